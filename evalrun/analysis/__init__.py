@@ -1,0 +1,1 @@
+"""Metrics, gates, comparisons and findings: pure functions over stored trials."""

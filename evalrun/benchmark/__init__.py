@@ -1,0 +1,1 @@
+"""Times, scores and prices any callable."""

@@ -1,0 +1,1 @@
+"""Shared types, protocols and arithmetic. Imports nothing else of evalrun."""

@@ -1,0 +1,58 @@
+"""One chat call, in no vendor's dialect."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from evalrun.core.cost import Usage
+from evalrun.core.jsonio import Json, Record
+from evalrun.core.text import excerpt
+
+Role = Literal["fast", "deep", "decision", "judge", "default"]
+Finish = Literal["stop", "length", "filtered"]
+
+SHORT_REPLY_TOKENS = 1024
+"""Room for an answer or a verdict. A model's own `maxTokens` replaces it."""
+
+
+@dataclass(slots=True, kw_only=True)
+class ChatRequest:
+    messages: list[Json]
+    """In OpenAI's shape: `role`, `content`, and `tool_calls` or `tool_call_id`."""
+    tools: list[Json] = field(default_factory=list)
+    """Each has `name`, `description` and `parameters`."""
+    tool_choice: str | None = None
+    """`auto`, `none`, `required`, or a tool's name."""
+    json_schema: Json | None = None
+    """Enforced where the server takes one, so the prompt must describe the shape as well."""
+    json_object: bool = False
+    max_tokens: int | None = None
+    temperature: float | None = None
+    seed: int | None = None
+    effort: str | None = None
+
+
+class ToolCall(Record):
+    name: str
+    arguments: Any
+    """An object, or the text that could not be read as one."""
+
+
+class ChatReply(Record):
+    text: str = ""
+    """Without reasoning."""
+    tool_calls: tuple[ToolCall, ...] = ()
+    finish: Finish = "stop"
+    refusal: str | None = None
+    id: str | None = None
+    model: str | None = None
+    usage: Usage | None = None
+
+    def defect(self) -> str | None:
+        """Why this reply cannot be taken as a whole answer."""
+        if self.finish == "length":
+            return 'the reply was cut off at the output limit (finish reason "length"); raise maxTokens'
+        if self.refusal:
+            return f"the model refused: {excerpt(self.refusal)}"
+        if self.finish == "filtered":
+            return "the reply was withheld by a content filter"
+        return None if self.text.strip() or self.tool_calls else "the reply is empty"

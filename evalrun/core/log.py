@@ -1,0 +1,81 @@
+"""What happens during one trial: its steps, its waits and what it spends."""
+
+import asyncio
+import math
+from time import perf_counter
+
+from evalrun.core.cost import Usage
+from evalrun.core.jsonio import Json
+from evalrun.core.requests import CellConfig
+
+
+class TrialLog:
+    def __init__(self, cell: CellConfig, repeat: int = 0, timer: asyncio.Timeout | None = None) -> None:
+        self.cell = cell
+        self.repeat = repeat
+        self.timer = timer
+        self.trace: list[Json] = []
+        self.ran: Json = {"model": None, "vendor": None, "failedOver": False}
+        self.model_calls: int | None = None
+        """None when the target does not say; 0 is known to be free."""
+        self.effort: int | None = None
+        """The summed weight of the plugins tried, which ranks routes that cost no money."""
+        self.cached = False
+        self.timed = True
+        """False when the time that passes here says nothing about the system under test."""
+        self.reported_ms: float | None = None
+        self.known_cost_usd = 0.0
+        self._usages: list[Usage | None] = []
+        self._cost_unknown = False
+        self._offset_s = 0.0
+        self._started = perf_counter()
+
+    def add_call(self, usage: Usage | None, cost_usd: float | None) -> None:
+        self.model_calls = (self.model_calls or 0) + 1
+        self.add_spending(usage, cost_usd)
+
+    def add_spending(self, usage: Usage | None, cost_usd: float | None) -> None:
+        self._usages.append(usage)
+        self._cost_unknown |= cost_usd is None
+        self.known_cost_usd += cost_usd or 0.0
+
+    @property
+    def usage(self) -> Usage | None:
+        """The total, which is unknown as soon as one part is."""
+        total = None
+        for usage in self._usages:
+            if usage is None:
+                return None
+            total = usage if total is None else total + usage
+        return total
+
+    @property
+    def cost_usd(self) -> float | None:
+        return self.known_cost_usd if self._usages and not self._cost_unknown else None
+
+    def seconds_left(self) -> float:
+        deadline = self.timer.when() if self.timer else None
+        return math.inf if deadline is None else deadline - asyncio.get_running_loop().time()
+
+    async def wait(self, seconds: float, *, queueing: bool = False) -> None:
+        """Sleeps without adding to latency. Queueing does not use up the time limit either."""
+        if queueing and self.timer and (deadline := self.timer.when()) is not None:
+            self.timer.reschedule(deadline + seconds)
+        started = perf_counter()
+        try:
+            await asyncio.sleep(seconds)
+        finally:
+            self.discount(perf_counter() - started)
+
+    def discount(self, seconds: float) -> None:
+        self._offset_s -= seconds
+
+    def replay(self, original_seconds: float) -> None:
+        """A cached call counts as the time that it first took."""
+        self.cached = True
+        self._offset_s += original_seconds
+
+    def latency_ms(self) -> float | None:
+        if not self.timed:
+            return self.reported_ms
+        return round(max(0.0, perf_counter() - self._started + self._offset_s) * 1000, 3)

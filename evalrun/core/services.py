@@ -1,0 +1,55 @@
+"""What a run lends to its drivers, targets, oracles and pipeline stages."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from evalrun.core.chat import ChatReply, ChatRequest, Role
+from evalrun.core.cost import Usage
+from evalrun.core.jsonio import Json
+from evalrun.core.log import TrialLog
+from evalrun.core.registry import Registry
+from evalrun.core.requests import CellConfig
+from evalrun.core.secrets import Variables
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+
+class Models(Protocol):
+    def require(self, role: Role, cell: CellConfig) -> Json:
+        """Describes the models that would serve `role` under the cell's pins, making no call.
+
+        Raises Unavailable when none is configured, and UsageError when one is configured wrongly.
+        """
+
+    async def chat(self, role: Role, request: ChatRequest, log: TrialLog) -> ChatReply:
+        """Makes the call under the pins of `log.cell`, and logs it with its tokens and cost.
+
+        Raises TrialError when no model answers. A cut-off or empty reply is returned: see `defect`.
+        """
+
+    def account(self, model: str | None, usage: Usage | None, log: TrialLog) -> None:
+        """Logs a call that an outside target made, and raises TrialError if it broke the cell's pin."""
+
+
+class Embedder(Protocol):
+    name: str
+
+    async def embed(self, texts: Sequence[str], log: TrialLog) -> "NDArray[np.float32]":
+        """One row of unit length per text. Raises TrialError."""
+
+
+class Services(Protocol):
+    registry: Registry
+    variables: Variables
+    folder: Path
+    """Where the settings file is: its paths and modules are found from here."""
+    builders: dict[str, str]
+
+    @property
+    def models(self) -> Models: ...
+
+    def embedder(self) -> Embedder:
+        """Raises Unavailable unless embeddings are configured and installed. Loads no model yet."""

@@ -1,0 +1,1 @@
+"""A package per kind of decision: its files, requests, oracles and metrics."""

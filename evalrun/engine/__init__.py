@@ -1,0 +1,1 @@
+"""Plans a run and executes its trials, here or on a cluster."""

@@ -1,0 +1,1 @@
+"""Chat providers, pinning and failover, the reply cache, prices and embeddings."""

@@ -1,0 +1,1 @@
+"""Renders an analysed run, and never computes a score."""

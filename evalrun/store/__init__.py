@@ -1,0 +1,1 @@
+"""Runs at rest: the SQLite store, results files and baselines."""
