@@ -1,0 +1,1 @@
+"""Seed detectors: from a message to its intents."""

@@ -1,0 +1,1 @@
+"""Knowledge bases: from intents to the sentences that bear on them."""

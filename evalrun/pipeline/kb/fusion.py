@@ -1,0 +1,55 @@
+"""Scores sentences by their words, their spelling and their surroundings together."""
+
+import numpy as np
+
+from evalrun.pipeline.kb.bm25 import Bm25, Scores
+from evalrun.pipeline.kb.words import Search, WordIndex
+from evalrun.pipeline.stages import Story
+from evalrun.pipeline.text.cues import NUMBER, TIME
+
+# What a term is worth to a sentence that lacks it, by where it stands instead.
+IN_PREVIOUS = 0.6
+IN_NEXT = 0.45
+IN_PARAGRAPH = 0.4
+SPELLING = 0.6
+RIGHT_KIND = 1.15
+SIMILAR_SPELLING = 0.6
+
+
+class Fusion:
+    def __init__(self, story: Story) -> None:
+        self.words = story.derived(WordIndex)
+        sentences = story.sentences
+        self._grams = Bm25(self.words.analyzer.grams(sentence.searchable) for sentence in sentences)
+        self.paragraph_of = np.array([sentence.paragraph for sentence in sentences], np.intp)
+        self._paragraph_starts = np.flatnonzero(np.diff(self.paragraph_of, prepend=-1))
+        self._has_next = (np.diff(self.paragraph_of) == 0).astype(np.float32)
+        self._kind_boost = {
+            wanted: np.array([RIGHT_KIND if cue.search(one.text) else 1 for one in sentences], np.float32)
+            for wanted, cue in (("number", NUMBER), ("time", TIME))
+        }
+
+    def matches_anything(self, search: Search) -> bool:
+        """Stray n-grams match any story, so some word must be there whole or nearly so."""
+        if any(term in self.words.bm25 for term in search.weights):
+            return True
+        grams = self.words.analyzer.grams(search.text)
+        return sum(gram in self._grams for gram in grams) > SIMILAR_SPELLING * len(grams)
+
+    def by_term(self, search: Search) -> Scores:
+        """For each term of the search, what it adds to each sentence."""
+        own = self.words.bm25.by_term([term for term in search.weights if term in self.words.bm25])
+        credit = (np.maximum.reduceat(own, self._paragraph_starts, axis=1) * IN_PARAGRAPH).take(
+            self.paragraph_of, 1
+        )
+        np.maximum(credit[:, 1:], own[:, :-1] * (self._has_next * IN_PREVIOUS), out=credit[:, 1:])
+        np.maximum(credit[:, :-1], own[:, 1:] * (self._has_next * IN_NEXT), out=credit[:, :-1])
+        return np.maximum(credit, own, out=credit)
+
+    def scores(self, search: Search, by_term: Scores | None = None) -> Scores:
+        if not self.matches_anything(search):
+            return np.zeros(len(self.paragraph_of), np.float32)
+        grams = dict.fromkeys(self.words.analyzer.grams(search.text))
+        scores: Scores = (self.by_term(search) if by_term is None else by_term).sum(axis=0)
+        scores += self._grams.scores(grams) * (SPELLING * len(search.weights) / max(1, len(grams)))
+        return scores * self._kind_boost[search.wanted] if search.wanted in self._kind_boost else scores

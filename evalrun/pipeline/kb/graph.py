@@ -1,0 +1,111 @@
+"""Chains the relations that a story states."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from evalrun.pipeline.kb.words import Search
+from evalrun.pipeline.stages import Sentence
+from evalrun.pipeline.text.names import names
+from evalrun.pipeline.text.relations import kinds_in, relations
+from evalrun.pipeline.text.words import Analyzer
+
+Node = frozenset[str]
+"""A thing, as the terms of its name."""
+
+DEPTH = 3
+MOST_CHAINS = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Edge:
+    start: Node
+    kind: str
+    end: Node
+    sentence: Sentence
+
+
+@dataclass(frozen=True, slots=True)
+class Chain:
+    """Edges in the order in which they were followed, from something that the question names."""
+
+    edges: tuple[Edge, ...]
+    nodes: tuple[Node, ...]
+    forwards: bool
+
+
+class RelationGraph:
+    def __init__(self, sentences: Iterable[Sentence], analyzer: Analyzer) -> None:
+        self._analyzer = analyzer
+        self._out: dict[Node, list[Edge]] = defaultdict(list)
+        self._in: dict[Node, list[Edge]] = defaultdict(list)
+        self._nodes_by_term: dict[str, dict[Node, None]] = defaultdict(dict)
+        topic, paragraph = "", None
+        for sentence in sentences:
+            if sentence.paragraph != paragraph:
+                topic, paragraph = "".join(sentence.headings[-1:]), sentence.paragraph
+            stated = relations(sentence.text, topic)
+            topic = stated[0].subject if stated else topic
+            for relation in stated:
+                start, end = self._node(relation.subject), self._node(relation.object)
+                if start and end and start != end and not relation.denied:
+                    self._add(Edge(start, relation.kind, end, sentence))
+
+    def _node(self, phrase: str) -> Node:
+        """ "The old Tern pump" and "Tern" are one thing, but a capital that opens a phrase proves no name."""
+        found = names(phrase)
+        is_name = found and not phrase.startswith(found[-1])
+        return frozenset(self._analyzer.terms(found[-1] if is_name else phrase))
+
+    def _add(self, edge: Edge) -> None:
+        self._out[edge.start].append(edge)
+        self._in[edge.end].append(edge)
+        for node in (edge.start, edge.end):
+            self._nodes_by_term[min(node)][node] = None
+
+    def named_by(self, search: Search) -> list[Node]:
+        """The things that the search names in full, less those that are part of a longer name."""
+        held = [
+            node
+            for term in search.weights
+            for node in self._nodes_by_term.get(term, ())
+            if node <= search.weights.keys()
+        ]
+        return [node for node in held if not any(node < other for other in held)]
+
+    def _walk(self, origin: Node, forwards: bool) -> Iterator[Chain]:
+        level = [Chain((), (origin,), forwards)]
+        for _ in range(DEPTH):
+            longer = (
+                Chain((*chain.edges, edge), (*chain.nodes, reached), forwards)
+                for chain in level
+                for edge in (self._out if forwards else self._in).get(chain.nodes[-1], ())
+                if (reached := edge.end if forwards else edge.start) not in chain.nodes
+            )
+            level = list(islice(longer, MOST_CHAINS))
+            yield from level
+
+    def chains(self, search: Search) -> list[Chain]:
+        """Chains that answer to the search, best first: by what they cover of it, then the shortest."""
+        origins = self.named_by(search)
+        if not origins:
+            return []
+        kinds = kinds_in(search.question)
+
+        def merit(chain: Chain) -> tuple[float, bool, bool, int]:
+            covered = search.share(frozenset().union(*chain.nodes))
+            return (
+                -covered,
+                not any(edge.kind in kinds for edge in chain.edges),
+                not chain.forwards,
+                len(chain.edges),
+            )
+
+        found = (
+            chain
+            for origin in origins
+            for forwards in (True, False)
+            for chain in self._walk(origin, forwards)
+        )
+        return sorted(found, key=merit)

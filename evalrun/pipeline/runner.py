@@ -1,0 +1,157 @@
+"""Runs questions through the stages that a cell pins or its planner chooses."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from evalrun.core import offload
+from evalrun.core.errors import TrialError, Unavailable, UsageError, describe
+from evalrun.core.jsonio import Json
+from evalrun.core.log import TrialLog
+from evalrun.core.registry import Kind
+from evalrun.core.requests import CellConfig
+from evalrun.core.services import Services
+from evalrun.pipeline.attempts import (
+    DETECT,
+    PLAN,
+    PLANNED,
+    RETRIEVE,
+    SOLVE,
+    Plugin,
+    Step,
+    check_plan,
+    first_sure,
+    orders,
+)
+from evalrun.pipeline.catalog import BUILT_IN
+from evalrun.pipeline.ingest import annotate
+from evalrun.pipeline.stages import NO_EVIDENCE, Plan, Query, Stage, Story
+from evalrun.pipeline.text.sentences import split_story
+
+DEFAULT_PLANNER = "planner-default"
+DEFAULT_INGEST_DETECTOR = "sd-symbolic"
+
+
+@dataclass(frozen=True)
+class _Choices:
+    """The plugins open to one cell."""
+
+    planner: str | None
+    usable: Plan
+    passed_over: list[str]
+    dependencies: Json
+
+    def plugins(self) -> list[tuple[Kind, str]]:
+        planners = [(PLAN.kind, self.planner)] if self.planner else []
+        stages = zip(PLANNED, orders(self.usable), strict=True)
+        return planners + [(step.kind, name) for step, names in stages for name in names]
+
+
+def _check_top_k(cell: CellConfig) -> None:
+    top_k = (cell.get("params") or {}).get("topK")
+    if top_k is not None and (isinstance(top_k, bool) or not isinstance(top_k, int) or top_k < 1):
+        raise UsageError(f"params.topK must be a whole number of sentences, 1 or more, not {top_k!r}.")
+
+
+class Pipeline:
+    """The built-in system for one suite's story."""
+
+    def __init__(self, story: str, ingest_detector: str | None, services: Services) -> None:
+        self._text = story
+        self._ingest_detector = ingest_detector or DEFAULT_INGEST_DETECTOR
+        self._services = services
+        self._story: Story | None = None
+        self._stages: dict[tuple[Kind, str], Stage] = {}
+        self._choices: dict[tuple[object, ...], _Choices] = {}
+
+    def check(self, cell: CellConfig) -> list[str]:
+        """The plugins that the cell's planner must pass over. Raises UsageError or Unavailable."""
+        if cell.get(RETRIEVE.cell_key) in (None, *BUILT_IN["kb"]):
+            _check_top_k(cell)
+        return list(self._choices_of(cell).passed_over)
+
+    def identity(self, cell: CellConfig) -> Json:
+        """What decides the answers, beyond the story and the cell."""
+        return self._choices_of(cell).dependencies
+
+    async def prepare(self, cells: Sequence[CellConfig], log: TrialLog) -> None:
+        """Splits the story and readies each plugin that the cells can reach, once. Raises TrialError."""
+        if self._story is None:
+            sentences = await offload.call(split_story, self._text)
+            reader = (self._ingest_detector, await self._create("seed-detector", self._ingest_detector))
+            self._story = Story(self._text, await annotate(sentences, reader, self._services, log))
+        for kind, name in (plugin for cell in cells for plugin in self._choices_of(cell).plugins()):
+            if (kind, name) in self._stages:
+                continue
+            stage = await self._create(kind, name)
+            try:
+                await stage.prepare(self._story, self._services, log)
+            except Exception as error:
+                raise TrialError(f"{name} could not index the story: {describe(error)}") from error
+            self._stages[kind, name] = stage
+
+    async def answer(self, question: str, log: TrialLog) -> Json:
+        log.model_calls = log.effort = 0
+        choices = self._choices_of(log.cell)
+        query = Query(question, log, self._services)
+        plan = choices.usable
+        if choices.planner:
+            plan = await first_sure(PLAN, self._plugins(PLAN, [choices.planner]), query, choices.usable)
+            check_plan(plan, choices.usable, choices.planner)
+        query.intents = await first_sure(DETECT, self._plugins(DETECT, plan.seed_detectors), query)
+        query.passages = await first_sure(RETRIEVE, self._plugins(RETRIEVE, plan.kbs), query)
+        # With no evidence every solver would say the same, so one is asked.
+        solvers = plan.goal_solvers if query.passages else plan.goal_solvers[:1]
+        answer = await first_sure(SOLVE, self._plugins(SOLVE, solvers), query)
+        return {
+            "answer": answer or NO_EVIDENCE,
+            "context": [passage.text for passage in query.passages],
+            "intents": [intent.text for intent in query.intents],
+        }
+
+    def _plugins(self, step: Step[Any], names: Sequence[str]) -> list[Plugin]:
+        return [(name, self._stages[step.kind, name]) for name in names]
+
+    def _class_of(self, kind: Kind, name: str) -> type[Stage]:
+        found = self._services.registry.get(kind, name)
+        if not (
+            isinstance(found, type) and issubclass(found, Stage) and getattr(found, "kind", None) == kind
+        ):
+            raise UsageError(f'{kind} "{name}" must subclass evalrun\'s base class for that stage.')
+        if missing := sorted(found.__abstractmethods__):
+            raise UsageError(f'{kind} "{name}" must define the method `{missing[0]}`.')
+        return found
+
+    async def _create(self, kind: Kind, name: str) -> Stage:
+        try:
+            stage: Stage = await offload.call(self._class_of(kind, name))
+        except Exception as error:
+            raise TrialError(f"{name} could not start: {describe(error)}") from error
+        return stage
+
+    def _choices_of(self, cell: CellConfig) -> _Choices:
+        keys = (*(step.cell_key for step in (PLAN, *PLANNED)), "modelId", "vendorId", "failover")
+        pins = tuple(cell.get(key) for key in keys)
+        if pins not in self._choices:
+            self._choices[pins] = self._find_choices(cell)
+        return self._choices[pins]
+
+    def _find_choices(self, cell: CellConfig) -> _Choices:
+        pins = {step.kind: name for step in (PLAN, *PLANNED) if (name := cell.get(step.cell_key))}
+        if any(step.kind not in pins for step in PLANNED):
+            pins.setdefault("planner", DEFAULT_PLANNER)
+        # Every name is looked up first: a misspelt one must not hide behind a missing model.
+        pinned = {kind: self._class_of(kind, name) for kind, name in pins.items()}
+        reader = self._class_of("seed-detector", self._ingest_detector)
+        found: Json = {"ingest": {self._ingest_detector: reader.require(self._services, cell)}}
+        found |= {kind: {pins[kind]: stage.require(self._services, cell)} for kind, stage in pinned.items()}
+        passed_over = []
+        for kind in (step.kind for step in PLANNED if step.kind not in pins):
+            found[kind] = {}
+            for name in BUILT_IN[kind]:
+                try:
+                    found[kind][name] = self._class_of(kind, name).require(self._services, cell)
+                except Unavailable:
+                    passed_over.append(name)
+        usable = Plan(*(tuple(found[step.kind]) for step in PLANNED))
+        return _Choices(pins.get("planner"), usable, passed_over, found)

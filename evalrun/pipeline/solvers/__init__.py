@@ -1,0 +1,1 @@
+"""Goal solvers: from intents and passages to an answer."""

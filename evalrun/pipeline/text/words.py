@@ -1,0 +1,151 @@
+"""Turns text into search terms, in whatever script it is written."""
+
+import unicodedata
+from collections.abc import Callable
+from functools import lru_cache
+from itertools import pairwise
+
+import regex
+import Stemmer
+from bm25s import stopwords
+
+from evalrun.pipeline.text.cues import UNSPACED_QUESTION_WORDS
+from evalrun.pipeline.text.stop_words import STOP_WORDS
+
+_SYLLABIC = r"\p{Han}\p{Hiragana}\p{Katakana}ー々\p{Hangul}"
+_UNSPACED = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_WORD = regex.compile(
+    rf"\d+(?:[.,]\d+)+|[{_SYLLABIC}]+|[[{_UNSPACED}]--\d]+"
+    rf"|[[\p{{L}}\p{{M}}\d]--[{_SYLLABIC}{_UNSPACED}]]+(?:\+\+|#)?(?:['’]\p{{Latin}}+)?",
+    regex.V1,
+)
+_ASCII_WORD = regex.compile(r"[0-9]+(?:[.,][0-9]+)+|[A-Za-z0-9]+(?:\+\+|#)?(?:'[A-Za-z]+)?")
+_IS_SYLLABIC = regex.compile(rf"[{_SYLLABIC}]")
+_IS_UNSPACED = regex.compile(rf"[{_UNSPACED}]")
+_MEANS_ALONE = regex.compile(r"[\p{Han}\p{Hangul}--[的了是在和与及]]", regex.V1)
+_HIRAGANA = regex.compile(r"\p{Hiragana}+")
+_CLUSTER = regex.compile(r"[เ-ไ]?\X[ะา]?")
+_INVISIBLE = regex.compile(r"[\p{Cf}ـ\u064b-\u0652\u05b0-\u05c7]")
+_ACCENT = regex.compile(r"[\u0300-\u036f]")
+_VIETNAMESE = regex.compile(r"[ơưđ\u1ea0-\u1ef9]")
+_ARABIC_ARTICLE = regex.compile(r"^(?:[وف]?[بك]?ال|و?لل)(?=...)")
+_ONE_SPELLING = str.maketrans("ıςأإآى", "iσاااي")
+
+_LATIN_STOP_WORDS = {
+    "english": stopwords.STOPWORDS_EN_PLUS,
+    "german": stopwords.STOPWORDS_GERMAN,
+    "spanish": stopwords.STOPWORDS_SPANISH,
+    "french": stopwords.STOPWORDS_FRENCH,
+    "portuguese": stopwords.STOPWORDS_PORTUGUESE,
+    "italian": stopwords.STOPWORDS_ITALIAN,
+    "dutch": stopwords.STOPWORDS_DUTCH,
+    "swedish": stopwords.STOPWORDS_SWEDISH,
+    "norwegian": stopwords.STOPWORDS_NORWEGIAN,
+    "danish": stopwords.STOPWORDS_DANISH,
+    "turkish": stopwords.STOPWORDS_TURKISH,
+}
+_LANGUAGE_OF_SCRIPT = {
+    "CYRILLIC": "russian",
+    "GREEK": "greek",
+    "ARABIC": "arabic",
+    "DEVANAGARI": "hindi",
+    "ARMENIAN": "armenian",
+    "TAMIL": "tamil",
+}
+# The library's lists hold these for the sake of "won't" and "fue un estado".
+_CONTENT_WORDS = frozenset({"won", "don", "haven", "ma", "estado", "estados", "sentido"})
+_SAMPLE_CHARACTERS = 20_000
+GRAM = 4
+
+
+def words(text: str) -> list[str]:
+    """Words as written. A run of a script without spaces counts as one."""
+    if text.isascii():
+        return _ASCII_WORD.findall(text)
+    return _WORD.findall(_INVISIBLE.sub("", unicodedata.normalize("NFKC", text)))
+
+
+def _lower(word: str) -> str:
+    return word.lower().replace("i\u0307", "i").replace("’", "'")
+
+
+def latin_language(text: str) -> str:
+    """The language of the text's Latin-script words, told by its stop words."""
+    sample = [_lower(word) for word in words(text[:_SAMPLE_CHARACTERS])]
+    if sum(bool(_VIETNAMESE.search(word)) for word in sample) > len(sample) / 5:
+        return "vietnamese"
+    lists = {language: frozenset(listed) for language, listed in _LATIN_STOP_WORDS.items()}
+    return max(lists, key=lambda language: sum(word in lists[language] for word in sample if len(word) > 1))
+
+
+@lru_cache
+def _stemmer(language: str) -> Callable[[str], str]:
+    return Stemmer.Stemmer(language, 0).stemWord if language in Stemmer.algorithms() else str
+
+
+def _pairs(units: list[str]) -> list[str]:
+    return [first + second for first, second in pairwise(units)] or units
+
+
+class Analyzer:
+    """Stems by script, so a story may mix languages. For Latin script the story's language decides."""
+
+    def __init__(self, story: str) -> None:
+        self.language = latin_language(story)
+        listed = {*_LATIN_STOP_WORDS.get(self.language, ()), *stopwords.STOPWORDS_RUSSIAN}
+        for language in (self.language, *_LANGUAGE_OF_SCRIPT.values()):
+            listed.update(STOP_WORDS.get(language, "").split())
+        self._stop_words = listed - _CONTENT_WORDS
+        self.terms_of_word = lru_cache(maxsize=1 << 17)(self._terms_of_word)
+        self.grams_of_word = lru_cache(maxsize=1 << 17)(self._grams_of_word)
+
+    def terms(self, text: str) -> list[str]:
+        return [term for word in words(text) for term in self.terms_of_word(word)]
+
+    def grams(self, text: str) -> list[str]:
+        """Character n-grams, which match across compounds, endings and misspellings."""
+        return [gram for word in words(text) for gram in self.grams_of_word(word)]
+
+    def _plain(self, word: str) -> str:
+        if word.isascii() or self.language == "vietnamese":
+            return word
+        return _ACCENT.sub("", unicodedata.normalize("NFD", word)).translate(_ONE_SPELLING)
+
+    def _content(self, word: str) -> str:
+        """The word in lower case without its clitic, or nothing for a stop word."""
+        lowered = _lower(word)
+        if "'" in lowered and lowered not in self._stop_words:
+            head, _, tail = lowered.partition("'")
+            lowered = tail if len(head) == 1 and len(tail) > 2 else head
+        is_acronym = 1 < len(word) < 4 and word.isupper()
+        return "" if lowered in self._stop_words and not is_acronym else lowered
+
+    def _terms_of_word(self, word: str) -> tuple[str, ...]:
+        if not word.isascii():
+            if _IS_SYLLABIC.match(word):
+                runs = [run for run in UNSPACED_QUESTION_WORDS.split(word) if run]
+                pairs = [pair for run in runs if len(run) > 1 for pair in _pairs(list(run))]
+                # Hiragana alone is mostly grammar, unless it is all that there is.
+                pairs = [pair for pair in pairs if not _HIRAGANA.fullmatch(pair) or _HIRAGANA.fullmatch(word)]
+                return (*_MEANS_ALONE.findall("".join(runs)), *pairs)
+            if _IS_UNSPACED.match(word):
+                runs = UNSPACED_QUESTION_WORDS.split(word)
+                return tuple(pair for run in runs for pair in _pairs(_CLUSTER.findall(run)))
+        content = self._content(word)
+        if not content:
+            return ()
+        script = "LATIN" if content.isascii() else unicodedata.name(content[0], "").partition(" ")[0]
+        stem = _stemmer(_LANGUAGE_OF_SCRIPT.get(script, self.language))
+        return (
+            self._plain(stem(_ARABIC_ARTICLE.sub("", content) if script == "ARABIC" else content) or content),
+        )
+
+    def _grams_of_word(self, word: str) -> tuple[str, ...]:
+        if not word.isascii() and _IS_SYLLABIC.match(word):
+            return self.terms_of_word(word)
+        if not word.isascii() and _IS_UNSPACED.match(word):
+            runs = UNSPACED_QUESTION_WORDS.split(word)
+        else:
+            content = self._plain(_ARABIC_ARTICLE.sub("", self._content(word)))
+            runs = [f" {content} "] if content else []
+        return tuple(run[at : at + GRAM] for run in runs if run for at in range(max(1, len(run) - GRAM + 1)))
