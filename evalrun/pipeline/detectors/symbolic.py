@@ -1,8 +1,7 @@
 """Finds a message's intents by rule."""
 
+import re
 from collections.abc import Sequence
-
-import regex
 
 from evalrun.pipeline.stages import Form, Intent, Query, SeedDetector, Unsure
 from evalrun.pipeline.text.cues import AUXILIARY, UNSPACED_QUESTION_WORDS, act_of
@@ -14,31 +13,31 @@ _BRIEFLY = r"briefly|(?:one|a single|a short) (?:sentence|phrase)|a few words"
 _SHAPE = rf"(?:(?P<word>{_ONE_WORD})|(?P<yes_no>{_YES_NO})|{_BRIEFLY})"
 _VERB = r"(?:please,? )?(?:answer|reply|respond|say|give(?: the answer)?|use)(?: only| just)?"
 # An instruction is a clause of its own: in "Who wrote a word?" the same words are part of the question.
-_FORM_INSTRUCTION = regex.compile(
+_FORM_INSTRUCTION = re.compile(
     rf"(?:^|(?<=[.?!,;:(—–\n])|(?<= -)| (?=in (?:one|a single) word\b))\s?(?:and )?"
     rf"(?:{_VERB}:? )?(?:(?:with|in|using) )?(?:only |just )?{_SHAPE}(?: answer)?(?: only)?(?:,? please)?"
     r"\s?(?:[.!,:;)]+|(?=[?(\n])|$)"
-    r"|[请請]?(?:只?用(?P<word>一个[词字]|一個[詞字])回答|回答(?P<yes_no>是或否))[。：，]?"
-    r"|(?P<word>一言|一語)で答えて(?:ください)?。?",
-    regex.IGNORECASE,
+    r"|[请請]?(?:只?用(?P<chinese>一个[词字]|一個[詞字])回答|回答(?P<chinese_yes_no>是或否))[。：，]?"
+    r"|(?P<japanese>一言|一語)で答えて(?:ください)?。?",
+    re.IGNORECASE,
 )
 _QUESTION_WORD = r"(?:who|whom|whose|what|which|where|when|why|how)"
 _COMMAND = (
     r"(?:explain|describe|compare|contrast|list|name|define|trace|summari[sz]e|identify|tell me|give|find)"
 )
-_REQUEST = regex.compile(
+_REQUEST = re.compile(
     rf"[?？؟;\u037e]\W*$|^(?:please |\w+ (?=wh))?(?:{_QUESTION_WORD}|{_COMMAND}|{AUXILIARY})\b",
-    regex.IGNORECASE,
+    re.IGNORECASE,
 )
-_NEXT_REQUEST = regex.compile(
+_NEXT_REQUEST = re.compile(
     rf"(?:,? and(?: also| then)?|;|, then) (?=(?:{_QUESTION_WORD}(?: \w+){{0,2}} {AUXILIARY}|{_COMMAND}"
     rf"|who \w+s) \w)|, and (?={_QUESTION_WORD} \w+ \w|{AUXILIARY} (?:the|it|he|she|they) )"
 )
-_REFERS_BACK = regex.compile(r"\b(?:he|she|it|they|him|his|her|its|them|their|there|that one)\b|[他她它]")
-_PLEASANTRY = regex.compile(r"(?:hi|hello|hey|thanks|thank you|please)\W*", regex.IGNORECASE)
-_POLITE_OPENING = regex.compile(
+_REFERS_BACK = re.compile(r"\b(?:he|she|it|they|him|his|her|its|them|their|there|that one)\b|[他她它]")
+_PLEASANTRY = re.compile(r"(?:hi|hello|hey|thanks|thank you|please)\W*", re.IGNORECASE)
+_POLITE_OPENING = re.compile(
     r"^(?:please,? |(?:can|could|would) you (?:please )?|do you know )(?:tell me (?!about))?",
-    regex.IGNORECASE,
+    re.IGNORECASE,
 )
 _FEWEST_WORDS = 3
 
@@ -46,13 +45,15 @@ _FEWEST_WORDS = 3
 def without_form(message: str) -> tuple[str, Form]:
     """The message less its instructions on the shape of the answer, and the shape that they ask for."""
     form: Form = "free"
-    for instruction in _FORM_INSTRUCTION.finditer(message):
-        if instruction["yes_no"]:
+    instructions = list(_FORM_INSTRUCTION.finditer(message))
+    for instruction in instructions:
+        if instruction["yes_no"] or instruction["chinese_yes_no"]:
             form = "yes-no"
-        elif instruction["word"] and form == "free":
+        elif form == "free" and any(instruction.group("word", "chinese", "japanese")):
             form = "word"
-    rest, removed = _FORM_INSTRUCTION.subn("", message)
-    return (rest.strip(" \n(,;:-—–") if removed else message.strip()), form
+    if not instructions:
+        return message.strip(), form
+    return _FORM_INSTRUCTION.sub("", message).strip(" \n(,;:-—–"), form
 
 
 def _is_request(sentence: str) -> bool:

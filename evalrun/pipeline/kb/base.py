@@ -1,14 +1,17 @@
-"""What the built-in KBs share: a size limit, fairness between intents, and knowing when they found too little."""
+"""What the built-in KBs share: a size limit, fairness between intents, and a sense of too little."""
 
 from collections.abc import Sequence
 from itertools import zip_longest
 from typing import ClassVar
 
+from evalrun.pipeline.kb.titles import Titles
 from evalrun.pipeline.kb.words import Search, WordIndex
 from evalrun.pipeline.stages import KnowledgeBase, Query, Sentence, Story, Unsure
 
-ENOUGH_COVERAGE = 0.6
-SCATTERED = 0.2
+ENOUGH_COVERAGE = 0.45
+ENOUGH_OF_KNOWN = 0.67
+SCATTERED = 0.1
+COMPLETE = 0.999
 
 
 def _in_turns(rankings: Sequence[Sequence[int]]) -> list[int]:
@@ -23,6 +26,7 @@ class SentenceKb(KnowledgeBase):
 
     def index(self, story: Story) -> None:
         self.words = story.derived(WordIndex)
+        self.titles = story.derived(Titles)
 
     def size_limit(self, query: Query) -> int:
         return int(query.params.get("topK") or self.limit)
@@ -50,10 +54,15 @@ class SentenceKb(KnowledgeBase):
         """A single look-up has done its job when one place in the story covers the question."""
         if not passages:
             return "no passage matches"
-        nearby = [passage for passage in passages if passage.paragraph == passages[0].paragraph]
-        covered = search.share(self.words.terms_of(nearby))
-        if covered < ENOUGH_COVERAGE:
+        first = passages[0]
+        nearby = self.words.terms_of(passage for passage in passages if passage.paragraph == first.paragraph)
+        covered = search.share(nearby)
+        # No deeper search can find a word that the story lacks, so such words count for less.
+        if covered < max(ENOUGH_COVERAGE, ENOUGH_OF_KNOWN * search.share(self.words.bm25)):
             return f"the best passages cover {covered:.0%} of the question"
-        if search.share(self.words.terms_of(passages)) - covered > SCATTERED:
-            return "parts of the question match different places"
+        elsewhere = self.words.terms_of(passage for passage in passages if passage.headings != first.headings)
+        if search.share(nearby | elsewhere) - covered > SCATTERED:
+            return "parts of the question match different sections"
+        if covered < COMPLETE and (title := self.titles.pointed_to(search, first)):
+            return f'the section "{title}" may hold the rest'
         return None

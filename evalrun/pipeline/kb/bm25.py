@@ -1,6 +1,8 @@
 """A bm25s index that can also tell each term's share of a score."""
 
+import itertools
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
@@ -11,15 +13,17 @@ from numpy.typing import NDArray
 Scores: TypeAlias = NDArray[np.float32]
 Positions: TypeAlias = NDArray[np.intp]
 
+_QUICK_TO_SORT = 200
+
 
 class Bm25:
-    def __init__(self, documents: Iterable[Sequence[str]], k1: float = 0.9, b: float = 0.4) -> None:
+    def __init__(self, documents: Iterable[Iterable[str]], k1: float = 0.9, b: float = 0.6) -> None:
         # Numbered here in order of appearance: the library's own numbering depends on the hash seed.
-        self._ids: dict[str, int] = {}
-        ids = self._ids
-        numbered = [[ids.setdefault(term, len(ids)) for term in document] for document in documents]
+        numbering: dict[str, int] = defaultdict(itertools.count().__next__)
+        numbered = [list(map(numbering.__getitem__, document)) for document in documents]
+        self._ids = ids = dict(numbering)
         self.size = len(numbered)
-        self._saturation = k1 + 1
+        self.rarest = self.idf("")
         self._starts: list[int] = [0]
         if ids:
             index = bm25s.BM25(k1=k1, b=b)
@@ -27,22 +31,19 @@ class Bm25:
             self._starts = index.scores["indptr"].tolist()
             self._documents = index.scores["indices"]
             # Scaled so that one occurrence in a document of average length scores the term's idf.
-            self._weights = index.scores["data"] * np.float32(self._saturation)
+            self._weights = index.scores["data"] * np.float32(k1 + 1)
 
     def __contains__(self, term: str) -> bool:
         return term in self._ids
 
     def _span(self, term: str) -> slice:
-        number = self._ids.get(term)
-        return slice(0, 0) if number is None else slice(self._starts[number], self._starts[number + 1])
-
-    def frequency(self, term: str) -> int:
-        span = self._span(term)
-        return int(span.stop - span.start)
+        number = self._ids[term]
+        return slice(self._starts[number], self._starts[number + 1])
 
     def idf(self, term: str) -> float:
         """A term that no document holds counts as the rarest."""
-        frequency = max(1, self.frequency(term))
+        number = self._ids.get(term)
+        frequency = 1 if number is None else self._starts[number + 1] - self._starts[number]
         return math.log(1 + (max(self.size, frequency) - frequency + 0.5) / (frequency + 0.5))
 
     def scores(self, terms: Iterable[str]) -> Scores:
@@ -64,10 +65,9 @@ class Bm25:
 
 
 def best(scores: Scores, count: int, floor: float = 0.0) -> list[int]:
-    """Positions of the highest scores, none at zero or under `floor` times the best. Ties go to the earlier."""
-    if not len(scores) or (top := float(scores.max())) <= 0:
-        return []
-    least = np.partition(scores, -count)[-count] if count < len(scores) else 0.0
-    found = np.flatnonzero(scores >= max(least, top * floor, 1e-9))
-    ranked: list[int] = found[np.argsort(-scores[found], kind="stable")[:count]].tolist()
+    """Where the highest scores are, none at zero or under `floor` times the best. Ties go to the earlier."""
+    found = (scores > floor * scores.max(initial=0)).nonzero()[0]
+    if len(found) > count + _QUICK_TO_SORT:
+        found = found[scores[found] >= np.partition(scores[found], -count)[-count]]
+    ranked: list[int] = found[(-scores[found]).argsort(kind="stable")[:count]].tolist()
     return ranked

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 
 from evalrun.pipeline.kb.base import SentenceKb
-from evalrun.pipeline.kb.bm25 import best
+from evalrun.pipeline.kb.bm25 import Scores, best
+from evalrun.pipeline.kb.words import Search
 from evalrun.pipeline.stages import Query, Sentence, Unsure
 
-WEAKEST = 0.3
+PARAGRAPH = 0.7
+"""What the score of its paragraph adds to a sentence that matches."""
+WEAKEST = 0.4
 """The lowest score that is kept, as a share of the best."""
 
 
@@ -18,5 +21,9 @@ class FastKb(SentenceKb):
 
     def retrieve(self, query: Query) -> Sequence[Sentence] | Unsure[Sequence[Sentence]]:
         searches, limit = self.searches(query), self.size_limit(query)
-        rankings = [best(self.words.bm25.scores(search.weights), limit, WEAKEST) for search in searches]
+        rankings = [best(self._scores(search), limit, WEAKEST) for search in searches]
         return self.gather(query, searches, rankings)
+
+    def _scores(self, search: Search) -> Scores:
+        scores = self.words.bm25.scores(search.weights)
+        return scores + PARAGRAPH * self.words.paragraph_scores(search) * (scores > 0)

@@ -21,9 +21,7 @@ class Fusion:
         self.words = story.derived(WordIndex)
         sentences = story.sentences
         self._grams = Bm25(self.words.analyzer.grams(sentence.searchable) for sentence in sentences)
-        self.paragraph_of = np.array([sentence.paragraph for sentence in sentences], np.intp)
-        self._paragraph_starts = np.flatnonzero(np.diff(self.paragraph_of, prepend=-1))
-        self._has_next = (np.diff(self.paragraph_of) == 0).astype(np.float32)
+        self._has_next = (np.diff(self.words.paragraph_of) == 0).astype(np.float32)
         self._kind_boost = {
             wanted: np.array([RIGHT_KIND if cue.search(one.text) else 1 for one in sentences], np.float32)
             for wanted, cue in (("number", NUMBER), ("time", TIME))
@@ -39,8 +37,8 @@ class Fusion:
     def by_term(self, search: Search) -> Scores:
         """For each term of the search, what it adds to each sentence."""
         own = self.words.bm25.by_term([term for term in search.weights if term in self.words.bm25])
-        credit = (np.maximum.reduceat(own, self._paragraph_starts, axis=1) * IN_PARAGRAPH).take(
-            self.paragraph_of, 1
+        credit = (np.maximum.reduceat(own, self.words.openings, axis=1) * IN_PARAGRAPH).take(
+            self.words.paragraph_of, 1
         )
         np.maximum(credit[:, 1:], own[:, :-1] * (self._has_next * IN_PREVIOUS), out=credit[:, 1:])
         np.maximum(credit[:, :-1], own[:, 1:] * (self._has_next * IN_NEXT), out=credit[:, :-1])
@@ -48,7 +46,7 @@ class Fusion:
 
     def scores(self, search: Search, by_term: Scores | None = None) -> Scores:
         if not self.matches_anything(search):
-            return np.zeros(len(self.paragraph_of), np.float32)
+            return np.zeros(len(self.words.paragraph_of), np.float32)
         grams = dict.fromkeys(self.words.analyzer.grams(search.text))
         scores: Scores = (self.by_term(search) if by_term is None else by_term).sum(axis=0)
         scores += self._grams.scores(grams) * (SPELLING * len(search.weights) / max(1, len(grams)))

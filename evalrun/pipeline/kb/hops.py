@@ -1,24 +1,29 @@
-"""Looks for chains of sentences that cover a question together and are joined by the things that they name."""
+"""Looks for chains of sentences that cover a question together and are joined by what they name."""
 
 import numpy as np
 
-from evalrun.pipeline.kb.bm25 import Scores, best
-from evalrun.pipeline.kb.entities import Entities
+from evalrun.pipeline.kb.bm25 import Positions, Scores, best
 from evalrun.pipeline.kb.fusion import Fusion
+from evalrun.pipeline.kb.links import Links
+from evalrun.pipeline.kb.titles import Titles
 from evalrun.pipeline.kb.words import Search
 from evalrun.pipeline.stages import Story
 
-# Worth is counted in units of one rare word.
+# What makes a chain good, beside the words that it covers, in units of one rare word.
 NAMED = 1.0
 LINKED = 1.5
 ON_TOPIC = 0.15
 TEMPERATURE = 0.7
+
+CANDIDATES = 24
 FIRST_HITS = 5
-BRANCHES = 8
 EXTENDED = 2
-THIRD_HOP = 0.4
-OPENING = 0.5
-DIRECT = 0.5
+BRANCHES = 8
+
+# What a sentence gets, beside its share in the best pairs.
+AS_THIRD_HOP = 0.4
+AS_OPENING = 0.5
+AS_DIRECT_HIT = 0.5
 
 
 def _shares(worth: Scores) -> Scores:
@@ -27,58 +32,84 @@ def _shares(worth: Scores) -> Scores:
     return shares
 
 
+def _spread(values: dict[int, float], size: int) -> Scores:
+    row = np.zeros(size, np.float32)
+    row[list(values)] = list(values.values())
+    return row
+
+
 class Hops:
     def __init__(self, story: Story) -> None:
         self._fusion = story.derived(Fusion)
-        self._entities = Entities(self._fusion.words)
-        self._rare_word = self._fusion.words.bm25.idf("")
+        self._titles = story.derived(Titles)
+        self._links = Links(story)
+        self._words = self._fusion.words
+        self._opening_of = self._words.openings[self._words.paragraph_of]
+        # The first sentence under a heading says what the rest of its paragraph is about.
+        self._introduces = np.array(
+            [
+                bool(one.headings) and (opening == 0 or story.sentences[opening - 1].headings != one.headings)
+                for one, opening in zip(story.sentences, self._opening_of.tolist(), strict=True)
+            ]
+        )
 
     def scores(self, search: Search) -> Scores:
-        """Each sentence's share in the best chains."""
-        if not self._fusion.matches_anything(search):
-            return np.zeros(len(self._entities.opening_of), np.float32)
+        """Each sentence's share in the best chains of two or three."""
+        size, unit = len(self._opening_of), self._words.bm25.rarest
         by_term = self._fusion.by_term(search)
-        direct = self._fusion.scores(search, by_term) / self._rare_word
-        by_term /= self._rare_word
-        named = self._entities.named_by(search) * NAMED
-        opening_of = self._entities.opening_of
-        alone = by_term.sum(axis=0) + named
-        own_worth = named + ON_TOPIC * direct
-        links: dict[int, Scores] = {}
-
-        def gains(chain: tuple[int, ...]) -> Scores:
-            """What each sentence would add to the chain."""
-            for member in chain:
-                if member not in links:
-                    links[member] = self._entities.links_from(member, search) * LINKED
-            covered = by_term[:, chain].max(axis=1, keepdims=True)
-            gain: Scores = np.maximum(by_term, covered).sum(axis=0) - covered.sum()
-            gain += np.maximum.reduce([links[member] for member in chain]) + own_worth
-            for member in chain:
-                together = opening_of == opening_of[member]
-                gain[together] -= named[together]
-            gain[list(chain)] = 0
-            return gain
-
-        pairs: dict[tuple[int, ...], float] = {}
-        for first in best(direct + named * 2, FIRST_HITS):
-            gain = gains((first,))
-            for second in best(gain, BRANCHES):
-                pair = (min(first, second), max(first, second))
-                worth = float(alone[first] + ON_TOPIC * direct[first] + gain[second])
-                pairs[pair] = max(worth, pairs.get(pair, 0.0))
-        if not pairs:
+        direct = self._fusion.scores(search, by_term) / unit
+        if size < 2 or not direct.any():
             return direct
-        chains = sorted(pairs, key=pairs.__getitem__, reverse=True)
-        shares = _shares(np.array([pairs[chain] for chain in chains], np.float32))
-        mass = np.bincount(np.ravel(chains), np.repeat(shares, 2), len(direct)).astype(np.float32)
-        for chain, share in zip(
-            chains[:EXTENDED], _shares(np.array([pairs[c] for c in chains[:EXTENDED]])), strict=True
-        ):
-            gain = gains(chain)
-            if thirds := best(gain, BRANCHES):
-                mass[thirds] += THIRD_HOP * share * _shares(gain[thirds])
-        mass += OPENING * np.bincount(opening_of, mass * (named > 0), len(mass))
-        hits = best(direct, 8)
-        mass[hits] += DIRECT * _shares(direct[hits])
+        named = _spread(self._titles.named_in(search.question), size) * NAMED
+        hits = best(direct + 2 * named, CANDIDATES)
+        leads = {hit: self._links.leading_from(hit, search) for hit in hits[:FIRST_HITS]}
+        # From here on arrays run over the pool, which starts with the first hits.
+        pool = np.array(list(dict.fromkeys([*hits, *(target for lead in leads.values() for target in lead)])))
+        covers = by_term[:, pool] / unit
+        paragraphs = self._opening_of[pool]
+        names, topical = named[pool], ON_TOPIC * direct[pool]
+
+        def links(member: int) -> Scores:
+            position = int(pool[member])
+            lead = leads[position] if position in leads else self._links.leading_from(position, search)
+            return _spread(lead, size) * LINKED
+
+        firsts = np.arange(len(leads))
+        apart = paragraphs[firsts, None] != paragraphs
+        linked = np.array([links(first) for first in firsts])
+        pairs = np.maximum(covers[:, firsts, None], covers[:, None, :]).sum(axis=0)
+        pairs += (
+            (names + topical)[firsts, None] + topical + names * apart + linked[:, pool] * (0.5 + 0.5 * apart)
+        )
+        # A pair of first hits counts once, in its better direction.
+        among = np.maximum(pairs[:, firsts], pairs[:, firsts].T)
+        pairs[:, firsts] = np.where(firsts[:, None] < firsts, among, -np.inf)
+        if len(pool) < 2:
+            return direct
+        shares = _shares(pairs)
+
+        mass = np.zeros(size, np.float32)
+        mass[pool] = shares.sum(axis=0) + AS_DIRECT_HIT * _shares(direct[pool])
+        mass[pool[firsts]] += shares.sum(axis=1)
+        leading = best(shares.ravel(), EXTENDED)
+        for place, share in zip(leading, _shares(pairs.ravel()[leading]), strict=True):
+            first, second = divmod(place, len(pool))
+            onward = np.maximum(linked[first], links(second))
+            mass += (
+                AS_THIRD_HOP * share * self._third_hop(pool[[first, second]], by_term, onward + named, direct)
+            )
+        mass += AS_OPENING * np.bincount(self._opening_of, mass * self._introduces, size)
         return mass
+
+    def _third_hop(self, pair: Positions, by_term: Scores, pull: Scores, direct: Scores) -> Scores:
+        """Shares among the sentences that could extend the pair."""
+        covered = by_term[:, pair].max(axis=1, keepdims=True)
+        gain = (np.maximum(by_term, covered).sum(axis=0) - covered.sum()) / self._words.bm25.rarest
+        first, second = self._opening_of[pair]
+        gain += pull * np.where((self._opening_of == first) | (self._opening_of == second), 0.3, 1)
+        gain += ON_TOPIC * direct
+        gain[pair] = 0
+        shares = np.zeros(len(gain), np.float32)
+        if thirds := best(gain, BRANCHES, 0.1):
+            shares[thirds] = _shares(gain[thirds])
+        return shares

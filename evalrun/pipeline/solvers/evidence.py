@@ -1,6 +1,7 @@
 """Weighs retrieved passages against one intent."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from evalrun.pipeline.kb.graph import Chain, RelationGraph
 from evalrun.pipeline.kb.words import WordIndex
@@ -8,10 +9,10 @@ from evalrun.pipeline.stages import Intent, Sentence
 from evalrun.pipeline.text.cues import NUMBER, REASON, TIME
 from evalrun.pipeline.text.names import names
 
-IN_NEIGHBOUR = 0.4
+IN_NEIGHBOUR = 0.5
 RIGHT_KIND = 0.2
-RETRIEVED_FIRST = 0.15
-OWN_WORDS = 0.75
+SAME_ORDER = 0.25
+RETRIEVED_FIRST = 0.1
 
 
 class Evidence:
@@ -20,27 +21,44 @@ class Evidence:
         self.words = words
         self.search = words.search(intent.search_text)
         self.passages = passages
-        self.terms = {passage: words.terms_of([passage]) for passage in passages}
-        fit = {
-            passage: self._fit(passage) + RETRIEVED_FIRST / rank for rank, passage in enumerate(passages, 1)
-        }
+        asked = self.search.weights.keys()
+        self.terms = {passage: asked & words.terms_in(passage) for passage in passages}
+        """The terms of the search that each passage holds."""
+        self._pairs = set(pairwise(asked))
+        self._by_place = {(passage.paragraph, passage.position): passage for passage in passages}
+        fit = {passage: self._fit(passage, rank) for rank, passage in enumerate(passages, 1)}
         self.ranked = sorted(fit, key=fit.__getitem__, reverse=True)
         self.best = self.ranked[0]
 
-    def _fit(self, passage: Sentence) -> float:
-        own = self.search.share(self.terms[passage])
-        with_previous = self.coverage([passage, *self.before(passage)])
-        return (
-            own + IN_NEIGHBOUR * (with_previous - own) + (RIGHT_KIND if own and self.offers(passage) else 0)
-        )
+    def _fit(self, passage: Sentence, rank: int) -> float:
+        fit = own = self.search.share(self.terms[passage])
+        if previous := self.before(passage):
+            fit += IN_NEIGHBOUR * (self.coverage([passage, *previous]) - own)
+        if own and self.search.wanted and self.offers(passage):
+            fit += RIGHT_KIND
+        if len(self.terms[passage]) > 1:
+            in_order = self._pairs.intersection(pairwise(self.words.terms_in(passage)))
+            fit += SAME_ORDER * len(in_order) / len(self._pairs)
+        return fit + RETRIEVED_FIRST / rank
 
     def coverage(self, passages: Sequence[Sentence]) -> float:
-        return self.search.share(set().union(*(self.terms[passage] for passage in passages)))
+        return self.search.share({term for passage in passages for term in self.terms[passage]})
 
     def before(self, passage: Sentence) -> list[Sentence]:
         """The sentence before it in its paragraph, if that was retrieved too."""
-        place = (passage.paragraph, passage.position - 1)
-        return [other for other in self.passages if (other.paragraph, other.position) == place]
+        previous = self._by_place.get((passage.paragraph, passage.position - 1))
+        return [previous] if previous else []
+
+    def are_linked(self, first: Sentence, second: Sentence) -> bool:
+        """Whether they are neighbours, or one names something in the other that the question does not."""
+        if first.paragraph == second.paragraph and abs(first.position - second.position) == 1:
+            return True
+        return any(
+            name in other.searchable and self.is_new(name)
+            for one, other in ((first, second), (second, first))
+            for name in self.names(one)
+            if not any(name in heading for heading in one.headings if heading in other.headings)
+        )
 
     def is_new(self, span: str) -> bool:
         """Whether the span says something that the question does not."""
@@ -65,9 +83,7 @@ class Evidence:
     def names(self, passage: Sentence) -> list[str]:
         """Its names, less a first word that the story elsewhere writes in lower case."""
         found = names(passage.text)
-        opens_with_word = (
-            found and passage.text.startswith(found[0]) and found[0].lower() in self.words.written
-        )
+        opens_with_word = found and passage.text.startswith(found[0]) and self.words.is_common_word(found[0])
         return found[1:] if opens_with_word else found
 
     def chains(self) -> list[Chain]:

@@ -1,6 +1,6 @@
 """One-word answers: a span, or Yes or No. Each gives None unless the evidence settles it."""
 
-import regex
+import re
 
 from evalrun.pipeline.solvers.evidence import Evidence
 from evalrun.pipeline.text.cues import NEGATION
@@ -8,10 +8,8 @@ from evalrun.pipeline.text.relations import kinds_in
 from evalrun.pipeline.text.words import words
 
 SETTLED = 0.6
-_CLAUSE_END = regex.compile(
-    r"[;:，；]|,? \b(?:but|because|although|while|whereas|so)\b|, (?:and|which|who)\b"
-)
-_ALTERNATIVES = regex.compile(r"\bor\b(?! not\b)")
+_CLAUSE_END = re.compile(r"[;:，；]|,? \b(?:but|because|although|while|whereas|so)\b|, (?:and|which|who)\b")
+_ALTERNATIVES = re.compile(r"\bor\b(?! not\b)")
 
 
 def offers_a_choice(evidence: Evidence) -> bool:

@@ -12,6 +12,7 @@ RELEVANT = 0.2
 """Passages that cover less of a question than this are no evidence."""
 CONVINCING = 0.5
 WORTH_ADDING = 0.15
+RUNNERS_UP = 4
 LONGEST_ANSWER = 4
 
 
@@ -24,6 +25,18 @@ def _covering(evidence: Evidence) -> list[Sentence]:
             break
         chosen.append(addition)
     return chosen
+
+
+def _fact(evidence: Evidence) -> list[Sentence]:
+    """The best sentence, with a second only when the fact spans both."""
+    best = evidence.best
+    if LEANS_BACK.match(best.text) and evidence.before(best):
+        return [best, *evidence.before(best)]
+    needed = evidence.coverage([best]) + WORTH_ADDING
+    for other in evidence.ranked[1:RUNNERS_UP]:
+        if evidence.coverage([best, other]) >= needed and evidence.are_linked(best, other):
+            return [best, other]
+    return [best]
 
 
 def _explanation(evidence: Evidence) -> list[Sentence]:
@@ -51,10 +64,8 @@ def _sentences(evidence: Evidence) -> list[Sentence]:
         chosen = _covering(evidence) + [
             passage for passage in evidence.ranked if evidence.coverage([passage]) >= CONVINCING
         ]
-    elif LEANS_BACK.match(evidence.best.text):
-        chosen = [evidence.best, *evidence.before(evidence.best)]
     else:
-        chosen = [evidence.best]
+        chosen = _fact(evidence)
     return sorted(list(dict.fromkeys(chosen))[:LONGEST_ANSWER], key=lambda passage: passage.position)
 
 

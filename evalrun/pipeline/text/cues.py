@@ -1,19 +1,18 @@
 """What the wording of a question asks for, and what a sentence offers."""
 
+import re
 from typing import Literal
-
-import regex
 
 from evalrun.pipeline.stages import Act
 
 Wanted = Literal["number", "time", "name", "place", "reason"]
 
 
-def _any_case(pattern: str) -> "regex.Pattern[str]":
-    return regex.compile(pattern, regex.IGNORECASE)
+def _any_case(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.IGNORECASE)
 
 
-UNSPACED_QUESTION_WORDS = regex.compile(
+UNSPACED_QUESTION_WORDS = re.compile(
     r"为什么|為什麼|什么时候|什么|什麼|多少|哪[一个里些种位儿]?|如何|怎[么样]|[谁誰吗]|ですか|ますか"
     r"|อะไร|ใคร|ที่ไหน|เมื่อไ[ห]?ร่?|เมื่อใด|อย่างไร|ทำไม|เท่าไ[ห]?ร่?|เท่าใด|กี่|ใด"
 )
@@ -26,7 +25,7 @@ _COMPARE = r"\b(?:compare|contrast|differs?|differences? between|versus|in commo
 _DEPTH = _any_case(
     rf"{_WHY}|{_COMPARE}|\b(?:explain|trace|step by step|in detail|indirectly|ultimately)\b|解释"
 )
-_ACTS: list[tuple[Act, "regex.Pattern[str]"]] = [
+_ACTS: list[tuple[Act, re.Pattern[str]]] = [
     ("compare", _any_case(_COMPARE)),
     (
         "explain",
@@ -41,7 +40,7 @@ _ACTS: list[tuple[Act, "regex.Pattern[str]"]] = [
     ("describe", _any_case(r"^(?:describe|summari[sz]e|outline|tell me about)\b")),
 ]
 _OPEN_QUESTION = _any_case(r"^(?:who|what|which|where|when|how)\b")
-_WANTED: list[tuple[Wanted, "regex.Pattern[str]"]] = [
+_WANTED: list[tuple[Wanted, re.Pattern[str]]] = [
     (
         "time",
         _any_case(
@@ -70,7 +69,7 @@ _MONTHS = "January|February|March|April|May|June|July|August|September|October|N
 NUMBER = _any_case(
     rf"\d+(?:[.,:]\d+)*|\b(?:{_NUMBER_WORDS})(?:-(?:{_NUMBER_WORDS}))?\b|[两二三四五六七八九十百千万]+"
 )
-TIME = regex.compile(
+TIME = re.compile(
     rf"(?<![\d,.])(?:1\d|20)\d\ds?(?!\d)|\b\d\d?:\d\d\b|\b(?:{_MONTHS}|(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day"
     r"|century|years ago|dawn|dusk|noon|midnight|spring|summer|autumn|winter)s?\b|\d+ ?[年月]|世纪"
 )
@@ -81,7 +80,7 @@ REASON = _any_case(
 NEGATION = _any_case(
     r"\b(?:not(?! only)|no|never|neither|nor|none|nobody|nothing|cannot)\b|n['’]t\b|[不没未]"
 )
-LEANS_BACK = regex.compile(
+LEANS_BACK = re.compile(
     r"(?:[^,]{1,40}, )?(?i:he|she|it|they|his|her|its|their|this|these|that|those|such)\b|[他她它这其该]|彼"
 )
 """Matches a sentence whose subject is named in the one before."""

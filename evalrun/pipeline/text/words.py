@@ -1,9 +1,11 @@
 """Turns text into search terms, in whatever script it is written."""
 
+import re
 import unicodedata
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import regex
 import Stemmer
@@ -19,7 +21,7 @@ _WORD = regex.compile(
     rf"|[[\p{{L}}\p{{M}}\d]--[{_SYLLABIC}{_UNSPACED}]]+(?:\+\+|#)?(?:['’]\p{{Latin}}+)?",
     regex.V1,
 )
-_ASCII_WORD = regex.compile(r"[0-9]+(?:[.,][0-9]+)+|[A-Za-z0-9]+(?:\+\+|#)?(?:'[A-Za-z]+)?")
+_ASCII_WORD = re.compile(r"[0-9]+(?:[.,][0-9]+)+|[A-Za-z0-9]+(?:\+\+|#)?(?:'[A-Za-z]+)?")
 _IS_SYLLABIC = regex.compile(rf"[{_SYLLABIC}]")
 _IS_UNSPACED = regex.compile(rf"[{_UNSPACED}]")
 _MEANS_ALONE = regex.compile(r"[\p{Han}\p{Hangul}--[的了是在和与及]]", regex.V1)
@@ -55,6 +57,7 @@ _LANGUAGE_OF_SCRIPT = {
 # The library's lists hold these for the sake of "won't" and "fue un estado".
 _CONTENT_WORDS = frozenset({"won", "don", "haven", "ma", "estado", "estados", "sentido"})
 _SAMPLE_CHARACTERS = 20_000
+_REMEMBERED = 1 << 16
 GRAM = 4
 
 
@@ -63,6 +66,19 @@ def words(text: str) -> list[str]:
     if text.isascii():
         return _ASCII_WORD.findall(text)
     return _WORD.findall(_INVISIBLE.sub("", unicodedata.normalize("NFKC", text)))
+
+
+def by_word(convert: Callable[[str], Sequence[str]]) -> Callable[[str], list[str]]:
+    """Applies `convert` to each word of a text. Most words recur, so the results are remembered."""
+    of_word = lru_cache(_REMEMBERED)(convert)
+
+    @lru_cache(_REMEMBERED)
+    def of_chunk(chunk: str) -> Sequence[str]:
+        if chunk.isascii() and chunk.isalnum():
+            return of_word(chunk)
+        return tuple(chain.from_iterable(map(of_word, words(chunk))))
+
+    return lambda text: list(chain.from_iterable(map(of_chunk, text.split())))
 
 
 def _lower(word: str) -> str:
@@ -74,8 +90,8 @@ def latin_language(text: str) -> str:
     sample = [_lower(word) for word in words(text[:_SAMPLE_CHARACTERS])]
     if sum(bool(_VIETNAMESE.search(word)) for word in sample) > len(sample) / 5:
         return "vietnamese"
-    lists = {language: frozenset(listed) for language, listed in _LATIN_STOP_WORDS.items()}
-    return max(lists, key=lambda language: sum(word in lists[language] for word in sample if len(word) > 1))
+    counts = Counter(word for word in sample if len(word) > 1)
+    return max(_LATIN_STOP_WORDS, key=lambda name: sum(counts[word] for word in set(_LATIN_STOP_WORDS[name])))
 
 
 @lru_cache
@@ -96,15 +112,15 @@ class Analyzer:
         for language in (self.language, *_LANGUAGE_OF_SCRIPT.values()):
             listed.update(STOP_WORDS.get(language, "").split())
         self._stop_words = listed - _CONTENT_WORDS
-        self.terms_of_word = lru_cache(maxsize=1 << 17)(self._terms_of_word)
-        self.grams_of_word = lru_cache(maxsize=1 << 17)(self._grams_of_word)
+        self._terms = by_word(self._terms_of_word)
+        self._grams = by_word(self._grams_of_word)
 
     def terms(self, text: str) -> list[str]:
-        return [term for word in words(text) for term in self.terms_of_word(word)]
+        return self._terms(text)
 
     def grams(self, text: str) -> list[str]:
         """Character n-grams, which match across compounds, endings and misspellings."""
-        return [gram for word in words(text) for gram in self.grams_of_word(word)]
+        return self._grams(text)
 
     def _plain(self, word: str) -> str:
         if word.isascii() or self.language == "vietnamese":
@@ -142,10 +158,12 @@ class Analyzer:
 
     def _grams_of_word(self, word: str) -> tuple[str, ...]:
         if not word.isascii() and _IS_SYLLABIC.match(word):
-            return self.terms_of_word(word)
+            return self._terms_of_word(word)
         if not word.isascii() and _IS_UNSPACED.match(word):
             runs = UNSPACED_QUESTION_WORDS.split(word)
         else:
             content = self._plain(_ARABIC_ARTICLE.sub("", self._content(word)))
             runs = [f" {content} "] if content else []
-        return tuple(run[at : at + GRAM] for run in runs if run for at in range(max(1, len(run) - GRAM + 1)))
+        return tuple(
+            [run[at : at + GRAM] for run in runs if run for at in range(max(1, len(run) - GRAM + 1))]
+        )
