@@ -43,7 +43,7 @@ async def annotate(
             notes, _ = await call(READ, detector, Query("", log, services, passages=chunk))
             if len(notes) != len(chunk):
                 raise TrialError(
-                    f"{name}.read returned {len(notes)} notes for {len(chunk)} passages; expected {READ.expected}"
+                    f"{name}.read returned {len(notes)} strings; expected {len(chunk)}, one per passage"
                 )
             for sentence, note in zip(chunk, notes, strict=True):
                 annotated[sentence.position] = replace(sentence, notes=f"{sentence.notes} {note}".strip())

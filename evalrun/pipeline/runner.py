@@ -25,7 +25,7 @@ from evalrun.pipeline.attempts import (
 )
 from evalrun.pipeline.catalog import BUILT_IN
 from evalrun.pipeline.ingest import annotate
-from evalrun.pipeline.stages import NO_EVIDENCE, Plan, Query, Stage, Story
+from evalrun.pipeline.stages import Plan, Query, Stage, Story
 from evalrun.pipeline.text.sentences import split_story
 
 DEFAULT_PLANNER = "planner-default"
@@ -104,7 +104,7 @@ class Pipeline:
         solvers = plan.goal_solvers if query.passages else plan.goal_solvers[:1]
         answer = await first_sure(SOLVE, self._plugins(SOLVE, solvers), query)
         return {
-            "answer": answer or NO_EVIDENCE,
+            "answer": answer,
             "context": [passage.text for passage in query.passages],
             "intents": [intent.text for intent in query.intents],
         }

@@ -19,6 +19,7 @@ from evalrun.core.requests import CellConfig
 from evalrun.core.services import Services
 
 T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
 Act = Literal["identify", "verify", "explain", "compare", "list", "define", "describe"]
 Form = Literal["free", "word", "yes-no"]
 
@@ -82,10 +83,10 @@ class Plan:
 
 
 @dataclass(frozen=True, slots=True)
-class Unsure(Generic[T]):
+class Unsure(Generic[T_co]):
     """A result to be used only if no other plugin of the stage does better."""
 
-    value: T
+    value: T_co
     reason: str = "unsure"
 
 

@@ -34,8 +34,8 @@ _EXAMPLES: dict[str, list[Json]] = {
     ],
 }
 _READ = (
-    "Restate each numbered sentence so that it stands alone: put names in place of pronouns and add no facts. "
-    'Reply in JSON, by number: {"1": "...", "2": "..."}'
+    "Restate each numbered sentence so that it stands alone: put names in place of pronouns. "
+    'Add no facts. Reply in JSON, by number: {"1": "...", "2": "..."}'
 )
 
 
@@ -48,9 +48,9 @@ def _read_intents(reply: Json) -> list[Intent] | None:
     listed = reply.get("intents")
     intents: dict[str, Intent] = {}
     for item in listed if isinstance(listed, list) else []:
-        fields = item if isinstance(item, dict) else {"question": item}
+        fields: Json = item if isinstance(item, dict) else {"question": item}
         for text in _texts([fields.get("question")]):
-            act = fields["act"] if fields.get("act") in _ACTS else "identify"
+            act: Act = fields["act"] if fields.get("act") in _ACTS else "identify"
             intents.setdefault(text, Intent(text, act, steps=tuple(_texts(fields.get("steps"))[:MOST_STEPS])))
     return list(intents.values())[:MOST_INTENTS] or None
 

@@ -7,6 +7,7 @@ from typing import ClassVar
 from evalrun.pipeline.kb.titles import Titles
 from evalrun.pipeline.kb.words import Search, WordIndex
 from evalrun.pipeline.stages import KnowledgeBase, Query, Sentence, Story, Unsure
+from evalrun.pipeline.text.cues import LEANS_BACK
 
 ENOUGH_COVERAGE = 0.45
 ENOUGH_OF_KNOWN = 0.67
@@ -17,6 +18,10 @@ COMPLETE = 0.999
 def _in_turns(rankings: Sequence[Sequence[int]]) -> list[int]:
     places = (position for rank in zip_longest(*rankings) for position in rank if position is not None)
     return list(dict.fromkeys(places))
+
+
+def _with_antecedent(sentence: Sentence, passages: Sequence[Sentence]) -> bool:
+    return any(passage.position == sentence.position - 1 for passage in passages)
 
 
 class SentenceKb(KnowledgeBase):
@@ -63,6 +68,8 @@ class SentenceKb(KnowledgeBase):
         elsewhere = self.words.terms_of(passage for passage in passages if passage.headings != first.headings)
         if search.share(nearby | elsewhere) - covered > SCATTERED:
             return "parts of the question match different sections"
+        if search.wanted == "name" and LEANS_BACK.match(first.text) and not _with_antecedent(first, passages):
+            return "the best passage does not say whom it is about"
         if covered < COMPLETE and (title := self.titles.pointed_to(search, first)):
             return f'the section "{title}" may hold the rest'
         return None

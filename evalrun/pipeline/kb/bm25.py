@@ -33,7 +33,7 @@ class Bm25:
             # Scaled so that one occurrence in a document of average length scores the term's idf.
             self._weights = index.scores["data"] * np.float32(k1 + 1)
 
-    def __contains__(self, term: str) -> bool:
+    def __contains__(self, term: object) -> bool:
         return term in self._ids
 
     def _span(self, term: str) -> slice:

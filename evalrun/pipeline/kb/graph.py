@@ -8,7 +8,7 @@ from itertools import islice
 from evalrun.pipeline.kb.words import Search
 from evalrun.pipeline.stages import Sentence
 from evalrun.pipeline.text.names import names
-from evalrun.pipeline.text.relations import kinds_in, relations
+from evalrun.pipeline.text.relations import kinds_in, relations, verbs_in
 from evalrun.pipeline.text.words import Analyzer
 
 Node = frozenset[str]
@@ -16,6 +16,8 @@ Node = frozenset[str]
 
 DEPTH = 3
 MOST_CHAINS = 200
+CHAIN_COVERAGE = 0.3
+"""How much of a question a chain's things must make up, for it to be a question about them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,11 +51,11 @@ class RelationGraph:
             topic = stated[0].subject if stated else topic
             for relation in stated:
                 start, end = self._node(relation.subject), self._node(relation.object)
-                if start and end and start != end and not relation.denied:
+                if start and end and start != end:
                     self._add(Edge(start, relation.kind, end, sentence))
 
     def _node(self, phrase: str) -> Node:
-        """ "The old Tern pump" and "Tern" are one thing, but a capital that opens a phrase proves no name."""
+        """The old Tern pump and Tern are one thing, but a capital that opens a phrase proves no name."""
         found = names(phrase)
         is_name = found and not phrase.startswith(found[-1])
         return frozenset(self._analyzer.terms(found[-1] if is_name else phrase))
@@ -86,26 +88,23 @@ class RelationGraph:
             level = list(islice(longer, MOST_CHAINS))
             yield from level
 
-    def chains(self, search: Search) -> list[Chain]:
-        """Chains that answer to the search, best first: by what they cover of it, then the shortest."""
+    def chains(self, search: Search) -> dict[Chain, float]:
+        """Chains that the search is about, best first, with how much of it each covers."""
         origins = self.named_by(search)
         if not origins:
-            return []
+            return {}
         kinds = kinds_in(search.question)
-
-        def merit(chain: Chain) -> tuple[float, bool, bool, int]:
-            covered = search.share(frozenset().union(*chain.nodes))
-            return (
-                -covered,
-                not any(edge.kind in kinds for edge in chain.edges),
-                not chain.forwards,
-                len(chain.edges),
-            )
-
-        found = (
-            chain
+        verbs = frozenset(self._analyzer.terms(" ".join(verbs_in(search.question))))
+        covered = {
+            chain: share
             for origin in origins
             for forwards in (True, False)
             for chain in self._walk(origin, forwards)
-        )
-        return sorted(found, key=merit)
+            if (share := search.share(verbs.union(*chain.nodes))) >= CHAIN_COVERAGE
+        }
+
+        def order(chain: Chain) -> tuple[float, bool, bool, int]:
+            off_topic = not any(edge.kind in kinds for edge in chain.edges)
+            return -covered[chain], off_topic, not chain.forwards, len(chain.edges)
+
+        return {chain: covered[chain] for chain in sorted(covered, key=order)}

@@ -32,7 +32,7 @@ class Links:
                 mentions[name].append(sentence.position)
         self._names: dict[int, list[_Name]] = defaultdict(list)
         for name, positions in mentions.items():
-            if 1 < len(positions) <= MOST_MENTIONS:
+            if 1 < len(positions) <= MOST_MENTIONS and not words.is_common_word(name):
                 strength = SHARED_NAME * words.rarity(name) / math.sqrt(math.log2(len(positions)))
                 shared = _Name(frozenset(words.analyzer.terms(name)), positions, strength)
                 for position in positions:

@@ -4,13 +4,11 @@ from collections.abc import Sequence
 
 from evalrun.pipeline.kb.base import ENOUGH_COVERAGE, SentenceKb
 from evalrun.pipeline.kb.bm25 import best
-from evalrun.pipeline.kb.graph import RelationGraph
+from evalrun.pipeline.kb.graph import DEPTH, RelationGraph
 from evalrun.pipeline.kb.hops import Hops
 from evalrun.pipeline.kb.words import Search
 from evalrun.pipeline.stages import Query, Sentence, Story, Unsure
 
-CHAIN_COVERAGE = 0.4
-"""How much of a question a chain's things must make up, for it to be a question about them."""
 KEPT_FOR_HOPS = 3
 
 
@@ -30,17 +28,15 @@ class ThinkingKb(SentenceKb):
         """The sentences behind as many whole chains as fit."""
         positions: dict[int, None] = {}
         for chain in self._graph.chains(search):
-            if search.share(frozenset().union(*chain.nodes)) < CHAIN_COVERAGE:
-                break
             longer = positions | {edge.sentence.position: None for edge in chain.edges}
             if len(longer) <= room:
                 positions = longer
         return list(positions)
 
     def _rank(self, search: Search, limit: int) -> list[int]:
-        hopped = best(self._hops.scores(search), limit)
-        chained = self._chained(search, max(limit - KEPT_FOR_HOPS, min(limit, 3)))
-        return list(dict.fromkeys(chained + hopped))[:limit]
+        hopped = best(self._hops.scores(search, limit), limit)
+        chained = self._chained(search, max(limit - KEPT_FOR_HOPS, min(limit, DEPTH)))
+        return list(dict.fromkeys([*chained, *hopped]))[:limit]
 
     def retrieve(self, query: Query) -> Sequence[Sentence] | Unsure[Sequence[Sentence]]:
         searches, limit = self.searches(query), self.size_limit(query)

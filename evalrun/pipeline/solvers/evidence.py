@@ -6,10 +6,11 @@ from itertools import pairwise
 from evalrun.pipeline.kb.graph import Chain, RelationGraph
 from evalrun.pipeline.kb.words import WordIndex
 from evalrun.pipeline.stages import Intent, Sentence
-from evalrun.pipeline.text.cues import NUMBER, REASON, TIME
+from evalrun.pipeline.text.cues import LEANS_BACK, NUMBER, REASON, TIME
 from evalrun.pipeline.text.names import names
 
-IN_NEIGHBOUR = 0.5
+IN_NEIGHBOUR = 0.4
+IN_ANTECEDENT = 0.8
 RIGHT_KIND = 0.2
 SAME_ORDER = 0.25
 RETRIEVED_FIRST = 0.1
@@ -33,7 +34,8 @@ class Evidence:
     def _fit(self, passage: Sentence, rank: int) -> float:
         fit = own = self.search.share(self.terms[passage])
         if previous := self.before(passage):
-            fit += IN_NEIGHBOUR * (self.coverage([passage, *previous]) - own)
+            borrowed = IN_ANTECEDENT if LEANS_BACK.match(passage.text) else IN_NEIGHBOUR
+            fit += borrowed * (self.coverage([passage, *previous]) - own)
         if own and self.search.wanted and self.offers(passage):
             fit += RIGHT_KIND
         if len(self.terms[passage]) > 1:
@@ -49,9 +51,13 @@ class Evidence:
         previous = self._by_place.get((passage.paragraph, passage.position - 1))
         return [previous] if previous else []
 
+    def after(self, passage: Sentence) -> list[Sentence]:
+        following = self._by_place.get((passage.paragraph, passage.position + 1))
+        return [following] if following else []
+
     def are_linked(self, first: Sentence, second: Sentence) -> bool:
         """Whether they are neighbours, or one names something in the other that the question does not."""
-        if first.paragraph == second.paragraph and abs(first.position - second.position) == 1:
+        if second in self.before(first) or second in self.after(first):
             return True
         return any(
             name in other.searchable and self.is_new(name)
@@ -86,6 +92,6 @@ class Evidence:
         opens_with_word = found and passage.text.startswith(found[0]) and self.words.is_common_word(found[0])
         return found[1:] if opens_with_word else found
 
-    def chains(self) -> list[Chain]:
+    def chains(self) -> dict[Chain, float]:
         in_story_order = sorted(self.passages, key=lambda passage: passage.position)
         return RelationGraph(in_story_order, self.words.analyzer).chains(self.search)

@@ -8,7 +8,10 @@ _RULES = (
     "Answer the question from the passages alone, briefly, in the form that it asks for. "
     "If the passages do not hold the answer, answer: unknown. "
 )
-_REASON_FIRST = 'Reply in JSON, first with the facts that matter in a sentence or two: {"reasoning": "...", "answer": "..."}'
+_REASON_FIRST = (
+    "Reply in JSON, first with the facts that matter in a sentence or two: "
+    '{"reasoning": "...", "answer": "..."}'
+)
 _CHECK = 'Do the passages support the proposed answer? Reply in JSON: {"supported": true or false}'
 _CANNOT_ANSWER = Unsure(NO_EVIDENCE, "the model found no answer in the passages")
 

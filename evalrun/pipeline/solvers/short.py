@@ -1,66 +1,98 @@
 """One-word answers: a span, or Yes or No. Each gives None unless the evidence settles it."""
 
 import re
+from collections.abc import Sequence
 
+from evalrun.pipeline.kb.graph import Chain
 from evalrun.pipeline.solvers.evidence import Evidence
-from evalrun.pipeline.text.cues import NEGATION
+from evalrun.pipeline.stages import Sentence
+from evalrun.pipeline.text.cues import AUXILIARY, NEGATION
 from evalrun.pipeline.text.relations import kinds_in
 from evalrun.pipeline.text.words import words
 
 SETTLED = 0.6
-_CLAUSE_END = re.compile(r"[;:，；]|,? \b(?:but|because|although|while|whereas|so)\b|, (?:and|which|who)\b")
+_CLAUSE_END = re.compile(
+    r"[;:，；]|\b(?:but|because|although|while|whereas|so)\b|, (?:and|which|who)\b"
+    rf"|\band (?=(?:{AUXILIARY}|never|no|\w+s no)\b)|,(?= not\b)"
+)
 _ALTERNATIVES = re.compile(r"\bor\b(?! not\b)")
+_PASSIVE = re.compile(r"\bby\b")
+_HEDGE = re.compile(r"\b(?:[Ii]f|[Uu]nless|whether|might|would|perhaps|rumou?red|claims?|denie[sd])\b")
+_DEPENDENCE = frozenset({"uses", "depends on"})
 
 
 def offers_a_choice(evidence: Evidence) -> bool:
-    """ "Is it red or green?" looks like a yes-no question and is none."""
+    """A question such as "Is it red or green?" only looks like a yes-no question."""
     return evidence.intent.form != "yes-no" and bool(_ALTERNATIVES.search(evidence.intent.text))
 
 
 def _stated(evidence: Evidence) -> str | None:
-    """Takes the sentence that holds every term: a missing one may be just what makes the claim false."""
-    asked = evidence.search.weights.keys()
-    terms = evidence.words.analyzer.terms
+    """Takes only a sentence that holds every term: a missing one may be just what makes the claim false."""
+    asked = list(evidence.search.weights)
     for passage in evidence.ranked:
-        if asked <= evidence.terms[passage]:
-            clause = max(_CLAUSE_END.split(passage.text), key=lambda part: len(asked & set(terms(part))))
-            agrees = bool(NEGATION.search(clause)) == bool(NEGATION.search(evidence.intent.text))
-            return "Yes" if agrees else "No"
+        if len(evidence.terms[passage]) == len(asked) and not _HEDGE.search(passage.text):
+            # A question ends on what it claims, so the clause with its last term decides.
+            clauses = _CLAUSE_END.split(passage.text)
+            claims = (clause for clause in clauses if asked[-1] in evidence.words.analyzer.terms(clause))
+            denied = NEGATION.search(next(claims, passage.text))
+            return "No" if denied else "Yes"
     return None
 
 
-def _chained(evidence: Evidence) -> str | None:
-    """Yes when a chain leads from the first thing that is named to the last, by the relation that is asked."""
-    kinds = kinds_in(evidence.intent.text)
+def _runs_as_asked(chain: Chain, evidence: Evidence) -> bool:
     order = list(evidence.search.weights)
-    for chain in evidence.chains():
-        start, end = chain.nodes[0], chain.nodes[-1]
-        if not (chain.forwards and end <= set(order)) or NEGATION.search(evidence.intent.text):
-            continue
-        in_order = min(map(order.index, start)) < min(map(order.index, end))
-        used = {edge.kind for edge in chain.edges}
-        # Using a thing is depending on it, and a thing provides what the things that it uses provide.
-        if in_order and (
-            chain.edges[-1].kind in kinds or ("depends on" in kinds and used <= {"uses", "depends on"})
-        ):
-            return "Yes"
-    return None
+    first, last = (min(map(order.index, node)) for node in (chain.nodes[0], chain.nodes[-1]))
+    return (first < last) != bool(_PASSIVE.search(evidence.intent.text))
+
+
+def _bears_out(chain: Chain, kinds: set[str]) -> bool:
+    """Using a thing is depending on it, and a thing has what the things that it uses provide."""
+    stated = [edge.kind for edge in chain.edges]
+    if "depends on" in kinds and _DEPENDENCE.issuperset(stated):
+        return True
+    return stated[-1] in kinds and {stated[-1], "is a", *_DEPENDENCE}.issuperset(stated)
 
 
 def yes_or_no(evidence: Evidence) -> str | None:
-    return _stated(evidence) or _chained(evidence)
+    asked, kinds = evidence.search.weights.keys(), kinds_in(evidence.intent.text)
+    if NEGATION.search(evidence.intent.text.removesuffix(" or not?")):
+        # Speakers disagree on what Yes means after a negative question.
+        return None
+    joining = [
+        chain
+        for chain in (evidence.chains() if kinds else [])
+        if chain.forwards and chain.nodes[-1] <= asked and _bears_out(chain, kinds)
+    ]
+    stated = _stated(evidence)
+    if stated == "No" or not joining:
+        return stated
+    # "Does B use A?" has all the words of "A uses B".
+    return "Yes" if any(_runs_as_asked(chain, evidence) for chain in joining) else None
+
+
+def _beside_asked_word(candidates: Sequence[str], passage: Sentence, evidence: Evidence) -> list[str]:
+    """As "143" is in "143 steps", or a name in "built by Tarn Works"."""
+    pattern = r"(?:(\w+) by (?:the )?)?\b{}\b(?: (\w+))?"
+    found = ((span, re.search(pattern.format(re.escape(span)), passage.text)) for span in candidates)
+    return [
+        span
+        for span, beside in found
+        if beside and evidence.search.share(evidence.words.analyzer.terms(" ".join(beside.groups(""))))
+    ]
 
 
 def span(evidence: Evidence) -> str | None:
     passage = evidence.best
-    if (
-        evidence.search.wanted == "reason"
-        or evidence.coverage([passage, *evidence.before(passage)]) < SETTLED
-    ):
+    nearby = [other for other in evidence.passages if other.paragraph == passage.paragraph]
+    if evidence.search.wanted == "reason" or evidence.coverage(nearby) < SETTLED:
         return None
     candidates = evidence.offers(passage)
     if evidence.search.wanted in (None, "place") and not candidates:
-        candidates = [word for word in words(passage.text) if evidence.is_new(word)]
-        if len(candidates) > 1:
-            candidates = [name for name in evidence.names(passage) if evidence.is_new(name)]
+        new_words = [word for word in words(passage.text) if evidence.is_new(word)]
+        new_names = [name for name in evidence.names(passage) if evidence.is_new(name)]
+        # A name is the answer only when the sentence says nothing else that is new.
+        candidates = new_names if set(new_words) <= set(words(" ".join(new_names))) else new_words
+        return candidates[0] if len(candidates) == 1 and not NEGATION.search(passage.text) else None
+    if len(set(candidates)) > 1:
+        candidates = _beside_asked_word(candidates, passage, evidence)
     return candidates[0] if len(set(candidates)) == 1 else None

@@ -6,14 +6,14 @@ from evalrun.pipeline.kb.words import WordIndex
 from evalrun.pipeline.solvers.evidence import Evidence
 from evalrun.pipeline.solvers.short import offers_a_choice, span, yes_or_no
 from evalrun.pipeline.stages import NO_EVIDENCE, GoalSolver, Intent, Query, Sentence, Story, Unsure
-from evalrun.pipeline.text.cues import LEANS_BACK, REASON
+from evalrun.pipeline.text.cues import GIVES_REASON, LEANS_BACK, asks_for_depth
 
 RELEVANT = 0.2
 """Passages that cover less of a question than this are no evidence."""
 CONVINCING = 0.5
-WORTH_ADDING = 0.15
+WORTH_ADDING = 0.12
 RUNNERS_UP = 4
-LONGEST_ANSWER = 4
+LONGEST_ANSWER = 5
 
 
 def _covering(evidence: Evidence) -> list[Sentence]:
@@ -27,43 +27,49 @@ def _covering(evidence: Evidence) -> list[Sentence]:
     return chosen
 
 
+def _with_subject(passage: Sentence, evidence: Evidence) -> list[Sentence]:
+    return [passage, *evidence.before(passage)] if LEANS_BACK.match(passage.text) else [passage]
+
+
 def _fact(evidence: Evidence) -> list[Sentence]:
-    """The best sentence, with a second only when the fact spans both."""
+    """The best sentence, with more only when the fact is spread over them."""
     best = evidence.best
-    if LEANS_BACK.match(best.text) and evidence.before(best):
-        return [best, *evidence.before(best)]
-    needed = evidence.coverage([best]) + WORTH_ADDING
+    chosen = _with_subject(best, evidence)
+    needed = evidence.coverage(chosen) + WORTH_ADDING
     for other in evidence.ranked[1:RUNNERS_UP]:
-        if evidence.coverage([best, other]) >= needed and evidence.are_linked(best, other):
-            return [best, other]
-    return [best]
-
-
-def _explanation(evidence: Evidence) -> list[Sentence]:
-    chosen = _covering(evidence)
-    covered = [(evidence.search.share(frozenset().union(*chain.nodes)), chain) for chain in evidence.chains()]
-    if covered and covered[0][0] >= RELEVANT:
-        # Between two named things the shortest chain explains; from one, the longest.
-        fitting = [chain for share, chain in covered if share == covered[0][0]]
-        joins = fitting[0].nodes[-1] <= evidence.search.weights.keys()
-        chain = fitting[0] if joins else max(fitting, key=lambda chain: len(chain.edges))
-        chosen += [edge.sentence for edge in chain.edges]
-    for passage in evidence.ranked:
-        follows = evidence.best in evidence.before(passage)
-        if follows and (LEANS_BACK.match(passage.text) or REASON.search(passage.text)):
-            chosen.append(passage)
-    if LEANS_BACK.match(evidence.best.text) or not REASON.search(evidence.best.text):
-        chosen += evidence.before(evidence.best)
+        if evidence.coverage([*chosen, other]) >= needed and evidence.are_linked(best, other):
+            return [*chosen, other]
     return chosen
 
 
+def _chain(evidence: Evidence) -> list[Sentence]:
+    """Between two named things the shortest chain of relations explains; from one, the longest."""
+    chains = evidence.chains()
+    if not chains:
+        return []
+    chain = first = next(iter(chains))
+    if not chain.nodes[-1] <= evidence.search.weights.keys():
+        alike = (one for one in chains if chains[one] == chains[first] and one.forwards == first.forwards)
+        chain = max(alike, key=lambda one: len(one.edges))
+    return [edge.sentence for edge in chain.edges]
+
+
+def _explanation(evidence: Evidence) -> list[Sentence]:
+    chain, best = _chain(evidence), evidence.best
+    if len(chain) > 1:
+        return [*chain, best]
+    if GIVES_REASON.search(best.text):
+        return _fact(evidence)
+    # A sentence that only states the matter has its reason beside it.
+    return [best, *evidence.before(best), *evidence.after(best), *_covering(evidence)]
+
+
 def _sentences(evidence: Evidence) -> list[Sentence]:
-    if evidence.intent.act == "explain":
+    if evidence.intent.act in ("compare", "list", "describe"):
+        apt = [passage for passage in evidence.ranked if evidence.coverage([passage]) >= CONVINCING]
+        chosen = [one for passage in _covering(evidence) + apt for one in _with_subject(passage, evidence)]
+    elif evidence.intent.act == "explain" or asks_for_depth(evidence.intent.text):
         chosen = _explanation(evidence)
-    elif evidence.intent.act in ("compare", "list", "describe"):
-        chosen = _covering(evidence) + [
-            passage for passage in evidence.ranked if evidence.coverage([passage]) >= CONVINCING
-        ]
     else:
         chosen = _fact(evidence)
     return sorted(list(dict.fromkeys(chosen))[:LONGEST_ANSWER], key=lambda passage: passage.position)

@@ -14,19 +14,19 @@ def _any_case(pattern: str) -> re.Pattern[str]:
 
 UNSPACED_QUESTION_WORDS = re.compile(
     r"为什么|為什麼|什么时候|什么|什麼|多少|哪[一个里些种位儿]?|如何|怎[么样]|[谁誰吗]|ですか|ますか"
-    r"|อะไร|ใคร|ที่ไหน|เมื่อไ[ห]?ร่?|เมื่อใด|อย่างไร|ทำไม|เท่าไ[ห]?ร่?|เท่าใด|กี่|ใด"
+    r"|อะไร|ใคร|ที่ไหน|เมื่อไ[ห]?ร่?|เมื่อใด|อย่างไร|ท(?:ำ|\u0e4d\u0e32)ไม|เท่าไ[ห]?ร่?|เท่าใด|กี่|ใด"
 )
 AUXILIARY = r"(?:is|are|was|were|do|does|did|can|could|will|would|has|have|had|should|must|may)(?:n['’]t)?"
 _WHY = (
-    r"\b(?:why|warum|wieso|weshalb|por qué|pourquoi|perché|почему|зачем|γιατί|niçin|لماذا|क्यों|[tv][ạì]i? sao)\b"
-    r"|为什么|為什麼|为何|なぜ|どうして|ทำไม"
+    r"\b(?:why|warum|wieso|weshalb|por qué|pourquoi|perché|почему|зачем|γιατί|niçin|لماذا|tại sao|vì sao)\b"
+    r"|क्यों(?!कि)|为什么|為什麼|为何|なぜ|どうして|ทำไม"
 )
 _COMPARE = r"\b(?:compare|contrast|differs?|differences? between|versus|in common)\b|比较|区别|比較|違い"
 _DEPTH = _any_case(
     rf"{_WHY}|{_COMPARE}|\b(?:explain|trace|step by step|in detail|indirectly|ultimately)\b|解释"
 )
 _ACTS: list[tuple[Act, re.Pattern[str]]] = [
-    ("compare", _any_case(_COMPARE)),
+    ("compare", _any_case(rf"{_COMPARE}|^(?:which|who)\b[^,]*, [^,]+ or ")),
     (
         "explain",
         _any_case(rf"{_WHY}|\b(?:explain|trace|what happens|how {AUXILIARY})\b|解释|如何|どのように"),
@@ -52,7 +52,8 @@ _WANTED: list[tuple[Wanted, re.Pattern[str]]] = [
     (
         "number",
         _any_case(
-            r"\bhow (?:many|much|long|old|far|tall|high|large|big|deep|often)\b|\bwhat (?:percent\w*|number)\b"
+            r"\bhow (?:many|much|long|old|far|tall|high|large|big|deep|often)\b"
+            r"|\bwhat (?:percent\w*|number)\b"
             r"|\b(?:wie ?viele?|cuánt[oa]s?|combien|сколько|πόσ\w+|kaç|كم|कितन\w+|bao nhiêu)\b"
             r"|多少|几|いくつ|何[人個回]|กี่|เท่า"
         ),
@@ -77,18 +78,21 @@ REASON = _any_case(
     r"\b(?:because|since|due to|so|therefore|thus|as a result|in order to|caus(?:es?|ed)|reason|why|"
     r"leads? to|led to)\b|因为|由于|因此|所以|ため"
 )
+GIVES_REASON = _any_case(r"\b(?:because|since|due to|so that|in order to)\b|因为|由于|ため")
 NEGATION = _any_case(
     r"\b(?:not(?! only)|no|never|neither|nor|none|nobody|nothing|cannot)\b|n['’]t\b|[不没未]"
 )
 LEANS_BACK = re.compile(
-    r"(?:[^,]{1,40}, )?(?i:he|she|it|they|his|her|its|their|this|these|that|those|such)\b|[他她它这其该]|彼"
+    r"(?:[^,]{1,40}, |(?:In|On|At|For|Today|Then|Later|Now) )?"
+    r"(?i:he|she|it|they|his|her|its|their|this|these|that|those|such)\b|[他她它这其该彼]"
 )
 """Matches a sentence whose subject is named in the one before."""
 
 
 _ASKING = _any_case(
     r"\b(?:what|which) (?:year|(?:kind|type|sort)s? of|(?:is|was) the name of)\b|\bhow (?:long|often)\b"
-    r"|\bwhat happens\b|\bstep by step\b|\bin detail\b"
+    r"|\bwhat happens\b|\bstep by step\b"
+    r"|\b(?:in detail|ultimately|indirectly|differs? from|difference between)\b"
 )
 
 

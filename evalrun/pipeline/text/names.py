@@ -3,8 +3,9 @@
 import regex
 
 _CAPITALISED = r"\p{Lu}[\w&]*(?:[-'’.]\w{2,})*"
+_JOINT = r"(?: (?:of|of the|de|del|da|di|van|von|der|la|le|du)|(?<=\b\p{Lu})\.)"
 _NAME = regex.compile(
-    rf"(?<!\w){_CAPITALISED}(?:(?: (?:of|of the|de|del|da|di|van|von|der|la|le|du)|(?<=\b\p{{Lu}})\.)? {_CAPITALISED}"
+    rf"(?<!\w){_CAPITALISED}(?:{_JOINT}? {_CAPITALISED}"
     r"| \d{1,3}\b(?![,.]\d))*"
     r"|[\p{Katakana}ー]{3,}|(?<=[《「])[^《》「」]{2,20}(?=[》」])"
 )

@@ -26,9 +26,8 @@ _REVERSED = {
 _FORMS = [(kind, cue, False) for kind, cue in _STATED.items()] + [
     (kind, cue, True) for kind, cue in _REVERSED.items()
 ]
-_VERB = regex.compile(
-    rf"(?<= )(?<!\b(?:[Tt]he|[Aa]n?|its|their|to|of) )(?:{'|'.join(f'({cue})' for _, cue, _ in _FORMS)})\b(?! by\b)"
-)
+_ANY_FORM = "|".join(f"({cue})" for _, cue, _ in _FORMS)
+_VERB = regex.compile(rf"(?<= )(?<!\b(?:[Tt]he|[Aa]n?|its|their|to|of) )(?:{_ANY_FORM})\b(?! by\b)")
 _DENIED = regex.compile(r"(?:\b(?:not|never|no longer|cannot)|n['’]t)\s*$")
 _BEFORE_SUBJECT = regex.compile(r"(?r)[,;:(]|\b(?:because|while|when|if|but|so|although)\b")
 _AFTER_OBJECT = regex.compile(
@@ -45,7 +44,10 @@ class Relation:
     subject: str
     kind: str
     object: str
-    denied: bool = False
+
+
+def verbs_in(question: str) -> list[str]:
+    return [verb[0] for verb in _VERB.finditer(question)]
 
 
 def kinds_in(question: str) -> set[str]:
@@ -53,7 +55,7 @@ def kinds_in(question: str) -> set[str]:
 
 
 def relations(sentence: str, topic: str = "") -> list[Relation]:
-    """`topic` is what an opening "It" stands for."""
+    """A denied relation is left out. `topic` is what an opening "It" stands for."""
     found: list[Relation] = []
     verbs = list(_VERB.finditer(sentence))
     subject, objects = topic, [topic]
@@ -70,9 +72,13 @@ def relations(sentence: str, topic: str = "") -> list[Relation]:
         phrases = (phrase.strip() for phrase in _OBJECTS.split(_AFTER_OBJECT.split(after, 1)[0]))
         objects = [phrase for phrase in phrases if _is_short(phrase)]
         kind, _, is_reversed = _FORMS[(verb.lastindex or 1) - 1]
-        for target in objects if _is_short(subject) else ():
-            start, end = (target, subject) if is_reversed else (subject, target)
-            found.append(Relation(start, kind, end, bool(denials) or target.startswith("no ")))
+        if denials or not _is_short(subject) or subject.lower().startswith("no "):
+            continue
+        for target in objects:
+            if not target.startswith("no "):
+                found.append(
+                    Relation(target, kind, subject) if is_reversed else Relation(subject, kind, target)
+                )
     return found
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import regex
 
@@ -26,24 +27,31 @@ _WRAP_IN_CJK = regex.compile(rf"(?<=[{_CJK}])\n(?=[{_CJK}])")
 _DENSE = regex.compile(rf"[{_CJK}]{{3}}")
 _THAI_GAP = regex.compile(r"(?<=\p{Thai})(?<![ๆฯ\d])\s(?=\p{Thai})(?![ๆฯ\d]|และ|หรือ|ซึ่ง|ที่|ของ)")
 _END = regex.compile(
-    r"(?P<wide>[。！？｡]++|(?<=\p{Han})[!?]++|(?<!\d)．)(?P<closed>[”’」』）)]*+)"
-    r"|(?P<mark>[.!?…؟۔।॥։።\u037e]++|(?<=\p{Greek});)"
+    r"(?P<wide>[。！？｡।॥]++|(?<=\p{Han})[!?]++|(?<!\d)．)(?P<closed>[”’」』）)]*+)"
+    r"|(?P<mark>(?<![.!?…؟۔։።\u037e])[.!?…؟۔։።\u037e]++|(?<=\p{Greek});)"
     r"""["'”’“»«)\]*_]*+(?:\[[\w ]{1,20}\]|[¹²³⁰⁴-⁹])*+(?=\s)"""
 )
 _LAST_WORD = regex.compile(r"(?r)[\w.]*$")
 _NEXT_WORD = regex.compile(r"""\s+["'“‘„«»¿¡(\[*_`]*(\w*\.?)""")
 _INITIALS = regex.compile(r"(?:\p{L}{1,2}\.)+\p{L}\p{M}*|[\p{L}--\p{Han}]\p{M}*", regex.V1)
-_TITLES = frozenset(
-    "mr mrs ms mx dr drs prof st mt ft gen col lt sgt capt cpt cmdr adm maj gov sen rep rev hon pres fr sr "
-    "sra srta dra mme mlle messrs vs v cf e.g i.e viz approx ca bzw vgl hr z.b sog doç ул им св проф डॉ".split()
+
+
+def _listed(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+_TITLES = _listed(
+    "mr mrs ms mx dr drs prof st mt ft gen col lt sgt capt cpt cmdr adm maj gov sen rep rev hon pres fr "
+    "sr sra srta dra mme mlle messrs vs v cf e.g i.e viz approx ca bzw vgl hr z.b sog doç ул св проф डॉ"
 )
-_ABBREVIATIONS = frozenset(
-    "etc inc ltd co corp bros jr no nos nr vol pp fig figs eq ch sec art op al ave blvd rd dept est ed jan feb "
-    "mar apr jun jul aug sep sept oct nov dec ph.d lit pron feat usw mio mrd jh ee uu гг вв млн млрд тыс".split()
+_ABBREVIATIONS = _listed(
+    "etc inc ltd co corp bros jr no nos nr vol pp fig figs eq ch sec art op al ave blvd rd dept est ed "
+    "jan feb mar apr jun jul aug sep sept oct nov dec ph.d lit pron feat usw mio mrd jh ee uu гг вв млн "
+    "млрд тыс"
 )
-_OPENERS = frozenset(
+_OPENERS = _listed(
     "The A An It Its He She They We I His Her Their This That These Those There In On At As After When But "
-    "However Who What Which Where Why How Is Does Answer Reply".split()
+    "However Who What Which Where Why How Is Does Answer Reply"
 )
 _GERMAN_ORDINAL_NOUN = regex.compile(
     r"Jahrhundert|Januar$|Februar$|März|April|Mai$|Juni|Juli$|August|September|Oktober|November|Dezember"
@@ -112,7 +120,7 @@ def split_sentences(text: str) -> list[str]:
     is_ascii = text.isascii()
     text = text if is_ascii else _WRAP_IN_CJK.sub("", text)
     cuts = [0, *(end.end() for end in _END.finditer(text) if _ends_sentence(text, end)), len(text)]
-    parts = [text[cuts[number] : cuts[number + 1]].strip() for number in range(len(cuts) - 1)]
+    parts = [text[start:end].strip() for start, end in pairwise(cuts)]
     if not is_ascii:
         parts = [sentence for part in parts for sentence in _thai_sentences(part)]
     return [line for part in parts for piece in _pieces(part) if (line := " ".join(piece.split()))]

@@ -120,6 +120,9 @@ class Analyzer:
 
     def grams(self, text: str) -> list[str]:
         """Character n-grams, which match across compounds, endings and misspellings."""
+        if self.language == "vietnamese":
+            # Its spaces part syllables, and most words have two.
+            return self._grams(text) + _pairs(self._terms(text))
         return self._grams(text)
 
     def _plain(self, word: str) -> str:
