@@ -7,7 +7,6 @@ from typing import Any, Generic, TypeVar
 
 from evalrun.core import offload
 from evalrun.core.errors import TrialError, describe, listing
-from evalrun.core.log import TrialLog
 from evalrun.core.registry import Kind
 from evalrun.core.text import excerpt
 from evalrun.pipeline.stages import Intent, Plan, Query, Sentence, Stage, Unreadable, Unsure
@@ -102,7 +101,7 @@ async def first_sure(step: Step[T], plugins: Sequence[Plugin], query: Query, *ar
     log = query.log
     unsure: list[tuple[tuple[bool, int], str, T]] = []
     for number, (name, stage) in enumerate(plugins, 1):
-        started, calls = _clock(log), log.model_calls or 0
+        started, calls = log.busy_seconds(), log.model_calls or 0
         entry: dict[str, object] = {"stage": step.kind, "plugin": name, "outcome": "error"}
         log.effort = (log.effort or 0) + (0 if step is PLAN else stage.weight)
         try:
@@ -119,13 +118,8 @@ async def first_sure(step: Step[T], plugins: Sequence[Plugin], query: Query, *ar
             entry.update(outcome="insufficient", detail=doubt or "found nothing")
             unsure.append(((bool(result), stage.weight), name, result))
         finally:
-            entry["durationMs"] = round(max(0.0, _clock(log) - started), 3)
+            entry["durationMs"] = round(max(0.0, log.busy_seconds() - started) * 1000, 3)
             entry["modelCalls"] = (log.model_calls or 0) - calls
             log.trace.append(entry)
     _, log.ran[step.cell_key], result = max(unsure, key=lambda candidate: candidate[0])
     return result
-
-
-def _clock(log: TrialLog) -> float:
-    """The trial's own clock, which stands still during retry waits."""
-    return log.latency_ms() or 0.0

@@ -152,4 +152,5 @@ def test_dense_finds_by_meaning_and_embeds_the_story_once():
     story = "Sheep graze. A ticket costs 14 crowns."
     output, _ = ask(story, "What is the fare?", pinned("kb-dense"), FakeServices(embedder=embedder))
     assert output["context"] == ["A ticket costs 14 crowns."]
+    assert output["answer"] == "A ticket costs 14 crowns."
     assert embedder.embedded == ["Sheep graze.", "A ticket costs 14 crowns.", "What is the fare?"]

@@ -9,9 +9,9 @@ Marta keeps the north light. The tower was built in 1742 and has 143 steps and 9
 
 The south light is automatic and has no keeper. The ferry does not carry sheep. The ferry is green.
 
-The clinic was opened by Pike for Edda. He breeds pigeons.
+The clinic was opened by Dr. Pike for Edda. He breeds pigeons.
 
-Tern uses Skua. Skua depends on Auk. Auk provides heat.
+Tern uses Skua. Skua depends on Auk. Auk provides heat. Heat is relevant for drying.
 
 Silt causes clogging. Clogging causes low pressure. Low pressure triggers a shutdown.
 
@@ -36,6 +36,7 @@ def answer(question, kb="kb-thinkingdb"):
         ("Does the ferry carry sheep?", "No"),
         ("Does Tern depend on Auk?", "Yes"),
         ("Does Tern provide heat?", "Yes"),
+        ("Is Skua relevant for drying?", "Yes"),
         ("Does silt cause a shutdown?", "Yes"),
     ],
 )
@@ -58,7 +59,7 @@ def test_no_verdict_is_guessed(question):
     [
         ("Who keeps the north light?", "Marta keeps the north light."),
         ("Does the ferry carry sheep?", "No. The ferry does not carry sheep."),
-        ("Who breeds pigeons?", "The clinic was opened by Pike for Edda. He breeds pigeons."),
+        ("Who breeds pigeons?", "The clinic was opened by Dr. Pike for Edda. He breeds pigeons."),
         ("Why did the school close?", "The school closed in May. Its roof had fallen in."),
         (
             "How does silt lead to a shutdown?",

@@ -7,7 +7,7 @@ from typing import ClassVar, get_args
 
 from evalrun.core.chat import Role
 from evalrun.core.jsonio import Json
-from evalrun.pipeline.detectors.symbolic import without_form
+from evalrun.pipeline.detectors.symbolic import REFERS_BACK, without_form
 from evalrun.pipeline.replies import TEXT, ask_for_object, conversation, list_of, object_of
 from evalrun.pipeline.stages import Act, Intent, Query, SeedDetector
 
@@ -36,6 +36,10 @@ _EXAMPLES: dict[str, list[Json]] = {
 _READ = (
     "Restate each numbered sentence so that it stands alone: put names in place of pronouns. "
     'Add no facts. Reply in JSON, by number: {"1": "...", "2": "..."}'
+)
+_READ_EXAMPLE = (
+    "1. Lena built a mill.\n2. She sold it in May.",
+    '{"1": "Lena built a mill.", "2": "Lena sold the mill in May."}',
 )
 
 
@@ -75,7 +79,10 @@ class _ModelDetector(SeedDetector):
         # A restatement may drop the very name that the search needs.
         restated = " ".join(intent.text for intent in intents).casefold()
         dropped = " ".join(word for word in message.split() if word.strip(".,?!").casefold() not in restated)
-        return [replace(intent, form=form, background=dropped) for intent in intents]
+        return [
+            replace(intent, form=form, background=message if REFERS_BACK.search(intent.text) else dropped)
+            for intent in intents
+        ]
 
     async def read(self, query: Query) -> Sequence[str]:
         numbered = {str(number): passage.text for number, passage in enumerate(query.passages, 1)}
@@ -87,7 +94,7 @@ class _ModelDetector(SeedDetector):
 
         schema = object_of(**dict.fromkeys(numbered, TEXT))
         notes = await ask_for_object(
-            query, self.role, conversation(_READ, "\n".join(lines)), schema, restatements
+            query, self.role, conversation(_READ, *_READ_EXAMPLE, "\n".join(lines)), schema, restatements
         )
         return [_new_words(note, text) for note, text in zip(notes, numbered.values(), strict=True)]
 

@@ -7,7 +7,9 @@ from evalrun.pipeline.stages import Form, Intent, Query, SeedDetector, Unsure
 from evalrun.pipeline.text.cues import AUXILIARY, UNSPACED_QUESTION_WORDS, act_of
 from evalrun.pipeline.text.sentences import split_sentences
 
-_ONE_WORD = r"(?:(?:just|only|exactly) )?(?:one|1|a single|a|single)[- ](?:single )?(?:word|number|name)"
+_ONE_WORD = (
+    r"(?:(?:just|only|exactly) )?(?:(?:an? )?one|1|a single|a|single)[- ](?:single )?(?:word|number|name)"
+)
 _YES_NO = r"""(?:a )?["'“]?yes["'”]? ?(?:or|/) ?["'“]?no\b["'”]?"""
 _BRIEFLY = r"briefly|(?:one|a single|a short) (?:sentence|phrase)|a few words"
 _SHAPE = rf"(?:(?P<word>{_ONE_WORD})|(?P<yes_no>{_YES_NO})|{_BRIEFLY})"
@@ -17,10 +19,12 @@ _FORM_INSTRUCTION = re.compile(
     rf"(?:^|(?<=[.?!,;:(—–\n])|(?<= -)| (?=in (?:one|a single) word\b))\s?(?:and )?"
     rf"(?:{_VERB}:? )?(?:(?:with|in|using) )?(?:only |just )?{_SHAPE}(?: answer)?(?: only)?(?:,? please)?"
     r"\s?(?:[.!,:;)]+|(?=[?(\n])|$)"
+    r"|(?:^|(?<=[.?!] ))(?:please )?(?:answer|reply|respond) (?:only )?(?:with|in|using) [^.?!:,]{1,60}\."
     r"|[请請]?(?:只?用(?P<chinese>一个[词字]|一個[詞字])回答|回答(?P<chinese_yes_no>是或否))[。：，]?"
     r"|(?P<japanese>一言|一語)で答えて(?:ください)?。?",
     re.IGNORECASE,
 )
+_LEFT_DANGLING = re.compile(r" ?[(,?](?= ?\?)")
 _QUESTION_WORD = r"(?:who|whom|whose|what|which|where|when|why|how)"
 _COMMAND = (
     r"(?:explain|describe|compare|contrast|list|name|define|trace|summari[sz]e|identify|tell me|give|find)"
@@ -33,7 +37,7 @@ _NEXT_REQUEST = re.compile(
     rf"(?:,? and(?: also| then)?|;|, then) (?=(?:{_QUESTION_WORD}(?: \w+){{0,2}} {AUXILIARY}|{_COMMAND}"
     rf"|who \w+s) \w)|, and (?={_QUESTION_WORD} \w+ \w|{AUXILIARY} (?:the|it|he|she|they) )"
 )
-_REFERS_BACK = re.compile(r"\b(?:he|she|it|they|him|his|her|its|them|their|there|that one)\b|[他她它]")
+REFERS_BACK = re.compile(r"\b(?:he|she|it|they|him|his|her|its|them|their|there|that one)\b|[他她它]")
 _PLEASANTRY = re.compile(r"(?:hi|hello|hey|thanks|thank you|please)\W*", re.IGNORECASE)
 _POLITE_OPENING = re.compile(
     r"^(?:please,? |(?:can|could|would) you (?:please )?|do you know )(?:tell me (?!about))?",
@@ -53,7 +57,7 @@ def without_form(message: str) -> tuple[str, Form]:
             form = "word"
     if not instructions:
         return message.strip(), form
-    return _FORM_INSTRUCTION.sub("", message).strip(" \n(,;:-—–"), form
+    return _LEFT_DANGLING.sub("", _FORM_INSTRUCTION.sub("", message)).strip(" \n(,;:-—–"), form
 
 
 def _is_request(sentence: str) -> bool:
@@ -86,7 +90,7 @@ class SymbolicDetector(SeedDetector):
             return Unsure(guess, "the message holds no question or request that the rules know")
         intents = []
         for number, request in enumerate(requests):
-            leans_back = number and (_REFERS_BACK.search(request) or len(request.split()) < _FEWEST_WORDS)
+            leans_back = number and (REFERS_BACK.search(request) or len(request.split()) < _FEWEST_WORDS)
             background = " ".join([*statements, requests[number - 1]] if leans_back else statements)
             act = "verify" if form == "yes-no" else act_of(_POLITE_OPENING.sub("", request))
             intents.append(Intent(request, act, form, background))

@@ -7,7 +7,7 @@ from typing import ClassVar
 from evalrun.pipeline.kb.titles import Titles
 from evalrun.pipeline.kb.words import Search, WordIndex
 from evalrun.pipeline.stages import KnowledgeBase, Query, Sentence, Story, Unsure
-from evalrun.pipeline.text.cues import LEANS_BACK
+from evalrun.pipeline.text.cues import LEANS_BACK, act_of
 
 ENOUGH_COVERAGE = 0.45
 ENOUGH_OF_KNOWN = 0.67
@@ -68,6 +68,8 @@ class SentenceKb(KnowledgeBase):
         elsewhere = self.words.terms_of(passage for passage in passages if passage.headings != first.headings)
         if search.share(nearby | elsewhere) - covered > SCATTERED:
             return "parts of the question match different sections"
+        if act_of(search.question) == "verify" and search.share(self.words.terms_in(first)) < COMPLETE:
+            return "no one passage holds the whole claim"
         if search.wanted == "name" and LEANS_BACK.match(first.text) and not _with_antecedent(first, passages):
             return "the best passage does not say whom it is about"
         if covered < COMPLETE and (title := self.titles.pointed_to(search, first)):

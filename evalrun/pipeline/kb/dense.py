@@ -13,7 +13,7 @@ from evalrun.pipeline.kb.fusion import Fusion
 from evalrun.pipeline.kb.words import Search
 from evalrun.pipeline.stages import Query, Sentence, Story, Unsure
 
-MEANING = 0.5
+MEANING = 0.6
 """The embeddings' share of the fused score."""
 WEAKEST = 0.3
 RELATED = 0.3

@@ -19,6 +19,12 @@ _ALTERNATIVES = re.compile(r"\bor\b(?! not\b)")
 _PASSIVE = re.compile(r"\bby\b")
 _HEDGE = re.compile(r"\b(?:[Ii]f|[Uu]nless|whether|might|would|perhaps|rumou?red|claims?|denie[sd])\b")
 _DEPENDENCE = frozenset({"uses", "depends on"})
+_CARRIED_BY = {
+    "provides": {"is a", *_DEPENDENCE},
+    "supports": {"is a", "provides", *_DEPENDENCE},
+    "relevant for": {"is a", "provides", "supports", *_DEPENDENCE},
+}
+"""The relations that may stand before the last in a chain: a thing provides what the things it uses do."""
 
 
 def offers_a_choice(evidence: Evidence) -> bool:
@@ -46,11 +52,10 @@ def _runs_as_asked(chain: Chain, evidence: Evidence) -> bool:
 
 
 def _bears_out(chain: Chain, kinds: set[str]) -> bool:
-    """Using a thing is depending on it, and a thing has what the things that it uses provide."""
     stated = [edge.kind for edge in chain.edges]
     if "depends on" in kinds and _DEPENDENCE.issuperset(stated):
         return True
-    return stated[-1] in kinds and {stated[-1], "is a", *_DEPENDENCE}.issuperset(stated)
+    return stated[-1] in kinds and {stated[-1], *_CARRIED_BY.get(stated[-1], ["is a"])}.issuperset(stated)
 
 
 def yes_or_no(evidence: Evidence) -> str | None:
@@ -72,7 +77,7 @@ def yes_or_no(evidence: Evidence) -> str | None:
 
 def _beside_asked_word(candidates: Sequence[str], passage: Sentence, evidence: Evidence) -> list[str]:
     """As "143" is in "143 steps", or a name in "built by Tarn Works"."""
-    pattern = r"(?:(\w+) by (?:the )?)?\b{}\b(?: (\w+))?"
+    pattern = r"(?:\b(\w+) (?:by )?(?:the |[DM]\w+\. )?)?\b{}\b(?: (\w+))?"
     found = ((span, re.search(pattern.format(re.escape(span)), passage.text)) for span in candidates)
     return [
         span
@@ -90,8 +95,11 @@ def span(evidence: Evidence) -> str | None:
     if evidence.search.wanted in (None, "place") and not candidates:
         new_words = [word for word in words(passage.text) if evidence.is_new(word)]
         new_names = [name for name in evidence.names(passage) if evidence.is_new(name)]
-        # A name is the answer only when the sentence says nothing else that is new.
-        candidates = new_names if set(new_words) <= set(words(" ".join(new_names))) else new_words
+        # A name is the answer when nothing else in the sentence is new, or it stands by an asked word.
+        if set(new_words) <= set(words(" ".join(new_names))):
+            candidates = new_names
+        else:
+            candidates = _beside_asked_word(new_names, passage, evidence) or new_words
         return candidates[0] if len(candidates) == 1 and not NEGATION.search(passage.text) else None
     if len(set(candidates)) > 1:
         candidates = _beside_asked_word(candidates, passage, evidence)

@@ -94,7 +94,11 @@ class SymbolicSolver(GoalSolver):
     def _answer(self, intent: Intent, passages: Sequence[Sentence]) -> tuple[list[str], str | None]:
         """The parts of the answer, and any reason to doubt it."""
         evidence = Evidence(intent, passages, self._words)
-        if evidence.coverage(passages) < RELEVANT:
+        touched = evidence.coverage(passages)
+        if not touched:
+            # No shared word brought them here, so the KB saw something that this solver cannot.
+            return [passages[0].text], "the passages share no word with the question"
+        if touched < RELEVANT:
             return [NO_EVIDENCE], "the passages hardly touch the question"
         is_claim = intent.act == "verify" and not offers_a_choice(evidence)
         short = yes_or_no(evidence) if is_claim else span(evidence) if intent.form == "word" else None

@@ -12,7 +12,8 @@ _NAME = regex.compile(
 _FUNCTION_WORDS = regex.compile(
     r"^(?:(?:The|An?|In|On|At|By|For|From|With|As|Of|To|After|Before|When|While|Since|Although|Because|If|But"
     r"|And|So|Then|It|Its|He|His|She|Her|They|Their|We|I|This|That|These|Those|There|Each|Every|All|Both|No|Only"
-    r"|Who|What|Which|Where|Why|How|Is|Are|Was|Were|Do|Does|Did|Can|Has|Have|During|However|Without)(?: |$))+"
+    r"|Who|What|Which|Where|Why|How|Is|Are|Was|Were|Do|Does|Did|Can|Has|Have|During|However"
+    r"|Without|Dr|Mr|Mrs|Ms|Prof)(?: |$))+"
 )
 
 

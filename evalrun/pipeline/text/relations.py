@@ -28,6 +28,10 @@ _FORMS = [(kind, cue, False) for kind, cue in _STATED.items()] + [
 ]
 _ANY_FORM = "|".join(f"({cue})" for _, cue, _ in _FORMS)
 _VERB = regex.compile(rf"(?<= )(?<!\b(?:[Tt]he|[Aa]n?|its|their|to|of) )(?:{_ANY_FORM})\b(?! by\b)")
+# A question moves its "is" away from the rest of the verb: "Is A part of B?"
+_MOVED_BE = regex.compile(
+    r"^(.*?\b(?:[Ii]s|[Aa]re|[Ww]as|[Ww]ere) .+?) (?=part of|relevant|useful|an? |\w+ed by)"
+)
 _DENIED = regex.compile(r"(?:\b(?:not|never|no longer|cannot)|n['’]t)\s*$")
 _BEFORE_SUBJECT = regex.compile(r"(?r)[,;:(]|\b(?:because|while|when|if|but|so|although)\b")
 _AFTER_OBJECT = regex.compile(
@@ -37,6 +41,7 @@ _OBJECTS = regex.compile(r",| and | or ")
 _RELATIVE = regex.compile(r"\b(?:which|that|who)(?: in turn| also)?\s*$")
 _SAME_SUBJECT = regex.compile(r"(?:\b(?:and|but)|(?:^|\W)(?:[Ii]t|[Tt]hey))(?: also| does| do)?\s*$")
 LONGEST_PHRASE = 6
+_LONGEST_QUESTION = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,12 +51,16 @@ class Relation:
     object: str
 
 
+def _asked_verbs(question: str) -> "list[regex.Match[str]]":
+    return list(_VERB.finditer(_MOVED_BE.sub(r"\1 is ", question[:_LONGEST_QUESTION])))
+
+
 def verbs_in(question: str) -> list[str]:
-    return [verb[0] for verb in _VERB.finditer(question)]
+    return [verb[0] for verb in _asked_verbs(question)]
 
 
 def kinds_in(question: str) -> set[str]:
-    return {_FORMS[(verb.lastindex or 1) - 1][0] for verb in _VERB.finditer(question)}
+    return {_FORMS[(verb.lastindex or 1) - 1][0] for verb in _asked_verbs(question)}
 
 
 def relations(sentence: str, topic: str = "") -> list[Relation]:
