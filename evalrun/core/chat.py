@@ -1,10 +1,11 @@
 """One chat call, in no vendor's dialect."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from evalrun.core.cost import Usage
-from evalrun.core.jsonio import Json, Record
+from evalrun.core.jsonio import Json, Record, decode, to_text
 from evalrun.core.text import excerpt
 
 Role = Literal["fast", "deep", "decision", "judge", "default"]
@@ -36,6 +37,18 @@ class ToolCall(Record):
     arguments: Any
     """An object, or the text that could not be read as one."""
 
+    @classmethod
+    def read(cls, written: object) -> "ToolCall":
+        """From OpenAI's shape, Anthropic's, or a plain `name` with `arguments` or `params`."""
+        call = written.get("function", written) if isinstance(written, dict) else written
+        if not isinstance(call, dict):
+            return cls(name="", arguments=to_text(written))
+        arguments: Any = next((call[key] for key in ("arguments", "input", "params") if call.get(key)), {})
+        if isinstance(arguments, str):
+            with suppress(ValueError):
+                arguments = decode(arguments)
+        return cls(name=to_text(call.get("name") or ""), arguments=arguments)
+
 
 class ChatReply(Record):
     text: str = ""
@@ -56,3 +69,11 @@ class ChatReply(Record):
         if self.finish == "filtered":
             return "the reply was withheld by a content filter"
         return None if self.text.strip() or self.tool_calls else "the reply is empty"
+
+
+def content_text(content: object) -> str:
+    """The text of a message's content, be it a string or a list of blocks."""
+    if isinstance(content, list):
+        blocks = [block for block in content if isinstance(block, dict) and block.get("type") == "text"]
+        return "".join(to_text(block.get("text") or "") for block in blocks)
+    return "" if content is None else to_text(content)

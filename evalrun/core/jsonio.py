@@ -12,7 +12,7 @@ from evalrun.core.limits import MAX_NESTING
 Json = dict[str, Any]
 
 
-class Record(msgspec.Struct, rename="camel", kw_only=True, gc=False):
+class Record(msgspec.Struct, rename="camel", gc=False):
     """A stored value: snake_case in Python, camelCase in JSON, and never part of a reference cycle."""
 
 

@@ -2,6 +2,8 @@
 
 import asyncio
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from time import perf_counter
 
 from evalrun.core.cost import Usage
@@ -14,6 +16,9 @@ class TrialLog:
         self.cell = cell
         self.repeat = repeat
         self.timer = timer
+        self.call_limit_s: float | None = None
+        """Bounds each request of a suite's set-up, which has no timer since it may need many."""
+        self.may_call = True
         self.trace: list[Json] = []
         self.ran: Json = {"model": None, "vendor": None, "failedOver": False}
         self.model_calls: int | None = None
@@ -55,27 +60,31 @@ class TrialLog:
 
     def seconds_left(self) -> float:
         deadline = self.timer.when() if self.timer else None
-        return math.inf if deadline is None else deadline - asyncio.get_running_loop().time()
+        return (self.call_limit_s or math.inf) if deadline is None else deadline - asyncio.get_running_loop().time()
 
     async def wait(self, seconds: float, *, queueing: bool = False) -> None:
         """Sleeps without adding to latency. Queueing does not use up the time limit either."""
         if queueing and self.timer and (deadline := self.timer.when()) is not None:
             self.timer.reschedule(deadline + seconds)
-        started = perf_counter()
-        try:
+        with self.paused():
             await asyncio.sleep(seconds)
-        finally:
-            self.discount(perf_counter() - started)
 
-    def discount(self, seconds: float) -> None:
-        self._offset_s -= seconds
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Stops the latency clock, for work that is the runner's and not the target's."""
+        before = self.busy_seconds()
+        try:
+            yield
+        finally:
+            self._offset_s -= self.busy_seconds() - before
 
     def replay(self, original_seconds: float) -> None:
         """A cached call counts as the time that it first took."""
         self.cached = True
         self._offset_s += original_seconds
 
+    def busy_seconds(self) -> float:
+        return max(0.0, perf_counter() - self._started + self._offset_s)
+
     def latency_ms(self) -> float | None:
-        if not self.timed:
-            return self.reported_ms
-        return round(max(0.0, perf_counter() - self._started + self._offset_s) * 1000, 3)
+        return round(self.busy_seconds() * 1000, 3) if self.timed else self.reported_ms

@@ -5,14 +5,16 @@ import contextlib
 import inspect
 import queue
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future, InvalidStateError
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from evalrun.core.errors import TrialError, describe
 
 _BLOCKED_AFTER_S = 0.25
+
+Result = TypeVar("Result")
 
 _idle_threads: queue.SimpleQueue[queue.SimpleQueue[Callable[[], None]]] = queue.SimpleQueue()
 _loops: list["_UserLoop"] = []
@@ -34,6 +36,18 @@ async def call(function: Callable[..., Any], *arguments: object) -> Any:
         return await _on_user_loop(result) if inspect.isawaitable(result) else result
     except asyncio.CancelledError:
         _abandoned.set()
+        raise
+
+
+async def leave_behind(work: Coroutine[Any, Any, Result]) -> Result:
+    """Awaits work that may ignore cancellation. Cancelling this stops the waiting at once."""
+    task = asyncio.create_task(work)
+    task.add_done_callback(lambda done: done.cancelled() or done.exception())
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        _abandoned.set()
+        task.cancel()
         raise
 
 

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from evalrun.core.chat import ChatReply, ChatRequest, Role
-from evalrun.core.cost import Usage
+from evalrun.core.cost import Pricing, Usage
+from evalrun.core.http import Endpoint
 from evalrun.core.jsonio import Json
 from evalrun.core.log import TrialLog
 from evalrun.core.registry import Registry
@@ -30,7 +31,7 @@ class Models(Protocol):
         Raises TrialError when no model answers. A cut-off or empty reply is returned: see `defect`.
         """
 
-    def account(self, model: str | None, usage: Usage | None, log: TrialLog) -> None:
+    def account(self, model: str | None, usage: Usage | None, log: TrialLog, pricing: Pricing | None = None) -> None:
         """Logs a call that an outside target made, and raises TrialError if it broke the cell's pin."""
 
 
@@ -50,6 +51,12 @@ class Services(Protocol):
 
     @property
     def models(self) -> Models: ...
+
+    def read_text(self, name: str) -> str:
+        """A file that the settings name. What is read while planning travels to cluster workers."""
+
+    def endpoint(self, name: str, requests_per_minute: float | None = None) -> Endpoint:
+        """The HTTP layer for one entry of the settings. All callers with the same `name` share it."""
 
     def embedder(self) -> Embedder:
         """Raises Unavailable unless embeddings are configured and installed. Loads no model yet."""
