@@ -1,0 +1,118 @@
+"""Expands a suite's `cells`, `matrix` and defaults into the cells that run."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pydantic.alias_generators import to_camel
+
+from evalrun.core.driver import DefaultCell, Driver
+from evalrun.core.errors import UsageError, unknown
+from evalrun.core.jsonio import Json, to_text
+from evalrun.core.limits import MAX_TRIALS
+from evalrun.core.schema import as_json
+from evalrun.core.scorecard import MetricSpec, all_metrics
+from evalrun.core.specs import CellSpec, GateSpec, SuiteSpec
+from evalrun.core.suite import Cell, Gate, Limit
+from evalrun.loading.settings import Settings
+from evalrun.loading.source import FolderSource
+
+
+def expand_cells(
+    suite_id: str, spec: SuiteSpec, driver: Driver, source: FolderSource, settings: Settings, target_flag: str | None
+) -> list[Cell]:
+    metrics = all_metrics(driver.metrics)
+    suite_gate = _gate(spec.gate, metrics, source.place("gate"), source)
+    found = [(place, DefaultCell(cell)) for place, cell in _written_cells(spec, driver, source)]
+    if not found and not source.problems:
+        target = settings.target_name(target_flag, spec.target, place=source.place(""))
+        found = [(source.place(""), cell) for cell in driver.default_cells(spec, settings.target_type(target))]
+
+    cells: dict[str, Cell] = {}
+    for place, default in found:
+        written = default.spec
+        label = written.label or _label(written.config() | ({"target": written.target} if written.target else {}))
+        if label in cells:
+            source.problem(place, f'label "{label}" is used twice. Give each cell its own.')
+        with source.collecting():
+            target_place = place if written.target else source.place("")
+            cells[label] = Cell(
+                suite=suite_id,
+                label=label,
+                decision=driver.name,
+                target=settings.target_name(written.target, target_flag, spec.target, place=target_place),
+                config=written.config(),
+                gate=suite_gate | _gate(written.gate, metrics, f"{place}.gate", source),
+                oracles=tuple(oracle.as_json() for oracle in written.oracles),
+                aliases=written.aliases(),
+                optional=written.optional,
+                reference=default.reference,
+                auto=written.is_auto(),
+                time_limit_ms=written.max_execution_time,
+            )
+    return list(cells.values())
+
+
+def _written_cells(spec: SuiteSpec, driver: Driver, source: FolderSource) -> Iterator[tuple[str, CellSpec]]:
+    if spec.cells and spec.plugin_combos:
+        source.problem(source.place("cells"), 'is another name for "pluginCombos". Keep one of the two.')
+    for key, listed in (("pluginCombos", spec.plugin_combos), ("cells", spec.cells)):
+        for index, cell in enumerate(listed or []):
+            yield source.place(f"{key}[{index}]"), cell
+    place = source.place("matrix")
+    if math.prod(map(len, spec.matrix.values())) > MAX_TRIALS:
+        raise UsageError(f"{place}: makes more cells than the limit of {MAX_TRIALS:,} trials a run. Shrink it.")
+    for values in itertools.product(*spec.matrix.values()) if spec.matrix else ():
+        point = dict(zip(spec.matrix, values, strict=True))
+        if cell := source.parse(driver.cell_model, {"label": _label(as_json(point))} | _nested(point, place), place):
+            yield place, cell
+
+
+def _nested(point: Json, place: str) -> Json:
+    """{"params.topK": 3} becomes {"params": {"topK": 3}}."""
+    nested: Json = {}
+    for dotted, value in point.items():
+        if any(other.startswith(f"{dotted}.") for other in point):
+            raise UsageError(f'{place}: varies both "{dotted}" and a part of it. Keep one.')
+        *parents, leaf = dotted.split(".")
+        level = nested
+        for parent in parents:
+            level = level.setdefault(parent, {})
+        level[leaf] = value
+    return nested
+
+
+def _label(config: Mapping[str, Any]) -> str:
+    parts = [
+        value if isinstance(value, str) and "." not in key else f"{key.removeprefix('params.')}={to_text(value)}"
+        for key, value in config.items()
+    ]
+    return " + ".join(parts) or "default"
+
+
+def _gate(written: GateSpec, metrics: Mapping[str, MetricSpec], place: str, source: FolderSource) -> Gate:
+    gate: Gate = {}
+    for key, limit in written.items():
+        name = metric_name(key)
+        if name not in metrics:
+            source.problem(place, unknown("metric", key, metrics))
+        elif name in gate:
+            source.problem(place, f'"{name}" is given twice, in two spellings. Keep one.')
+        else:
+            gate[name] = Limit(min=limit.min, max=limit.max)
+            if problem := out_of_range(gate[name], metrics[name]):
+                source.problem(f"{place}.{key}", problem)
+    return gate
+
+
+def metric_name(written: str) -> str:
+    return to_camel(written) if "_" in written else written
+
+
+def out_of_range(limit: Limit, metric: MetricSpec) -> str | None:
+    """A rate limited to 5 would pass or fail whatever happened."""
+    for bound in (limit.min, limit.max):
+        if bound is not None and metric.unit == "rate" and not 0 <= bound <= 1:
+            return f"{metric.name} runs from 0 to 1, so {bound:g} is no limit. Write 80% as 0.8."
+    return None

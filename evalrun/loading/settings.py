@@ -1,0 +1,124 @@
+"""evalrun.yaml: the models, targets and plugins that suites may not name themselves."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic.alias_generators import to_camel
+
+from evalrun.core.errors import UsageError, listing, unknown
+from evalrun.core.model_specs import EmbeddingsSpec, ModelSpec
+from evalrun.core.registry import Registry
+from evalrun.core.schema import Commented, Model, Name, as_json
+from evalrun.core.target import TargetSpec
+from evalrun.loading.decoding import Warn, shown
+from evalrun.loading.documents import read_document, validated
+
+DEFAULT_FILES = ("evalrun.yaml", "evalrun.yml")
+BUILTIN = "builtin"
+
+
+class SettingsSpec(Model):
+    models: Annotated[dict[str, ModelSpec], Commented] = {}
+    embeddings: EmbeddingsSpec | None = None
+    targets: Annotated[dict[str, dict[str, Any]], Commented] = {}
+    default_target: Name | None = None
+    plugins: list[str] = []
+    builders: Annotated[dict[str, str], Commented] = {}
+
+
+@dataclass
+class Settings:
+    """The file as written: `${VAR}` is resolved later, and only for what a run uses."""
+
+    spec: SettingsSpec
+    name: str
+    folder: Path
+
+    def target_name(self, *choices: str | None, place: str) -> str:
+        """The first choice that was made, else the default."""
+        name = next((choice for choice in (*choices, self.spec.default_target) if choice), None)
+        if name is None and self.spec.targets:
+            raise UsageError(
+                f"{place}: names no target, and {self.name} defines {listing(self.spec.targets)}. "
+                f'Pass --target NAME (or --target {BUILTIN}), or set "target" here or defaultTarget there.'
+            )
+        if name is not None and name != BUILTIN and name not in self.spec.targets:
+            problem = unknown("target", name, [*self.spec.targets, BUILTIN])
+            raise UsageError(f"{place}: {problem} Targets are defined in {self.name}.")
+        return name or BUILTIN
+
+    def target_place(self, name: str) -> str:
+        return f"{self.name}: targets.{name}"
+
+    def target_type(self, name: str) -> str:
+        return str(self.spec.targets.get(name, {"type": BUILTIN}).get("type"))
+
+    def target_spec(self, name: str, registry: Registry) -> TargetSpec:
+        place, written = self.target_place(name), self.spec.targets.get(name, {"type": BUILTIN})
+        types = registry.names("target")
+        if written.get("type") is None:
+            raise UsageError(f'{place}: "type" is missing. Add one of: {listing(types)}.')
+        if self.target_type(name) not in types:
+            raise UsageError(f"{place}.type: {unknown('type', self.target_type(name), types)}")
+        model: type[TargetSpec] = registry.get("target", self.target_type(name)).spec_model
+        return validated(model, written, place)
+
+    def check(self, registry: Registry) -> None:
+        """Finds the mistakes that only the registry can show, also in entries that this run leaves alone."""
+        problems: list[str] = []
+        for name in self.spec.targets:
+            try:
+                # Keeping canonical JSON lets the settings travel to cluster workers.
+                self.spec.targets[name] = as_json(self.target_spec(name, registry).as_json())
+            except UsageError as error:
+                problems += error.problems
+        references = [
+            (f"models.{name}.provider", "provider", model.provider, registry.names("provider"))
+            for name, model in self.spec.models.items()
+        ]
+        references += [
+            (f"models.{name}.fallbacks", "model", fallback, list(self.spec.models))
+            for name, model in self.spec.models.items()
+            for fallback in model.fallbacks
+        ]
+        references += [("builders", "decision", name, registry.names("driver")) for name in self.spec.builders]
+        if self.spec.default_target:
+            references.append(("defaultTarget", "target", self.spec.default_target, [*self.spec.targets, BUILTIN]))
+        problems += [
+            f"{self.name}: {key}: {unknown(what, name, known)}"
+            for key, what, name, known in references
+            if name not in known
+        ]
+        if problems:
+            raise UsageError(*problems)
+
+    def use_model(self, model: str | None, base_url: str | None) -> None:
+        """Applies --model and --base-url to the `default` model."""
+        if not model and not base_url:
+            return
+        models = self.spec.models
+        current = models.get(model or "default") or models.get("default")
+        written = current.as_json() if current else {}
+        if model and model not in models and model != written.get("model"):
+            written = _without(written, "pricing", "aliases") | {"model": model}
+        if base_url and base_url.rstrip("/") != written.get("baseUrl", "").rstrip("/"):
+            # A key goes only to the host that it was configured for.
+            written = _without(written, "api_key_env", "headers") | {"baseUrl": base_url}
+        if "model" not in written:
+            raise UsageError("--base-url needs a model's name too. Pass --model NAME, or set EVALRUN_MODEL.")
+        self.spec.models = models | {"default": validated(ModelSpec, written, "--model and --base-url")}
+
+
+def _without(written: dict[str, Any], *names: str) -> dict[str, Any]:
+    dropped = {to_camel(name) for name in names}
+    return {key: value for key, value in written.items() if key not in dropped}
+
+
+def load_settings(path: Path | None, warn: Warn) -> Settings:
+    path = path or next((Path(name) for name in DEFAULT_FILES if Path(name).exists()), None)
+    if path is None:
+        return Settings(SettingsSpec(), DEFAULT_FILES[0], Path.cwd())
+    document = read_document(path, warn)
+    spec = validated(SettingsSpec, {} if document is None else document, shown(path))
+    return Settings(spec, shown(path), path.absolute().parent)

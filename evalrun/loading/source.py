@@ -1,0 +1,95 @@
+"""A suite folder's files, as its driver sees them."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from evalrun.core.driver import Columns, ModelT
+from evalrun.core.errors import UsageError
+from evalrun.loading.decoding import read_text, shown
+from evalrun.loading.documents import read_document, read_records, validated
+
+
+class FolderSource:
+    def __init__(self, suite_file: Path) -> None:
+        self.problems: list[str] = []
+        self.warnings: list[str] = []
+        self._file = suite_file
+        self._claimed: dict[str, str] = {}
+
+    def place(self, key: str) -> str:
+        return f"{shown(self._file)}: {key}" if key else shown(self._file)
+
+    def problem(self, place: str, message: str) -> None:
+        self.problems.append(f"{place}: {message}")
+
+    def warn(self, message: str) -> None:
+        self.warnings.append(message)
+
+    @contextmanager
+    def collecting(self) -> Iterator[None]:
+        try:
+            yield
+        except UsageError as error:
+            self.problems += error.problems
+
+    def exists(self, name: str) -> bool:
+        return os.path.lexists(self._file.parent / name)
+
+    def text(self, name: str, key: str) -> str | None:
+        with self.collecting():
+            return read_text(self._confined(name, key), self.warn)
+        return None
+
+    def document(self, name: str, key: str) -> tuple[str, Any] | None:
+        with self.collecting():
+            path = self._confined(name, key)
+            return shown(path), read_document(path, self.warn)
+        return None
+
+    def records(self, name: str, key: str, columns: Columns | None = None) -> Iterator[tuple[str, Any]]:
+        with self.collecting():
+            path = self._confined(name, key)
+            if not path.is_dir():
+                yield from read_records(path, columns, self.problems, self.warn)
+                return
+            for file in sorted(path.rglob("*.json")):
+                if not file.name.startswith("."):
+                    yield from self.records(f"{name}/{file.relative_to(path)}", key)
+
+    def listed(
+        self, inline: Sequence[Any], key: str, file: str | None, columns: Columns | None = None
+    ) -> Iterator[tuple[str, Any]]:
+        for index, record in enumerate(inline):
+            yield self.place(f"{key}[{index}]"), record
+        if file:
+            yield from self.records(file, f"{key}File", columns)
+
+    def parse(self, model: type[ModelT], value: Any, place: str) -> ModelT | None:
+        try:
+            return validated(model, value, place)
+        except UsageError as error:
+            self.problems += error.problems
+            return None
+
+    def claim(self, identifier: str, place: str) -> bool:
+        if identifier in self._claimed:
+            self.problem(place, f'id "{identifier}" is already used at {self._claimed[identifier]}. Change one.')
+            return False
+        self._claimed[identifier] = place
+        return True
+
+    def _confined(self, name: str, key: str) -> Path:
+        """A suite is data: it may not reach outside its suites folder, not even through a link."""
+        folder = self._file.parent
+        path = folder / name.replace("\\", "/")
+        try:
+            inside = path.resolve().is_relative_to(folder.resolve().parent)
+            path.exists()
+        except (OSError, ValueError, RuntimeError):
+            raise UsageError(f"{self.place(key)}: {name!r} is not a usable file name. Correct it.") from None
+        if not inside:
+            raise UsageError(f'{self.place(key)}: "{name}" is outside the suites folder. Move the file into it.')
+        return path

@@ -1,0 +1,187 @@
+"""Finds suite folders and loads each through its driver."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from evalrun.core.driver import Driver
+from evalrun.core.errors import UsageError, unknown
+from evalrun.core.registry import Registry
+from evalrun.core.schema import as_text
+from evalrun.core.specs import SuiteSpec
+from evalrun.core.suite import Suite
+from evalrun.loading.cells import expand_cells
+from evalrun.loading.decoding import shown
+from evalrun.loading.documents import read_document
+from evalrun.loading.settings import Settings
+from evalrun.loading.source import FolderSource
+
+SUITE_FILES = ("eval.json", "eval.yaml", "eval.yml")
+DEFAULT_DECISION = "question-answering"
+_GET_STARTED = 'Run "evalrun init" to copy the example suites here, pass --examples to run them, or use --suites-dir.'
+
+
+def examples_folder() -> Path:
+    """In the wheel the examples are inside the package; in a checkout they stand beside it."""
+    package = Path(__file__).resolve().parent.parent
+    return package / "examples" if (package / "examples").is_dir() else package.parent / "suites"
+
+
+def suite_file_in(folder: Path) -> Path | None:
+    files = [folder / name for name in SUITE_FILES if (folder / name).is_file()]
+    if len(files) > 1:
+        raise UsageError(f"{shown(folder)}: holds both {files[0].name} and {files[1].name}. Keep one.")
+    return files[0] if files else None
+
+
+def find_suites(suites_dir: Path, wanted: Sequence[str]) -> list[Path]:
+    """The suite files that `wanted` names by folder, id or path, or else all of them."""
+    try:
+        files = [_find_one(suites_dir, name) for name in wanted] if wanted else _all_in(suites_dir)
+        return list({file.resolve(): file for file in files}.values())
+    except OSError as error:
+        raise UsageError(f"{error.filename}: cannot be read ({error.strerror}). Check the path.") from None
+
+
+def _folders(suites_dir: Path) -> list[Path]:
+    if not suites_dir.is_dir():
+        raise UsageError(f"{shown(suites_dir)}: no such suites folder. {_GET_STARTED}")
+    return [path for path in sorted(suites_dir.iterdir()) if path.is_dir() and path.name[0] not in "._"]
+
+
+def _all_in(suites_dir: Path) -> list[Path]:
+    files = []
+    for folder in _folders(suites_dir):
+        if file := suite_file_in(folder):
+            files.append(file)
+        else:
+            _refuse_misnamed(folder)
+    if not files and (own := suite_file_in(suites_dir)):
+        return [own]
+    if not files:
+        raise UsageError(f"{shown(suites_dir)}: holds no folder with an eval.json. {_GET_STARTED}")
+    return files
+
+
+def _refuse_misnamed(folder: Path) -> None:
+    """Passing over a suite whose file is misnamed would give a green result that it had no part in."""
+    for file in folder.iterdir():
+        name = file.name.lower()
+        if name.startswith(("eval.", "evals.", "evl.", "evla.", "eavl.")) and (".js" in name or ".y" in name):
+            raise UsageError(f"{shown(file)}: a suite's file is called eval.json or eval.yaml. Rename it.")
+
+
+def _find_one(suites_dir: Path, name: str) -> Path:
+    path = Path(name)
+    if path.name in SUITE_FILES and path.is_file():
+        return path
+    for folder in (suites_dir / name, path):
+        if name and (file := suite_file_in(folder)):
+            return file
+    if (suites_dir / name).is_dir():
+        _refuse_misnamed(suites_dir / name)
+    files = [file for folder in _folders(suites_dir) if (file := suite_file_in(folder))]
+    ids = {file: _declared_id(file) for file in files}
+    matches = [file for file in files if ids[file] == name]
+    if len(matches) > 1:
+        raise UsageError(f'{shown(matches[0])} and {shown(matches[1])} share suiteId "{name}". Change one.')
+    if not matches:
+        known = [file.parent.name for file in files] + [suite_id for suite_id in ids.values() if suite_id]
+        raise UsageError(f"{shown(suites_dir)}: {unknown('suite', name, known)}")
+    return matches[0]
+
+
+def _declared_id(file: Path) -> str | None:
+    try:
+        document = read_document(file, lambda warning: None)
+    except UsageError:
+        return None  # A broken suite must not stand in the way of another.
+    declared = document.get("suiteId", document.get("suite_id")) if isinstance(document, dict) else None
+    return None if declared is None else str(as_text(declared))
+
+
+def load_suites(files: Sequence[Path], registry: Registry, settings: Settings, target: str | None) -> list[Suite]:
+    """Raises one UsageError with the problems of all the suites."""
+    suites: dict[str, Suite] = {}
+    problems: list[str] = []
+    for file in files:
+        try:
+            suite = load_suite(file, registry, settings, target)
+        except UsageError as error:
+            problems += error.problems
+            continue
+        if suites.setdefault(suite.id, suite) is not suite:
+            problems.append(f'{shown(file)}: suiteId "{suite.id}" is also used by {suites[suite.id].path}. Change one.')
+    if problems:
+        raise UsageError(*problems)
+    return list(suites.values())
+
+
+def load_suite(file: Path, registry: Registry, settings: Settings, target: str | None) -> Suite:
+    source = FolderSource(file)
+    document = read_document(file, source.warn)
+    if not isinstance(document, dict):
+        raise UsageError(f'{shown(file)}: must hold one object with keys, such as {{"questions": [...]}}.')
+    decision = str(document.get("decision") or DEFAULT_DECISION)
+    if decision not in registry.names("driver"):
+        raise UsageError(f"{source.place('decision')}: {unknown('decision', decision, registry.names('driver'))}")
+    driver: Driver = registry.get("driver", decision)()
+    spec = source.parse(driver.suite_model, document, shown(file))
+    if spec is None:
+        raise UsageError(*source.problems, *_problems_in_the_rest(document, driver, source))
+
+    suite_id = spec.suite_id or file.absolute().parent.name
+    content = driver.load(spec, source)
+    cells = []
+    with source.collecting():
+        cells = expand_cells(suite_id, spec, driver, source, settings, target)
+    _check_oracle_names(spec, registry, source)
+    if not content.cases and not source.problems:
+        source.problem(shown(file), "has no cases. Add at least one.")
+    if source.problems:
+        raise UsageError(*dict.fromkeys(source.problems))
+    for case in content.cases:
+        case.suite = suite_id
+    scoring = {
+        "oracles": [oracle.as_json() for oracle in spec.oracles],
+        "scoringWeights": spec.scoring_weights,
+        "ignoreChecks": spec.ignore_checks,
+    }
+    return Suite(
+        id=suite_id,
+        title=spec.title or "",
+        decision=decision,
+        path=shown(file),
+        repeats=spec.repeats,
+        options=scoring | content.options,
+        warnings=tuple(source.warnings),
+        data=content.data,
+        cases=content.cases,
+        cells=cells,
+        time_limit_ms=spec.max_execution_time_ms,
+    )
+
+
+def _problems_in_the_rest(document: dict[str, Any], driver: Driver, source: FolderSource) -> list[str]:
+    """With the suite's own keys at fault, its inline cases are still checked: one message tells all."""
+    inline = {key: document[key] for key in ("questions", "cases") if isinstance(document.get(key), list)}
+    rest = FolderSource(Path(source.place("")))
+    if not inline or (spec := rest.parse(driver.suite_model, inline, rest.place(""))) is None:
+        return []
+    driver.load(spec, rest)
+    places = tuple(rest.place(f"{key}[") for key in inline)
+    return [problem for problem in rest.problems if problem.startswith(places)]
+
+
+def _check_oracle_names(spec: SuiteSpec, registry: Registry, source: FolderSource) -> None:
+    known = registry.names("oracle")
+    cells = [*(spec.cells or []), *(spec.plugin_combos or [])]
+    named = {
+        "oracles": [oracle.type for holder in (spec, *cells) for oracle in holder.oracles],
+        "scoringWeights": list(spec.scoring_weights),
+        "ignoreChecks": spec.ignore_checks,
+    }
+    for key, names in named.items():
+        for name in names:
+            if name not in known:
+                source.problem(source.place(key), unknown("oracle", name, known))
