@@ -1,0 +1,104 @@
+"""Anthropic's Messages API."""
+
+from typing import Any
+
+from evalrun.core.chat import ChatReply, ChatRequest, Finish, ToolCall, content_text
+from evalrun.core.cost import Usage, read_usage, token_count
+from evalrun.core.errors import TrialError
+from evalrun.core.jsonio import Json, to_text
+from evalrun.core.text import excerpt, strip_reasoning
+from evalrun.models.provider import Provider
+
+API_VERSION = "2026-10-21"
+_REQUIRED_MAX_TOKENS = 4096
+_FINISHES: dict[str, Finish] = {
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "pause_turn": "length",
+    "refusal": "filtered",
+    "schema_enforcement_failed": "filtered",
+}
+_TOOL_CHOICES = {"auto": "auto", "none": "none", "required": "any"}
+
+
+class AnthropicProvider(Provider):
+    """Anthropic's Messages API."""
+
+    name = "anthropic"
+    base_url = "https://api.anthropic.com"
+    key_variable = "ANTHROPIC_API_KEY"
+
+    def url(self, base_url: str) -> str:
+        return base_url.removesuffix("/messages").removesuffix("/v1") + "/v1/messages"
+
+    def headers(self, key: str | None) -> dict[str, str]:
+        return super().headers(key) | {"anthropic-version": API_VERSION}
+
+    def payload(self, model: str, request: ChatRequest, quirks: frozenset[str]) -> Json:
+        payload: Json = {
+            "model": model,
+            "max_tokens": request.max_tokens or _REQUIRED_MAX_TOKENS,
+            "messages": _turns([message for message in request.messages if message["role"] != "system"]),
+        }
+        if system := [content_text(m["content"]) for m in request.messages if m["role"] == "system"]:
+            payload["system"] = "\n\n".join(system)
+        if request.temperature is not None:
+            # Newer models refuse it. Their refusal is more honest than a silently ignored setting.
+            payload["temperature"] = request.temperature
+        if request.tools:
+            payload["tools"] = [
+                {"name": tool["name"], "description": tool["description"], "input_schema": tool["parameters"]}
+                for tool in request.tools
+            ]
+            if choice := request.tool_choice:
+                named = {"type": "tool", "name": choice}
+                payload["tool_choice"] = {"type": _TOOL_CHOICES[choice]} if choice in _TOOL_CHOICES else named
+        output: Json = {"effort": request.effort} if request.effort else {}
+        if request.json_schema and "no_json_schema" not in quirks:
+            output["format"] = {"type": "json_schema", "schema": request.json_schema}
+        return payload | ({"output_config": output} if output else {})
+
+    def quirk_in(self, refusal: str, payload: Json) -> str | None:
+        about_format = any(word in refusal for word in ("output_config", "format", "schema"))
+        return "no_json_schema" if about_format and "format" in payload.get("output_config", {}) else None
+
+    def parse(self, body: Any) -> ChatReply:
+        content = body.get("content") if isinstance(body, dict) else None
+        if not isinstance(content, list):
+            raise TrialError(f"the reply has no content: {excerpt(to_text(body))}")
+        uses = [block for block in content if isinstance(block, dict) and block.get("type") == "tool_use"]
+        return ChatReply(
+            text=strip_reasoning(content_text(content)),
+            tool_calls=tuple(ToolCall.read(use) for use in uses),
+            finish=_FINISHES.get(str(body.get("stop_reason")), "stop"),
+            id=to_text(body["id"]) if body.get("id") else None,
+            model=to_text(body["model"]) if body.get("model") else None,
+            usage=_usage(body.get("usage")),
+        )
+
+
+def _turns(messages: list[Json]) -> list[Json]:
+    """Tool results are blocks of a user turn, and the results of one step share that turn."""
+    turns: list[Json] = []
+    for message in messages:
+        role, text = message["role"], content_text(message.get("content"))
+        blocks: list[Json] = [{"type": "text", "text": text}] if text else []
+        if role == "tool":
+            role, blocks = "user", [{"type": "tool_result", "tool_use_id": message["tool_call_id"], "content": text}]
+        for written in message.get("tool_calls", ()):
+            call = ToolCall.read(written)
+            blocks.append({"type": "tool_use", "id": written["id"], "name": call.name, "input": call.arguments})
+        if turns and turns[-1]["role"] == role:
+            turns[-1]["content"] += blocks
+        elif blocks:
+            turns.append({"role": role, "content": blocks})
+    return turns
+
+
+def _usage(reported: Any) -> Usage | None:
+    usage = read_usage(reported)
+    if usage:
+        usage.cache_read_tokens = token_count(reported.get("cache_read_input_tokens")) or 0
+        usage.cache_write_tokens = token_count(reported.get("cache_creation_input_tokens")) or 0
+        usage.input_tokens += usage.cache_read_tokens + usage.cache_write_tokens
+    return usage

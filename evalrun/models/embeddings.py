@@ -1,0 +1,113 @@
+"""Sentence embeddings, made on this machine or by an OpenAI-compatible endpoint."""
+
+import importlib.util
+import os
+import threading
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evalrun.core import offload
+from evalrun.core.cost import Usage, token_count
+from evalrun.core.errors import TrialError, Unavailable, describe
+from evalrun.core.jsonio import to_text
+from evalrun.core.log import TrialLog
+from evalrun.core.model_specs import EmbeddingsSpec
+from evalrun.core.services import Services
+from evalrun.core.text import excerpt
+from evalrun.models import prices
+from evalrun.models.openai import OpenAIProvider
+from evalrun.models.service import Caching, Service
+
+DEFAULT_LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
+_BATCH = 64
+
+Vectors = NDArray[np.float32]
+_one_at_a_time = threading.Lock()
+
+
+def _unit_rows(rows: Any) -> Vectors:
+    vectors = np.asarray(rows, dtype=np.float32)
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return (vectors / np.where(lengths == 0, 1, lengths)).astype(np.float32)
+
+
+@cache
+def _local_model(name: str) -> Any:
+    from fastembed import TextEmbedding
+    from fastembed.common.model_description import ModelSource, PoolingType
+
+    if name == DEFAULT_LOCAL_MODEL:
+        source = ModelSource(hf=name)
+        TextEmbedding.add_custom_model(name, pooling=PoolingType.MEAN, normalization=True, sources=source, dim=384)
+    # fastembed's own default is the temporary folder, where the download would not last.
+    lasting = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fastembed"
+    return TextEmbedding(name, cache_dir=os.environ.get("FASTEMBED_CACHE_PATH", str(lasting)))
+
+
+class LocalEmbedder:
+    def __init__(self, spec: EmbeddingsSpec) -> None:
+        if importlib.util.find_spec("fastembed") is None:
+            raise Unavailable('needs local embeddings: in evalrun\'s checkout, run pip install ".[embeddings]"')
+        self.name = spec.model or DEFAULT_LOCAL_MODEL
+
+    async def embed(self, texts: Sequence[str], log: TrialLog) -> Vectors:
+        try:
+            return _unit_rows(await offload.call(self._embed, texts))
+        except Exception as error:
+            raise TrialError(f"the embedding model {self.name} failed: {excerpt(describe(error))}") from error
+
+    def _embed(self, texts: Sequence[str]) -> list[Any]:
+        with _one_at_a_time:
+            model = _local_model(self.name)
+        return list(model.embed(list(texts), batch_size=_BATCH))
+
+
+class RemoteEmbedder:
+    def __init__(self, spec: EmbeddingsSpec, place: str, services: Services, caching: Caching) -> None:
+        self.name = services.variables.expand(spec.model or "", f"{place}.model", secret=False)
+        self._pricing = spec.pricing.to_pricing() if spec.pricing else None
+        self._service = Service(
+            spec,
+            OpenAIProvider(),
+            lambda base: base.removesuffix("/embeddings") + "/embeddings",
+            place,
+            services,
+            caching,
+        )
+
+    async def embed(self, texts: Sequence[str], log: TrialLog) -> Vectors:
+        batches = [list(texts[start : start + _BATCH]) for start in range(0, len(texts), _BATCH)]
+        return np.concatenate([await self._embed_batch(batch, log) for batch in batches])
+
+    async def _embed_batch(self, texts: list[str], log: TrialLog) -> Vectors:
+        payload = {"model": self.name, "input": texts}
+        key = self._service.cache_key(payload, log)
+        body = await self._service.recall(key, log)
+        cached = body is not None
+        if not cached:
+            body, seconds = await self._service.post(payload, log)
+        vectors = _read_vectors(body, len(texts))
+        if not cached:
+            await self._service.remember(key, body, seconds, log)
+        reported = body.get("usage")
+        tokens = token_count(reported.get("prompt_tokens")) if isinstance(reported, dict) else None
+        usage = Usage(input_tokens=tokens, output_tokens=0) if tokens else None
+        with log.paused():
+            log.add_call(usage, 0.0 if cached else prices.price(usage, self.name, "openai", self._pricing))
+        return vectors
+
+
+def _read_vectors(body: Any, count: int) -> Vectors:
+    try:
+        rows = sorted(body["data"], key=lambda row: row.get("index", 0))
+        vectors = _unit_rows([row["embedding"] for row in rows])
+        if len(vectors) == count and vectors.size and np.isfinite(vectors).all():
+            return vectors
+    except (LookupError, TypeError, ValueError, AttributeError):
+        pass
+    raise TrialError(f"the reply does not hold {count} embeddings: {excerpt(to_text(body))}")

@@ -1,0 +1,94 @@
+"""Sends each chat call to the right model, fails over where allowed, and records who answered."""
+
+from collections.abc import Mapping
+
+from evalrun.core.chat import ChatReply, ChatRequest, Role
+from evalrun.core.cost import Pricing, Usage
+from evalrun.core.errors import TrialError, UsageError
+from evalrun.core.jsonio import Json
+from evalrun.core.log import TrialLog
+from evalrun.core.model_specs import ModelSpec
+from evalrun.core.requests import CellConfig
+from evalrun.core.services import Services
+from evalrun.models import prices
+from evalrun.models.chat_model import ChatModel
+from evalrun.models.pinning import may_fail_over, route, same_model, vendor_of
+from evalrun.models.service import Caching
+
+
+class ModelHub:
+    def __init__(
+        self, specs: Mapping[str, ModelSpec], file: str, services: Services, caching: Caching, *, need_prices: bool
+    ) -> None:
+        self._specs = specs
+        self._file = file
+        self._services = services
+        self._caching = caching
+        self._need_prices = need_prices
+        self._models: dict[str, ChatModel] = {}
+
+    def _route(self, role: Role, cell: CellConfig) -> list[ChatModel]:
+        names = route(self._specs, role, cell)
+        for name in names:
+            if name not in self._models:
+                place = f"{self._file}: models.{name}"
+                self._models[name] = ChatModel(self._specs[name], place, self._services, self._caching)
+        return [self._models[name] for name in names]
+
+    def require(self, role: Role, cell: CellConfig) -> Json:
+        models = self._route(role, cell)
+        for model in models:
+            if self._need_prices and not model.is_priced and not prices.cell_pricing(cell):
+                raise UsageError(
+                    f'{model.place}: no price is known for "{model.name}", so --max-cost could not hold. '
+                    "Add pricing: {inputPricePerMillion: ..., outputPricePerMillion: ...}."
+                )
+        return {role: [model.identity() for model in models]}
+
+    async def chat(self, role: Role, request: ChatRequest, log: TrialLog) -> ChatReply:
+        models = self._route(role, log.cell)
+        failures: list[TrialError] = []
+        for model in models:
+            try:
+                reply = await model.call(request, role, log)
+            except TrialError as error:
+                failures.append(error)
+                continue
+            pinned, answered = models[0], reply.model or model.name
+            strayed = "modelId" in log.cell and not same_model(pinned.name, answered, pinned.spec.aliases)
+            _record(log, answered, model.vendor, fell_back=bool(failures), broken_pin=pinned.name if strayed else None)
+            return reply
+        reasons = (f"model {model.name}: {failure}" for model, failure in zip(models, failures, strict=True))
+        raise TrialError("; then ".join(reasons), failures[-1].output)
+
+    def account(self, model: str | None, usage: Usage | None, log: TrialLog, pricing: Pricing | None = None) -> None:
+        pin = log.cell.get("modelId")
+        entry = self._entry_for(model or pin)
+        vendor = vendor_of(entry) if entry else None
+        if usage:
+            own = (
+                prices.cell_pricing(log.cell)
+                or pricing
+                or (entry.pricing.to_pricing() if entry and entry.pricing else None)
+            )
+            with log.paused():
+                log.add_spending(usage, prices.price(usage, model, vendor, own))
+        if model:
+            pinned = self._entry_for(pin)
+            asked, aliases = (pinned.model, pinned.aliases) if pinned else (pin, [])
+            strayed = pin is not None and not (same_model(pin, model) or same_model(str(asked), model, aliases))
+            _record(log, model, vendor, fell_back=False, broken_pin=asked if strayed else None)
+
+    def _entry_for(self, model: str | None) -> ModelSpec | None:
+        if model is None or model in self._specs:
+            return self._specs.get(model or "")
+        return next((spec for spec in self._specs.values() if same_model(spec.model, model, spec.aliases)), None)
+
+
+def _record(log: TrialLog, model: str, vendor: str | None, *, fell_back: bool, broken_pin: str | None) -> None:
+    log.ran.update(model=model, vendor=vendor, failedOver=log.ran["failedOver"] or fell_back or bool(broken_pin))
+    if broken_pin and not may_fail_over(log.cell):
+        raise TrialError(
+            f'the cell pins "{broken_pin}", but "{model}" answered. '
+            'If they are one model, list that name under its "aliases"; to allow another, set "failover": true.'
+        )

@@ -1,0 +1,37 @@
+"""What a chat provider must know: its vendor's address, headers and dialect."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+from evalrun.core.chat import ChatReply, ChatRequest
+from evalrun.core.jsonio import Json
+
+
+class Provider(ABC):
+    """Only translates. Sending, retrying, caching and pricing are done for it.
+
+    A quirk is a name for something that a server was seen to refuse, kept for the rest of the run.
+    """
+
+    kind: ClassVar[str] = "provider"
+    name: ClassVar[str]
+    base_url: ClassVar[str]
+    key_variable: ClassVar[str]
+    """Read only for requests to `base_url`'s own host."""
+
+    @abstractmethod
+    def url(self, base_url: str) -> str: ...
+
+    def headers(self, key: str | None) -> dict[str, str]:
+        return {"authorization": f"Bearer {key}"} if key else {}
+
+    @abstractmethod
+    def payload(self, model: str, request: ChatRequest, quirks: frozenset[str]) -> Json: ...
+
+    @abstractmethod
+    def parse(self, body: Any) -> ChatReply:
+        """Raises TrialError for a body that holds no reply."""
+
+    def quirk_in(self, refusal: str, payload: Json) -> str | None:
+        """The quirk that would get around a refusal of `payload`."""
+        return None

@@ -1,0 +1,82 @@
+"""A JSON API behind one entry of the settings: its address, its key, and the reply cache."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+from urllib.parse import urlsplit
+
+from evalrun.core.errors import TrialError
+from evalrun.core.jsonio import Json, digest, encode
+from evalrun.core.log import TrialLog
+from evalrun.core.model_specs import ServiceSpec
+from evalrun.core.secrets import holds_secret
+from evalrun.core.services import Services
+from evalrun.models.provider import Provider
+from evalrun.transport.urls import expanded_headers, expanded_url, protect_header
+
+
+class ReplyCache(Protocol):
+    async def get(self, key: str) -> tuple[Any, float] | None:
+        """A reply's body, and the seconds that its call took."""
+
+    async def put(self, key: str, body: Any, seconds: float) -> None: ...
+
+
+@dataclass
+class Caching:
+    cache: ReplyCache | None = None
+    only: bool = False
+
+
+class Service:
+    def __init__(
+        self,
+        spec: ServiceSpec,
+        provider: Provider,
+        route: Callable[[str], str],
+        place: str,
+        services: Services,
+        caching: Caching,
+    ) -> None:
+        """`route` turns the base address into the one to post to."""
+        variables = services.variables
+        address = expanded_url(spec.base_url or provider.base_url, variables, f"{place}.baseUrl")
+        base, mark, query = address.partition("?")
+        self.url = route(base.rstrip("/")) + mark + query
+        self._caching = caching
+        self._headers = {"content-type": "application/json"}
+        if not caching.only:
+            is_vendor = urlsplit(base)[:2] == urlsplit(provider.base_url)[:2]
+            key_variable = spec.api_key_env or (provider.key_variable if is_vendor and not spec.headers else None)
+            key = variables.get(key_variable, place, secret=True) if key_variable else None
+            protect_header("authorization", key or "", place)
+            self._headers |= provider.headers(key) | expanded_headers(spec.headers, variables, f"{place}.headers")
+        self._endpoint = services.endpoint(place, spec.requests_per_minute)
+
+    def cache_key(self, payload: Json, log: TrialLog) -> str | None:
+        # The repeat number is part of the key: otherwise five repeats would be one reply, five times.
+        return digest(self.url, payload, log.repeat) if self._caching.cache else None
+
+    async def recall(self, key: str | None, log: TrialLog) -> Any:
+        """The cached body, or None when a call has to be made."""
+        if key is None or self._caching.cache is None:
+            return None
+        with log.paused():
+            found = await self._caching.cache.get(key)
+        if found is None and self._caching.only:
+            raise TrialError("the reply is not in the cache, and --cache-only makes no call. Run once with --cache.")
+        if found is None:
+            return None
+        log.replay(found[1])
+        return found[0]
+
+    async def post(self, payload: Json, log: TrialLog) -> tuple[Any, float]:
+        """The reply's body, and the seconds that it took without waits."""
+        before = log.busy_seconds()
+        response = await self._endpoint.send("POST", self.url, self._headers, encode(payload), log)
+        return response.json(), log.busy_seconds() - before
+
+    async def remember(self, key: str | None, body: Any, seconds: float, log: TrialLog) -> None:
+        if key and self._caching.cache and not holds_secret(encode(body)):
+            with log.paused():
+                await self._caching.cache.put(key, body, seconds)

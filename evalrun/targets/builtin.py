@@ -1,0 +1,69 @@
+"""The target that needs no server: the built-in pipeline for questions, and a model for the rest."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from evalrun.core.errors import TrialError, UsageError
+from evalrun.core.jsonio import Json, plain
+from evalrun.core.log import TrialLog
+from evalrun.core.requests import CellConfig, DecisionRequest, PromptRequest, Request
+from evalrun.core.target import Readiness, Target, TargetContext, TargetSpec
+from evalrun.core.text import excerpt, find_json_object
+from evalrun.core.version import VERSION
+from evalrun.targets import word_overlap
+
+if TYPE_CHECKING:
+    from evalrun.pipeline.runner import Pipeline
+
+
+class BuiltinTarget(Target):
+    """The built-in pipeline, or a configured model."""
+
+    name = "builtin"
+
+    def __init__(self, spec: TargetSpec, context: TargetContext) -> None:
+        super().__init__(spec, context)
+        self._pipeline: Pipeline | None = None
+        if context.request_kind == "question":
+            from evalrun.pipeline import runner
+
+            if not (context.data.get("story") or "").strip():
+                raise UsageError(
+                    "the builtin target answers from a story, and this suite's is missing or empty. "
+                    'Write it in story.nl, or name its file with "storyFile".'
+                )
+            ingest = context.data.get("ingestSeedDetectorPlugin")
+            self._pipeline = runner.Pipeline(context.data["story"], ingest, context.services)
+
+    def check(self, cell: CellConfig) -> Readiness:
+        models = self.context.services.models
+        if self._pipeline:
+            passed_over = self._pipeline.check(cell)
+            return Readiness([VERSION, self._pipeline.identity(cell)], passed_over)
+        if self.context.request_kind == "prompt":
+            return Readiness(models.require("default", cell))
+        return Readiness(VERSION if cell.get("modelId") == word_overlap.NAME else models.require("decision", cell))
+
+    async def prepare(self, cells: Sequence[CellConfig], log: TrialLog) -> None:
+        if self._pipeline:
+            await self._pipeline.prepare(cells, log)
+
+    async def respond(self, request: Request, log: TrialLog) -> Json:
+        if isinstance(request, DecisionRequest):
+            return await self._decide(request, log)
+        if isinstance(request, PromptRequest):
+            return {"reply": plain(await self.context.services.models.chat("default", request.chat, log))}
+        if self._pipeline is None:
+            raise TrialError("the builtin target was not set up for questions")
+        return await self._pipeline.answer(request.input, log)
+
+    async def _decide(self, request: DecisionRequest, log: TrialLog) -> Json:
+        if request.cell.get("modelId") == word_overlap.NAME:
+            log.model_calls = 0
+            log.ran.update(model=word_overlap.NAME, vendor="builtin")
+            return {"answers": word_overlap.decide(request)}
+        reply = await self.context.services.models.chat("decision", request.chat, log)
+        answers = find_json_object(reply.text)
+        if defect := reply.defect() or (answers is None and f"the reply is no JSON object: {excerpt(reply.text)}"):
+            raise TrialError(defect, {"reply": reply.text})
+        return {"answers": answers, "reply": reply.text}

@@ -1,0 +1,140 @@
+"""An MRP-VM server: a fresh session for each trial, with the story loaded into its workspace."""
+
+import asyncio
+from typing import Any
+from urllib.parse import quote
+
+from evalrun.core.cost import read_usage, token_count
+from evalrun.core.errors import TrialError
+from evalrun.core.http import Response
+from evalrun.core.jsonio import Json, encode, to_text
+from evalrun.core.log import TrialLog
+from evalrun.core.requests import CellConfig, Request
+from evalrun.core.target import Readiness, TargetContext
+from evalrun.core.text import excerpt
+from evalrun.targets.served import ServedSpec, ServedTarget
+from evalrun.transport.urls import expanded_headers
+
+_WIRE_NAMES = {
+    "plannerPlugin": "planner_plugin",
+    "seedDetectorPlugin": "seed_detector_plugin",
+    "kbPlugin": "kb_plugin",
+    "goalSolverPlugin": "goal_solver_plugin",
+}
+_CLEAN_UP_S = 5.0
+
+
+class MrpTarget(ServedTarget):
+    """An MRP-VM server."""
+
+    name = "mrp"
+    serves = frozenset({"question"})
+    spec_model = ServedSpec
+
+    def __init__(self, spec: ServedSpec, context: TargetContext) -> None:
+        super().__init__(spec, context)
+        self.url = self.url.rstrip("/")
+        self.ready_url = self.ready_url or f"{self.url}/health"
+        self.ready_headers = expanded_headers(spec.headers, context.services.variables, f"{context.place}.headers")
+        self._headers = {"content-type": "application/json"} | self.ready_headers
+        self._deletions: set[asyncio.Task[bool]] = set()
+
+    def check(self, cell: CellConfig) -> Readiness:
+        return Readiness(self.url)
+
+    async def __aexit__(self, *exception: object) -> None:
+        await asyncio.gather(*self._deletions)
+
+    async def respond(self, request: Request, log: TrialLog) -> Json:
+        pins = {wire: request.cell[key] for key, wire in _WIRE_NAMES.items() if key in request.cell}
+        with log.paused():
+            session = (await self._post("/sessions", pins, log)).get("session_id")
+        if not isinstance(session, str):
+            raise TrialError("POST /sessions gave no session_id. Is this an MRP-VM server?")
+        path = f"/sessions/{quote(session, safe='')}"
+        try:
+            if request.story:
+                with log.paused():
+                    await self._load_story(path, request, log)
+            # On the session the pins are only preferences, so the chat repeats them.
+            chat = {"session_id": session, "messages": [{"role": "user", "content": request.input}], **pins}
+            chat |= {"model": request.cell["modelId"]} if "modelId" in request.cell else {}
+            log.trace.append({"stage": "http", "url": "/chat/completions", "request": chat})
+            return self._read(await self._post("/chat/completions", chat, log), request.cell, log)
+        finally:
+            # A task of its own, so that it outlives a time-out or Ctrl-C and adds to no latency.
+            deletion = asyncio.create_task(
+                self.endpoint.probe("DELETE", self.url + path, self.ready_headers, _CLEAN_UP_S)
+            )
+            self._deletions.add(deletion)
+            deletion.add_done_callback(self._deletions.discard)
+
+    async def _post(self, path: str, body: Json, log: TrialLog) -> Json:
+        response = await self.endpoint.send("POST", self.url + path, self._headers, encode(body), log, _is_permanent)
+        document = response.json()
+        if not isinstance(document, dict):
+            raise TrialError(f"POST {path} did not give an object: {excerpt(response.text)}")
+        return document
+
+    async def _load_story(self, session_path: str, request: Request, log: TrialLog) -> None:
+        detector = self.context.data.get("ingestSeedDetectorPlugin") or request.cell.get("seedDetectorPlugin")
+        source = {"name": "story.nl", "content": request.story, "seed_detector_plugin": detector or "sd-symbolic"}
+        if not (await self._post(f"{session_path}/workspace/sources", source, log)).get("unitCount"):
+            raise TrialError(
+                f"the server made no units of the story (unitCount 0) with {source['seed_detector_plugin']}. "
+                'Give the server that detector\'s model, or set "ingestSeedDetectorPlugin": "sd-symbolic".'
+            )
+
+    def _read(self, body: Json, cell: CellConfig, log: TrialLog) -> Json:
+        log.ran.update({key: body[wire] for key, wire in _WIRE_NAMES.items() if body.get(wire)})
+        stages = _objects(body.get("execution_trace"), "stages")
+        log.trace += [_attempt(stage) for stage in stages]
+        if stages:
+            log.model_calls = sum(token_count(stage.get("llmCalls")) or 0 for stage in stages)
+        if usage := read_usage(body.get("usage")):
+            self.context.services.models.account(None, usage, log)
+
+        groups = _objects(body.get("response_document"), "groups")
+        answers = [to_text(group["answerMarkdown"]) for group in groups if group.get("answerMarkdown") is not None]
+        if not answers:
+            raise TrialError(f"the reply has no response_document.groups[].answerMarkdown: {excerpt(to_text(body))}")
+        # currentTurnContext echoes the question, so it is no context.
+        sources = [
+            source for group in groups for key in ("kbSources", "sessionSources") for source in _objects(group, key)
+        ]
+        units = [source["unit"] for source in sources if isinstance(source.get("unit"), dict)]
+        passages = [to_text(unit[field]) for unit in units for field in ("claim", "procedure") if unit.get(field)]
+        output = {
+            "answer": "\n\n".join(answers),
+            "context": list(dict.fromkeys(passages)),
+            "intents": [to_text(group["intent"]) for group in groups if group.get("intent")],
+        }
+        for key in _WIRE_NAMES:
+            if key in cell and log.ran.get(key) != cell[key]:
+                raise TrialError(f"the cell pins {cell[key]}, but the server ran {log.ran.get(key) or 'none'}", output)
+        return output
+
+
+def _objects(holder: Any, key: str) -> list[Json]:
+    items = holder.get(key) if isinstance(holder, dict) else None
+    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
+
+
+def _attempt(stage: Json) -> Json:
+    names = {
+        "stage": "stage",
+        "plugin": "pluginId",
+        "outcome": "status",
+        "durationMs": "durationMs",
+        "modelCalls": "llmCalls",
+    }
+    return {ours: stage.get(theirs) for ours, theirs in names.items()}
+
+
+def _is_permanent(response: Response) -> bool:
+    """MRP-VM answers a bad plugin or an exhausted stage with a 500 that no retry will change."""
+    try:
+        code = str(response.json()["error"]["code"])
+    except (TrialError, LookupError, TypeError):
+        return False
+    return any(word in code for word in ("INVALID", "VALIDATION", "EXHAUSTED", "NOT_FOUND"))

@@ -1,0 +1,23 @@
+"""What outside targets share: the fields of a reply, and its report of the model behind it."""
+
+from evalrun.core.cost import Pricing, read_usage
+from evalrun.core.jsonio import Json, to_text
+from evalrun.core.log import TrialLog
+from evalrun.core.requests import RequestKind
+from evalrun.core.services import Services
+
+FIELDS: dict[RequestKind, tuple[str, ...]] = {
+    "question": ("answer", "context", "intents"),
+    "decision": ("answers",),
+    "prompt": ("reply",),
+}
+
+
+def take_reply(
+    reported: Json, kind: RequestKind, services: Services, log: TrialLog, pricing: Pricing | None = None
+) -> Json:
+    """Logs `usage` and `model`, and returns the fields that this kind of request asks for."""
+    model, usage = reported.get("model"), reported.get("usage")
+    if model or usage:
+        services.models.account(to_text(model) if model else None, read_usage(usage), log, pricing)
+    return {field: reported[field] for field in FIELDS[kind] if reported.get(field) is not None}

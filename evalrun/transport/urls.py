@@ -1,0 +1,62 @@
+"""Checks and quotes addresses and headers from the settings. Imports no HTTP library."""
+
+import base64
+import re
+from collections.abc import Mapping
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from evalrun.core.errors import UsageError
+from evalrun.core.secrets import SOUNDS_SECRET, VARIABLE, Variables, protect, redact
+
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+
+
+def shown_url(url: str) -> str:
+    """Without the user, password and query, where credentials tend to be."""
+    parts = urlsplit(url)
+    return redact(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}")
+
+
+def basic_credentials(user: str, password: str) -> str:
+    encoded = base64.b64encode(f"{user}:{password}".encode()).decode()
+    protect(encoded)
+    return f"Basic {encoded}"
+
+
+def checked_url(url: str, place: str) -> str:
+    """Refuses what cannot be an HTTP address, and protects the credentials that are written into one."""
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or _CONTROL.search(url):
+        raise UsageError(f"{place}: is not an HTTP address. Write it like http://127.0.0.1:8000/path.")
+    protect(unquote(parts.password or ""))
+    for name, value in parse_qsl(parts.query):
+        if SOUNDS_SECRET.search(name) and not value.isdigit() and "{{" not in value:
+            protect(value)
+    return url
+
+
+def expanded_url(url: str, variables: Variables, place: str) -> str:
+    """A variable in the part before the query is an address, to be shown. One in the query may be a key."""
+    start, mark, query = url.partition("?")
+    start = VARIABLE.sub(lambda m: variables.get(m[1], place, secret=bool(SOUNDS_SECRET.search(m[1]))), start)
+    return checked_url(start + mark + variables.expand(query, place), place)
+
+
+def protect_header(name: str, value: str, place: str) -> None:
+    if not _HEADER_NAME.fullmatch(name) or _CONTROL.search(value):
+        raise UsageError(f"{place}: {name!r} is no valid header, or its value holds a line break. Correct it.")
+    if SOUNDS_SECRET.search(name) and value.strip() and "{{" not in value:
+        protect(value.split()[-1])
+
+
+def expanded_headers(headers: Mapping[str, str], variables: Variables, place: str) -> dict[str, str]:
+    expanded = {}
+    for name, value in headers.items():
+        expanded[name.lower()] = variables.expand(value, f"{place}.{name}", secret=True)
+        protect_header(name, expanded[name.lower()], place)
+    return expanded
