@@ -1,0 +1,1 @@
+"""What the drivers of typed decisions share: corpora, answers, prompts and calibration."""

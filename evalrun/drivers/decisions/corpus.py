@@ -1,0 +1,131 @@
+"""Joins a corpus to its labels, and reads the files that a decision suite names."""
+
+from collections.abc import Callable
+from typing import Any
+
+from evalrun.core.driver import SuiteSource
+from evalrun.core.errors import TrialError, listing
+from evalrun.core.jsonio import Json
+from evalrun.core.schema import as_json
+from evalrun.core.suite import Case
+from evalrun.core.text import excerpt, plural
+from evalrun.drivers.decisions.catalog import Catalog
+from evalrun.drivers.decisions.specs import CalibrationFile, DecisionSuiteSpec, LabelSpec, MatrixFile, PointSpec
+from evalrun.drivers.decisions.wording import DEFAULT_PROMPT_NAME
+from evalrun.drivers.sandbox import render
+
+_DEFAULT_AGENTS = "agents.json"
+
+
+def read_catalog(spec: DecisionSuiteSpec, source: SuiteSource, *, required: bool) -> Json | None:
+    if not (required or spec.agents_file or source.exists(_DEFAULT_AGENTS)):
+        return None
+    found = source.document(spec.agents_file or _DEFAULT_AGENTS, "agentsFile")
+    return as_json(found[1]) if found and source.parse(Catalog, found[1], found[0]) else None
+
+
+def read_cases(
+    spec: DecisionSuiteSpec,
+    source: SuiteSource,
+    point_model: type[PointSpec],
+    label_model: type[LabelSpec],
+    expectation: Callable[[Any], Json],
+) -> list[Case]:
+    """The labelled points. `expectation` turns a label into `expected`, and raises ValueError for a bad one."""
+    labels = _read_labels(spec, source, label_model, expectation)
+    cases, unlabelled = [], []
+    for place, value in source.records(spec.corpus_file, "corpusFile"):
+        point = source.parse(point_model, value, place)
+        if point is None or not source.claim(point.id.casefold(), place):
+            continue
+        if (label := labels.pop(point.id.casefold(), None)) is None:
+            unlabelled.append(point.id)
+            continue
+        tags = tuple(map(str, point.tags)) if isinstance(point.tags, list) else ()
+        cases.append(
+            Case(
+                id=point.id,
+                input=as_json(value),
+                expected=label[2],
+                tags=tags,
+                must_pass=point.must_pass,
+                headline=excerpt(point.message),
+            )
+        )
+    if unlabelled:
+        count = plural(len(unlabelled), "unlabelled point")
+        source.warn(f'{spec.corpus_file}: {count} (source "{spec.label_source}") left out: {listing(unlabelled, 5)}.')
+    if labels:
+        orphans = listing((label[0] for label in labels.values()), 5)
+        source.warn(f"{spec.labels_file}: {plural(len(labels), 'orphan label')} with no point: {orphans}.")
+    if unlabelled and not cases:
+        source.problem(
+            source.place("labelSource"), f'no point has a label from "{spec.label_source}". Check {spec.labels_file}.'
+        )
+    return cases
+
+
+def _read_labels(
+    spec: DecisionSuiteSpec, source: SuiteSource, model: type[LabelSpec], expectation: Callable[[Any], Json]
+) -> dict[str, tuple[str, str, Json]]:
+    """By folded id: the id as written, its place, and the expectation."""
+    labels: dict[str, tuple[str, str, Json]] = {}
+    for place, value in source.records(spec.labels_file, "labelsFile"):
+        label = source.parse(model, value, place)
+        if label is None or (label.source or spec.label_source).casefold() != spec.label_source.casefold():
+            continue
+        try:
+            expected = expectation(label)
+        except ValueError as error:
+            source.problem(place, str(error))
+            continue
+        _, first_place, first = labels.setdefault(label.id.casefold(), (label.id, place, expected))
+        if first != expected:
+            source.problem(place, f'the label of "{label.id}" conflicts with that at {first_place}. Keep one.')
+    return labels
+
+
+def apply_matrix_file(spec: DecisionSuiteSpec, source: SuiteSource) -> None:
+    """Adds the file's cells and oracles to the suite's own, whose title and repeats win."""
+    found = source.document(spec.matrix_file, "matrixFile") if spec.matrix_file else None
+    if found and (matrix := source.parse(MatrixFile, found[1], found[0])):
+        spec.cells, spec.plugin_combos = [*(spec.plugin_combos or []), *(spec.cells or []), *matrix.cells], None
+        spec.oracles = [*spec.oracles, *matrix.oracles]
+        spec.title = spec.title or matrix.suite_name
+        if matrix.reps and "repeats" not in spec.model_fields_set:
+            spec.repeats = matrix.reps
+
+
+def read_calibrations(spec: DecisionSuiteSpec, source: SuiteSource) -> dict[str, dict[str, list[float]]]:
+    """A and B, by model and question."""
+    fits: dict[str, dict[str, list[float]]] = {}
+    found = source.document(spec.calibration_file, "calibrationFile") if spec.calibration_file else None
+    if found and (file := source.parse(CalibrationFile, as_json(found[1]), found[0])):
+        for entry in file.calibrations:
+            if entry.question in fits.setdefault(entry.model, {}):
+                source.problem(found[0], f'"{entry.question}" is calibrated twice for "{entry.model}". Keep one.')
+            fits[entry.model][entry.question] = [entry.a, entry.b]
+    return fits
+
+
+def read_prompts(spec: DecisionSuiteSpec, source: SuiteSource) -> dict[str, str]:
+    names = [cell.prompt_name for cell in (*(spec.cells or []), *(spec.plugin_combos or []))]
+    names += [str(name) for key in ("promptName", "prompt_name") for name in spec.matrix.get(key, ())]
+    prompts = {}
+    for name in dict.fromkeys([*filter(None, names), DEFAULT_PROMPT_NAME]):
+        file = f"prompts/{name}.md"
+        if (name != DEFAULT_PROMPT_NAME or source.exists(file)) and (
+            text := source.text(file, "promptName")
+        ) is not None:
+            prompts[name] = text
+            try:
+                # A structured state's own keys are known only when a point is at hand.
+                render(text, {"state": _AnyKeys(), "questions": ""})
+            except TrialError as error:
+                source.problem(source.place("promptName"), f"{file}: {error}. It may use state and questions.")
+    return prompts
+
+
+class _AnyKeys(dict[str, Any]):
+    def __missing__(self, key: str) -> "_AnyKeys":
+        return _AnyKeys()

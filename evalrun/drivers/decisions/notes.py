@@ -1,0 +1,33 @@
+"""The metrics and warnings that follow from production's deadline and calibration."""
+
+from collections.abc import Sequence
+
+from evalrun.core import measure
+from evalrun.core.jsonio import Json
+from evalrun.core.scorecard import Metric, MetricSpec
+from evalrun.core.trial import TrialBrief
+
+ON_TIME = MetricSpec(name="onTimeRate", label="On time", unit="rate", quality=False)
+
+Decided = Sequence[tuple[str, Json]]
+"""The case and the facts of each scored trial."""
+
+
+def decided(trials: Sequence[TrialBrief]) -> Decided:
+    return [(trial.case, trial.facts) for trial in trials if trial.scored and trial.facts]
+
+
+def on_time(decisions: Decided) -> Metric:
+    return measure.rate((case, not facts["late"]) for case, facts in decisions if facts["late"] is not None)
+
+
+def production_warnings(decisions: Decided, policy: Json) -> list[str]:
+    warnings = []
+    if any(facts["late"] is None for _, facts in decisions):
+        warnings.append("some outputs have no latency, and are taken to be in time")
+    if raw := sorted({facts["model"] for _, facts in decisions if facts["calibrated"] is False}):
+        consequence = (
+            "never acts (requireCalibration)" if policy.get("requireCalibration") else "is judged on raw values"
+        )
+        warnings.append(f"with no calibration for {', '.join(raw)}, it {consequence}")
+    return warnings

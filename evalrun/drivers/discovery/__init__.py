@@ -1,0 +1,1 @@
+"""Which agent, if any, should take a request."""

@@ -1,0 +1,87 @@
+"""A prompt case: the frozen state, and the step that is expected."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from evalrun.core.schema import Free, FreeObject, Model, Name, OpenModel, Text
+from evalrun.core.specs import CaseSpec, PricedCellSpec, SuiteSpec
+from evalrun.drivers.prompt.matchers import MatcherSpec
+
+
+class ToolSpec(Model):
+    name: Name
+    description: Text = ""
+    parameters: FreeObject = {"type": "object", "properties": {}}
+
+
+class MessageSpec(OpenModel):
+    role: Literal["system", "user", "assistant", "tool"]
+    content: Any = ""
+    tool_calls: list[FreeObject] = Field(default=[], alias="toolCalls")
+    tool_call_id: Text | None = Field(default=None, alias="toolCallId")
+
+
+class InputSpec(Model):
+    system_prompt: Text | None = None
+    conversation_messages: list[MessageSpec] = []
+    payload: Free = None
+    template_data: FreeObject = {}
+    tools: list[ToolSpec] | None = None
+    tool_choice: Free = None
+
+
+def _named(value: Any) -> Any:
+    return value["name"] if isinstance(value, dict) and value.keys() == {"name"} else value
+
+
+class ActionSpec(Model):
+    name: Name
+    params: dict[str, MatcherSpec] = {}
+
+
+class ExpectSpec(Model):
+    kind: Literal[
+        "action", "subAgent", "chat", "taskComplete", "payloadChange", "other", "unparseable", "empty", "anyOf"
+    ]
+    actions: list[ActionSpec] = []
+    sub_agents: list[Annotated[Name, BeforeValidator(_named)]] = []
+    message: MatcherSpec | None = None
+    payload: dict[str, MatcherSpec] = {}
+    forbidden_actions: list[Name] = []
+    forbidden_payload_paths: list[Name] = []
+    ordered: bool = False
+    allow_additional_actions: bool = False
+    any_of: list["ExpectSpec"] = []
+
+    @model_validator(mode="after")
+    def _alternatives_match_the_kind(self) -> Self:
+        if (self.kind == "anyOf") != bool(self.any_of):
+            raise ValueError('kind "anyOf" and a filled "anyOf" list go together. Give both or neither.')
+        if self.any_of and (self.actions or self.sub_agents):
+            raise ValueError('"actions" and "subAgents" belong inside the alternatives of "anyOf". Move them there.')
+        return self
+
+
+class PromptCaseSpec(CaseSpec):
+    agent: Name | None = None
+    input: InputSpec
+    expect: ExpectSpec
+
+
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+class PromptCell(PricedCellSpec):
+    tool_calling_mode: Literal["native", "envelope"] = "native"
+    response_format: Annotated[Literal["json", "text", "any"], BeforeValidator(_lower)] | None = None
+    effort_level: Name | None = None
+
+
+class PromptSuiteSpec(SuiteSpec):
+    cases: list[Any] = Field(default=[], json_schema_extra={"items": {"$ref": "#/$defs/PromptCaseSpec"}})
+    cases_file: Name | None = None
+    tools: list[ToolSpec] = []
+    cells: list[PromptCell] | None = None
+    plugin_combos: list[PromptCell] | None = None

@@ -1,0 +1,130 @@
+"""Matchers on JSON values: 1 equals 1.0, and true does not equal 1."""
+
+import math
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any, Literal, Self
+
+import regex
+from pydantic import model_validator
+
+from evalrun.core.errors import TrialError
+from evalrun.core.jsonio import Json, encode
+from evalrun.core.limits import MAX_REGEX_SECONDS
+from evalrun.core.schema import Free, Model, NonNegative, Text
+from evalrun.core.text import excerpt
+
+MISSING = object()
+
+# JavaScript's g and u change nothing about whether a text matches.
+_FLAGS = {"i": regex.IGNORECASE, "m": regex.MULTILINE, "s": regex.DOTALL, "x": regex.VERBOSE, "g": 0, "u": 0}
+_ARGUMENTS = {
+    "exact": {"value"},
+    "oneOf": {"values"},
+    "contains": {"value"},
+    "regex": {"pattern"},
+    "nonEmpty": set(),
+    "numericTolerance": {"value", "tolerance"},
+    "typeOf": {"type"},
+    "absent": set(),
+}
+
+
+class MatcherSpec(Model):
+    matcher: Literal["exact", "oneOf", "contains", "regex", "nonEmpty", "numericTolerance", "typeOf", "absent"]
+    value: Free = None
+    values: list[Free] | None = None
+    pattern: Text | None = None
+    flags: str | None = None
+    tolerance: NonNegative | None = None
+    type: Literal["string", "number", "integer", "boolean", "array", "object", "null"] | None = None
+    optional: bool = False
+
+    @model_validator(mode="after")
+    def _has_its_arguments(self) -> Self:
+        needed = _ARGUMENTS[self.matcher]
+        given = self.model_fields_set - {"matcher", "optional"} - ({"flags"} if self.matcher == "regex" else set())
+        if given != needed:
+            raise ValueError(f"{self.matcher} takes {' and '.join(sorted(needed)) or 'no other key'}. Give just that.")
+        if self.values == [] or (self.matcher == "contains" and self.value == "") or self.pattern == "":
+            raise ValueError(f"{self.matcher} is given nothing to look for. Fill it in.")
+        if self.matcher == "numericTolerance" and not _is_number(self.value):
+            raise ValueError('numericTolerance needs a number as its "value". Remove any quotes.')
+        if self.pattern is not None:
+            try:
+                _compiled(self.pattern, self.flags or "")
+            except (regex.error, KeyError, RecursionError) as error:
+                raise ValueError(f"the pattern or its flags (any of imsx) are not valid: {error}.") from None
+        return self
+
+
+def _compiled(pattern: str, flags: str) -> "regex.Pattern[str]":
+    return regex.compile(pattern, sum(_FLAGS[flag] for flag in set(flags)))
+
+
+def _is_number(value: object) -> bool:
+    return type(value) is int or (isinstance(value, float) and math.isfinite(value))
+
+
+def json_equal(first: Any, second: Any) -> bool:
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first.keys() == second.keys() and all(json_equal(item, second[key]) for key, item in first.items())
+    if isinstance(first, list) and isinstance(second, list):
+        return len(first) == len(second) and all(map(json_equal, first, second))
+    return isinstance(first, bool) == isinstance(second, bool) and bool(first == second)
+
+
+def _contains(matcher: Json, value: Any) -> bool:
+    if isinstance(value, list):
+        return any(json_equal(item, matcher["value"]) for item in value)
+    return isinstance(value, str) and isinstance(matcher["value"], str) and matcher["value"] in value
+
+
+def _searches(matcher: Json, value: Any) -> bool:
+    if not isinstance(value, str):
+        return False
+    pattern = _compiled(matcher["pattern"], matcher.get("flags", ""))
+    try:
+        return pattern.search(value, timeout=MAX_REGEX_SECONDS, concurrent=True) is not None
+    except TimeoutError:
+        raise TrialError(
+            f"the pattern {excerpt(matcher['pattern'], 60)} ran past the limit of {MAX_REGEX_SECONDS:g} s. Simplify it."
+        ) from None
+
+
+def _is_near(matcher: Json, value: Any) -> bool:
+    # As decimals, so that 1.1 is within 0.1 of 1.
+    return _is_number(value) and abs(Decimal(repr(value)) - Decimal(repr(matcher["value"]))) <= Decimal(
+        repr(matcher["tolerance"])
+    )
+
+
+def _has_type(matcher: Json, value: Any) -> bool:
+    if matcher["type"] in ("number", "integer"):
+        return _is_number(value) and (matcher["type"] == "number" or value == int(value))
+    types = {"string": str, "boolean": bool, "array": list, "object": dict, "null": type(None)}
+    return isinstance(value, types[matcher["type"]])
+
+
+_TESTS: dict[str, Callable[[Json, Any], bool]] = {
+    "exact": lambda matcher, value: json_equal(value, matcher["value"]),
+    "oneOf": lambda matcher, value: any(json_equal(value, allowed) for allowed in matcher["values"]),
+    "contains": _contains,
+    "regex": _searches,
+    "nonEmpty": lambda matcher, value: (value.strip() if isinstance(value, str) else value) not in (None, "", [], {}),
+    "numericTolerance": _is_near,
+    "typeOf": _has_type,
+    "absent": lambda matcher, value: False,
+}
+
+
+def mismatch(matcher: Json, value: Any) -> str | None:
+    """Why the value does not match. Null counts as left out, for `absent` and `optional`."""
+    may_be_left_out = matcher["matcher"] == "absent" or matcher.get("optional")
+    if may_be_left_out and (value is MISSING or value is None):
+        return None
+    if value is not MISSING and _TESTS[matcher["matcher"]](matcher, value):
+        return None
+    arguments = " ".join(encode(matcher[key]).decode() for key in sorted(_ARGUMENTS[matcher["matcher"]], reverse=True))
+    got = "missing" if value is MISSING else excerpt(encode(value).decode(), 80)
+    return f"is {got}, wanted {matcher['matcher']} {excerpt(arguments, 80)}".rstrip()

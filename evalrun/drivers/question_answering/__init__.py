@@ -1,0 +1,1 @@
+"""Questions over a story, judged by the terms in the answer and in what was retrieved."""

@@ -1,0 +1,125 @@
+"""The five term checks. Each reads its own field of the output, and no other."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import ClassVar
+
+from evalrun.core.errors import listing
+from evalrun.core.oracle import Oracle, OracleContext
+from evalrun.core.suite import Case
+from evalrun.core.terms import Folded, Term, find, fold, quoted
+from evalrun.core.trial import Check, Output
+
+# The same few sentences are retrieved again and again; long replies are not worth keeping.
+_LONGEST_KEPT = 1000
+_fold_kept = lru_cache(maxsize=4096)(fold)
+
+
+class TermOracle(Oracle):
+    decisions = ("question-answering",)
+    field: ClassVar[str]
+    key: ClassVar[str]
+
+    def __init__(self, context: OracleContext) -> None:
+        super().__init__(context)
+        match = context.config.get("match", context.options.get("match", "word"))
+        if context.config.keys() - {"match"} or match not in ("word", "substring"):
+            raise ValueError('its only setting is "match", which is "word" or "substring".')
+        self.whole_words = match == "word"
+
+    def texts(self, output: Output) -> list[Folded]:
+        value = self.reported(output, self.field)
+        texts = [value] if isinstance(value, str) else value
+        return [_fold_kept(text) if len(text) <= _LONGEST_KEPT else fold(text) for text in texts]
+
+    def missing(self, terms: Sequence[Term], texts: Sequence[Folded]) -> str:
+        message = f"missing {listing(map(quoted, terms))}"
+        inside = [wording for term in terms if (wording := find(term, texts, whole_words=False))]
+        if inside and self.whole_words:
+            message += f' ("{inside[0]}" is only part of a word or number there; "match": "substring" would take it)'
+        return message
+
+
+class RequiredTerms(TermOracle):
+    async def check(self, case: Case, output: Output) -> Check | None:
+        if not (terms := case.expected.get(self.key)):
+            return None
+        texts = self.texts(output)
+        hits = [find(term, texts, whole_words=self.whole_words) for term in terms]
+        absent = [term for term, hit in zip(terms, hits, strict=True) if hit is None]
+        return Check(
+            passed=not absent,
+            score=(len(terms) - len(absent)) / len(terms),
+            message=self.missing(absent, texts) if absent else "",
+            field=self.field,
+            found=tuple(filter(None, hits)),
+        )
+
+
+class UnwantedTerms(TermOracle):
+    async def check(self, case: Case, output: Output) -> Check | None:
+        if not (terms := case.expected.get(self.key)):
+            return None
+        texts = self.texts(output)
+        if self.field == "answer" and not any(texts):
+            return Check(passed=False, message="the answer is blank", field=self.field)
+        hits = tuple(hit for term in terms if (hit := find(term, texts, whole_words=self.whole_words)))
+        return Check(
+            passed=not hits,
+            score=(len(terms) - len(hits)) / len(terms),
+            message=f"unwanted {listing(map(quoted, hits))}" if hits else "",
+            field=self.field,
+            found=hits,
+        )
+
+
+class ContextRecall(RequiredTerms):
+    """Every required term is in some retrieved passage."""
+
+    name, category, field, key = "context-recall", "CTX", "context", "contextMustMention"
+
+
+class ContextPrecision(UnwantedTerms):
+    """No unwanted term is in any passage."""
+
+    name, category, field, key = "context-precision", "CTX", "context", "contextMustNotMention"
+
+
+class AnswerContent(RequiredTerms):
+    """Every required term is in the answer."""
+
+    name, field, key = "answer-content", "answer", "answerMustMention"
+
+
+class AnswerNoise(UnwantedTerms):
+    """No unwanted term is in the answer, and it is not blank."""
+
+    name, field, key = "answer-noise", "answer", "answerMustNotContain"
+
+
+class Intents(TermOracle):
+    """Each expected intent is among those reported."""
+
+    name, field, key = "intent", "intents", "intents"
+
+    async def check(self, case: Case, output: Output) -> Check | None:
+        if not (expected := case.expected.get(self.key)):
+            return None
+        reported = self.texts(output)
+        problems: list[str] = []
+        held = earliest = 0
+        for intent in expected:
+            terms, ordered = intent["intentMustMention"], not intent.get("orderIndependent", True)
+            gaps = [[t for t in terms if not find(t, [text], whole_words=self.whole_words)] for text in reported]
+            eligible = range(earliest if ordered else 0, len(reported))
+            best = min(eligible, key=lambda index: len(gaps[index]), default=None)
+            absent = terms if best is None else gaps[best]
+            held += len(terms) - len(absent)
+            if absent and [] in gaps:
+                problems.append(f"the intent with {listing(map(quoted, terms))} is out of order")
+            elif absent:
+                problems.append(f"intent {self.missing(absent, [] if best is None else [reported[best]])}")
+            elif ordered and best is not None:
+                earliest = best
+        score = held / sum(len(intent["intentMustMention"]) for intent in expected)
+        return Check(passed=not problems, score=score, message="; ".join(problems), field=self.field)

@@ -1,0 +1,74 @@
+"""A question and what is expected of it, in JSON, YAML or a spreadsheet's row."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, WithJsonSchema
+
+from evalrun.core.jsonio import Json
+from evalrun.core.schema import FilledText, Model, as_text
+from evalrun.core.specs import CaseSpec
+from evalrun.core.terms import fold
+
+TERM_KEYS = ("contextMustMention", "contextMustNotMention", "answerMustMention", "answerMustNotContain")
+
+
+def _wording(value: Any) -> str:
+    text = as_text(value)
+    if not isinstance(text, str):
+        raise ValueError("a term is text, a number, or a list of alternatives. Put it in quotes.")
+    if not fold(text):
+        raise ValueError("the term is empty, and so could check nothing. Fill it in, or remove it.")
+    return str(text)
+
+
+def _term(value: Any) -> str | list[str]:
+    return [_wording(item) for item in value or [""]] if isinstance(value, list) else _wording(value)
+
+
+_WORDING_SCHEMA = {"type": ["string", "number"]}
+Term = Annotated[
+    Any,
+    BeforeValidator(_term),
+    WithJsonSchema({"anyOf": [_WORDING_SCHEMA, {"type": "array", "items": _WORDING_SCHEMA, "minItems": 1}]}),
+]
+
+
+class IntentSpec(Model):
+    intent_must_mention: list[Term] = Field(min_length=1)
+    order_independent: bool = True
+
+
+class ExpectedSpec(Model):
+    intents: list[IntentSpec] | None = None
+    context_must_mention: list[Term] | None = None
+    context_must_not_mention: list[Term] | None = None
+    answer_must_mention: list[Term] | None = None
+    answer_must_not_contain: list[Term] | None = None
+    rubric: FilledText | None = None
+
+
+class QuestionSpec(CaseSpec):
+    input: FilledText
+    expected: ExpectedSpec | None = None
+
+
+class QuestionColumns:
+    known: Sequence[str] = ("id", "input", "tags", "intentMustMention", *TERM_KEYS, "rubric", "mustPass", "description")
+    required: Sequence[str] = ("id", "input")
+
+    def to_record(self, row: Mapping[str, str], others: Mapping[str, str]) -> Json:
+        record: Json = {key: row[key] for key in ("id", "input", "mustPass", "description") if key in row}
+        expected: Json = {key: _terms(row[key]) for key in TERM_KEYS if key in row}
+        if "intentMustMention" in row:
+            expected["intents"] = [{"intentMustMention": _terms(row["intentMustMention"])}]
+        if "rubric" in row:
+            expected["rubric"] = row["rubric"]
+        tags = [tag.strip() for tag in re.split(r"&&|[\n,;|]", row.get("tags", "")) if tag.strip()]
+        return record | {"tags": tags, "expected": expected, "metadata": dict(others) or None}
+
+
+def _terms(cell: str) -> list[str | list[str]]:
+    terms = [term for line in cell.split("\n") if line.strip() for term in line.split("&&")]
+    return [[wording.strip() for wording in term.split("|")] if "|" in term else term.strip() for term in terms]

@@ -1,0 +1,1 @@
+"""Whether a new message stays with the agent that spoke last."""
