@@ -1,0 +1,125 @@
+"""Settles what a run will do, and finds every mistake that can be found without a call."""
+
+import os
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from msgspec.structs import asdict
+
+from evalrun.core.errors import UsageError, unknown
+from evalrun.core.jsonio import Json, digest
+from evalrun.core.limits import MAX_TRIALS
+from evalrun.core.registry import Registry
+from evalrun.core.run import CellSummary, Layout, Run, Shard, SuiteSummary
+from evalrun.core.scorecard import all_metrics
+from evalrun.core.suite import Case, Cell, Gate, Suite, SuiteHeader
+from evalrun.engine.services import RunServices
+from evalrun.engine.session import SuiteSession
+from evalrun.loading.cells import out_of_range
+
+
+@dataclass
+class Plan:
+    run: Run
+    cases: list[Case]
+    layout: Layout
+    sessions: list[SuiteSession]
+
+    def size(self, cell: Cell) -> int:
+        span = self.layout.span(cell)
+        return sum(map(self.run.shard.holds, span)) if self.run.shard else len(span)
+
+    def runnable(self) -> int:
+        return sum(self.size(cell) for cell in self.run.cells if not cell.unavailable)
+
+
+def new_identity() -> Json:
+    """A new run's id and start."""
+    return {
+        "run_id": os.urandom(6).hex(),
+        "started_at": datetime.now(UTC).isoformat(timespec="seconds").replace("+00:00", "Z"),
+    }
+
+
+def _git_revision() -> str | None:
+    try:
+        asked = subprocess.run(["git", "rev-parse", "HEAD"], capture_output=True, text=True, timeout=5, check=True)
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return asked.stdout.strip()
+
+
+def apply_limits(cells: Sequence[Cell], limits: Gate, registry: Registry) -> None:
+    """--min and --max beat a cell's gate, metric by metric, wherever its driver has the metric."""
+    specs = {
+        decision: all_metrics(registry.get("driver", decision).metrics) for decision in {c.decision for c in cells}
+    }
+    known = {name: spec for decision in sorted(specs) for name, spec in specs[decision].items()}
+    for name, limit in limits.items():
+        if problem := unknown("metric", name, known) if name not in known else out_of_range(limit, known[name]):
+            raise UsageError(f"--min or --max: {problem}")
+    for cell in cells:
+        cell.gate = cell.gate | {name: limit for name, limit in limits.items() if name in specs[cell.decision]}
+
+
+def open_sessions(suites: Sequence[Suite], services: RunServices, *, check: bool = True) -> list[SuiteSession]:
+    """Raises one UsageError with the problems of all the suites."""
+    sessions: list[SuiteSession] = []
+    problems: list[str] = []
+    for suite in suites:
+        try:
+            sessions.append(session := SuiteSession(suite, services))
+            if check:
+                session.check()
+        except UsageError as error:
+            problems += error.problems
+    if problems:
+        raise UsageError(*dict.fromkeys(problems))
+    return sessions
+
+
+def make_plan(
+    suites: Sequence[Suite], services: RunServices, limits: Gate, selection: Json, *, check: bool = True
+) -> Plan:
+    """With `check` off no target is built, which serves a run that makes no call."""
+    options, oracles = services.options, services.registry.names("oracle")
+    for name in options.ignore_checks:
+        if name not in oracles:
+            raise UsageError(f"--ignore-check: {unknown('oracle', name, oracles)}")
+    for suite in suites:
+        suite.repeats = options.repeats or suite.repeats
+    size = sum(len(suite.cases) * len(suite.cells) * suite.repeats for suite in suites)
+    if size > MAX_TRIALS:
+        raise UsageError(
+            f"this run has {size:,} trials, over the limit of {MAX_TRIALS:,}. Use --limit, or fewer repeats."
+        )
+    cells = [cell for suite in suites for cell in suite.cells]
+    apply_limits(cells, limits, services.registry)
+    sessions = open_sessions(suites, services, check=check)
+
+    run = Run(
+        **new_identity(),
+        git_revision=_git_revision(),
+        selection=selection,
+        suites=[SuiteSummary(**_header(suite)) for suite in suites],
+        cells=[CellSummary(**asdict(cell)) for cell in cells],
+    )
+    cases = [case for suite in suites for case in suite.cases]
+    if options.shard:
+        plan_digest = digest(_alike_in_all_shards(suites, services), run.git_revision, options.ignore_checks)
+        run.shard = Shard(index=options.shard[0], count=options.shard[1], plan_digest=plan_digest)
+    return Plan(run, cases, Layout(run, cases), sessions)
+
+
+def _header(suite: Suite) -> Mapping[str, Any]:
+    return {field: getattr(suite, field) for field in SuiteHeader.__struct_fields__}
+
+
+def _alike_in_all_shards(suites: Sequence[Suite], services: RunServices) -> list[object]:
+    """Not paths or addresses, which may differ from one CI machine to the next."""
+    models = {name: spec.model for name, spec in services.settings.spec.models.items()}
+    cells = [(c.label, c.target, c.config, c.gate, c.oracles, c.unavailable is None) for s in suites for c in s.cells]
+    return [models, cells, *((s.id, s.repeats, s.options, s.data, s.cases) for s in suites)]

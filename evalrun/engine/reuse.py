@@ -1,0 +1,44 @@
+"""Finds the stored trials that a new run need not make again."""
+
+from collections.abc import Sequence
+
+from evalrun.core.run import Run
+from evalrun.core.suite import Case, Cell, Suite
+from evalrun.core.trial import Trial
+from evalrun.store.store import Store, StoredRun
+
+
+def adopt_targets(suites: Sequence[Suite], earlier: Run) -> None:
+    """For a rescore, which builds no target: each cell stands as it did in the earlier run."""
+    before = {(cell.suite, cell.label): cell for cell in earlier.cells}
+    for cell in (cell for suite in suites for cell in suite.cells):
+        if (old := before.get((cell.suite, cell.label))) and old.target == cell.target:
+            cell.unavailable, cell.passed_over, cell.target_digest = old.unavailable, old.passed_over, old.target_digest
+
+
+class Reuse:
+    def __init__(self, earlier: StoredRun, store: Store, *, may_call: bool) -> None:
+        """With `may_call` off, as for a rescore, nothing can be run again, so all that is stored is used."""
+        self.run_id = earlier.run.run_id
+        self.may_call = may_call
+        self._runs = [earlier]
+        # A resumed run that was itself cut short may not have copied all that came before it.
+        while (last := self._runs[-1].run).resumed_from and (last.exit_code is None or last.stopped):
+            if (parent := store.with_id(last.resumed_from)) is None:
+                break
+            self._runs.append(parent)
+        self._targets = [{(c.suite, c.label): c.target_digest for c in stored.run.cells} for stored in self._runs]
+
+    def find(self, cell: Cell, case: Case, repeat: int, fingerprint: str) -> Trial | None:
+        for stored, targets in zip(self._runs, self._targets, strict=True):
+            if targets.get((cell.suite, cell.label)) != cell.target_digest:
+                continue
+            trial = stored.trial(cell.suite, cell.label, case.id, repeat)
+            if trial and trial.fingerprint == fingerprint and not (self.may_call and trial.errored):
+                return trial
+        return None
+
+    def undecided(self, cell: Cell, case: Case, repeat: int) -> Trial | None:
+        """A stored error or skip, which a rescore can only repeat."""
+        trial = self._runs[0].trial(cell.suite, cell.label, case.id, repeat)
+        return trial if trial and trial.fingerprint is None else None

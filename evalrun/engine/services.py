@@ -1,0 +1,77 @@
+"""A run's models, connections and files. Each is imported and made only when something asks for it."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from evalrun.core.errors import Unavailable
+from evalrun.core.http import Endpoint
+from evalrun.core.registry import Registry
+from evalrun.core.secrets import Variables
+from evalrun.core.services import Embedder, Models
+from evalrun.engine.options import RunOptions
+from evalrun.loading.decoding import Warn, read_text
+from evalrun.loading.settings import Settings
+from evalrun.models.service import Caching, ReplyCache
+from evalrun.transport.pacing import Pacer, Pacing
+
+if TYPE_CHECKING:
+    from evalrun.transport.connections import Connections
+
+
+class RunServices:
+    def __init__(self, settings: Settings, registry: Registry, options: RunOptions, warn: Warn) -> None:
+        self.settings = settings
+        self.registry = registry
+        self.options = options
+        self.warn = warn
+        self.folder = settings.folder
+        self.builders = settings.spec.builders
+        self.variables = Variables()
+        self.files: dict[str, str] = {}
+        self.pacer: Pacing = Pacer()
+        self.caching = Caching(only=options.cache_only)
+        self._connections: Connections | None = None
+        self._endpoints: dict[str, Endpoint] = {}
+        self._embedder: Embedder | None = None
+
+    def use_cache(self, cache: ReplyCache) -> None:
+        if self.options.cache or self.options.cache_only:
+            self.caching.cache = cache
+
+    @cached_property
+    def models(self) -> Models:
+        from evalrun.models.hub import ModelHub
+
+        need_prices = self.options.max_cost is not None and not self.options.cache_only
+        return ModelHub(self.settings.spec.models, self.settings.name, self, self.caching, need_prices=need_prices)
+
+    def read_text(self, name: str) -> str:
+        if name not in self.files:
+            self.files[name] = read_text(self.folder / name, self.warn)
+        return self.files[name]
+
+    def endpoint(self, name: str, requests_per_minute: float | None = None) -> Endpoint:
+        from evalrun.transport.connections import Connections
+        from evalrun.transport.endpoint import HttpEndpoint
+
+        self._connections = self._connections or Connections()
+        if name not in self._endpoints:
+            retries = self.options.retries
+            self._endpoints[name] = HttpEndpoint(name, self._connections, self.pacer, retries, requests_per_minute)
+        return self._endpoints[name]
+
+    def embedder(self) -> Embedder:
+        if (spec := self.settings.spec.embeddings) is None:
+            raise Unavailable(f'needs embeddings: add "embeddings: {{provider: local}}" to {self.settings.name}')
+        if self._embedder is None:
+            from evalrun.models.embeddings import LocalEmbedder, RemoteEmbedder
+
+            place = f"{self.settings.name}: embeddings"
+            self._embedder = (
+                LocalEmbedder(spec) if spec.provider == "local" else RemoteEmbedder(spec, place, self, self.caching)
+            )
+        return self._embedder
+
+    async def close(self) -> None:
+        if self._connections:
+            await self._connections.close()

@@ -1,0 +1,100 @@
+"""Opens the SQLite file, migrates it, and words its failures."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from evalrun.core.errors import StorageError
+
+_APPLICATION_ID = 0x45565255  # "EVRU"
+_BUSY_S = 60.0
+
+# In order, and never edited once released: the schema version is the number applied.
+MIGRATIONS: dict[str, tuple[str, ...]] = {
+    "runs, trials and cached replies": (
+        "CREATE TABLE runs (number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE,"
+        " exit_code INTEGER, record BLOB NOT NULL)",
+        "CREATE TABLE cases (run INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE, records BLOB NOT NULL)",
+        "CREATE TABLE trials (run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE, position INTEGER NOT NULL,"
+        " record BLOB NOT NULL, PRIMARY KEY (run, position))",
+        "CREATE TABLE replies (key TEXT PRIMARY KEY, body BLOB NOT NULL, seconds REAL NOT NULL)",
+    ),
+}
+
+
+@contextmanager
+def guarded(path: Path | None) -> Iterator[None]:
+    """Turns any failure of the store into a StorageError with a remedy."""
+    name = path or "the temporary store"
+    elsewhere = "pass --store with another folder"
+    try:
+        yield
+    except (sqlite3.Error, OSError, msgspec.DecodeError) as error:
+        code = getattr(error, "sqlite_errorname", "")
+        if isinstance(error, msgspec.DecodeError) or code.startswith(
+            ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
+        ):
+            advice = f"is damaged ({error}), and was left as it is. Move it aside, or {elsewhere}"
+        elif code.startswith(("SQLITE_FULL", "SQLITE_IOERR")) or getattr(error, "errno", None) == 28:
+            advice = f"cannot be written ({error}). Is the disk full? Stored runs are kept. Free space, or {elsewhere}"
+        elif code.startswith("SQLITE_CONSTRAINT"):
+            advice = "no longer holds this run: it was pruned while running. Run it again"
+        else:
+            advice = f"cannot be used ({error}). Check the folder and its permissions, or {elsewhere}"
+        raise StorageError(f"{name}: {advice}.") from error
+
+
+def connect(path: Path | None) -> sqlite3.Connection:
+    """With no path, a private database that SQLite keeps in a temporary file."""
+    connection = sqlite3.connect(path or "", timeout=_BUSY_S, isolation_level=None, check_same_thread=False)
+    try:
+        if _version(connection, path) < len(MIGRATIONS):
+            _migrate(connection, path)
+        connection.execute("PRAGMA synchronous = NORMAL")
+        connection.execute("PRAGMA foreign_keys = ON")
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+@contextmanager
+def transaction(connection: sqlite3.Connection) -> Iterator[None]:
+    connection.execute("BEGIN IMMEDIATE")
+    with connection:
+        yield
+
+
+def _version(connection: sqlite3.Connection, path: Path | None) -> int:
+    application, version, tables = connection.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+    ).fetchone()
+    if tables and application != _APPLICATION_ID:
+        raise StorageError(f"{path}: is another program's database. Pass --store with another folder.")
+    if version > len(MIGRATIONS):
+        raise StorageError(f"{path}: was written by a newer evalrun. Upgrade, or pass --store with another folder.")
+    return int(version)
+
+
+def _migrate(connection: sqlite3.Connection, path: Path | None) -> None:
+    deadline = time.monotonic() + _BUSY_S
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            break
+        except sqlite3.OperationalError as error:
+            # SQLite does not wait its turn for this one statement.
+            if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)
+    with transaction(connection):
+        # Asked again, since another run may have migrated while this one waited.
+        for statements in list(MIGRATIONS.values())[_version(connection, path) :]:
+            for statement in statements:
+                connection.execute(statement)
+        connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+        connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")

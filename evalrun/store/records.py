@@ -1,0 +1,25 @@
+"""Trials as bytes. No secret gets past `encode_trial`."""
+
+import msgspec
+
+from evalrun.core.jsonio import encode
+from evalrun.core.secrets import holds_secret, redact_all
+from evalrun.core.trial import Trial, TrialBrief
+
+decode_trial = msgspec.json.Decoder(Trial).decode
+decode_brief = msgspec.json.Decoder(TrialBrief).decode
+
+
+def encode_trial(trial: Trial) -> bytes:
+    encoded = encode(trial)
+    if not holds_secret(encoded):
+        return encoded
+    # Only what a target or an oracle wrote: ids, statuses and keys must stay readable.
+    record = msgspec.json.decode(encoded)
+    for key in ("reason", "trace"):
+        record[key] = redact_all(record[key])
+    for key in ("output", "ran", "facts"):
+        record[key] = record[key] and {name: redact_all(value) for name, value in record[key].items()}
+    for check in record["checks"]:
+        check.update(message=redact_all(check["message"]), found=redact_all(check["found"]))
+    return encode(record)

@@ -1,0 +1,145 @@
+"""Runs and their trials in SQLite."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+
+from evalrun.core.errors import Exit, UsageError, listing
+from evalrun.core.jsonio import encode
+from evalrun.core.run import Layout, Run
+from evalrun.core.suite import Case, Cell
+from evalrun.core.trial import Trial, TrialBrief
+from evalrun.store.database import connect, guarded, transaction
+from evalrun.store.records import decode_brief, decode_trial
+
+FILE_NAME = "evalrun.db"
+_ROWS_A_STATEMENT = 300
+
+Row = tuple[int, bytes]
+"""A trial's position in its run, and its record."""
+
+
+class Store:
+    """With no folder, a temporary store, into which results files are read."""
+
+    def __init__(self, folder: Path | None, *, create: bool = True) -> None:
+        self.folder = folder
+        self.path = folder / FILE_NAME if folder else None
+        with guarded(self.path):
+            if self.path and not create and not self.path.exists():
+                self.path = None
+            if self.path:
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+                if not (ignore := self.path.parent / ".gitignore").exists():
+                    # A folder with other things in it keeps them in git.
+                    is_own = all(f.name.startswith((FILE_NAME, ignore.name)) for f in self.path.parent.iterdir())
+                    ignore.write_text("*\n" if is_own else f"{FILE_NAME}*\n")
+            self.connection = connect(self.path)
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def begin(self, run: Run, cases: Sequence[Case], layout: Layout | None = None) -> "StoredRun":
+        with guarded(self.path), transaction(self.connection):
+            number = self.connection.execute(
+                "INSERT INTO runs (id, exit_code, record) VALUES (?, ?, ?)", (run.run_id, run.exit_code, encode(run))
+            ).lastrowid
+            self.connection.execute("INSERT INTO cases VALUES (?, ?)", (number, encode(cases)))
+        stored = StoredRun(self, number or 0, run)
+        stored.layout = layout or Layout(run, cases)
+        return stored
+
+    def runs(self, where: str = "1", *values: object) -> Iterator["StoredRun"]:
+        """Newest first."""
+        with guarded(self.path):
+            query = f"SELECT number, record FROM runs WHERE {where} ORDER BY number DESC"
+            for number, record in self.connection.execute(query, values):
+                yield StoredRun(self, number, msgspec.json.decode(record, type=Run))
+
+    def latest(self, *, passed: bool = False) -> "StoredRun | None":
+        return next(self.runs("exit_code = ?", int(Exit.GOOD)) if passed else self.runs(), None)
+
+    def with_id(self, run_id: str) -> "StoredRun | None":
+        return next(self.runs("id = ?", run_id), None)
+
+    def find(self, name: str) -> "StoredRun":
+        """By id, unique prefix, or `latest`."""
+        if name == "latest":
+            matches = [latest] if (latest := self.latest()) else []
+        else:
+            matches = list(self.runs("substr(id, 1, ?) = ?", len(name), name)) if name else []
+        if len(matches) > 1:
+            raise UsageError(
+                f'"{name}" starts several run ids: {listing(m.run.run_id for m in matches)}. Type more of it.'
+            )
+        if not matches:
+            raise UsageError(f'"{name}" is no run in {self.folder} and no file. "evalrun runs" lists the runs.')
+        return matches[0]
+
+    def prune(self, keep: int) -> int:
+        """Drops all but the newest runs, and returns how many went."""
+        with guarded(self.path):
+            dropped = self.connection.execute(
+                "DELETE FROM runs WHERE number NOT IN (SELECT number FROM runs ORDER BY number DESC LIMIT ?)", (keep,)
+            ).rowcount
+            if dropped:
+                self.connection.execute("VACUUM")
+        return dropped
+
+
+class StoredRun:
+    def __init__(self, store: Store, number: int, run: Run) -> None:
+        self.store = store
+        self.run = run
+        self._number = number
+
+    @cached_property
+    def layout(self) -> Layout:
+        with guarded(self.store.path):
+            row = self.store.connection.execute("SELECT records FROM cases WHERE run = ?", (self._number,)).fetchone()
+            return Layout(self.run, msgspec.json.decode(row[0] if row else b"", type=list[Case]))
+
+    def save(self) -> None:
+        with guarded(self.store.path):
+            values = (self.run.exit_code, encode(self.run), self._number)
+            self.store.connection.execute("UPDATE runs SET exit_code = ?, record = ? WHERE number = ?", values)
+
+    def add(self, rows: Sequence[Row], connection: sqlite3.Connection | None = None) -> None:
+        connection = connection or self.store.connection
+        with guarded(self.store.path), transaction(connection):
+            # Many rows a statement: executemany would have to win back the GIL after each one.
+            for start in range(0, len(rows), _ROWS_A_STATEMENT):
+                batch = rows[start : start + _ROWS_A_STATEMENT]
+                slots = ", ".join([f"({self._number}, ?, ?)"] * len(batch))
+                connection.execute(f"INSERT INTO trials VALUES {slots}", [value for row in batch for value in row])
+
+    def count(self) -> int:
+        with guarded(self.store.path):
+            query = "SELECT count(*) FROM trials WHERE run = ?"
+            return int(self.store.connection.execute(query, (self._number,)).fetchone()[0])
+
+    def _rows(self, span: range) -> Iterator[Row]:
+        query = "SELECT position, record FROM trials WHERE run = ? AND position >= ? AND position < ? ORDER BY position"
+        return self.store.connection.execute(query, (self._number, span.start, span.stop))
+
+    def encoded_trials(self) -> Iterator[Row]:
+        with guarded(self.store.path):
+            yield from self._rows(range(self.layout.size))
+
+    def briefs(self, cell: Cell) -> list[TrialBrief]:
+        with guarded(self.store.path):
+            return [decode_brief(record) for _, record in self._rows(self.layout.span(cell))]
+
+    def trials(self, cell: Cell) -> Iterator[Trial]:
+        with guarded(self.store.path):
+            for _, record in self._rows(self.layout.span(cell)):
+                yield decode_trial(record)
+
+    def trial(self, suite: str, cell: str, case: str, repeat: int) -> Trial | None:
+        if (position := self.layout.position(suite, cell, case, repeat)) is None:
+            return None
+        with guarded(self.store.path):
+            return next((decode_trial(record) for _, record in self._rows(range(position, position + 1))), None)
