@@ -1,0 +1,56 @@
+"""A benchmark's cases from a Python file, and its summaries as JSON."""
+
+import dataclasses
+import sys
+import traceback
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from pydantic.alias_generators import to_camel
+
+from evalrun.benchmark.evaluator import BenchmarkCase
+from evalrun.benchmark.results import BenchmarkSummary
+from evalrun.core.cost import Pricing
+from evalrun.core.errors import UsageError, describe
+from evalrun.core.jsonio import Json
+from evalrun.core.version import FORMAT_VERSION
+
+_MODULE = "_evalrun_benchmark"
+
+
+def load_cases(file: Path) -> tuple[list[BenchmarkCase], Pricing | None]:
+    """Runs the file as a module, and takes its `cases` and `pricing`."""
+    if not file.is_file():
+        raise UsageError(f"{file}: no such file. Name a Python file that defines cases = [BenchmarkCase(...)].")
+    module = sys.modules[_MODULE] = ModuleType(_MODULE)
+    module.__file__ = str(file.absolute())
+    sys.path.insert(0, str(file.absolute().parent))
+    try:
+        exec(compile(file.read_bytes(), module.__file__, "exec"), vars(module))
+        defined = getattr(module, "cases", ())
+        cases = list(defined) if isinstance(defined, Iterable) else [defined]
+    except (Exception, SystemExit) as error:
+        lines = [
+            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == module.__file__
+        ]
+        place = f"{file}: line {lines[-1]}" if lines else file
+        raise UsageError(f"{place}: {describe(error)}. Mend the file, so that it can be imported.") from error
+    if not cases or not all(isinstance(case, BenchmarkCase) for case in cases):
+        raise UsageError(f"{file}: has no benchmark cases. Define cases = [BenchmarkCase(name, execute), ...].")
+    pricing = getattr(module, "pricing", None)
+    if not isinstance(pricing, Pricing | None):
+        raise UsageError(f"{file}: `pricing` is no Pricing. Write pricing = Pricing(0.15, 0.60), or rename it.")
+    return cases, pricing
+
+
+def _camel_case(fields: list[tuple[str, Any]]) -> Json:
+    return {to_camel(name): value for name, value in fields}
+
+
+def as_json(summaries: Sequence[BenchmarkSummary]) -> Json:
+    return {
+        "formatVersion": FORMAT_VERSION,
+        "summaries": [dataclasses.asdict(one, dict_factory=_camel_case) for one in summaries],
+    }

@@ -1,0 +1,50 @@
+"""What a benchmark measured. Unknown is None, never 0."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from evalrun.core import stats
+
+
+@dataclass(frozen=True)
+class BenchmarkRun:
+    duration_ms: float
+    success: bool
+    quality_score: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+    error: str | None = None
+
+
+def _average(values: Iterable[float | None]) -> float | None:
+    return stats.mean([value for value in values if value is not None])
+
+
+@dataclass(frozen=True)
+class BenchmarkSummary:
+    """Averages and percentiles are over the successful runs."""
+
+    case_name: str
+    runs: list[BenchmarkRun]
+    success_rate: float
+    average_duration_ms: float | None
+    average_quality_score: float | None
+    average_cost: float | None
+    latency_p50_ms: float | None
+    latency_p95_ms: float | None
+    latency_p99_ms: float | None
+
+    @classmethod
+    def of(cls, case_name: str, runs: list[BenchmarkRun]) -> "BenchmarkSummary":
+        good = [run for run in runs if run.success]
+        durations = sorted(run.duration_ms for run in good)
+        return cls(
+            case_name,
+            runs,
+            len(good) / len(runs),
+            _average(durations),
+            _average(run.quality_score for run in good),
+            _average(run.cost for run in good),
+            *(stats.percentile(durations, share) if good else None for share in (0.5, 0.95, 0.99)),
+        )
