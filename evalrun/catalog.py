@@ -1,0 +1,66 @@
+"""Builds the registry: the built-in plugins, those that packages advertise, and those in the settings."""
+
+from importlib.metadata import entry_points
+
+from evalrun.core.registry import Kind, Registry, import_attribute
+from evalrun.loading.settings import Settings
+from evalrun.pipeline import catalog as pipeline
+
+ENTRY_POINT_GROUP = "evalrun.plugins"
+
+# Import paths, so that a run loads only what it uses.
+_BUILT_IN: dict[Kind, dict[str, str]] = {
+    "driver": {
+        "question-answering": "drivers.question_answering.driver:QuestionAnsweringDriver",
+        "conversation-routing": "drivers.routing.driver:RoutingDriver",
+        "agent-discovery": "drivers.discovery.driver:DiscoveryDriver",
+        "prompt": "drivers.prompt.driver:PromptDriver",
+    },
+    "oracle": {
+        "intent": "drivers.question_answering.oracles:Intents",
+        "context-recall": "drivers.question_answering.oracles:ContextRecall",
+        "context-precision": "drivers.question_answering.oracles:ContextPrecision",
+        "answer-content": "drivers.question_answering.oracles:AnswerContent",
+        "answer-noise": "drivers.question_answering.oracles:AnswerNoise",
+        "llm-judge": "drivers.question_answering.judge:LlmJudge",
+        "decision-label-match": "drivers.routing.oracle:DecisionLabelMatch",
+        "discovery-label-match": "drivers.discovery.oracle:DiscoveryLabelMatch",
+        "agent-decision-match": "drivers.prompt.oracles:AgentDecisionMatch",
+        "response-well-formed": "drivers.prompt.oracles:ResponseWellFormed",
+    },
+    "target": {
+        "builtin": "targets.builtin:BuiltinTarget",
+        "http": "targets.http:HttpTarget",
+        "mrp": "targets.mrp:MrpTarget",
+        "python": "targets.python:PythonTarget",
+        "recorded": "targets.recorded:RecordedTarget",
+    },
+    "provider": {"openai": "models.openai:OpenAIProvider", "anthropic": "models.anthropic:AnthropicProvider"},
+    "report": {
+        "json": "report.json:JsonReport",
+        "junit": "report.junit:JUnitReport",
+        "markdown": "report.markdown:MarkdownReport",
+        "csv": "report.csv:CsvReport",
+        "html": "report.html.page:HtmlReport",
+    },
+}
+
+
+def _register_built_ins(registry: Registry) -> None:
+    pipeline.register(registry)
+    for kind, plugins in _BUILT_IN.items():
+        for name, path in plugins.items():
+            registry.add(kind, name, f"evalrun.{path}")
+
+
+def build_registry(settings: Settings) -> Registry:
+    registry = Registry()
+    registry.install(_register_built_ins, "evalrun")
+    for entry in entry_points(group=ENTRY_POINT_GROUP):
+        place = f"the entry point {entry.name}"
+        registry.install(import_attribute(entry.value, place), place)
+    for index, path in enumerate(settings.spec.plugins):
+        place = f"{settings.name}: plugins[{index}]"
+        registry.install(import_attribute(path, place, settings.folder), place)
+    settings.check(registry)
+    return registry

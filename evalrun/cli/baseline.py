@@ -1,0 +1,37 @@
+"""evalrun baseline"""
+
+from typing import Annotated
+
+from typer import Option
+
+from evalrun.cli import flags
+from evalrun.core.errors import UsageError
+
+
+def baseline(
+    run: flags.Run,
+    output: Annotated[
+        str, Option("--output", "-o", metavar="FILE", help="Where to write; - for standard output.")
+    ] = "baseline.json",
+    store: flags.Store = flags.DEFAULT_STORE,
+) -> None:
+    """Write which cases passed, as a small file to commit."""
+    from evalrun.cli.workspace import open_workspace
+    from evalrun.core.outcomes import Baseline
+    from evalrun.report.destinations import check_writable, writing
+    from evalrun.store.files import encode_baseline, open_run
+
+    with open_workspace(store=store) as workspace:
+        stored = open_run(run, workspace.history)
+        if stored.run.shard:
+            raise UsageError(f"{run} is one shard of a run. Join the shards with evalrun merge first.")
+        outcomes = Baseline.of(stored, run)
+        if not any(outcomes.cells.values()):
+            raise UsageError(f"{run} scored nothing, so it cannot be a baseline. Name another run.")
+        if stored.run.exit_code is None or any(cell.errored or cell.not_run for cell in stored.run.cells):
+            workspace.err.note("some trials of this run erred or did not run, and the baseline does not cover them.")
+        check_writable(output, "--output")
+        with writing(output, workspace.stdout) as stream:
+            stream.write(encode_baseline(outcomes).decode())
+        if output != "-":
+            workspace.err.line(f"Wrote {output}. Commit it, and gate with: --baseline {output}")

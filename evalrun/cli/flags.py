@@ -1,0 +1,53 @@
+"""The flags that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+class RegressionRule(StrEnum):
+    any = "any"
+    significant = "significant"
+
+
+DEFAULT_SUITES = Path("suites")
+DEFAULT_STORE = Path(".evalrun")
+
+Run = Annotated[str, Argument(metavar="RUN", help="A run id, a unique prefix, latest, or a results file.")]
+SuitesDir = Annotated[
+    Path | None, Option("--suites-dir", metavar="DIR", help="The folder of suites.  [default: suites]")
+]
+Examples = Annotated[bool, Option("--examples", help="Use the bundled example suites.")]
+Config = Annotated[
+    Path | None, Option("--config", metavar="FILE", help="The settings.  [default: evalrun.yaml, if present]")
+]
+Store = Annotated[Path, Option("--store", metavar="DIR", help="Where runs are kept.")]
+Suites = Annotated[
+    list[str] | None, Option("--suite", metavar="NAME", help="Only this suite (folder, suiteId or path).")
+]
+Combos = Annotated[list[str] | None, Option("--combo", metavar="LABEL", help="Only the cell with this label.")]
+Target = Annotated[str | None, Option("--target", metavar="NAME", help="The target, for cells that name none.")]
+Model = Annotated[str | None, Option("--model", metavar="NAME", envvar="EVALRUN_MODEL", help="The default model.")]
+BaseUrl = Annotated[
+    str | None, Option("--base-url", metavar="URL", envvar="EVALRUN_BASE_URL", help="Its OpenAI-compatible server.")
+]
+IgnoreChecks = Annotated[list[str] | None, Option("--ignore-check", metavar="ORACLE", help="Leave out this check.")]
+
+Minimums = Annotated[list[str] | None, Option("--min", metavar="METRIC=V", help="Fail a cell below this value.")]
+Maximums = Annotated[list[str] | None, Option("--max", metavar="METRIC=V", help="Fail a cell above this value.")]
+NoGate = Annotated[bool, Option("--no-gate", help="Exit 0 instead of 1. Exit 3 stays.")]
+Baseline = Annotated[str | None, Option("--baseline", metavar="RUN", help="Compare with this run or baseline file.")]
+Regression = Annotated[
+    RegressionRule, Option("--regression", help="Fail on any broken case, or only when significantly worse.")
+]
+
+Json = Annotated[str | None, Option("--json", metavar="FILE", help="Write the results; - for standard output.")]
+JUnit = Annotated[str | None, Option("--junit", metavar="FILE", help="Write JUnit XML.")]
+Markdown = Annotated[str | None, Option("--markdown", metavar="FILE", help="Write a Markdown summary.")]
+Csv = Annotated[str | None, Option("--csv", metavar="FILE", help="Write a row for each trial.")]
+Html = Annotated[str | None, Option("--html", metavar="FILE", help="Write a self-contained report.")]
+Formats = Annotated[list[str] | None, Option("--format", metavar="NAME=FILE", help="Write a plugin's report format.")]
+Verbose = Annotated[bool, Option("--verbose", "-v", help="Print every failure and the full scorecards.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only the verdict.")]

@@ -1,0 +1,108 @@
+"""The command line. Commands import the library inside their bodies, so that --help stays quick."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Sequence
+from typing import Annotated, NoReturn
+
+import typer
+
+from evalrun.cli import (
+    baseline,
+    bench,
+    calibrate,
+    compare,
+    init,
+    merge,
+    plugins,
+    report,
+    rescore,
+    runs,
+    schema,
+    show,
+    suite,
+    validate,
+)
+from evalrun.core.errors import Exit, StorageError, UsageError
+from evalrun.core.version import VERSION
+
+_MOST_PROBLEMS = 200
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for _command in (
+    *(suite.suite, init.init, validate.validate, schema.schema, plugins.plugins, runs.runs, show.show, report.report),
+    *(rescore.rescore, baseline.baseline, compare.compare, calibrate.calibrate, merge.merge, bench.bench),
+):
+    app.command()(_command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"evalrun {VERSION}")
+        raise typer.Exit
+
+
+@app.callback(context_settings={"help_option_names": ["-h", "--help"]})
+def _evalrun(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Compare the configurations of a retrieval or agent-routing system, and gate changes to it.
+
+    Exit codes: 0 good enough, 1 not good enough, 2 bad usage, 3 could not measure, 130 interrupted.
+    """
+
+
+def _complain(*problems: str) -> None:
+    from evalrun.core.secrets import redact
+    from evalrun.report.terminal.screen import Screen
+
+    screen = Screen(sys.stderr)
+    for problem in problems[:_MOST_PROBLEMS]:
+        screen.line(("error: ", "bold red"), redact(problem))
+    if len(problems) > _MOST_PROBLEMS:
+        screen.line(f"… and {len(problems) - _MOST_PROBLEMS:,} more problems")
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Runs one command, and returns its exit code."""
+    try:
+        app(list(arguments), prog_name="evalrun")
+    except SystemExit as done:
+        return done.code if isinstance(done.code, int) else Exit.NOT_MEASURED
+    except UsageError as error:
+        _complain(*error.problems)
+        return Exit.BAD_USAGE
+    except StorageError as error:
+        _complain(str(error))
+        return Exit.NOT_MEASURED
+    except KeyboardInterrupt:
+        return Exit.INTERRUPTED
+    except OSError as error:
+        _complain(f"{error.filename or 'the output'}: {error.strerror}.")
+        return Exit.NOT_MEASURED
+    except Exception:
+        import traceback
+
+        # Python's own exit code for a crash is 1, which here would read as a measured failure.
+        _complain(f"this is a fault in evalrun or in a plugin:\n{traceback.format_exc()}")
+        return Exit.NOT_MEASURED
+    return Exit.GOOD
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    code = run(sys.argv[1:])
+    flushed = False
+    with contextlib.suppress(OSError):
+        sys.stderr.flush()
+        sys.stdout.flush()
+        flushed = True
+    offload = sys.modules.get("evalrun.core.offload")
+    # Python would wait for the threads of a hung call, and would turn a closed pipe into exit 120.
+    if not flushed or (offload and offload.left_calls_running()):
+        os._exit(code)
+    sys.exit(code)

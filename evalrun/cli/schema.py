@@ -1,0 +1,31 @@
+"""evalrun schema"""
+
+from typing import Annotated
+
+from typer import Argument
+
+from evalrun.cli import flags
+from evalrun.core.errors import UsageError, unknown
+
+
+def schema(
+    name: Annotated[str, Argument(help="suite (of any kind), one kind such as prompt, or settings.")] = "suite",
+    config: flags.Config = None,
+) -> None:
+    """Print a JSON Schema for your editor."""
+    import json
+
+    from evalrun.cli.workspace import open_workspace
+    from evalrun.loading.schemas import settings_schema, suite_schema
+
+    with open_workspace(config) as workspace:
+        registry = workspace.registry
+        kinds = registry.names("driver")
+        if name not in (known := ["suite", *kinds, "settings"]):
+            raise UsageError(unknown("schema", name, known))
+        document = (
+            settings_schema(registry)
+            if name == "settings"
+            else suite_schema(registry, kinds if name == "suite" else [name])
+        )
+        workspace.stdout.write(json.dumps(document, indent=2) + "\n")

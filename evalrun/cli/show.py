@@ -1,0 +1,36 @@
+"""evalrun show"""
+
+from typing import Annotated
+
+from typer import Option
+
+from evalrun.cli import flags
+from evalrun.core.errors import UsageError, unknown
+
+
+def show(
+    run: flags.Run,
+    case: Annotated[str | None, Option(metavar="ID", help="Print this case's trials in full.")] = None,
+    config: flags.Config = None,
+    store: flags.Store = flags.DEFAULT_STORE,
+    verbose: flags.Verbose = False,
+) -> None:
+    """Print a stored run with its scorecards, or one case in full."""
+    from evalrun.cli.workspace import open_workspace
+    from evalrun.report.terminal.run import print_run
+    from evalrun.report.terminal.trial import print_case
+
+    with open_workspace(config, store) as workspace:
+        stored = workspace.analysed_run(run)
+        if case is None:
+            has_tables = any(cell.tables for cell in stored.run.cells)
+            print_run(stored, workspace.out, verbose=verbose, scorecards=verbose or has_tables)
+            return
+        known = [(suite, one) for suite in stored.run.suites for one in stored.layout.cases[suite.id]]
+        found = [(suite, one) for suite, one in known if one.id.casefold() == case.casefold()]
+        if not found:
+            raise UsageError(f"--case: {unknown('case', case, (one.id for _, one in known))}")
+        for suite, one in found:
+            cells, repeats = stored.run.cells_of(suite), range(suite.repeats)
+            trials = (stored.trial(suite.id, cell.label, one.id, repeat) for cell in cells for repeat in repeats)
+            print_case(one, filter(None, trials), workspace.out)

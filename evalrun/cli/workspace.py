@@ -1,0 +1,95 @@
+"""What a command works in: its streams, settings, plugins and store."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TextIO
+
+from evalrun.analysis.analyse import analyse
+from evalrun.catalog import build_registry
+from evalrun.cli.flags import DEFAULT_STORE, DEFAULT_SUITES
+from evalrun.core import offload
+from evalrun.core.errors import UsageError
+from evalrun.core.registry import Registry
+from evalrun.core.suite import Suite
+from evalrun.loading.settings import Settings, load_settings
+from evalrun.loading.suites import examples_folder, find_suites, load_suites
+from evalrun.report.terminal.screen import Screen
+from evalrun.store.files import open_run
+from evalrun.store.store import Store, StoredRun
+
+
+class Workspace:
+    def __init__(self, stdout: TextIO, config: Path | None, store: Path, stack: ExitStack) -> None:
+        self.stdout = stdout
+        self.out = Screen(stdout)
+        self.err = Screen(sys.stderr)
+        self._config = config
+        self._store = store
+        self._stack = stack
+
+    @cached_property
+    def settings(self) -> Settings:
+        return load_settings(self._config, self.err.note)
+
+    @cached_property
+    def registry(self) -> Registry:
+        return build_registry(self.settings)
+
+    @cached_property
+    def history(self) -> Store:
+        """The store, for reading: where there is none, none is made."""
+        return self._closed_later(Store(self._store, create=False))
+
+    @cached_property
+    def store(self) -> Store:
+        return self._closed_later(Store(self._store))
+
+    def _closed_later(self, store: Store) -> Store:
+        self._stack.callback(store.close)
+        return store
+
+    def suite_files(self, suites_dir: Path | None, examples: bool, wanted: Sequence[str] | None) -> list[Path]:
+        if examples and suites_dir:
+            raise UsageError("--examples and --suites-dir both say where the suites are. Pass one.")
+        return find_suites(examples_folder() if examples else suites_dir or DEFAULT_SUITES, wanted or ())
+
+    def load(self, files: Sequence[Path], target: str | None) -> list[Suite]:
+        if target:
+            self.settings.target_name(target, place="--target")
+        return load_suites(files, self.registry, self.settings, target)
+
+    def analysed_run(self, name: str) -> StoredRun:
+        """A run that was killed, or is still going, is analysed as far as it got."""
+        stored = open_run(name, self.history)
+        if stored.run.exit_code is None:
+            stored.run.stopped = f"the run did not finish; continue it with --resume {stored.run.run_id}"
+            analyse(stored, self.registry)
+        return stored
+
+
+@contextmanager
+def open_workspace(config: Path | None = None, store: Path = DEFAULT_STORE) -> Iterator[Workspace]:
+    with ExitStack() as stack:
+        yield Workspace(stack.enter_context(_reserved_stdout()), config, store, stack)
+
+
+@contextmanager
+def _reserved_stdout() -> Iterator[TextIO]:
+    """Standard output for results alone: what users' code or its subprocesses print goes to standard error."""
+    sys.stdout.flush()
+    reserved = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors="backslashreplace", newline="")
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield reserved
+    finally:
+        sys.stdout.flush()
+        # A call that was given up on may print at any time, so then the detour stays.
+        if not offload.left_calls_running():
+            os.dup2(reserved.fileno(), 1)
+        with suppress(OSError):
+            reserved.close()

@@ -1,0 +1,104 @@
+"""A summary for a pull request or a CI job's page."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import TextIO
+
+from evalrun.core.errors import listing
+from evalrun.core.run import CellSummary, Comparison, Results, SuiteSummary
+from evalrun.core.scorecard import show_value
+from evalrun.report import wording
+from evalrun.report.format import ReportFormat
+
+_FAILURES_A_CELL = 5
+_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@&#8203;", "://": ":&#8203;//"}
+_SPECIAL = re.compile(r"[&<>@\\`*\[\]|~$#!]|://|(?<![^\W_])_|_(?![^\W_])")
+
+
+def _text(text: str) -> str:
+    """Users' text, on one line, that can become no markup, link or mention."""
+    line = " ".join(wording.visible(text).split())
+    return _SPECIAL.sub(lambda match: _ENTITIES.get(match[0], f"\\{match[0]}"), line)
+
+
+def _table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:
+    yield "| " + " | ".join(map(_text, columns)) + " |"
+    yield "|" + "---|" * len(columns)
+    for row in rows:
+        yield "| " + " | ".join(map(_text, row)) + " |"
+    yield ""
+
+
+class MarkdownReport(ReportFormat):
+    """A summary for a pull request."""
+
+    name = "markdown"
+
+    def write(self, results: Results, stream: TextIO) -> None:
+        run = results.run
+        lines = (
+            [f"## evalrun: {_text(run.verdict.headline)}", "", f"Verdict: {_text(run.verdict.reason)}", ""]
+            if run.verdict
+            else []
+        )
+        if run.comparison:
+            lines += _comparison(run.comparison)
+        for suite in run.suites:
+            lines += _suite(results, suite)
+        revision = f" at {_text(run.git_revision[:10])}" if run.git_revision else ""
+        lines.append(f"<sub>Run {_text(run.run_id)}{revision}. Ranges are 95% intervals.</sub>")
+        stream.write("\n".join(lines) + "\n")
+
+
+def _comparison(comparison: Comparison) -> Iterator[str]:
+    yield from (f"### Against {_text(comparison.baseline)}", "")
+    rows = (
+        [f"{cell.suite} / {cell.label}", cell.summary, listing(cell.broken, 10), listing(cell.fixed, 10)]
+        for cell in comparison.cells
+    )
+    yield from _table(["Cell", "Verdict", "Broken", "Fixed"], rows)
+    yield from (f"{_text(note)}\n" for note in comparison.notes)
+
+
+def _suite(results: Results, suite: SuiteSummary) -> Iterator[str]:
+    cells = results.run.cells_of(suite)
+    yield from (f"### {_text(suite.id + (f': {suite.title}' if suite.title else ''))}", "")
+    yield from (_text(wording.describe_suite(results, suite)), "")
+    headline = [spec.label for spec in suite.metrics if spec.headline]
+    yield from _table(
+        ["Cell", *headline, "Errors", "Latency p50", "Cost", "Gate"], (_row(suite, cell) for cell in cells)
+    )
+    remarks = [
+        f"Gate: {cell.label}: {gate.message}" for cell in cells for gate in cell.gates if gate.outcome != "passed"
+    ]
+    remarks += [*suite.findings, *wording.skipped_cells(cells)]
+    remarks += [f"Warning: {cell.label}: {warning}" for cell in cells for warning in cell.warnings]
+    yield from (f"- {_text(remark)}" for remark in remarks)
+    if failures := [row for cell in cells for row in islice(_failures(results, cell), _FAILURES_A_CELL)]:
+        total = sum(cell.counts["failed"] + cell.errored for cell in cells)
+        yield from ("", f"<details><summary>{len(failures)} of {total} failures and errors</summary>", "")
+        yield from _table(["Cell", "Case", "Why", "Got"], failures)
+        yield "</details>"
+    yield ""
+
+
+def _row(suite: SuiteSummary, cell: CellSummary) -> list[str]:
+    row = [cell.label]
+    for spec in (spec for spec in suite.metrics if spec.headline):
+        metric = cell.metrics[spec.name]
+        aside = ", ".join(filter(None, (wording.interval(metric, spec), wording.majority(metric, spec))))
+        row.append(wording.with_denominator(metric, spec) + (f" ({aside})" if aside else ""))
+    latency, cost = (
+        show_value(cell.metrics["latencyP50Ms"].value, "ms"),
+        show_value(cell.metrics["costUsd"].value, "usd"),
+    )
+    return [*row, "–" if cell.unavailable else str(cell.errored), latency, cost, cell.standing]
+
+
+def _failures(results: Results, cell: CellSummary) -> Iterator[list[str]]:
+    if cell.counts["failed"] or cell.errored:
+        for trial in results.trials(cell):
+            if trial.status == "failed" or trial.errored:
+                got = next((wording.obtained(trial, check, 160) for check in wording.failed_checks(trial)), None)
+                yield [cell.label, trial.case, (trial.reason or "")[:300], got or ""]

@@ -1,0 +1,61 @@
+"""The one road to the terminal. Text given to it is never read as markup or as escapes."""
+
+from collections.abc import Iterable, Sequence
+from typing import TextIO
+
+from rich import box
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from evalrun.core.secrets import redact
+from evalrun.report.wording import visible
+
+Piece = str | tuple[str, str]
+"""Text, or text and its style."""
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        # `evalrun suite | head` must not change the exit code.
+        self.quiet = True
+
+
+def styled(*pieces: Piece) -> Text:
+    text = Text()
+    for piece in pieces:
+        content, style = (piece, "") if isinstance(piece, str) else piece
+        text.append(visible(content), style)
+    return text
+
+
+class Screen:
+    def __init__(self, stream: TextIO) -> None:
+        self.console = _Console(file=stream, markup=False, highlight=False, emoji=False)
+        self.width = self.console.width
+
+    def line(self, *pieces: Piece) -> None:
+        """Never broken, so that scripts can find it."""
+        self.console.print(styled(*pieces), soft_wrap=True)
+
+    def paragraph(self, *pieces: Piece, indent: int = 0, hang: int = 2) -> None:
+        """Wrapped at words, with the later lines set in."""
+        lines = styled(*pieces).wrap(self.console, max(20, self.width - indent - hang))
+        for number, line in enumerate(lines):
+            line.rstrip()
+            self.console.print(Text(" " * (indent + hang * bool(number))) + line, soft_wrap=True)
+
+    def note(self, message: str) -> None:
+        self.line(("note: ", "yellow"), redact(message))
+
+    def table(
+        self, columns: Sequence[str], rows: Iterable[Sequence[Text | str]], *, left: int = 1, indent: int = 0
+    ) -> None:
+        """The first `left` columns hold words, and the rest numbers."""
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1), header_style="bold")
+        for number, column in enumerate(columns):
+            table.add_column(styled(column), justify="left" if number < left else "right", overflow="fold")
+        for row in rows:
+            table.add_row(*(cell if isinstance(cell, Text) else styled(cell) for cell in row))
+        self.console.print(Padding(table, (0, 0, 0, indent), expand=False))

@@ -1,0 +1,50 @@
+import os
+import sys
+
+import pytest
+from hypothesis import settings
+
+from evalrun.core import offload, secrets
+from tests.support.project import Project
+from tests.support.server import Server
+
+settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("quick")
+
+_OUTSIDE_INFLUENCES = ("EVALRUN_", "OPENAI_", "ANTHROPIC_", "GITHUB_STEP", "FORCE_COLOR", "TTY_")
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch, capfd):
+    """An empty working folder in which to run evalrun, cut off from the developer's own settings."""
+    for name in list(os.environ):
+        if name.startswith(_OUTSIDE_INFLUENCES) or name.upper() in (
+            "HTTP_PROXY",
+            "HTTPS_PROXY",
+            "ALL_PROXY",
+            "NO_PROXY",
+        ):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    project = Project(tmp_path, capfd)
+    yield project
+    project.stop_processes()
+    secrets._masks.clear()
+    secrets._encoded.clear()
+    offload._abandoned.clear()
+
+
+@pytest.fixture
+def serve():
+    """Starts loopback HTTP servers: serve(handler) with handler(request) -> Reply, JSON value or text."""
+    servers = []
+
+    def start(handler, **options):
+        servers.append(Server(handler, **options))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.close()
