@@ -75,9 +75,7 @@ def main() -> int:
     parser.add_argument("suites", type=Path, help="the folder that holds xquad-en, hotpotqa and xquad-zh")
     folder = parser.parse_args().suites.resolve()
     results = {suite: run_suite(folder / suite) for suite in dict.fromkeys(goal.suite for goal in GOALS)}
-    print(
-        "| Suite | Cell | Measure | Questions | All | Held-out half | Goal |\n|---|---|---|---|---|---|---|"
-    )
+    print("| Suite | Cell | Measure | Questions | All | Held-out half | Goal |\n|---|---|---|---|---|---|---|")
     all_met = True
     for goal in GOALS:
         trials = [trial for trial in results[goal.suite] if trial["cell"] == goal.cell]

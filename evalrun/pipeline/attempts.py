@@ -46,9 +46,7 @@ def _text(value: object) -> str | None:
 
 
 PLAN = Step("planner", "plannerPlugin", "plan", "a Plan", _plan)
-DETECT = Step(
-    "seed-detector", "seedDetectorPlugin", "detect", "a list of strings or Intents", _list_of(Intent)
-)
+DETECT = Step("seed-detector", "seedDetectorPlugin", "detect", "a list of strings or Intents", _list_of(Intent))
 READ = Step("seed-detector", "seedDetectorPlugin", "read", "a list of one string per passage", _list_of(str))
 RETRIEVE = Step("kb", "kbPlugin", "retrieve", "a list of strings or Sentences", _list_of(Sentence))
 SOLVE = Step("goal-solver", "goalSolverPlugin", "solve", "a string", _text)
@@ -90,9 +88,7 @@ async def call(step: Step[T], plugin: Plugin, *arguments: object) -> tuple[T, st
     value, doubt = (returned.value, returned.reason) if isinstance(returned, Unsure) else (returned, None)
     result = step.accept(value)
     if result is None:
-        raise TrialError(
-            f"{name}.{step.method} returned {excerpt(repr(value), 80)}; expected {step.expected}"
-        )
+        raise TrialError(f"{name}.{step.method} returned {excerpt(repr(value), 80)}; expected {step.expected}")
     return result, doubt
 
 

@@ -42,9 +42,7 @@ async def annotate(
         for chunk in chunks:
             notes, _ = await call(READ, detector, Query("", log, services, passages=chunk))
             if len(notes) != len(chunk):
-                raise TrialError(
-                    f"{name}.read returned {len(notes)} strings; expected {len(chunk)}, one per passage"
-                )
+                raise TrialError(f"{name}.read returned {len(notes)} strings; expected {len(chunk)}, one per passage")
             for sentence, note in zip(chunk, notes, strict=True):
                 annotated[sentence.position] = replace(sentence, notes=f"{sentence.notes} {note}".strip())
 

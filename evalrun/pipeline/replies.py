@@ -44,7 +44,5 @@ async def ask_for_object(
     value = None if found is None else read(found)
     if value is None:
         keys = ", ".join(f'"{key}"' for key in schema["properties"])
-        raise Unreadable(
-            f"the reply is not a JSON object with a usable {keys}: {excerpt(text, 80)}", {"reply": text}
-        )
+        raise Unreadable(f"the reply is not a JSON object with a usable {keys}: {excerpt(text, 80)}", {"reply": text})
     return value

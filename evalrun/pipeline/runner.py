@@ -114,9 +114,7 @@ class Pipeline:
 
     def _class_of(self, kind: Kind, name: str) -> type[Stage]:
         found = self._services.registry.get(kind, name)
-        if not (
-            isinstance(found, type) and issubclass(found, Stage) and getattr(found, "kind", None) == kind
-        ):
+        if not (isinstance(found, type) and issubclass(found, Stage) and getattr(found, "kind", None) == kind):
             raise UsageError(f'{kind} "{name}" must subclass evalrun\'s base class for that stage.')
         if missing := sorted(found.__abstractmethods__):
             raise UsageError(f'{kind} "{name}" must define the method `{missing[0]}`.')

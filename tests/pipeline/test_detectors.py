@@ -88,9 +88,7 @@ def test_the_deep_detectors_steps_are_searched_too():
     assert models.calls[0][1].temperature is None
 
 
-@pytest.mark.parametrize(
-    "reply", ["Marta.", '{"intents": []}', '{"intents": [{"question": 5}]}', '{"intents": 1}']
-)
+@pytest.mark.parametrize("reply", ["Marta.", '{"intents": []}', '{"intents": [{"question": 5}]}', '{"intents": 1}'])
 def test_a_pinned_detectors_unreadable_reply_is_an_error_that_keeps_it(reply):
     with pytest.raises(TrialError, match="sd-llm-fast") as raised:
         ask(STORY, "Who?", pinned(detector="sd-llm-fast"), FakeServices(ScriptedModels(fast=[reply])))

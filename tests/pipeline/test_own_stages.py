@@ -39,12 +39,8 @@ def test_the_manuals_example_works(pytestconfig):
 
 
 def test_plain_strings_will_do_for_intents_and_passages():
-    assert run_with(stage(SeedDetector, detect=lambda self, query: ["sheep"]))[0]["context"] == [
-        "Sheep graze."
-    ]
-    elsewhere = stage(
-        KnowledgeBase, retrieve=lambda self, query: ["Cows moo.", "Ines keeps the north light."]
-    )
+    assert run_with(stage(SeedDetector, detect=lambda self, query: ["sheep"]))[0]["context"] == ["Sheep graze."]
+    elsewhere = stage(KnowledgeBase, retrieve=lambda self, query: ["Cows moo.", "Ines keeps the north light."])
     assert run_with(elsewhere)[0]["answer"] == "Ines keeps the north light."
 
 

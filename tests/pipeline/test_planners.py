@@ -47,9 +47,7 @@ def test_default_settles_an_easy_question_cheaply_even_with_models_at_hand():
     _, log = ask(STORY, EASY, planned(), FakeServices(ScriptedModels(fast=[], deep=[])))
     assert winners(log) == ["sd-symbolic", "kb-fast", "gs-symbolic"]
     assert (log.ran["plannerPlugin"], log.model_calls, log.effort) == ("planner-default", 0, 3)
-    assert all(
-        {"stage", "plugin", "outcome", "durationMs", "modelCalls"} <= entry.keys() for entry in log.trace
-    )
+    assert all({"stage", "plugin", "outcome", "durationMs", "modelCalls"} <= entry.keys() for entry in log.trace)
 
 
 def test_default_moves_on_when_the_passages_leave_part_uncovered():
@@ -78,9 +76,7 @@ def test_default_escalates_to_a_model_when_the_rules_cannot_answer():
 
 
 def test_default_escalates_to_a_model_when_the_rules_find_no_request():
-    output, log = ask(
-        STORY, "north light keeper pls", planned(), FakeServices(ScriptedModels(fast=[INTENTS, "M"]))
-    )
+    output, log = ask(STORY, "north light keeper pls", planned(), FakeServices(ScriptedModels(fast=[INTENTS, "M"])))
     assert attempts(log, "seed-detector") == [("sd-symbolic", "insufficient"), ("sd-llm-fast", "success")]
     assert output["intents"] == [EASY]
 

@@ -68,9 +68,7 @@ def test_a_heading_lends_its_words():
 def test_balanced_finds_misspellings_and_neighbours_that_fast_misses():
     story = "The paleontologist arrived in May. She left in June.\n\nSheep graze."
     assert context(story, "Who is the paleontolgist?", "kb-fast") == []
-    assert context(story, "Who is the paleontolgist?", "kb-balanced") == [
-        "The paleontologist arrived in May."
-    ]
+    assert context(story, "Who is the paleontolgist?", "kb-balanced") == ["The paleontologist arrived in May."]
     assert "She left in June." in context(story, "When did the paleontologist go?", "kb-balanced")
 
 

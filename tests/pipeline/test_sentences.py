@@ -112,9 +112,7 @@ def test_any_markdown_gives_numbered_sentences_in_unbroken_paragraphs(story):
 
 @quick
 @given(
-    st.lists(
-        st.lists(st.sampled_from(["tower", "Dr. Pike", "3.5", "(red)", "Marta"]), max_size=8), max_size=6
-    ),
+    st.lists(st.lists(st.sampled_from(["tower", "Dr. Pike", "3.5", "(red)", "Marta"]), max_size=8), max_size=6),
     st.integers(10, 80),
 )
 def test_wrapping_changes_no_sentence(middles, width):

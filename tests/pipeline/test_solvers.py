@@ -76,9 +76,7 @@ def test_answers_are_the_storys_sentences(question, expected):
 
 
 def test_one_stray_word_in_common_is_no_evidence():
-    assert "not contain enough evidence" in answer(
-        "Which Brazilian airline flies green jets to Lisbon and Oslo?"
-    )
+    assert "not contain enough evidence" in answer("Which Brazilian airline flies green jets to Lisbon and Oslo?")
 
 
 @pytest.mark.parametrize("solver", ["gs-symbolic", "gs-llm-fast", "gs-llm-deep"])

@@ -7,9 +7,7 @@ from evalrun.pipeline.stages import Form, Intent, Query, SeedDetector, Unsure
 from evalrun.pipeline.text.cues import AUXILIARY, UNSPACED_QUESTION_WORDS, act_of
 from evalrun.pipeline.text.sentences import split_sentences
 
-_ONE_WORD = (
-    r"(?:(?:just|only|exactly) )?(?:(?:an? )?one|1|a single|a|single)[- ](?:single )?(?:word|number|name)"
-)
+_ONE_WORD = r"(?:(?:just|only|exactly) )?(?:(?:an? )?one|1|a single|a|single)[- ](?:single )?(?:word|number|name)"
 _YES_NO = r"""(?:a )?["'“]?yes["'”]? ?(?:or|/) ?["'“]?no\b["'”]?"""
 _BRIEFLY = r"briefly|(?:one|a single|a short) (?:sentence|phrase)|a few words"
 _SHAPE = rf"(?:(?P<word>{_ONE_WORD})|(?P<yes_no>{_YES_NO})|{_BRIEFLY})"
@@ -26,9 +24,7 @@ _FORM_INSTRUCTION = re.compile(
 )
 _LEFT_DANGLING = re.compile(r" ?[(,?](?= ?\?)")
 _QUESTION_WORD = r"(?:who|whom|whose|what|which|where|when|why|how)"
-_COMMAND = (
-    r"(?:explain|describe|compare|contrast|list|name|define|trace|summari[sz]e|identify|tell me|give|find)"
-)
+_COMMAND = r"(?:explain|describe|compare|contrast|list|name|define|trace|summari[sz]e|identify|tell me|give|find)"
 _REQUEST = re.compile(
     rf"[?？؟;\u037e]\W*$|^(?:please |\w+ (?=wh))?(?:{_QUESTION_WORD}|{_COMMAND}|{AUXILIARY})\b",
     re.IGNORECASE,

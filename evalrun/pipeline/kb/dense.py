@@ -59,7 +59,5 @@ class DenseKb(SentenceKb):
         if not searches or not self.words.sentences:
             return []
         vectors = await self._embedder.embed([search.question for search in searches], query.log)
-        rankings = [
-            self._rank(search, vector, limit) for search, vector in zip(searches, vectors, strict=True)
-        ]
+        rankings = [self._rank(search, vector, limit) for search, vector in zip(searches, vectors, strict=True)]
         return self.gather(query, searches, rankings)

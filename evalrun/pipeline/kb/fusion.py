@@ -37,9 +37,7 @@ class Fusion:
     def by_term(self, search: Search) -> Scores:
         """For each term of the search, what it adds to each sentence."""
         own = self.words.bm25.by_term([term for term in search.weights if term in self.words.bm25])
-        credit = (np.maximum.reduceat(own, self.words.openings, axis=1) * IN_PARAGRAPH).take(
-            self.words.paragraph_of, 1
-        )
+        credit = (np.maximum.reduceat(own, self.words.openings, axis=1) * IN_PARAGRAPH).take(self.words.paragraph_of, 1)
         np.maximum(credit[:, 1:], own[:, :-1] * (self._has_next * IN_PREVIOUS), out=credit[:, 1:])
         np.maximum(credit[:, :-1], own[:, 1:] * (self._has_next * IN_NEXT), out=credit[:, :-1])
         return np.maximum(credit, own, out=credit)

@@ -58,9 +58,7 @@ class Titles:
             key, rarity = self._key(alias), self._words.rarity(alias)
             if rarity and len(key) <= LONGEST_TITLE and len(self._sections[key]) < MOST_SENTENCES:
                 self._rarity[key] = rarity
-                self._sections[key] |= {
-                    one.position: 1 if one is opening else LATER_IN_SECTION for one in sentences
-                }
+                self._sections[key] |= {one.position: 1 if one is opening else LATER_IN_SECTION for one in sentences}
 
     def named_in(self, text: str) -> dict[int, float]:
         """The sentences of the sections that the text names, each with how surely it is meant."""
@@ -74,9 +72,7 @@ class Titles:
             if key and start + len(key) > end:
                 end = start + len(key)
                 # A title such as "Time" is mostly just a word, above all in lower case.
-                certainty = self._rarity[key] * (
-                    IN_LOWER_CASE if "".join(written[start:end]).islower() else 1
-                )
+                certainty = self._rarity[key] * (IN_LOWER_CASE if "".join(written[start:end]).islower() else 1)
                 for position, weight in self._sections[key].items():
                     found[position] = max(found.get(position, 0), weight * certainty)
         return found

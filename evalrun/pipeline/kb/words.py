@@ -52,9 +52,7 @@ class WordIndex:
 
     def search(self, question: str) -> Search:
         text = without_asking(question)
-        weights = {
-            term: self.bm25.idf(term) for term in self.analyzer.terms(text) or self.analyzer.terms(question)
-        }
+        weights = {term: self.bm25.idf(term) for term in self.analyzer.terms(text) or self.analyzer.terms(question)}
         if len(weights) > MOST_TERMS:
             telling = sorted(weights, key=lambda term: (term not in self.bm25, -weights[term]))[:MOST_TERMS]
             weights = {term: weights[term] for term in telling}

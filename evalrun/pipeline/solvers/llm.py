@@ -9,8 +9,7 @@ _RULES = (
     "If the passages do not hold the answer, answer: unknown. "
 )
 _REASON_FIRST = (
-    "Reply in JSON, first with the facts that matter in a sentence or two: "
-    '{"reasoning": "...", "answer": "..."}'
+    'Reply in JSON, first with the facts that matter in a sentence or two: {"reasoning": "...", "answer": "..."}'
 )
 _CHECK = 'Do the passages support the proposed answer? Reply in JSON: {"supported": true or false}'
 _CANNOT_ANSWER = Unsure(NO_EVIDENCE, "the model found no answer in the passages")
@@ -66,14 +65,10 @@ class DeepModelSolver(GoalSolver):
             return Unsure(NO_EVIDENCE, "no passages")
         prompt = _prompt(query)
         messages = conversation(_RULES + _REASON_FIRST, prompt)
-        answer = await ask_for_object(
-            query, "deep", messages, object_of(reasoning=TEXT, answer=TEXT), _read_answer
-        )
+        answer = await ask_for_object(query, "deep", messages, object_of(reasoning=TEXT, answer=TEXT), _read_answer)
         if _declines(answer):
             return _CANNOT_ANSWER
         messages = conversation(_CHECK, f"{prompt}\nProposed answer: {answer}")
-        if await ask_for_object(
-            query, "deep", messages, object_of(supported={"type": "boolean"}), _read_verdict
-        ):
+        if await ask_for_object(query, "deep", messages, object_of(supported={"type": "boolean"}), _read_verdict):
             return answer
         return Unsure(answer, "the model's own check found the answer unsupported")

@@ -22,9 +22,7 @@ _WHY = (
     r"|क्यों(?!कि)|为什么|為什麼|为何|なぜ|どうして|ทำไม"
 )
 _COMPARE = r"\b(?:compare|contrast|differs?|differences? between|versus|in common)\b|比较|区别|比較|違い"
-_DEPTH = _any_case(
-    rf"{_WHY}|{_COMPARE}|\b(?:explain|trace|step by step|in detail|indirectly|ultimately)\b|解释"
-)
+_DEPTH = _any_case(rf"{_WHY}|{_COMPARE}|\b(?:explain|trace|step by step|in detail|indirectly|ultimately)\b|解释")
 _ACTS: list[tuple[Act, re.Pattern[str]]] = [
     ("compare", _any_case(rf"{_COMPARE}|^(?:which|who)\b[^,]*, [^,]+ or ")),
     (
@@ -67,9 +65,7 @@ _NUMBER_WORDS = (
     "|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundreds?|thousands?|millions?|billions?|dozens?|half|twice"
 )
 _MONTHS = "January|February|March|April|May|June|July|August|September|October|November|December"
-NUMBER = _any_case(
-    rf"\d+(?:[.,:]\d+)*|\b(?:{_NUMBER_WORDS})(?:-(?:{_NUMBER_WORDS}))?\b|[两二三四五六七八九十百千万]+"
-)
+NUMBER = _any_case(rf"\d+(?:[.,:]\d+)*|\b(?:{_NUMBER_WORDS})(?:-(?:{_NUMBER_WORDS}))?\b|[两二三四五六七八九十百千万]+")
 TIME = re.compile(
     rf"(?<![\d,.])(?:1\d|20)\d\ds?(?!\d)|\b\d\d?:\d\d\b|\b(?:{_MONTHS}|(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day"
     r"|century|years ago|dawn|dusk|noon|midnight|spring|summer|autumn|winter)s?\b|\d+ ?[年月]|世纪"
@@ -79,9 +75,7 @@ REASON = _any_case(
     r"leads? to|led to)\b|因为|由于|因此|所以|ため"
 )
 GIVES_REASON = _any_case(r"\b(?:because|since|due to|so that|in order to)\b|因为|由于|ため")
-NEGATION = _any_case(
-    r"\b(?:not(?! only)|no|never|neither|nor|none|nobody|nothing|cannot)\b|n['’]t\b|[不没未]"
-)
+NEGATION = _any_case(r"\b(?:not(?! only)|no|never|neither|nor|none|nobody|nothing|cannot)\b|n['’]t\b|[不没未]")
 LEANS_BACK = re.compile(
     r"(?:[^,]{1,40}, |(?:In|On|At|For|Today|Then|Later|Now) )?"
     r"(?i:he|she|it|they|his|her|its|their|this|these|that|those|such)\b|[他她它这其该彼]"

@@ -23,15 +23,11 @@ _REVERSED = {
     "causes": rf"{_BE} (?:caused|triggered) by|results? from",
     "supports": rf"{_BE} supported by",
 }
-_FORMS = [(kind, cue, False) for kind, cue in _STATED.items()] + [
-    (kind, cue, True) for kind, cue in _REVERSED.items()
-]
+_FORMS = [(kind, cue, False) for kind, cue in _STATED.items()] + [(kind, cue, True) for kind, cue in _REVERSED.items()]
 _ANY_FORM = "|".join(f"({cue})" for _, cue, _ in _FORMS)
 _VERB = regex.compile(rf"(?<= )(?<!\b(?:[Tt]he|[Aa]n?|its|their|to|of) )(?:{_ANY_FORM})\b(?! by\b)")
 # A question moves its "is" away from the rest of the verb: "Is A part of B?"
-_MOVED_BE = regex.compile(
-    r"^(.*?\b(?:[Ii]s|[Aa]re|[Ww]as|[Ww]ere) .+?) (?=part of|relevant|useful|an? |\w+ed by)"
-)
+_MOVED_BE = regex.compile(r"^(.*?\b(?:[Ii]s|[Aa]re|[Ww]as|[Ww]ere) .+?) (?=part of|relevant|useful|an? |\w+ed by)")
 _DENIED = regex.compile(r"(?:\b(?:not|never|no longer|cannot)|n['’]t)\s*$")
 _BEFORE_SUBJECT = regex.compile(r"(?r)[,;:(]|\b(?:because|while|when|if|but|so|although)\b")
 _AFTER_OBJECT = regex.compile(
@@ -73,9 +69,7 @@ def relations(sentence: str, topic: str = "") -> list[Relation]:
         after = sentence[verb.end() : verbs[number + 1].start() if number + 1 < len(verbs) else None]
         before, denials = _DENIED.subn("", before)
         if _RELATIVE.search(before):
-            subject = (
-                objects[-1] if number and objects else _last_clause(_RELATIVE.sub("", before).rstrip(", "))
-            )
+            subject = objects[-1] if number and objects else _last_clause(_RELATIVE.sub("", before).rstrip(", "))
         elif not _SAME_SUBJECT.search(before):
             subject = _last_clause(before)
         phrases = (phrase.strip() for phrase in _OBJECTS.split(_AFTER_OBJECT.split(after, 1)[0]))
@@ -85,9 +79,7 @@ def relations(sentence: str, topic: str = "") -> list[Relation]:
             continue
         for target in objects:
             if not target.startswith("no "):
-                found.append(
-                    Relation(target, kind, subject) if is_reversed else Relation(subject, kind, target)
-                )
+                found.append(Relation(target, kind, subject) if is_reversed else Relation(subject, kind, target))
     return found
 
 

@@ -106,9 +106,7 @@ def _pieces(text: str) -> Iterator[str]:
     start = 0
     if len(text) > MAX_SENTENCE * size // _PIECE:
         while len(text) - start > size:
-            cuts = (
-                text.rfind(mark, start + size // 3, start + size) for mark in ("; ", *"\n；，、", ", ", " ")
-            )
+            cuts = (text.rfind(mark, start + size // 3, start + size) for mark in ("; ", *"\n；，、", ", ", " "))
             cut = next((place + 1 for place in cuts if place >= 0), start + size)
             yield text[start:cut]
             start = cut
@@ -192,9 +190,7 @@ class _Reader:
             self.add(line)
         elif heading := _HEADING.match(raw):
             title = heading[2].strip()
-            self.heading(
-                len(heading[1]), title.rstrip("#")[:-1] if title.rstrip("#").endswith(" ") else title
-            )
+            self.heading(len(heading[1]), title.rstrip("#")[:-1] if title.rstrip("#").endswith(" ") else title)
         elif len(self.lines) == 1 and _UNDERLINE.fullmatch(line) and not self.lines[0].endswith("."):
             self.heading(1 if line[0] == "=" else 2, self.lines.pop())
         elif _RULE.fullmatch(line):

@@ -155,9 +155,7 @@ class Analyzer:
             return ()
         script = "LATIN" if content.isascii() else unicodedata.name(content[0], "").partition(" ")[0]
         stem = _stemmer(_LANGUAGE_OF_SCRIPT.get(script, self.language))
-        return (
-            self._plain(stem(_ARABIC_ARTICLE.sub("", content) if script == "ARABIC" else content) or content),
-        )
+        return (self._plain(stem(_ARABIC_ARTICLE.sub("", content) if script == "ARABIC" else content) or content),)
 
     def _grams_of_word(self, word: str) -> tuple[str, ...]:
         if not word.isascii() and _IS_SYLLABIC.match(word):
@@ -167,6 +165,4 @@ class Analyzer:
         else:
             content = self._plain(_ARABIC_ARTICLE.sub("", self._content(word)))
             runs = [f" {content} "] if content else []
-        return tuple(
-            [run[at : at + GRAM] for run in runs if run for at in range(max(1, len(run) - GRAM + 1))]
-        )
+        return tuple([run[at : at + GRAM] for run in runs if run for at in range(max(1, len(run) - GRAM + 1))])
