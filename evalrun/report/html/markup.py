@@ -1,0 +1,74 @@
+"""Builds HTML in which every plain string is text."""
+
+from collections.abc import Iterable
+from html import escape
+from typing import TypeAlias
+
+from evalrun.report.wording import visible
+
+
+class Markup(str):
+    """HTML that is safe to write as it is."""
+
+
+Content: TypeAlias = "str | Iterable[Content] | None"
+Attribute = str | float | bool | None
+
+_SIGNS = {"good": "✓", "bad": "✗", "warn": "!", "quiet": "–"}
+
+
+def render(content: Content) -> Markup:
+    if isinstance(content, Markup):
+        return content
+    if isinstance(content, str):
+        return Markup(escape(visible(content)))
+    return Markup("".join(map(render, content or ())))
+
+
+def tag(selector: str, /, *children: Content, **attributes: Attribute) -> Markup:
+    """`tag("p.note", text, aria_label=name)`. An attribute that is None or False is left out."""
+    name, *classes = selector.split(".")
+    written = "".join(
+        _attribute(key, value)
+        for key, value in ({"class": " ".join(classes) or None} | attributes).items()
+        if value is not None and value is not False
+    )
+    return Markup(f"<{name}{written}>{render(children)}</{name}>")
+
+
+def _attribute(key: str, value: Attribute) -> str:
+    name = key.replace("_", "-")
+    if value is True:
+        return f" {name}"
+    return f' {name}="{render(f"{value:.1f}" if isinstance(value, float) else str(value))}"'
+
+
+def sign(tone: str) -> Markup:
+    return tag("span.sign", _SIGNS[tone], aria_hidden="true")
+
+
+def badge(tone: str, text: str) -> Markup:
+    return tag(f"span.badge.{tone}", sign(tone), text)
+
+
+def remark(tone: str, *content: Content) -> Markup:
+    return tag(f"p.remark.{tone}", sign(tone), tag("span", content))
+
+
+def row(heading: Content, *values: Content) -> Markup:
+    return tag("tr", tag("th", heading, scope="row"), (tag("td", value) for value in values))
+
+
+def table(label: str, columns: Iterable[Content], rows: Content, style: str = "plain") -> Markup:
+    """It scrolls sideways on a narrow screen, so the keyboard must be able to reach it."""
+    head = tag("thead", tag("tr", (tag("th", column, scope="col") for column in columns)))
+    whole = tag(f"table.{style}", head, tag("tbody", rows))
+    return tag("div.scroll", whole, role="region", aria_label=label, tabindex=0)
+
+
+def panel(title: str, *content: Content, wide: bool = False) -> Markup:
+    return tag("div.card.panel" + ".wide" * wide, tag("h4", title), content)
+
+
+def disclosure(title: Content, *content: Content, is_open: bool = False) -> Markup:
+    return tag("details", tag("summary", title), content, open=is_open)
