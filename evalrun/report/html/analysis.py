@@ -11,7 +11,6 @@ from evalrun.report.html.view import SuiteView
 
 _MOST_ROUTES = 12
 _MOST_SCORECARDS_OPEN = 2
-_LONG_TABLE_ROWS = 12
 
 
 def analysis_panels(view: SuiteView) -> Iterator[Markup]:
@@ -21,7 +20,7 @@ def analysis_panels(view: SuiteView) -> Iterator[Markup]:
         yield _trade_off(view, scored, "latency", "latencyP50Ms", "ms")
     if blamed := [cell for cell in scored if cell.blame]:
         most = max(count for cell in blamed for count in cell.blame.values())
-        bars = ((tag("h5", cell.label), count_bars(cell.blame, most)) for cell in blamed)
+        bars = ((tag("h5", cell.label), count_bars(dict(sorted(cell.blame.items())), most)) for cell in blamed)
         yield panel("Blame", tag("p.muted", "Failed trials, by the stage at fault."), bars)
     if planners := [cell for cell in scored if cell.auto and (_choices(cell) or cell.regret)]:
         yield panel("Routes and regret", tag("div.columns", (_routes(view, cell) for cell in planners)), wide=True)
@@ -112,4 +111,4 @@ def scorecards(view: SuiteView) -> Iterator[Markup]:
 def _score_table(cell: CellSummary, scores: Table) -> Markup:
     rows = (row(*map(wording.table_value, values)) for values in scores.rows if values)
     drawn = table(f"{scores.title} of {cell.label}", scores.columns, rows, "figures")
-    return tag("div.panel" + ".long" * (len(scores.rows) > _LONG_TABLE_ROWS), tag("h4", scores.title), drawn)
+    return tag("div.panel", tag("h4", scores.title), drawn)

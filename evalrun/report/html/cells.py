@@ -42,7 +42,8 @@ def shown_cost(cell: CellSummary) -> str:
 
 
 def _cell_rows(view: SuiteView, cell: CellSummary, headline: Sequence[MetricSpec], width: int) -> Iterator[Markup]:
-    counts = " · ".join(f"{count:,} {status}" for status, count in cell.counts.items() if count)
+    statuses = [status for status in ("passed", "failed", "skipped") if cell.counts.get(status)]
+    counts = " · ".join(f"{cell.counts[status]:,} {status}" for status in statuses)
     latency = cell.metrics["latencyP50Ms"].value
     yield row(
         (tag("b", cell.label), tag("small", counts)),

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from evalrun.core.scorecard import Curve, Metric, Unit, show_value
+from evalrun.core.scorecard import Curve, Metric, Unit
 from evalrun.report.html.markup import Content, Markup, tag
 
 _WIDTH, _HEIGHT = 400, 250
@@ -91,8 +91,19 @@ def scatter_plot(title: str, labels: tuple[str, str], unit: Unit, points: Sequen
     """Rates, with their intervals, against amounts of which at least one is above zero."""
     step = _round_step(max(point.amount for point in points) / 4)
     x_ticks = [_tick(step * number, unit) for number in range(5)]
-    y_ticks = [show_value(quarter, "rate") for quarter in _QUARTERS]
-    return _plot(title, labels, x_ticks, y_ticks, _marks(points, step * 4))
+    percents = _percent_ticks(points)
+    y_ticks = [f"{percent}%" for percent in percents]
+    return _plot(title, labels, x_ticks, y_ticks, _marks(points, step * 4, percents))
+
+
+def _percent_ticks(points: Sequence[Point]) -> range:
+    """Five round percentages that hold every interval, so that close cells can be told apart."""
+    ends = [100 * end for p in points for end in (p.rate.low, p.rate.value or 0.0, p.rate.high) if end is not None]
+    for step in (2, 5, 10, 20):
+        lowest = min(int(min(ends)) // step * step, 100 - 4 * step)
+        if lowest + 4 * step >= max(ends):
+            return range(lowest, lowest + 5 * step, step)
+    return range(0, 101, 25)
 
 
 def _round_step(least: float) -> float:
@@ -106,10 +117,13 @@ def _tick(value: float, unit: Unit) -> str:
     return "$" + f"{value:,.9f}".rstrip("0").removesuffix(".")
 
 
-def _marks(points: Sequence[Point], widest: float) -> Iterator[Markup]:
+def _marks(points: Sequence[Point], widest: float, percents: range) -> Iterator[Markup]:
+    def height(rate: float) -> float:
+        return _y((100 * rate - percents[0]) / (percents[-1] - percents[0]))
+
     labelled: list[tuple[float, float]] = []
     for point in points:
-        x, y = _x(point.amount / widest), _y(point.rate.value or 0.0)
+        x, y = _x(point.amount / widest), height(point.rate.value or 0.0)
         low, high = point.rate.low, point.rate.high
         # Cells often tie, and their numbers must not hide each other.
         label_x = x + 8
@@ -119,7 +133,7 @@ def _marks(points: Sequence[Point], widest: float) -> Iterator[Markup]:
         yield tag(
             "g.point" + ".chosen" * point.chosen,
             tag("title", point.description),
-            None if low is None or high is None else tag("line", x1=x, x2=x, y1=_y(low), y2=_y(high)),
+            None if low is None or high is None else tag("line", x1=x, x2=x, y1=height(low), y2=height(high)),
             tag("circle", cx=x, cy=y, r=4.5),
             tag("text", str(point.number), x=label_x, y=y + 4),
         )

@@ -13,7 +13,7 @@ from evalrun.report.html.markup import tag
 from evalrun.report.html.summary import headline, summary
 from evalrun.report.html.view import SuiteView
 
-_STYLES = ("base.css", "summary.css", "cases.css")
+_STYLES = ("base.css", "summary.css", "charts.css", "cases.css")
 # They become one module, so each may use what those before it declare.
 _SCRIPTS = ("dom.js", "data.js", "terms.js", "values.js", "trial.js", "filters.js", "grid.js", "main.js")
 

@@ -1,13 +1,17 @@
 """Fits a JSON value into a number of bytes, saying in place what was left out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from evalrun.core.jsonio import encode
 
 _LEAST_BYTES = 120
 """Less than this is not worth showing of any value."""
+_USEFUL_BYTES = 200
+"""Rather than give each item less than this, the last items are left out."""
 _MOST_WINDOWS = 8
+
+Entry = tuple[str, Any]
 
 
 def script_json(value: object) -> bytes:
@@ -27,31 +31,34 @@ def shorten(value: Any, size: int, room: int, terms: Sequence[str] = ()) -> Any:
     if isinstance(value, str):
         return _shorten_text(value, len(value) * max(room, _LEAST_BYTES) // size, terms)
     if isinstance(value, list):
-        kept = _shorten_each(value, room, terms)
-        return kept + [_gap(len(value) - len(kept), "items")] * (len(kept) < len(value))
+        kept = _shorten_each((("", item) for item in value), room, terms)
+        return [item for _, item in kept] + [_gap(len(value) - len(kept), "items")] * (len(kept) < len(value))
     if isinstance(value, dict):
-        keys = [key if len(key) <= _LEAST_BYTES else key[:_LEAST_BYTES] + "…" for key in value]
-        entries = dict(zip(keys, _shorten_each(list(value.values()), room, terms), strict=False))
+        keyed = ((key[:_LEAST_BYTES] + "…" * (len(key) > _LEAST_BYTES), item) for key, item in value.items())
+        entries = dict(_shorten_each(keyed, room, terms))
         return entries | ({"…": _gap(len(value) - len(entries), "entries")} if len(entries) < len(value) else {})
     return value
 
 
-def _shorten_each(values: list[Any], room: int, terms: Sequence[str]) -> list[Any]:
-    """The first values, as many as fit. Small ones stay whole, and large ones share what they leave."""
+def _shorten_each(entries: Iterable[Entry], room: int, terms: Sequence[str]) -> list[Entry]:
+    """The first entries, as many as fit. Small values stay whole, and large ones share what they leave."""
+    kept: list[Entry] = []
     sizes: list[int] = []
     needed = 0
-    for value in values:
-        if needed > max(room, 8 * _LEAST_BYTES):
+    for key, value in entries:
+        if kept and needed > room:
             break
+        kept.append((key, value))
         sizes.append(len(script_json(value)))
-        needed += min(sizes[-1], 2 * _LEAST_BYTES) + 8
+        needed += min(sizes[-1], _USEFUL_BYTES)
+        room -= len(script_json(key)) + 2
     share = room
     for done, size in enumerate(sorted(sizes)):
         share = room // (len(sizes) - done)
         if size > share:
             break
         room -= size
-    return [shorten(value, size, share, terms) for value, size in zip(values, sizes, strict=False)]
+    return [(key, shorten(value, size, share, terms)) for (key, value), size in zip(kept, sizes, strict=True)]
 
 
 def _shorten_text(text: str, length: int, terms: Sequence[str]) -> str:

@@ -6,7 +6,7 @@ from evalrun.core.errors import listing
 from evalrun.core.run import CellComparison, CellSummary, Results, SuiteSummary
 from evalrun.report.html.markup import Content, tag
 
-_IDS_NAMED = 3
+_IDS_NAMED, _ROOM_FOR_IDS = 3, 40
 
 
 class SuiteView:
@@ -31,7 +31,8 @@ class SuiteView:
         """A count and the first few ids, as a link that narrows the grid to all of them."""
         if not case_ids:
             return tag("span.muted", "0")
-        content = tag("b", f"{len(case_ids):,}"), " ", tag("span.ids", listing(case_ids, _IDS_NAMED))
+        named = _IDS_NAMED if sum(map(len, case_ids[:_IDS_NAMED])) <= _ROOM_FOR_IDS else 1
+        content = tag("b", f"{len(case_ids):,}"), " ", tag("span.ids", listing(case_ids, named))
         if not (self.columns and (rows := self.rows(case_ids))):
             return content
         numbers = ",".join(map(str, rows))

@@ -13,6 +13,7 @@ class Grid {
     this.column = 0;
     this.body = el("tbody", {
       onkeydown: (event) => this.#onKey(event),
+      onfocusin: (event) => this.#follow(event.target),
       onclick: (event) => this.#onClick(event),
     });
     const headings = ["Case", ...this.suite.columns.map((column) => column.label)];
@@ -82,22 +83,31 @@ class Grid {
   #cell(column, row) {
     const { status, passed, scored } = column.outcome(row);
     const [fault] = column.faultsOf(row);
-    const tally = this.suite.repeats > 1 && scored ? ` ${passed}/${scored}` : "";
+    const times = column.statuses(row).filter((one) => one === status).length;
+    const tally = status === "flaky" ? `, ${passed}/${scored} passed` : this.suite.repeats > 1 ? ` ×${times}` : "";
     const change = ["broken", "fixed"].find((name) => column[name].has(row));
     const roomy = this.suite.columns.length <= MOST_COLUMNS_WITH_REASONS;
     const why = (roomy && fault?.reason) || fault?.blame;
-    const content = [statusBadge(status, status + tally), change && el("b", {}, change), why && el("span.why", {}, why)];
-    return el("td", { role: "gridcell", tabindex: -1, title: fault?.reason || null }, el("div", {}, content));
+    const asides = [change && el("b", {}, change), why && el("span.why", {}, why)];
+    const content = el("div", {}, statusBadge(status, status + tally), asides);
+    return el("td", { role: "gridcell", tabindex: -1, title: fault?.reason || null }, content);
   }
 
   #open() {
-    this.dialog.open(this.suite, this.rows[this.at], this.column, this.#current());
+    // On closing, a dialog gives the focus back to what had it.
+    this.#current().focus();
+    this.dialog.open(this.suite, this.rows[this.at], this.column);
+  }
+
+  /** A pointer or a screen reader can land on any cell. A row's heading keeps the column. */
+  #follow(cell) {
+    this.#moveTo(this.first + cell.parentElement.sectionRowIndex, cell.cellIndex ? cell.cellIndex - 1 : this.column);
   }
 
   #onClick(event) {
     const cell = event.target.closest("td, th");
     if (!cell) return;
-    this.#moveTo(this.first + cell.parentElement.sectionRowIndex, cell.cellIndex ? cell.cellIndex - 1 : this.column);
+    this.#follow(cell);
     this.#open();
   }
 

@@ -53,7 +53,8 @@ function fold(original) {
 const isDigit = (character = "") => /\p{Nd}/u.test(character);
 
 function isWord(character = "") {
-  return /[\p{Nd}¼-¾⅐-⅞]/u.test(character) || (/[\p{L}\p{M}]/u.test(character) && !NEEDS_NO_BOUNDARY.test(character));
+  if (/[\p{Nd}¼-¾⅐-⅞]/u.test(character)) return true;
+  return /[\p{L}\p{M}]/u.test(character) && !NEEDS_NO_BOUNDARY.test(character);
 }
 
 /** Whether the character is a joint, as in 5,000 or user_id. */
@@ -94,7 +95,7 @@ function placeTerms(texts, checks, wholeWords) {
       if (!spans.some((some) => some.length)) spans = folded.map((one) => occurrences(wording, one, false));
       texts.forEach((text, number) => {
         if (!kinds.has(text)) kinds.set(text, new Array(text.length));
-        for (const [start, end] of spans[number]) kinds.get(text).fill(check.unwanted ? "unwanted" : "wanted", start, end);
+        for (const span of spans[number]) kinds.get(text).fill(check.unwanted ? "unwanted" : "wanted", ...span);
       });
     }
   }

@@ -12,14 +12,13 @@ class TrialDialog {
   constructor() {
     this.element = el("dialog.trial", {
       "aria-labelledby": "trial-title",
-      onclose: () => this.element.open || this.opener.focus(),
       onclick: (event) => event.target === this.element && this.element.close(),
     });
     document.body.append(this.element);
   }
 
-  open(suite, row, column, opener) {
-    Object.assign(this, { suite, row, opener, command: suite.showCommand(row) });
+  open(suite, row, column) {
+    Object.assign(this, { suite, row, command: suite.showCommand(row) });
     this.values = new ValueView(this.command);
     this.switches = el("div.switches", {});
     this.outcome = el("div.outcome", {});
