@@ -25,7 +25,7 @@ _FUNCTION_WORDS = frozenset(
 )
 _RECENT_TURNS = 6
 _SHARPNESS = 2.0
-# What it takes to win when no word points anywhere: staying put, or, failing that, going elsewhere.
+# When no word points anywhere, the conversation stays where it is.
 _HEAD_START = 1.0
 
 _stem = Stemmer.Stemmer("english").stemWords
@@ -38,9 +38,8 @@ def _words(text: str) -> frozenset[str]:
 
 def decide(request: DecisionRequest) -> Json:
     message = _words(request.input)
-    history = [turn for turn in request.point.get("history") or () if turn.get("message") != request.input]
-    recent = history[-_RECENT_TURNS:]
-    previous = str((request.point.get("previous_agent") or {}).get("id", "")).casefold()
+    previous = _previous_agent(request.point)
+    recent = _recent_turns(request) if previous else []
 
     answers: Json = {}
     evidence: dict[str, float] | None = None
@@ -56,6 +55,18 @@ def decide(request: DecisionRequest) -> Json:
     return {key: answers.get(key, likelihood) for key in request.questions}
 
 
+def _previous_agent(point: Json) -> str:
+    # A discovery point may carry a field of this name that means something else.
+    agent = point.get("previous_agent") if "latest_message" in point else None
+    return str(agent.get("id", "")).strip().casefold() if isinstance(agent, dict) else ""
+
+
+def _recent_turns(request: DecisionRequest) -> list[Json]:
+    """Without the new message, which a history may already hold."""
+    history = request.point.get("history") or ()
+    return [turn for turn in history if str(turn.get("message")).strip() != request.input.strip()][-_RECENT_TURNS:]
+
+
 def _overlaps(message: frozenset[str], options: list[Json], recent: list[Json], previous: str) -> dict[str, float]:
     known = {
         option["value"]: _words(option["description"]).union(*map(_words, _turns_with(option["value"], recent)))
@@ -64,9 +75,8 @@ def _overlaps(message: frozenset[str], options: list[Json], recent: list[Json], 
     # A word that several options share tells less about each.
     holders = Counter(word for words in known.values() for word in words & message)
     scores = {value: math.fsum(1 / holders[word] for word in words & message) for value, words in known.items()}
-    for value in scores:
-        scores[value] += _HEAD_START * (value.casefold() == previous)
-    if any(value.casefold() == previous for value in scores):
+    if staying := next((value for value in scores if value.casefold() == previous), None):
+        scores[staying] += _HEAD_START
         # The last option of a route is "someone else", and words that are new to all point there.
         scores[options[-1]["value"]] = math.log1p(len(message - holders.keys()))
     return scores

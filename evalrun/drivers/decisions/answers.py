@@ -9,12 +9,16 @@ from evalrun.core.jsonio import Json, to_text
 from evalrun.core.requests import Question
 from evalrun.core.text import excerpt, find_json_object
 
+_LARGEST = 1e300
+
 
 def _number(value: object) -> float | None:
+    """Bounded, so that a sum of them cannot overflow."""
     if isinstance(value, bool) or not isinstance(value, int | float):
         return None
-    bounded = float(max(min(value, 1e300), -1e300))
-    return bounded if value == value and abs(value) != math.inf else None
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return float(max(min(value, _LARGEST), -_LARGEST))
 
 
 def read_answers(questions: Mapping[str, Question], given: Any) -> Json:
@@ -51,10 +55,10 @@ def _shares(key: str, question: Question, answer: object) -> dict[str, float]:
     if not isinstance(answer, dict):
         raise ValueError(f'"{key}" is not a map from option to number')
     folded = {str(name).casefold(): value for name, value in answer.items()}
-    weights = {
-        option.value: max(_number(answer.get(option.value, folded.get(option.value.casefold()))) or 0.0, 0.0)
-        for option in question.options
-    }
+    weights = {}
+    for option in question.options:
+        given = answer.get(option.value, folded.get(option.value.casefold()))
+        weights[option.value] = max(_number(given) or 0.0, 0.0)
     if not (total := math.fsum(weights.values())):
         raise ValueError(f'the options of "{key}" sum to 0')
     return {value: weight / total for value, weight in weights.items()}

@@ -2,17 +2,20 @@
 
 from typing import Self
 
-from pydantic import AliasChoices, Field, model_validator
+from pydantic import Field, model_validator
 
 from evalrun.core.jsonio import Json
-from evalrun.core.schema import Name, OpenModel, Text
+from evalrun.core.schema import Name, Text
+from evalrun.drivers.decisions.spelling import AnySpelling
 
 
 def same_id(first: object, second: object) -> bool:
-    return first is not None and second is not None and str(first).casefold() == str(second).casefold()
+    if first is None or second is None:
+        return False
+    return str(first).strip().casefold() == str(second).strip().casefold()
 
 
-class Agent(OpenModel):
+class Agent(AnySpelling):
     id: Name = Field(alias="ID")
     name: Text = Field(default="", alias="Name")
     description: Text = Field(default="", alias="Description")
@@ -22,16 +25,14 @@ class Agent(OpenModel):
 
     @property
     def is_active(self) -> bool:
-        return self.status.strip().casefold() == "active"
+        return self.status.strip().casefold() in ("active", "")
 
     def admits(self, user: str | None) -> bool:
         return self.allowed_users is None or any(same_id(user, allowed) for allowed in self.allowed_users)
 
 
-class Catalog(OpenModel):
-    conversation_manager_id: Name | None = Field(
-        default=None, validation_alias=AliasChoices("conversation_manager_id", "conversationManagerId")
-    )
+class Catalog(AnySpelling):
+    conversation_manager_id: Name | None = None
     agents: list[Agent]
 
     @model_validator(mode="after")

@@ -27,6 +27,7 @@ class Samples:
         self._counts = [kinds[kind] for kind in ordered]
         self._stated = np.array([probability for probability, _ in ordered], dtype=np.float64)
         self._true = np.array([truth for _, truth in ordered], dtype=np.float64)
+        self._bins = np.eye(_BINS)[[_bin(probability) for probability, _ in ordered]]
 
     def auc(self, counts: Floats) -> Floats:
         """The chance that a true case is ranked above a false one; ties count half."""
@@ -40,15 +41,19 @@ class Samples:
         return np.asarray(counts @ (self._stated - self._true) ** 2 / counts.sum(axis=1))
 
     def ece(self, counts: Floats) -> Floats:
-        gaps = np.eye(_BINS)[[_bin(stated) for stated in self._stated]] * (self._true - self._stated)[:, None]
+        gaps = self._bins * (self._true - self._stated)[:, None]
         return np.asarray(np.abs(counts @ gaps).sum(axis=1) / counts.sum(axis=1))
 
     def balanced_accuracy(self, says_true: Callable[[float], bool]) -> Callable[[Floats], Floats]:
         said = np.array([says_true(stated) for stated in self._stated], dtype=np.float64)
         true, false = self._true, 1 - self._true
-        return lambda counts: (
-            (counts @ (said * true) / (counts @ true) + counts @ ((1 - said) * false) / (counts @ false)) / 2
-        )
+
+        def mean_recall(counts: Floats) -> Floats:
+            recall_of_true = counts @ (said * true) / (counts @ true)
+            recall_of_false = counts @ ((1 - said) * false) / (counts @ false)
+            return np.asarray((recall_of_true + recall_of_false) / 2)
+
+        return mean_recall
 
     def value(self, statistic: Callable[[Floats], Floats]) -> float | None:
         if not self._counts:

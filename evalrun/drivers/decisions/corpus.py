@@ -1,7 +1,7 @@
 """Joins a corpus to its labels, and reads the files that a decision suite names."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from evalrun.core.driver import SuiteSource
 from evalrun.core.errors import TrialError, listing
@@ -12,16 +12,29 @@ from evalrun.core.text import excerpt, plural
 from evalrun.drivers.decisions.catalog import Catalog
 from evalrun.drivers.decisions.specs import CalibrationFile, DecisionSuiteSpec, LabelSpec, MatrixFile, PointSpec
 from evalrun.drivers.decisions.wording import DEFAULT_PROMPT_NAME
-from evalrun.drivers.sandbox import render
+from evalrun.drivers.sandbox import names_in
 
 _DEFAULT_AGENTS = "agents.json"
+
+
+class _Label(NamedTuple):
+    written_id: str
+    place: str
+    expected: Json
 
 
 def read_catalog(spec: DecisionSuiteSpec, source: SuiteSource, *, required: bool) -> Json | None:
     if not (required or spec.agents_file or source.exists(_DEFAULT_AGENTS)):
         return None
     found = source.document(spec.agents_file or _DEFAULT_AGENTS, "agentsFile")
-    return as_json(found[1]) if found and source.parse(Catalog, found[1], found[0]) else None
+    if not found or not (catalog := source.parse(Catalog, found[1], found[0])):
+        return None
+    manager = catalog.conversation_manager_id
+    if manager and not catalog.find(manager):
+        # Misspelt, it would leave the real manager among the options.
+        source.warn(f'{found[0]}: conversation_manager_id "{manager}" is the ID of no agent. Check its spelling.')
+    written: Json = as_json(found[1])
+    return written
 
 
 def read_cases(
@@ -46,7 +59,7 @@ def read_cases(
             Case(
                 id=point.id,
                 input=as_json(value),
-                expected=label[2],
+                expected=label.expected,
                 tags=tags,
                 must_pass=point.must_pass,
                 headline=excerpt(point.message),
@@ -56,7 +69,7 @@ def read_cases(
         count = plural(len(unlabelled), "unlabelled point")
         source.warn(f'{spec.corpus_file}: {count} (source "{spec.label_source}") left out: {listing(unlabelled, 5)}.')
     if labels:
-        orphans = listing((label[0] for label in labels.values()), 5)
+        orphans = listing((label.written_id for label in labels.values()), 5)
         source.warn(f"{spec.labels_file}: {plural(len(labels), 'orphan label')} with no point: {orphans}.")
     if unlabelled and not cases:
         source.problem(
@@ -67,30 +80,31 @@ def read_cases(
 
 def _read_labels(
     spec: DecisionSuiteSpec, source: SuiteSource, model: type[LabelSpec], expectation: Callable[[Any], Json]
-) -> dict[str, tuple[str, str, Json]]:
-    """By folded id: the id as written, its place, and the expectation."""
-    labels: dict[str, tuple[str, str, Json]] = {}
+) -> dict[str, _Label]:
+    """By folded id. A label that names no source counts for any."""
+    labels: dict[str, _Label] = {}
     for place, value in source.records(spec.labels_file, "labelsFile"):
         label = source.parse(model, value, place)
-        if label is None or (label.source or spec.label_source).casefold() != spec.label_source.casefold():
+        if label is None or label.source.strip().casefold() not in ("", spec.label_source.casefold()):
             continue
         try:
             expected = expectation(label)
         except ValueError as error:
             source.problem(place, str(error))
             continue
-        _, first_place, first = labels.setdefault(label.id.casefold(), (label.id, place, expected))
-        if first != expected:
-            source.problem(place, f'the label of "{label.id}" conflicts with that at {first_place}. Keep one.')
+        first = labels.setdefault(label.id.casefold(), _Label(label.id, place, expected))
+        if first.expected != expected:
+            source.problem(place, f'the label of "{label.id}" conflicts with that at {first.place}. Keep one.')
     return labels
 
 
 def apply_matrix_file(spec: DecisionSuiteSpec, source: SuiteSource) -> None:
-    """Adds the file's cells and oracles to the suite's own, whose title and repeats win."""
+    """Adds the file's cells and oracles to the suite's own, whose title, repeats and oracles of a type win."""
     found = source.document(spec.matrix_file, "matrixFile") if spec.matrix_file else None
     if found and (matrix := source.parse(MatrixFile, found[1], found[0])):
         spec.cells, spec.plugin_combos = [*(spec.plugin_combos or []), *(spec.cells or []), *matrix.cells], None
-        spec.oracles = [*spec.oracles, *matrix.oracles]
+        own = {oracle.type for oracle in spec.oracles}
+        spec.oracles = [*spec.oracles, *(oracle for oracle in matrix.oracles if oracle.type not in own)]
         spec.title = spec.title or matrix.suite_name
         if matrix.reps and "repeats" not in spec.model_fields_set:
             spec.repeats = matrix.reps
@@ -114,18 +128,20 @@ def read_prompts(spec: DecisionSuiteSpec, source: SuiteSource) -> dict[str, str]
     prompts = {}
     for name in dict.fromkeys([*filter(None, names), DEFAULT_PROMPT_NAME]):
         file = f"prompts/{name}.md"
-        if (name != DEFAULT_PROMPT_NAME or source.exists(file)) and (
-            text := source.text(file, "promptName")
-        ) is not None:
+        if name == DEFAULT_PROMPT_NAME and not source.exists(file):
+            continue
+        if (text := source.text(file, "promptName")) is not None:
             prompts[name] = text
-            try:
-                # A structured state's own keys are known only when a point is at hand.
-                render(text, {"state": _AnyKeys(), "questions": ""})
-            except TrialError as error:
-                source.problem(source.place("promptName"), f"{file}: {error}. It may use state and questions.")
+            if fault := _prompt_fault(text):
+                source.problem(source.place("promptName"), f"{file}: {fault}")
     return prompts
 
 
-class _AnyKeys(dict[str, Any]):
-    def __missing__(self, key: str) -> "_AnyKeys":
-        return _AnyKeys()
+def _prompt_fault(text: str) -> str | None:
+    if not text.strip():
+        return "is empty. Fill it in."
+    try:
+        undefined = sorted(names_in(text) - {"state", "questions"})
+    except TrialError as error:
+        return f"{error}. Correct it."
+    return f'"{undefined[0]}" is undefined. A decision prompt may use state and questions.' if undefined else None

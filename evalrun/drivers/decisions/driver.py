@@ -1,21 +1,14 @@
 """What routing and discovery do alike: build the decision, ask it once, and read it as production would."""
 
-import inspect
 from abc import abstractmethod
-from collections.abc import Callable
-from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-import msgspec
-
-from evalrun.core import offload
 from evalrun.core.calibration import Platt
 from evalrun.core.driver import Content, DefaultCell, Driver, SuiteSource
 from evalrun.core.errors import NothingToDecide, TrialError, UsageError
 from evalrun.core.jsonio import Json, plain
 from evalrun.core.log import TrialLog
-from evalrun.core.registry import import_attribute
 from evalrun.core.requests import CellConfig, Decision, DecisionRequest
 from evalrun.core.services import Services
 from evalrun.core.suite import Case, Cell, Suite, SuiteHeader
@@ -24,6 +17,7 @@ from evalrun.core.trial import Output
 from evalrun.drivers.decisions import corpus
 from evalrun.drivers.decisions.answers import read_answers
 from evalrun.drivers.decisions.catalog import Catalog
+from evalrun.drivers.decisions.own_builder import OwnBuilder
 from evalrun.drivers.decisions.specs import WORD_OVERLAP, DecisionCell, DecisionSuiteSpec, LabelSpec, PointSpec
 from evalrun.drivers.decisions.wording import DEFAULT_PROMPT_NAME, decision_chat
 
@@ -34,8 +28,7 @@ _SAMPLING = ("temperature", "seed")
 @dataclass
 class Fixtures:
     catalog: Catalog
-    builder: Callable[..., Any] | None
-    """The user's own, which replaces the driver's."""
+    builder: OwnBuilder | None
 
 
 class TypedDecisionDriver(Driver):
@@ -53,6 +46,10 @@ class TypedDecisionDriver(Driver):
     def expectation(self, label: Any, catalog: Catalog | None) -> Json:
         """Raises ValueError for a label that could not be scored."""
 
+    @abstractmethod
+    def default_decision(self, suite: Suite, case: Case, catalog: Catalog, cell: CellConfig) -> Decision:
+        """What the driver's own builder makes of a case. Raises NothingToDecide."""
+
     def load(self, spec: DecisionSuiteSpec, source: SuiteSource) -> Content:
         corpus.apply_matrix_file(spec, source)
         agents = corpus.read_catalog(spec, source, required=self.needs_catalog)
@@ -60,7 +57,10 @@ class TypedDecisionDriver(Driver):
         cases = corpus.read_cases(
             spec, source, self.point_model, self.label_model, lambda label: self.expectation(label, catalog)
         )
-        policy = self.policy | (spec.policy.as_json() if spec.policy else {})
+        overrides = spec.policy.as_json() if spec.policy else {}
+        for key in sorted(overrides.keys() - self.policy.keys()):
+            source.warn(f'{source.place("policy")}: "{key}" has no effect on {self.name} suites.')
+        policy = self.policy | overrides
         data = {"agents": agents, "user": spec.user, "prompts": corpus.read_prompts(spec, source)}
         data |= {key: policy.get(key) for key in ("minOptions", "optionCap")}
         return Content(cases, data, {"policy": policy, "calibration": corpus.read_calibrations(spec, source)})
@@ -75,39 +75,30 @@ class TypedDecisionDriver(Driver):
         ]
 
     def check(self, suite: Suite, cell: Cell, target: Target, services: Services) -> Readiness:
-        self._own_builder(services)
+        if not self._own_builder(services):
+            self._try_prompt(suite, cell.view())
         return Readiness([target.check(cell.view()).identity, services.builders.get(self.name)])
 
-    def _own_builder(self, services: Services) -> Callable[..., Any] | None:
-        if not (path := services.builders.get(self.name)):
-            return None
-        builder: Callable[..., Any] = import_attribute(path, f"builders.{self.name}", services.folder)
-        if not callable(builder):
-            raise UsageError(f'builders.{self.name}: "{path}" is not a function. Name one that takes the point.')
-        return builder
+    def _own_builder(self, services: Services) -> OwnBuilder | None:
+        return OwnBuilder(self.name, services) if self.name in services.builders else None
+
+    def _try_prompt(self, suite: Suite, cell: CellConfig) -> None:
+        """Whether `state.x` is defined depends on the cell's layout, so the prompt is tried on a real state."""
+        name = cell.get("promptName", DEFAULT_PROMPT_NAME)
+        if name not in suite.data["prompts"]:
+            return
+        catalog = Catalog.of(suite.data["agents"])
+        for case in suite.cases:
+            try:
+                decision_chat(self.default_decision(suite, case, catalog, cell), suite.data["prompts"][name])
+            except NothingToDecide:
+                continue
+            except TrialError as error:
+                raise UsageError(f"prompts/{name}.md: {error}. Correct it, or the cell's stateLayout.") from None
+            return
 
     async def setup(self, suite: Suite, services: Services, log: TrialLog) -> Fixtures:
         return Fixtures(Catalog.of(suite.data["agents"]), self._own_builder(services))
-
-    async def build_with(
-        self, builder: Callable[..., Any], point: Json, agents: Json | None, cell: CellConfig
-    ) -> Decision:
-        """Calls the user's builder with as many of its three arguments as it takes."""
-        parameters = inspect.signature(builder).parameters.values()
-        takes = sum(3 if p.kind == p.VAR_POSITIONAL else p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters)
-        built = await offload.call(builder, *deepcopy((point, agents, cell))[:takes])
-        if built is None:
-            raise NothingToDecide("the builder returned None")
-        try:
-            decision = msgspec.convert(plain(built), Decision)
-        except msgspec.ValidationError as error:
-            raise TrialError(
-                f"the builder must return a Decision, or a mapping with state and questions: {error}"
-            ) from None
-        for key, question in decision.questions.items():
-            if question.type != "likelihood" and len({option.value for option in question.options}) < 2:
-                raise TrialError(f'the builder\'s question "{key}" needs two or more options')
-        return decision
 
     async def ask(
         self, decision: Decision, message: str, suite: Suite, case: Case, target: Target, log: TrialLog
@@ -148,11 +139,16 @@ class ProductionView:
     def __init__(self, suite: SuiteHeader, output: Output, needs: tuple[str, ...]) -> None:
         """`needs` names the questions that must have a calibration for the model to count as calibrated."""
         self.policy: Json = suite.options["policy"]
-        self._fits = suite.options["calibration"].get(output["model"], {})
-        self.calibrated = all(question in self._fits for question in needs)
-        self.may_act = self.calibrated or not self.policy.get("requireCalibration")
+        self._model = output["model"]
+        self._fits = suite.options["calibration"].get(self._model, {})
+        self._uncalibrated = [question for question in needs if question not in self._fits]
+        self.calibrated = not self._uncalibrated
+        self.may_act = self.calibrated or not self.policy["requireCalibration"]
         latency = output["latencyMs"]
         self.late: bool | None = None if latency is None else latency > self.policy["timeoutMs"]
+
+    def facts(self) -> Json:
+        return {"model": self._model, "late": self.late, "uncalibrated": self._uncalibrated}
 
     def value(self, question: str, raw: float) -> float:
         return Platt(*self._fits[question]).apply(raw) if question in self._fits else raw

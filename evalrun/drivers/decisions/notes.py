@@ -25,9 +25,8 @@ def production_warnings(decisions: Decided, policy: Json) -> list[str]:
     warnings = []
     if any(facts["late"] is None for _, facts in decisions):
         warnings.append("some outputs have no latency, and are taken to be in time")
-    if raw := sorted({facts["model"] for _, facts in decisions if facts["calibrated"] is False}):
-        consequence = (
-            "never acts (requireCalibration)" if policy.get("requireCalibration") else "is judged on raw values"
-        )
-        warnings.append(f"with no calibration for {', '.join(raw)}, it {consequence}")
+    consequence = "never acts (requireCalibration)" if policy["requireCalibration"] else "is judged on raw values"
+    for model, questions in sorted({(facts["model"], tuple(facts["uncalibrated"])) for _, facts in decisions}):
+        if questions:
+            warnings.append(f"with no calibration of {' and '.join(questions)} for {model}, it {consequence}")
     return warnings

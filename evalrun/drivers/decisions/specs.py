@@ -7,6 +7,7 @@ from pydantic import AliasChoices, Field, model_validator
 
 from evalrun.core.schema import Duration, Free, Model, Name, OpenModel, Probability, Text
 from evalrun.core.specs import OracleSpec, PricedCellSpec, SuiteSpec
+from evalrun.drivers.decisions.spelling import AnySpelling, OneSpelling
 
 WORD_OVERLAP = "word-overlap"
 SEMANTIC_SEARCH = "semantic-search"
@@ -69,16 +70,16 @@ class CalibrationFile(OpenModel):
     calibrations: list[CalibrationEntry]
 
 
-class PointSpec(OpenModel):
+class PointSpec(OneSpelling):
     id: Name
     tags: Any = None
-    must_pass: bool = Field(default=False, alias="mustPass")
+    must_pass: bool = Field(default=False, validation_alias=AliasChoices("mustPass", "must_pass"))
 
     @property
     @abstractmethod
     def message(self) -> str: ...
 
 
-class LabelSpec(OpenModel):
+class LabelSpec(AnySpelling):
     id: Name
-    source: Text | None = None
+    source: Text = ""

@@ -1,9 +1,9 @@
 """Puts a typed decision to a chat model."""
 
 from evalrun.core.chat import SHORT_REPLY_TOKENS, ChatRequest
-from evalrun.core.jsonio import Json, to_text
+from evalrun.core.jsonio import Json, encode, to_text
 from evalrun.core.requests import Decision, Question
-from evalrun.drivers.sandbox import render
+from evalrun.drivers.sandbox import names_in, render
 
 DEFAULT_PROMPT_NAME = "Default Decision"
 _DEFAULT_PROMPT = (
@@ -15,16 +15,22 @@ _DEFAULT_PROMPT = (
 def decision_chat(decision: Decision, template: str | None = None) -> ChatRequest:
     """`template` is the system prompt. What it places itself (`state`, `questions`) is not sent again."""
     questions = "\n\n".join(_described(key, question) for key, question in decision.questions.items())
-    system, used = render(template or _DEFAULT_PROMPT, {"state": decision.state, "questions": questions})
+    template = template or _DEFAULT_PROMPT
+    system, used = render(template, {"state": decision.state, "questions": questions}), names_in(template)
     parts = [] if "state" in used else [f"# State\n{to_text(decision.state)}"]
     parts += [] if "questions" in used else [f"# Questions\n{questions}"]
-    shape = ", ".join(f"{to_text([key])[1:-1]}: {_shape(question)}" for key, question in decision.questions.items())
+    shape = ", ".join(f"{_quoted(key)}: {_shape(question)}" for key, question in decision.questions.items())
     parts.append(f"Reply with one JSON object of this shape, and nothing else:\n{{{shape}}}")
     return ChatRequest(
         messages=[{"role": "system", "content": system}, {"role": "user", "content": "\n\n".join(parts)}],
         json_schema=_object({key: _schema(question) for key, question in decision.questions.items()}),
-        max_tokens=SHORT_REPLY_TOKENS,
+        # Many options with long ids need more room, and a token is at least one character.
+        max_tokens=max(SHORT_REPLY_TOKENS, len(shape)),
     )
+
+
+def _quoted(key: str) -> str:
+    return encode(key).decode()
 
 
 def _described(key: str, question: Question) -> str:
@@ -38,7 +44,7 @@ def _described(key: str, question: Question) -> str:
 def _shape(question: Question) -> str:
     if question.type == "likelihood":
         return "<number>"
-    return "{" + ", ".join(f"{to_text([option.value])[1:-1]}: <number>" for option in question.options) + "}"
+    return "{" + ", ".join(f"{_quoted(option.value)}: <number>" for option in question.options) + "}"
 
 
 def _schema(question: Question) -> Json:

@@ -18,7 +18,7 @@ def runnable_agents(catalog: Catalog, user: str | None) -> list[Agent]:
     return [
         agent
         for agent in catalog.agents
-        if agent.is_active and not agent.parent_id and agent.description.strip()
+        if agent.is_active and not agent.parent_id.strip() and agent.description.strip()
         if agent.admits(user) and not catalog.is_manager(agent.id)
     ]
 
@@ -26,7 +26,8 @@ def runnable_agents(catalog: Catalog, user: str | None) -> list[Agent]:
 @lru_cache(maxsize=8)
 def _mention(names: frozenset[str]) -> re.Pattern[str]:
     longest_first = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-    return re.compile(rf"(?<![\w.])@[\"“]?({longest_first})(?!\w)")
+    # An @ after a letter or digit is part of an e-mail address, except in scripts that use no spaces.
+    return re.compile(rf"(?<![a-z0-9_])@[\"“]?({longest_first})(?![a-z0-9_])")
 
 
 def trimmed_request(point: Json, catalog: Catalog) -> str:
@@ -34,11 +35,18 @@ def trimmed_request(point: Json, catalog: Catalog) -> str:
     request = to_text(point["request"]).strip()
     if not request:
         raise NothingToDecide("the request is blank")
-    if "@" in request and (agents := {agent.name.casefold(): agent for agent in catalog.agents if agent.name}):
-        for name in _mention(frozenset(agents)).findall(request.casefold()):
-            if not catalog.is_manager(agents[name].id):
-                raise NothingToDecide(f"the request mentions @{agents[name].name}")
+    for agent in _mentioned(request, catalog):
+        if not catalog.is_manager(agent.id):
+            raise NothingToDecide(f"the request mentions @{agent.name}")
     return request[:_REQUEST_LENGTH]
+
+
+def _mentioned(request: str, catalog: Catalog) -> list[Agent]:
+    if "@" not in request:
+        return []
+    by_name = {name: agent for agent in catalog.agents if (name := agent.name.strip().casefold())}
+    names = _mention(frozenset(by_name)).findall(request.casefold()) if by_name else []
+    return [by_name[name] for name in names]
 
 
 def discovery_decision(request: str, agents: list[Agent]) -> Decision:

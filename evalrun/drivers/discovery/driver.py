@@ -1,14 +1,16 @@
 """Asks which agent should take each request, and whether production would inject it."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import Field
 
-from evalrun.core.errors import TrialError, unknown
+from evalrun.core.errors import TrialError, Unavailable, unknown
 from evalrun.core.jsonio import Json
 from evalrun.core.log import TrialLog
+from evalrun.core.requests import CellConfig, Decision
 from evalrun.core.schema import Name, Text
 from evalrun.core.scorecard import MetricSpec, Scorecard
 from evalrun.core.services import Services
@@ -19,6 +21,7 @@ from evalrun.drivers.decisions.catalog import Agent, Catalog, same_id
 from evalrun.drivers.decisions.driver import TOLERANCE, Fixtures, ProductionView, TypedDecisionDriver
 from evalrun.drivers.decisions.notes import ON_TIME
 from evalrun.drivers.decisions.specs import SEMANTIC_SEARCH, WORD_OVERLAP, LabelSpec, PointSpec
+from evalrun.drivers.decisions.spelling import bare_key
 from evalrun.drivers.discovery import scorecard
 from evalrun.drivers.discovery.builder import discovery_decision, enough, runnable_agents, trimmed_request
 from evalrun.drivers.discovery.search import AgentSearch
@@ -56,7 +59,14 @@ class DiscoveryDriver(TypedDecisionDriver):
     point_model = DiscoveryPoint
     label_model = DiscoveryLabel
     needs_catalog = True
-    policy = {"timeoutMs": 1500, "minConfidence": 0.85, "minOptions": 3, "optionCap": 25, "similarityFloor": 0.5}
+    policy = {
+        "timeoutMs": 1500,
+        "minConfidence": 0.85,
+        "minOptions": 3,
+        "optionCap": 25,
+        "similarityFloor": 0.5,
+        "requireCalibration": False,
+    }
     references = TypedDecisionDriver.references | {SEMANTIC_SEARCH: {"baseline": SEMANTIC_SEARCH}}
     oracles = {"discovery-label-match": 1.0}
     metrics = (
@@ -83,10 +93,19 @@ class DiscoveryDriver(TypedDecisionDriver):
             raise ValueError(unknown("agentId", label.agent_id, [known.id for known in catalog.agents]))
         return {"label": "agent", "agentId": agent.id if agent else label.agent_id}
 
+    def default_decision(self, suite: Suite, case: Case, catalog: Catalog, cell: CellConfig) -> Decision:
+        return discovery_decision(trimmed_request(case.input, catalog), runnable_agents(catalog, suite.data["user"]))
+
     def check(self, suite: Suite, cell: Cell, target: Target, services: Services) -> Readiness:
         if "baseline" in cell.config:
             return Readiness(services.embedder().name)
-        return super().check(suite, cell, target, services)
+        readiness = super().check(suite, cell, target, services)
+        agents = runnable_agents(Catalog.of(suite.data["agents"]), suite.data["user"])
+        if len(agents) > _option_cap(suite, cell, services):
+            # The embeddings decide what is offered. With none, each trial says so as its error.
+            with suppress(Unavailable):
+                return Readiness([readiness.identity, services.embedder().name])
+        return readiness
 
     async def setup(self, suite: Suite, services: Services, log: TrialLog) -> DiscoveryFixtures:
         shared = await super().setup(suite, services, log)
@@ -106,11 +125,8 @@ class DiscoveryDriver(TypedDecisionDriver):
         if len(agents) > cap:
             agents = [agent for agent, _ in await fixtures.search.nearest(request, cap, log)]
         if fixtures.builder:
-            written = dict(
-                zip((agent.id for agent in fixtures.catalog.agents), suite.data["agents"]["agents"], strict=True)
-            )
-            offered = suite.data["agents"] | {"agents": [written[agent.id] for agent in agents]}
-            decision = await self.build_with(fixtures.builder, case.input, offered, log.cell)
+            offered = _catalog_of(agents, fixtures.catalog, suite.data["agents"])
+            decision = await fixtures.builder.build(case.input, offered, log.cell)
         else:
             decision = discovery_decision(request, agents)
         output = await self.ask(decision, request, suite, case, target, log)
@@ -124,32 +140,60 @@ class DiscoveryDriver(TypedDecisionDriver):
         }
 
     def interpret(self, suite: Suite, cell: Cell, case: Case, output: Output) -> Json:
-        view, wanted = ProductionView(suite, output, needs=("agent", "anyApplies")), case.expected.get("agentId")
+        is_search = "baseline" in cell.config
+        view = ProductionView(suite, output, needs=() if is_search else ("agent", "anyApplies"))
+        wanted = case.expected.get("agentId")
         right = same_id(output["pick"], wanted)
         samples = {}
-        if "baseline" in cell.config:
-            strength, needed, eligible = output["confidence"], view.policy["similarityFloor"], not view.late
+        if is_search:
+            strength, needed = output["confidence"], view.policy["similarityFloor"]
         else:
             applies = output["answers"]["anyApplies"]
             strength = min(view.value("agent", output["confidence"]), view.value("anyApplies", applies))
-            needed, eligible = view.policy["minConfidence"], view.may_act and not view.late
-            samples = {"anyApplies": [applies, bool(wanted)]} | (
-                {"agent": [output["confidence"], right]} if wanted else {}
-            )
+            needed = view.policy["minConfidence"]
+            samples["anyApplies"] = [applies, wanted is not None]
+            if wanted:
+                samples["agent"] = [output["confidence"], right]
+        eligible = view.may_act and not view.late
         injects = eligible and strength >= needed - TOLERANCE
-        output.update(wouldInject=injects, late=view.late, calibrated=view.calibrated if samples else None)
-        offered = any(same_id(agent, wanted) for agent in output["offered"])
-        facts = {"right": right, "offered": offered, "strength": strength, "eligible": eligible, "injects": injects}
-        return {key: output[key] for key in ("model", "late", "calibrated", "pick")} | facts | {"samples": samples}
+        output.update(wouldInject=injects, late=view.late, calibrated=None if is_search else view.calibrated)
+        return view.facts() | {
+            "pick": output["pick"],
+            "right": right,
+            "tied": not is_search and list(output["answers"]["agent"].values()).count(output["confidence"]) > 1,
+            "offered": _was_offered(wanted, output),
+            "strength": strength,
+            "eligible": eligible,
+            "injects": injects,
+            "samples": samples,
+        }
 
     def blame(self, suite: Suite, case: Case, output: Output, checks: Sequence[Check]) -> str:
         wanted = case.expected.get("agentId")
-        return "options" if wanted and not any(same_id(agent, wanted) for agent in output["offered"]) else "decision"
+        return "options" if wanted and not _was_offered(wanted, output) else "decision"
 
     def summarise(
         self, suite: SuiteHeader, cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialBrief]
     ) -> Scorecard:
-        return scorecard.summarise(suite.options["policy"], cases, trials)
+        return scorecard.summarise(suite.options["policy"], cases, trials, is_search="baseline" in cell.config)
+
+
+def _was_offered(agent_id: str | None, output: Output) -> bool:
+    return any(same_id(offered, agent_id) for offered in output["offered"])
+
+
+def _catalog_of(offered: list[Agent], catalog: Catalog, written: Json) -> Json:
+    """The catalog as written, cut down to the offered agents.
+
+    `AllowedUsers` has been applied, and is left out: a builder that knows no user would drop those agents.
+    """
+    others = {key: value for key, value in written.items() if bare_key(key) != "agents"}
+    listed = next(value for key, value in written.items() if key not in others)
+    entries = {agent.id: entry for agent, entry in zip(catalog.agents, listed, strict=True)}
+    agents = [
+        {key: value for key, value in entries[agent.id].items() if bare_key(key) != "allowedusers"} for agent in offered
+    ]
+    return others | {"agents": agents}
 
 
 def _option_cap(suite: Suite, cell: Cell, services: Services) -> int:

@@ -16,10 +16,12 @@ from evalrun.drivers.decisions.driver import TOLERANCE
 
 NONE_KINDS = ("chat", "direct", "workflow")
 _THRESHOLDS = [step / 100 for step in range(50, 96, 5)]
+# Cosine similarities of a request and a description run lower than probabilities.
+_SEARCH_THRESHOLDS = [step / 100 for step in range(10, 96, 5)]
 _OUTCOMES = ("injected right", "injected wrong", "not injected")
 
 
-def summarise(policy: Json, cases: Mapping[str, Case], trials: Sequence[TrialBrief]) -> Scorecard:
+def summarise(policy: Json, cases: Mapping[str, Case], trials: Sequence[TrialBrief], *, is_search: bool) -> Scorecard:
     decisions = notes.decided(trials)
     expected = {case: cases[case].expected for case, _ in decisions}
     agents = [(case, facts) for case, facts in decisions if expected[case]["label"] == "agent"]
@@ -46,7 +48,7 @@ def summarise(policy: Json, cases: Mapping[str, Case], trials: Sequence[TrialBri
         return Scorecard(metrics)
 
     sweep = Table(title="Threshold sweep", columns=["threshold", "coverage", "precision", "false injection"], rows=[])
-    for threshold in _THRESHOLDS:
+    for threshold in _SEARCH_THRESHOLDS if is_search else _THRESHOLDS:
         sweep.rows.append([threshold, *(metric.value for metric in rates(_injects_at(threshold)).values())])
     outcomes = ((_label(expected[case]), _outcome(facts)) for case, facts in decisions)
     tables = [tallies.confusion("Confusion matrix", outcomes, _OUTCOMES), _mix_ups(agents, expected), sweep]
@@ -54,6 +56,8 @@ def summarise(policy: Json, cases: Mapping[str, Case], trials: Sequence[TrialBri
     warnings = notes.production_warnings(decisions, policy)
     if metrics["coverage"].value == 0:
         warnings.append("it never injects on agent labels, so it passes every none label for free")
+    if tied := sum(facts["tied"] for _, facts in agents):
+        warnings.append(f"{tied} of {len(agents)} picks on agent labels were ties, which go to the first option")
     curves.append(sweep_curve(sweep, sweep.columns[1:]))
     return Scorecard(metrics, [table for table in (*tables, calibration) if table.rows], curves, warnings)
 
@@ -67,7 +71,9 @@ def _label(expected: Json) -> str:
 
 
 def _outcome(facts: Json) -> str:
-    return _OUTCOMES[2] if not facts["injects"] else _OUTCOMES[0] if facts["right"] else _OUTCOMES[1]
+    if not facts["injects"]:
+        return "not injected"
+    return "injected right" if facts["right"] else "injected wrong"
 
 
 def _mix_ups(agents: notes.Decided, expected: Mapping[str, Json]) -> Table:

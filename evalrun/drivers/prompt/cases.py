@@ -4,8 +4,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from evalrun.core.schema import Free, FreeObject, Model, Name, OpenModel, Text
+from evalrun.core.schema import Free, FreeObject, Model, Name, Text
 from evalrun.core.specs import CaseSpec, PricedCellSpec, SuiteSpec
+from evalrun.drivers.decisions.spelling import AnySpelling
 from evalrun.drivers.prompt.matchers import MatcherSpec
 
 
@@ -15,11 +16,22 @@ class ToolSpec(Model):
     parameters: FreeObject = {"type": "object", "properties": {}}
 
 
-class MessageSpec(OpenModel):
+def _text_or_json(value: Any) -> Any:
+    """Text stays as it was typed, even where YAML would make a number of it."""
+    return str(value) if isinstance(value, str) else value
+
+
+class MessageSpec(AnySpelling):
     role: Literal["system", "user", "assistant", "tool"]
-    content: Any = ""
+    content: Annotated[Any, BeforeValidator(_text_or_json)] = ""
     tool_calls: list[FreeObject] = Field(default=[], alias="toolCalls")
     tool_call_id: Text | None = Field(default=None, alias="toolCallId")
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if "content" not in self.model_fields_set and not self.tool_calls:
+            raise ValueError('"content" is missing. Add it.')
+        return self
 
 
 class InputSpec(Model):
@@ -60,6 +72,9 @@ class ExpectSpec(Model):
             raise ValueError('kind "anyOf" and a filled "anyOf" list go together. Give both or neither.')
         if self.any_of and (self.actions or self.sub_agents):
             raise ValueError('"actions" and "subAgents" belong inside the alternatives of "anyOf". Move them there.')
+        for key, listed, kind in (("actions", self.actions, "action"), ("subAgents", self.sub_agents, "subAgent")):
+            if listed and self.kind != kind:
+                raise ValueError(f'"{key}" can only hold for the kind "{kind}", not "{self.kind}". Change one.')
         return self
 
 

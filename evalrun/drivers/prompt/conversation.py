@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable
 
-from evalrun.core.chat import ChatRequest, ToolCall, content_text
+from evalrun.core.chat import ChatRequest, ToolCall
 from evalrun.core.errors import TrialError, unknown
 from evalrun.core.jsonio import Json, to_text
 from evalrun.core.requests import CellConfig
-from evalrun.drivers.sandbox import render
+from evalrun.drivers.prompt.history import Turn, read_history
+from evalrun.drivers.sandbox import names_in, render
 
 _LONGEST_TOOL_NAME = 64
 _ENVELOPE = """Reply with one JSON object and nothing else. Its forms are:
@@ -38,10 +39,16 @@ class ToolNames:
         return self._original.get(sent, sent)
 
 
+def tools_of(case_input: Json, data: Json) -> list[Json]:
+    """A case's own tools replace the suite's, even when it lists none."""
+    own: list[Json] | None = case_input.get("tools")
+    return list(data["tools"]) if own is None else own
+
+
 def build_chat(case_input: Json, data: Json, cell: CellConfig) -> tuple[ChatRequest, ToolNames]:
     """`data` holds the suite's `tools` and its agents' `prompts`. Raises TrialError for a bad case."""
-    tools: list[Json] = (data | case_input)["tools"]
-    history = _history(case_input["conversationMessages"])
+    tools = tools_of(case_input, data)
+    history = read_history(case_input["conversationMessages"])
     choice = _tool_choice(case_input.get("toolChoice"), [tool["name"] for tool in tools])
     system = _system_parts(case_input, data["prompts"])
     request = ChatRequest(
@@ -56,7 +63,7 @@ def build_chat(case_input: Json, data: Json, cell: CellConfig) -> tuple[ChatRequ
         system += _envelope_parts(tools, choice)
         messages = [_as_envelope(message) for message in history]
     else:
-        called = [call.name for message in history for _, call in message["calls"]]
+        called = [call.name for message in history for call in message.calls.values()]
         names = ToolNames([*(tool["name"] for tool in tools), *called])
         request.tools = [tool | {"name": names.sent(tool["name"])} for tool in tools]
         request.tool_choice = names.sent(choice) if choice else None
@@ -73,9 +80,10 @@ def _system_parts(case_input: Json, prompts: dict[str, str]) -> list[str]:
     payload = case_input.get("payload")
     values = ({} if payload is None else {"payload": payload}) | case_input.get("templateData", {})
     templates = [prompts[case_input["agent"]]] if "agent" in case_input else []
-    rendered = [render(template, values) for template in (*templates, case_input.get("systemPrompt")) if template]
-    parts = [text for text, _ in rendered]
-    if payload is not None and not any("payload" in used for _, used in rendered):
+    if case_input.get("systemPrompt"):
+        templates.append(case_input["systemPrompt"])
+    parts = [render(template, values) for template in templates]
+    if payload is not None and not any("payload" in names_in(template) for template in templates):
         parts.append(f"The current payload:\n{to_text(payload)}")
     return parts
 
@@ -85,61 +93,38 @@ def _tool_choice(written: object, names: list[str]) -> str | None:
         raise TrialError("two tools have the same name")
     if isinstance(written, dict):
         written = written.get("name") or ToolCall.read(written).name or written.get("type")
-    choice = None if written is None else {"any": "required"}.get(str(written), str(written))
-    if choice not in (None, "auto", "none", "required", *names):
-        raise TrialError(unknown("toolChoice", str(choice), ["auto", "none", "required", *names]).rstrip("."))
+    if written is None:
+        return None
+    choice, known = "required" if written == "any" else str(written), ["auto", "none", "required", *names]
+    if choice not in known:
+        raise TrialError(unknown("toolChoice", choice, known).rstrip("."))
     return choice
 
 
-def _history(written: list[Json]) -> list[Json]:
-    """Each message as `role`, `text`, `calls` (id and call) and, for a result, the `call_id` that it answers."""
-    history: list[Json] = []
-    unanswered: list[str] = []
-    for number, message in enumerate(written):
-        content = message.get("content", "")
-        blocks = [block for block in content if isinstance(block, dict)] if isinstance(content, list) else []
-        results = [block for block in blocks if block.get("type") == "tool_result"]
-        if message["role"] == "tool" and not results:
-            results = [{"toolCallId": message.get("toolCallId"), "content": content}]
-        for result in results:
-            call_id = result.get("toolCallId") or result.get("tool_use_id") or next(iter(unanswered), None)
-            if call_id not in unanswered:
-                raise TrialError(f"conversationMessages[{number}] is the result of no earlier tool call")
-            unanswered.remove(call_id)
-            text = content_text(result.get("content")) or to_text(result.get("content") or "")
-            history.append({"role": "tool", "text": text, "calls": [], "call_id": call_id})
-        uses = [*message.get("toolCalls", ()), *(block for block in blocks if block.get("type") == "tool_use")]
-        calls = [(to_text(use.get("id") or f"call_{number}_{i}"), ToolCall.read(use)) for i, use in enumerate(uses)]
-        unanswered += [call_id for call_id, _ in calls]
-        if message["role"] != "tool" and (content_text(content) or calls or not results):
-            history.append({"role": message["role"], "text": content_text(content), "calls": calls})
-    return history
-
-
-def _as_native(message: Json, names: ToolNames) -> Json:
-    native = {"role": message["role"], "content": message["text"]}
-    if "call_id" in message:
-        native["tool_call_id"] = message["call_id"]
-    if message["calls"]:
+def _as_native(turn: Turn, names: ToolNames) -> Json:
+    native: Json = {"role": turn.role, "content": turn.text}
+    if turn.answers:
+        native["tool_call_id"] = turn.answers[0]
+    if turn.calls:
         native["tool_calls"] = [
             {
                 "id": call_id,
                 "type": "function",
                 "function": {"name": names.sent(call.name), "arguments": to_text(call.arguments)},
             }
-            for call_id, call in message["calls"]
+            for call_id, call in turn.calls.items()
         ]
     return native
 
 
-def _as_envelope(message: Json) -> Json:
-    if message["role"] == "tool":
-        return {"role": "user", "content": f"Result of the tool call:\n{message['text']}"}
-    if not message["calls"]:
-        return {"role": message["role"], "content": message["text"]}
-    actions = [{"name": call.name, "params": call.arguments} for _, call in message["calls"]]
-    said = {"message": message["text"]} if message["text"] else {}
-    return {"role": message["role"], "content": to_text({"nextStep": {"type": "Actions", "actions": actions}} | said)}
+def _as_envelope(turn: Turn) -> Json:
+    if turn.answers:
+        return {"role": "user", "content": f"Result of {turn.answers[1].name}:\n{turn.text}"}
+    if not turn.calls:
+        return {"role": turn.role, "content": turn.text}
+    actions = [{"name": call.name, "params": call.arguments} for call in turn.calls.values()]
+    said = {"message": turn.text} if turn.text else {}
+    return {"role": turn.role, "content": to_text({"nextStep": {"type": "Actions", "actions": actions}} | said)}
 
 
 def _envelope_parts(tools: list[Json], choice: str | None) -> list[str]:

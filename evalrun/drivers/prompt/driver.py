@@ -1,12 +1,13 @@
 """Makes one call for each case, and records the step that the reply chose."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 
 from evalrun.core import measure
 from evalrun.core.chat import ChatRequest
 from evalrun.core.driver import Content, Driver, SuiteSource
-from evalrun.core.errors import TrialError
-from evalrun.core.jsonio import Json, plain, to_text
+from evalrun.core.errors import TrialError, unknown
+from evalrun.core.jsonio import Json, decode, encode, plain, to_text
 from evalrun.core.log import TrialLog
 from evalrun.core.requests import CellConfig, PromptRequest
 from evalrun.core.schema import as_json
@@ -17,9 +18,9 @@ from evalrun.core.text import excerpt
 from evalrun.core.trial import Check, Output, TrialBrief
 from evalrun.drivers import tallies
 from evalrun.drivers.prompt.cases import PromptCaseSpec, PromptCell, PromptSuiteSpec
-from evalrun.drivers.prompt.conversation import build_chat
+from evalrun.drivers.prompt.conversation import build_chat, tools_of
 from evalrun.drivers.prompt.oracles import AgentDecisionMatch, ResponseWellFormed
-from evalrun.drivers.prompt.step import read_reply, read_step
+from evalrun.drivers.prompt.step import is_envelope, read_reply, read_step
 
 _ONLY_IN_AN_ENVELOPE = ("subAgent", "taskComplete", "payloadChange")
 
@@ -52,34 +53,32 @@ class PromptDriver(Driver):
             if written.input.tools is not None:
                 case_input["tools"] = [tool.model_dump() for tool in written.input.tools]
             if written.agent and written.agent not in data["prompts"]:
-                data["prompts"][written.agent] = source.text(f"prompts/{written.agent}.md", "agent") or " "
+                data["prompts"][written.agent] = _read_prompt(written.agent, source)
             try:
                 chat, _ = build_chat(case_input, data, CellConfig())
             except TrialError as error:
-                source.problem(place, f"{error}. Correct the case's input.")
+                source.problem(place, f"{error}. Correct the case or its prompt.")
                 continue
             cases.append(case := written.to_case(case_input, written.expect.as_json()))
             case.headline = excerpt(_last_user_turn(chat))
         return Content(cases, data)
 
     def validate(self, suite: Suite) -> list[str]:
-        native = [cell.label for cell in suite.cells if cell.config.get("toolCallingMode") != "envelope"]
-        return [
-            f"{suite.path}: {case.id}: only an envelope can say {case.expected['kind']}, so {native[0]} cannot pass."
-            for case in suite.cases
-            if native and all(kind in _ONLY_IN_AN_ENVELOPE for kind in _kinds(case.expected))
-        ]
+        return [f"{suite.path}: {case.id}: {doubt}." for case in suite.cases for doubt in _doubts(suite, case)]
 
     async def run(self, suite: Suite, case: Case, target: Target, fixtures: None, log: TrialLog) -> Output:
         chat, names = build_chat(case.input, suite.data, log.cell)
         request = PromptRequest(
             cell=log.cell, case_id=case.id, repeat=log.repeat, input=_last_user_turn(chat), chat=chat
         )
-        reply = read_reply((await target.respond(request, log)).get("reply"))
+        # As JSON, since a Python target's tuple is a list to a matcher.
+        reported = decode(encode((await target.respond(request, log)).get("reply")))
+        envelope = log.cell.get("toolCallingMode") == "envelope" or is_envelope(reported)
+        reply = read_reply(reported, envelope=envelope)
         return {
             "reply": reply.text or reply.refusal or (to_text(plain(reply.tool_calls)) if reply.tool_calls else ""),
             "finish": "filtered" if reply.refusal else reply.finish,
-            "decision": read_step(reply, names, envelope=log.cell.get("toolCallingMode") == "envelope"),
+            "decision": read_step(reply, names, envelope=envelope),
         }
 
     def interpret(self, suite: Suite, cell: Cell, case: Case, output: Output) -> Json:
@@ -105,23 +104,45 @@ class PromptDriver(Driver):
         }
         if not steps:
             return Scorecard(metrics)
-        always = [kind for case, _ in steps for kind in wanted[case]]
-        metrics["kindAccuracy"].chance = max(map(always.count, set(always))) / len(steps)
+        accepted = Counter(kind for case, _ in steps for kind in wanted[case])
+        metrics["kindAccuracy"].chance = max(accepted.values()) / len(steps)
         matrix = tallies.confusion(
             "Confusion matrix", ((" or ".join(wanted[case]), step["kind"]) for case, step in steps)
         )
         card = Scorecard(metrics, [matrix])
         is_native = cell.config.get("toolCallingMode") != "envelope"
-        if is_native and "action" in always and not any(step["called"] for _, step in steps):
+        if is_native and "action" in accepted and not any(step["called"] for _, step in steps):
             card.warnings.append("it never called a tool; some servers silently drop tools that the model cannot use")
         return card
+
+
+def _read_prompt(agent: str, source: SuiteSource) -> str:
+    file = f"prompts/{agent}.md"
+    text = source.text(file, "agent")
+    if text is not None and not text.strip():
+        source.problem(source.place("agent"), f"{file}: is empty. Fill it in.")
+    return text or ""
+
+
+def _doubts(suite: Suite, case: Case) -> Iterator[str]:
+    """What would make a case fail whatever the model does."""
+    native = [cell.label for cell in suite.cells if cell.config.get("toolCallingMode") != "envelope"]
+    if native and set(kinds := _kinds(case.expected)) <= set(_ONLY_IN_AN_ENVELOPE):
+        yield f"only an envelope can say {' or '.join(kinds)}, so {native[0]} cannot pass"
+    tools = [tool["name"] for tool in tools_of(case.input, suite.data)]
+    expected = [action["name"] for branch in _branches(case.expected) for action in branch.get("actions", ())]
+    for name in dict.fromkeys(expected):
+        if tools and name not in tools:
+            yield f"expects an {unknown('tool', name, tools).rstrip('.')}"
 
 
 def _last_user_turn(chat: ChatRequest) -> str:
     return next((message["content"] for message in reversed(chat.messages) if message["role"] == "user"), "")
 
 
+def _branches(expect: Json) -> list[Json]:
+    return [leaf for branch in expect["anyOf"] for leaf in _branches(branch)] if expect.get("anyOf") else [expect]
+
+
 def _kinds(expect: Json) -> list[str]:
-    if expect["kind"] != "anyOf":
-        return [expect["kind"]]
-    return sorted({kind for branch in expect["anyOf"] for kind in _kinds(branch)})
+    return sorted({branch["kind"] for branch in _branches(expect)})

@@ -5,19 +5,15 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, Literal, Self
 
-import regex
 from pydantic import model_validator
 
-from evalrun.core.errors import TrialError
 from evalrun.core.jsonio import Json, encode
-from evalrun.core.limits import MAX_REGEX_SECONDS
 from evalrun.core.schema import Free, Model, NonNegative, Text
 from evalrun.core.text import excerpt
+from evalrun.drivers.prompt.patterns import compile_pattern, is_found
 
 MISSING = object()
 
-# JavaScript's g and u change nothing about whether a text matches.
-_FLAGS = {"i": regex.IGNORECASE, "m": regex.MULTILINE, "s": regex.DOTALL, "x": regex.VERBOSE, "g": 0, "u": 0}
 _ARGUMENTS = {
     "exact": {"value"},
     "oneOf": {"values"},
@@ -51,15 +47,8 @@ class MatcherSpec(Model):
         if self.matcher == "numericTolerance" and not _is_number(self.value):
             raise ValueError('numericTolerance needs a number as its "value". Remove any quotes.')
         if self.pattern is not None:
-            try:
-                _compiled(self.pattern, self.flags or "")
-            except (regex.error, KeyError, RecursionError) as error:
-                raise ValueError(f"the pattern or its flags (any of imsx) are not valid: {error}.") from None
+            compile_pattern(self.pattern, self.flags or "")
         return self
-
-
-def _compiled(pattern: str, flags: str) -> "regex.Pattern[str]":
-    return regex.compile(pattern, sum(_FLAGS[flag] for flag in set(flags)))
 
 
 def _is_number(value: object) -> bool:
@@ -81,22 +70,15 @@ def _contains(matcher: Json, value: Any) -> bool:
 
 
 def _searches(matcher: Json, value: Any) -> bool:
-    if not isinstance(value, str):
-        return False
-    pattern = _compiled(matcher["pattern"], matcher.get("flags", ""))
-    try:
-        return pattern.search(value, timeout=MAX_REGEX_SECONDS, concurrent=True) is not None
-    except TimeoutError:
-        raise TrialError(
-            f"the pattern {excerpt(matcher['pattern'], 60)} ran past the limit of {MAX_REGEX_SECONDS:g} s. Simplify it."
-        ) from None
+    return isinstance(value, str) and is_found(matcher["pattern"], matcher.get("flags", ""), value)
 
 
 def _is_near(matcher: Json, value: Any) -> bool:
+    if not _is_number(value):
+        return False
     # As decimals, so that 1.1 is within 0.1 of 1.
-    return _is_number(value) and abs(Decimal(repr(value)) - Decimal(repr(matcher["value"]))) <= Decimal(
-        repr(matcher["tolerance"])
-    )
+    got, wanted, tolerance = (Decimal(repr(number)) for number in (value, matcher["value"], matcher["tolerance"]))
+    return abs(got - wanted) <= tolerance
 
 
 def _has_type(matcher: Json, value: Any) -> bool:

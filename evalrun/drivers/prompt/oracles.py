@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cache
 from typing import Any
 
 from evalrun.core import offload
@@ -12,9 +11,11 @@ from evalrun.core.oracle import Oracle
 from evalrun.core.suite import Case
 from evalrun.core.trial import Check, Output
 from evalrun.drivers.prompt.matchers import MISSING, mismatch
+from evalrun.drivers.prompt.pairing import pair
 
 # A change request may sort its changes under these keys; a path is looked for in them too.
-_CHANGE_GROUPS = ("newElements", "updateElements", "replaceElements", "removeElements")
+_WRITING_GROUPS = ("newElements", "updateElements", "replaceElements")
+_CHANGE_GROUPS = (*_WRITING_GROUPS, "removeElements")
 
 Part = tuple[float, list[str]]
 """A part's score, and what was wrong."""
@@ -59,17 +60,10 @@ def match_step(expect: Json, step: Json) -> Part:
     if expect["kind"] == "anyOf":
         return max((match_step(_within(expect, branch), step) for branch in expect["anyOf"]), key=lambda part: part[0])
     parts = [_holds(step["kind"] == expect["kind"], f"chose {step['kind']}, expected {expect['kind']}")]
-    failures: list[str] = []
-    matchers = len(expect.get("payload", ()))
     if actions := expect.get("actions"):
         parts.append(_names("called", [a["name"] for a in actions], [a["name"] for a in step["actions"]], expect))
-        matchers += sum(len(action.get("params", ())) for action in actions)
-        failures += _best_pairing(actions, step["actions"], ordered=expect.get("ordered", False))
-    for path, matcher in expect.get("payload", {}).items():
-        if problem := mismatch(matcher, next(_changes_at(step["payloadChange"], path), MISSING)):
-            failures.append(f"payload {path} {problem}")
-    if matchers:
-        parts.append((1 - len(failures) / matchers, failures))
+    if matchers := _matchers(expect, step):
+        parts.append(matchers)
     if expect.get("subAgents"):
         parts.append(_names("handed over to", expect["subAgents"], step["subAgents"], expect))
     if expect.get("message"):
@@ -90,51 +84,51 @@ def _holds(condition: bool, problem: str) -> Part:
 
 
 def _names(verb: str, wanted: list[str], got: list[str], expect: Json) -> Part:
-    remaining = iter(got)
-    has_all = all(name in remaining for name in wanted) if expect.get("ordered") else Counter(wanted) <= Counter(got)
+    has_all = _is_subsequence(wanted, got) if expect.get("ordered") else Counter(wanted) <= Counter(got)
     has_no_more = expect.get("allowAdditionalActions") or len(got) == len(wanted)
     said = ", ".join(got[:10]) or "nothing"
     return _holds(has_all and bool(has_no_more), f"{verb} {said}, expected {', '.join(wanted)}")
 
 
-def _failures(wanted: Json, params: Json | None) -> list[str]:
-    """With no call to look at, even an optional parameter fails."""
-    problems = (
-        (name, "was not given" if params is None else mismatch(matcher, _parameter(params, name)))
-        for name, matcher in wanted.get("params", {}).items()
-    )
-    return [f"{wanted['name']}: {name} {problem}" for name, problem in problems if problem]
+def _is_subsequence(wanted: list[str], got: list[str]) -> bool:
+    # Looking for a name in an iterator uses up all that comes before it.
+    remaining = iter(got)
+    return all(name in remaining for name in wanted)
+
+
+def _matchers(expect: Json, step: Json) -> Part | None:
+    """The share of the matchers on parameters and payload that pass, if there are any."""
+    actions, payload = expect.get("actions", []), expect.get("payload", {})
+    total = len(payload) + sum(len(action.get("params", ())) for action in actions)
+    if not total:
+        return None
+    paired = _best_pairing(actions, step["actions"], ordered=expect.get("ordered", False)) if actions else {}
+    problems = [problem for row in sorted(paired) for problem in paired[row]]
+    for path, matcher in payload.items():
+        if problem := mismatch(matcher, next(_changes_at(step["payloadChange"], path, _WRITING_GROUPS), MISSING)):
+            problems.append(f"payload {path} {problem}")
+    # With no call to look at, even an optional parameter fails. The part on names says what was not called.
+    uncalled = sum(len(action.get("params", ())) for row, action in enumerate(actions) if row not in paired)
+    return 1 - (len(problems) + uncalled) / total, problems
+
+
+def _failures(wanted: Json, params: Json) -> list[str]:
+    problems = {name: mismatch(matcher, _parameter(params, name)) for name, matcher in wanted.get("params", {}).items()}
+    return [f"{wanted['name']}: {name} {problem}" for name, problem in problems.items() if problem]
 
 
 def _parameter(params: Json, name: str) -> Any:
     return params[name] if name in params else _at_path(params, name)
 
 
-def _best_pairing(wanted: Sequence[Json], calls: Sequence[Json], *, ordered: bool) -> list[str]:
-    """Pairs each expected action with its own call of that name, so that the fewest matchers fail."""
-    choices = []
-    for action in wanted:
-        found = [
-            (_failures(action, call["params"]), i) for i, call in enumerate(calls) if call["name"] == action["name"]
-        ]
-        # Out of order, the other actions cannot use up more than this many of its best calls.
-        choices.append(found if ordered else sorted(found, key=lambda choice: len(choice[0]))[: len(wanted)])
-
-    @cache
-    def best(position: int, taken: frozenset[int]) -> tuple[str, ...]:
-        if position == len(wanted):
-            return ()
-        fewest: tuple[str, ...] | None = None
-        for failures, index in choices[position]:
-            if index > max(taken, default=-1) if ordered else index not in taken:
-                found = (*failures, *best(position + 1, frozenset({index}) if ordered else taken | {index}))
-                if not found:
-                    return found
-                fewest = found if fewest is None or len(found) < len(fewest) else fewest
-        unpaired = (*_failures(wanted[position], None), *best(position + 1, taken))
-        return unpaired if fewest is None or len(unpaired) < len(fewest) else fewest
-
-    return list(best(0, frozenset()))
+def _best_pairing(wanted: Sequence[Json], calls: Sequence[Json], *, ordered: bool) -> dict[int, list[str]]:
+    """The failures of each expected action that has its own call, paired so that the fewest matchers fail."""
+    failures = [
+        [_failures(action, call["params"]) if call["name"] == action["name"] else None for call in calls]
+        for action in wanted
+    ]
+    pairs = pair([[None if found is None else len(found) for found in row] for row in failures], ordered=ordered)
+    return {row: failures[row][column] or [] for row, column in pairs.items()}
 
 
 def _at_path(value: Any, path: str) -> Any:
@@ -148,10 +142,10 @@ def _at_path(value: Any, path: str) -> Any:
     return value
 
 
-def _changes_at(change: Any, path: str) -> Iterator[Any]:
+def _changes_at(change: Any, path: str, groups: Sequence[str]) -> Iterator[Any]:
     if isinstance(change, dict):
-        for holder in (change, *(change[group] for group in _CHANGE_GROUPS if isinstance(change.get(group), dict))):
-            if (value := _parameter(holder, path)) is not MISSING:
+        for holder in (change, *map(change.get, groups)):
+            if isinstance(holder, dict) and (value := _parameter(holder, path)) is not MISSING:
                 yield value
 
 
@@ -159,5 +153,5 @@ def _nothing_forbidden(expect: Json, step: Json) -> Part:
     banned = {name.casefold() for name in expect.get("forbiddenActions", ())}
     broken = [action["name"] for action in step["actions"] if action["name"].casefold() in banned]
     paths = expect.get("forbiddenPayloadPaths", ())
-    broken += [f"payload {path}" for path in paths if list(_changes_at(step["payloadChange"], path))]
+    broken += [f"payload {path}" for path in paths if list(_changes_at(step["payloadChange"], path, _CHANGE_GROUPS))]
     return _holds(not broken, f"forbidden: {listing(broken)}")

@@ -11,6 +11,7 @@ from evalrun.drivers.prompt.conversation import ToolNames
 _ENVELOPE_KEYS = {"nextStep", "taskComplete", "payloadChangeRequest"}
 _MESSAGE_KEYS = {"text", "content", "toolCalls", "tool_calls"}
 _STEP_KINDS = {"actions": "action", "action": "action", "subagent": "subAgent", "chat": "chat"}
+_FINISH_KEYS = ("finish", "finishReason", "finish_reason", "stop_reason")
 _FINISHES: dict[str, Finish] = {
     "length": "length",
     "max_tokens": "length",
@@ -20,30 +21,59 @@ _FINISHES: dict[str, Finish] = {
 }
 
 
-def read_reply(reported: Any) -> ChatReply:
+def is_envelope(reported: Any) -> bool:
+    """Whether a target reports an envelope as an object, which no mode could take for prose."""
+    return isinstance(reported, dict) and bool(reported.keys() & _ENVELOPE_KEYS)
+
+
+def read_reply(reported: Any, *, envelope: bool) -> ChatReply:
     """Takes text, an envelope, a message with its tool calls, or a whole chat completion."""
     if reported is None:
         raise TrialError('the target does not report "reply"')
-    if isinstance(reported, dict) and "choices" in reported:
-        choice = reported["choices"][0] if isinstance(reported["choices"], list) and reported["choices"] else None
-        if not isinstance(choice, dict) or not isinstance(choice.get("message"), dict):
-            raise TrialError(f"the reply has no choices: {excerpt(to_text(reported))}", {"reply": to_text(reported)})
-        reported = {"content": None, **choice["message"], "finish": choice.get("finish_reason")}
-    if not isinstance(reported, dict) or reported.keys() & _ENVELOPE_KEYS or not reported.keys() & _MESSAGE_KEYS:
-        return ChatReply(text=to_text(reported) if not isinstance(reported, str) else strip_reasoning(reported))
-    content = reported.get("text") or reported.get("content")
-    uses = (
-        [b for b in content if isinstance(b, dict) and b.get("type") == "tool_use"] if isinstance(content, list) else []
-    )
-    finish = next(
-        (reported[key] for key in ("finish", "finishReason", "finish_reason", "stop_reason") if key in reported), ""
-    )
+    if isinstance(reported, str):
+        # Tags inside the strings of a bare envelope are its content, not reasoning.
+        is_bare_envelope = envelope and reported.lstrip().startswith("{")
+        return ChatReply(text=reported if is_bare_envelope else strip_reasoning(reported))
+    if isinstance(reported, dict) and not is_envelope(reported):
+        if "choices" in reported:
+            return _read_message(_first_choice(reported))
+        if reported.keys() & _MESSAGE_KEYS:
+            return _read_message(reported)
+    if not envelope:
+        raise _unreadable("is not text, an envelope, or a message with content or toolCalls", reported)
+    return ChatReply(text=to_text(reported))
+
+
+def _unreadable(why: str, reported: Any) -> TrialError:
+    return TrialError(f"the reply {why}: {excerpt(to_text(reported))}", {"reply": to_text(reported)})
+
+
+def _first_choice(completion: Json) -> Json:
+    choices = completion["choices"]
+    choice = choices[0] if isinstance(choices, list) and choices else None
+    if not isinstance(choice, dict) or not isinstance(choice.get("message"), dict):
+        raise _unreadable("has no choices", completion)
+    return {**choice["message"], "finish": choice.get("finish_reason")}
+
+
+def _read_message(message: Json) -> ChatReply:
+    content = message.get("text") or message.get("content")
+    blocks = [block for block in content if isinstance(block, dict)] if isinstance(content, list) else []
+    calls = message.get("toolCalls") or message.get("tool_calls")
+    calls = calls or [block for block in blocks if block.get("type") == "tool_use"]
+    finish = next((message[key] for key in _FINISH_KEYS if key in message), "")
     return ChatReply(
         text=strip_reasoning(content_text(content)),
-        tool_calls=tuple(map(ToolCall.read, reported.get("toolCalls") or reported.get("tool_calls") or uses)),
+        tool_calls=tuple(map(ToolCall.read, _as_list(calls))),
         finish=_FINISHES.get(str(finish), "stop"),
-        refusal=to_text(reported["refusal"]) if reported.get("refusal") else None,
+        refusal=to_text(message["refusal"]) if message.get("refusal") else None,
     )
+
+
+def _as_list(value: Any) -> list[Any]:
+    if not value:
+        return []
+    return value if isinstance(value, list) else [value]
 
 
 def read_step(reply: ChatReply, names: ToolNames, *, envelope: bool) -> Json:
@@ -61,7 +91,8 @@ def _actions(calls: list[ToolCall]) -> Json:
     actions = [
         {"name": call.name, "params": call.arguments if isinstance(call.arguments, dict) else {}} for call in calls
     ]
-    return {"kind": "unparseable" if not readable else "action" if calls else "other", "actions": actions}
+    kind = "action" if readable else "unparseable"
+    return {"kind": kind if calls else "other", "actions": actions}
 
 
 def _read_envelope(text: str) -> Json:
@@ -75,20 +106,11 @@ def _read_envelope(text: str) -> Json:
     }
     kind = _STEP_KINDS.get("".join(filter(str.isalpha, str(chosen.get("type")))).lower())
     if kind == "action":
-        listed = chosen.get("actions") or []
-        return step | _actions([ToolCall.read(call) for call in (listed if isinstance(listed, list) else [listed])])
+        return step | _actions([ToolCall.read(call) for call in _as_list(chosen.get("actions"))])
     if kind == "subAgent":
-        named = chosen.get("subAgents") if isinstance(chosen.get("subAgents"), list) else [chosen.get("subAgent")]
-        agents = [
-            to_text(name) for agent in named or () if (name := agent.get("name") if isinstance(agent, dict) else agent)
-        ]
-        return step | {"kind": "subAgent" if agents else "other", "subAgents": agents}
-    if kind is None:
-        kind = (
-            "taskComplete"
-            if envelope.get("taskComplete") is True
-            else "payloadChange"
-            if step["payloadChange"]
-            else "other"
-        )
-    return step | {"kind": kind}
+        listed = _as_list(chosen.get("subAgents") or chosen.get("subAgent"))
+        names = [agent.get("name") if isinstance(agent, dict) else agent for agent in listed]
+        return step | {"kind": "subAgent" if any(names) else "other", "subAgents": [to_text(n) for n in names if n]}
+    if kind is None and envelope.get("taskComplete") is True:
+        kind = "taskComplete"
+    return step | {"kind": kind or ("payloadChange" if step["payloadChange"] else "other")}

@@ -8,9 +8,10 @@ from pydantic import Field, field_validator
 from evalrun.core.errors import NothingToDecide
 from evalrun.core.jsonio import Json
 from evalrun.core.requests import Decision, Option, Question
-from evalrun.core.schema import Name, OpenModel, Text
+from evalrun.core.schema import Name, Text
 from evalrun.drivers.decisions.catalog import Catalog, same_id
 from evalrun.drivers.decisions.specs import PointSpec
+from evalrun.drivers.decisions.spelling import AnySpelling, OneSpelling
 
 SOMEONE_ELSE = "someone-else"
 _RECENT_TURNS = 6
@@ -19,13 +20,13 @@ _MESSAGE_LENGTH = 1000
 _MOST_VERSIONS = 20
 
 
-class Speaker(OpenModel):
+class Speaker(OneSpelling):
     id: Name
     name: Text = ""
     description: Text = ""
 
 
-class Turn(OpenModel):
+class Turn(OneSpelling):
     id: Text | None = None
     role: str
     message: Text = ""
@@ -35,18 +36,18 @@ class Turn(OpenModel):
     @field_validator("role")
     @classmethod
     def _is_known(cls, role: str) -> str:
-        if (known := {"user": "User", "ai": "AI", "assistant": "AI"}.get(role.casefold())) is None:
+        if (known := {"user": "User", "ai": "AI", "assistant": "AI"}.get(role.strip().casefold())) is None:
             raise ValueError(f'must be "User" or "AI", not "{role}".')
         return known
 
 
-class Version(OpenModel):
+class Version(AnySpelling):
     id: Name = Field(alias="versionId")
     number: Text = Field(default="", alias="versionNumber")
     name: Text = Field(default="", alias="versionName")
 
 
-class Artifact(OpenModel):
+class Artifact(AnySpelling):
     name: Text = Field(default="", alias="artifactName")
     type: Text = Field(default="artifact", alias="artifactType")
     versions: list[Version] = []
@@ -108,16 +109,19 @@ def _participants(history: list[Turn], previous: Speaker, catalog: Catalog) -> l
     """The active agents that spoke, newest first, without the manager."""
     found: dict[str, Speaker] = {}
     for turn in reversed(history):
-        if turn.role != "AI" or not turn.agent_id or catalog.is_manager(turn.agent_id):
+        agent_id = (turn.agent_id or "").strip()
+        if turn.role != "AI" or not agent_id or agent_id.casefold() in found or catalog.is_manager(agent_id):
             continue
-        listed = catalog.find(turn.agent_id)
-        if turn.agent_id.casefold() not in found and (listed is None or listed.is_active):
-            known = [source for source in (listed, previous) if source and same_id(source.id, turn.agent_id)]
-            found[turn.agent_id.casefold()] = Speaker(
-                id=known[0].id if known else turn.agent_id,
-                name=next((source.name for source in known if source.name), turn.agent_name or turn.agent_id),
-                description=next((source.description for source in known if source.description), ""),
-            )
+        listed = catalog.find(agent_id)
+        if listed and not listed.is_active:
+            continue
+        # The catalog knows an agent best, then the point, then the row.
+        accounts = [account for account in (listed, previous) if account and same_id(account.id, agent_id)]
+        found[agent_id.casefold()] = Speaker(
+            id=accounts[0].id if accounts else agent_id,
+            name=next((account.name for account in accounts if account.name), turn.agent_name or agent_id),
+            description=next((account.description for account in accounts if account.description), ""),
+        )
     return list(found.values())
 
 
@@ -130,14 +134,11 @@ def _speaker(turn: Turn) -> str:
 
 
 def _version_options(artifacts: list[Artifact]) -> list[Option]:
-    options = {
-        version.id: Option(
-            value=version.id,
-            description=f"{artifact.name} ({artifact.type}), version {version.number} {version.name}".strip(),
-        )
-        for artifact in artifacts
-        for version in artifact.versions
-    }
+    options = {}
+    for artifact in artifacts:
+        for version in artifact.versions:
+            which = " ".join(filter(None, ("version", version.number, version.name)))
+            options[version.id] = Option(value=version.id, description=f"{artifact.name} ({artifact.type}), {which}")
     return list(options.values())[:_MOST_VERSIONS]
 
 

@@ -6,6 +6,7 @@ from typing import Literal
 from evalrun.core.errors import UsageError
 from evalrun.core.jsonio import Json, to_text
 from evalrun.core.log import TrialLog
+from evalrun.core.requests import CellConfig, Decision
 from evalrun.core.scorecard import MetricSpec, Scorecard
 from evalrun.core.services import Services
 from evalrun.core.suite import Case, Cell, Suite, SuiteHeader
@@ -31,7 +32,7 @@ class RoutingDriver(TypedDecisionDriver):
     name = "conversation-routing"
     point_model = RoutingPoint
     label_model = RoutingLabel
-    policy = {"timeoutMs": 350, "minConfidence": 0.7, "minOptions": 2}
+    policy = {"timeoutMs": 350, "minConfidence": 0.7, "minOptions": 2, "requireCalibration": False}
     oracles = {NAME: 1.0}
     metrics = (
         MetricSpec(name="accuracy", label="Accuracy", unit="rate", headline=True),
@@ -47,6 +48,9 @@ class RoutingDriver(TypedDecisionDriver):
     def expectation(self, label: RoutingLabel, catalog: Catalog | None) -> Json:
         return {"label": label.label}
 
+    def default_decision(self, suite: Suite, case: Case, catalog: Catalog, cell: CellConfig) -> Decision:
+        return build_routing_decision(case.input, catalog, cell, min_options=suite.data["minOptions"])
+
     def check(self, suite: Suite, cell: Cell, target: Target, services: Services) -> Readiness:
         if "baseline" in cell.config:
             raise UsageError('"baseline" is for agent-discovery suites. Remove it.')
@@ -54,34 +58,28 @@ class RoutingDriver(TypedDecisionDriver):
 
     async def run(self, suite: Suite, case: Case, target: Target, fixtures: Fixtures, log: TrialLog) -> Output:
         if fixtures.builder:
-            decision = await self.build_with(fixtures.builder, case.input, suite.data["agents"], log.cell)
+            decision = await fixtures.builder.build(case.input, suite.data["agents"], log.cell)
         else:
-            decision = build_routing_decision(
-                case.input, fixtures.catalog, log.cell, min_options=suite.data["minOptions"]
-            )
+            decision = self.default_decision(suite, case, fixtures.catalog, log.cell)
         return await self.ask(decision, to_text(case.input["latest_message"]), suite, case, target, log)
 
     def interpret(self, suite: Suite, cell: Cell, case: Case, output: Output) -> Json:
         view, rule = ProductionView(suite, output, needs=("continues",)), LabelRule.of(suite, cell)
-        route, continues = output["picks"].get("route"), output["answers"].get("continues")
-        sure = view.policy["minConfidence"] - TOLERANCE
-        switches = bool(
-            view.may_act
-            and route
-            and isinstance(continues, float)
-            and not same_id(route["value"], case.input["previous_agent"]["id"])
-            and view.value("route", route["confidence"]) >= sure
-            and 1 - view.value("continues", continues) >= sure
-        )
+        switches = _switches_if_in_time(view, output, case.input["previous_agent"]["id"])
         verdict = "switch" if switches and not view.late else "stay"
         output.update(verdict=verdict, wouldSwitch=verdict == "switch", late=view.late, calibrated=view.calibrated)
         samples = {rule.question: [rule.likelihood(output), case.expected["label"] == rule.positive_label]}
-        return {key: output[key] for key in ("model", "late", "calibrated")} | {
-            "switches": switches,
-            "samples": samples,
-        }
+        return view.facts() | {"switches": switches, "samples": samples}
 
     def summarise(
         self, suite: SuiteHeader, cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialBrief]
     ) -> Scorecard:
         return scorecard.summarise(LabelRule.of(suite, cell), suite.options["policy"], cases, trials)
+
+
+def _switches_if_in_time(view: ProductionView, output: Output, previous_agent: object) -> bool:
+    route, continues = output["picks"].get("route"), output["answers"].get("continues")
+    if not (view.may_act and route and isinstance(continues, float)) or same_id(route["value"], previous_agent):
+        return False
+    needed: float = view.policy["minConfidence"] - TOLERANCE
+    return view.value("route", route["confidence"]) >= needed and 1 - view.value("continues", continues) >= needed

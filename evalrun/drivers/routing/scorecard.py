@@ -68,9 +68,10 @@ def _sweep(samples: Sequence[Sample], positive: str) -> Table:
         above = [truth for stated, truth in samples if stated >= threshold - TOLERANCE]
         hits, below = sum(above), len(samples) - len(above)
         rejections = below - (positives - hits)
-        row = [share(hits, len(above)), share(hits, positives), share(rejections, below)]
-        row.append(share(rejections, len(samples) - positives))
-        table.rows.append([threshold, share(hits + rejections, len(samples)), *row])
+        accuracy = share(hits + rejections, len(samples))
+        of_positives = [share(hits, len(above)), share(hits, positives)]
+        of_negatives = [share(rejections, below), share(rejections, len(samples) - positives)]
+        table.rows.append([threshold, accuracy, *of_positives, *of_negatives])
     return table
 
 
@@ -82,8 +83,8 @@ def _production(decisions: notes.Decided, labels: Mapping[str, str]) -> Table:
             (facts["switches"] and not (heeds_time and facts["late"]), labels[case] == "switch")
             for case, facts in decisions
         ]
-        counts = [pairs.count((True, True)), pairs.count((True, False)), pairs.count((False, True))]
-        table.rows.append([name, share(len(pairs) - sum(counts[1:]), len(pairs)), *counts])
+        right, wrong, missed = pairs.count((True, True)), pairs.count((True, False)), pairs.count((False, True))
+        table.rows.append([name, share(len(pairs) - wrong - missed, len(pairs)), right, wrong, missed])
     stays = sum(labels[case] == "continue" for case, _ in decisions)
     table.rows.append(["always continuing", share(stays, len(decisions)), 0, 0, len(decisions) - stays])
     return table

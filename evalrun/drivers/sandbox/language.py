@@ -1,0 +1,185 @@
+"""The part of Jinja that a template may use, with every step paid for from a budget.
+
+Jinja's own sandbox keeps code out but bounds neither time nor memory, so only what can be bounded is let in.
+"""
+
+import json
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import lru_cache, wraps
+from itertools import islice
+from typing import Any
+
+from jinja2 import StrictUndefined, Template, TemplateSyntaxError, Undefined, meta, nodes, pass_context
+from jinja2.runtime import Context, LoopContext
+from jinja2.sandbox import SandboxedEnvironment
+from jinja2.visitor import NodeTransformer
+
+from evalrun.core.jsonio import Json, encode, to_text
+from evalrun.core.limits import MAX_REPLY_BYTES
+from evalrun.drivers.sandbox.budget import Budget
+
+_MOST_TOKENS = 20_000
+_STATEMENTS = (nodes.Output, nodes.If, nodes.For, nodes.Assign)
+_METHODS = ("items", "keys", "values", "get")
+_LOOP_FIELDS = ("index", "index0", "revindex", "revindex0", "first", "last", "length")
+
+_QUICK_FILTERS = ("default", "d", "length", "count", "first", "last", "int", "float", "abs")
+_TEXT_FILTERS = ("upper", "lower", "capitalize", "trim", "replace", "truncate")
+_ITEM_FILTERS = (
+    *("join", "list", "items", "dictsort", "sort", "reverse", "min", "max", "title"),
+    *("map", "select", "reject", "selectattr", "rejectattr"),
+)
+_SIZED_FILTERS = ("indent", "round")
+"""A number given to these is an amount of work."""
+
+_budget: ContextVar[Budget] = ContextVar("budget")
+
+
+def _paid_for(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    """No filter that is let in does more than go through its arguments once for each part of its input."""
+    # Jinja hands some filters its context or environment first.
+    position = 1 if hasattr(function, "jinja_pass_arg") else 0
+
+    @wraps(function)
+    def paying(*arguments: Any, **keywords: Any) -> Any:
+        budget, value = _budget.get(), arguments[position]
+        options = [*arguments[position + 1 :], *keywords.values()]
+        size = sum(len(to_text(option)) for option in options)
+        if name in _SIZED_FILTERS:
+            size += sum(abs(option) * (1000 if name == "round" else 1) for option in options if isinstance(option, int))
+        budget.spend_for_each(value, size)
+        if name in _ITEM_FILTERS and isinstance(value, str):
+            budget.spend_for_items(value)
+        return budget.admit(function(*arguments, **keywords))
+
+    return paying
+
+
+def _printed(value: Any) -> str:
+    return str(value) if isinstance(value, Undefined) else to_text(value)
+
+
+def _to_json(value: Any, indent: int | None = None) -> str:
+    """Unlike Jinja's own, it keeps the order of keys and escapes nothing for HTML."""
+    if indent is None:
+        return encode(value).decode()
+    pieces = []
+    for piece in json.JSONEncoder(indent=min(int(indent), 8), ensure_ascii=False, default=str).iterencode(value):
+        _budget.get().spend(len(piece))
+        pieces.append(piece)
+    return "".join(pieces)
+
+
+# Asking for the context keeps Jinja from working an expression out while it compiles, with no budget.
+@pass_context
+def _admit(context: Context, value: Any) -> Any:
+    return _budget.get().admit(value)
+
+
+@pass_context
+def _rounds(context: Context, items: Any, statements: int) -> Any:
+    """A round costs a little for each statement in the loop, even for those that it passes over."""
+    _budget.get().spend_for_each(items, statements)
+    if isinstance(items, str):
+        _budget.get().spend_for_items(items)
+    return items
+
+
+class _Environment(SandboxedEnvironment):
+    intercepted_binops = frozenset({"*", "%", "**"})
+
+    def __init__(self) -> None:
+        super().__init__(undefined=StrictUndefined, finalize=_printed, keep_trailing_newline=True)
+        self.globals.clear()
+        known = self.filters
+        self.filters = {
+            name: _paid_for(name, known[name]) for name in (*_TEXT_FILTERS, *_ITEM_FILTERS, *_SIZED_FILTERS)
+        }
+        self.filters |= {name: known[name] for name in _QUICK_FILTERS}
+        self.filters |= {"tojson": _to_json, "string": _printed, "safe": lambda value: value}
+        self.filters |= {"_admit": _admit, "_rounds": _rounds}
+        # On text, the % in Jinja's own would be formatting, which can pad to any width.
+        self.tests["divisibleby"] = lambda value, divisor: int(value) % divisor == 0
+        self.tests["even"] = lambda value: int(value) % 2 == 0
+        self.tests["odd"] = lambda value: int(value) % 2 == 1
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        """A key comes first, so that `order.items` is the order's items and not a method."""
+        if isinstance(obj, dict) and attribute not in obj and attribute in _METHODS:
+            return getattr(obj, attribute)
+        return self.getitem(obj, attribute)
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        if isinstance(obj, LoopContext) and argument in _LOOP_FIELDS:
+            return getattr(obj, argument)
+        try:
+            return obj[argument]
+        except (TypeError, LookupError):
+            return self.undefined(obj=obj, name=argument)
+
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        if operator == "**" or (operator == "%" and isinstance(left, str)):
+            raise TypeError(f"{operator} is not allowed here")
+        for repeated, times in ((left, right), (right, left)):
+            if operator == "*" and isinstance(times, int):
+                _budget.get().spend_for_each(repeated, 0 if isinstance(repeated, int | float) else times * 8)
+        return super().call_binop(context, operator, left, right)
+
+
+class _Metering(NodeTransformer):
+    """Refuses the statements that could recur or pile up text, and sends every value through the budget."""
+
+    def visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
+        if (isinstance(node, nodes.Stmt) and not isinstance(node, _STATEMENTS)) or getattr(node, "recursive", False):
+            raise TemplateSyntaxError("only the tags if, for, set and raw are allowed, with no recursion", node.lineno)
+        if not isinstance(node, nodes.Expr) or getattr(node, "ctx", "load") != "load":
+            self.generic_visit(node)
+            if isinstance(node, nodes.For):
+                node.iter = _through("_rounds", node.iter, nodes.Const(sum(1 for _ in node.find_all(nodes.Stmt))))
+            return node
+        self.generic_visit(node)
+        # Reaching into a large value, or counting it, is cheap: only what is taken out is paid for.
+        if isinstance(node, nodes.Getattr | nodes.Getitem | nodes.Call) or (
+            isinstance(node, nodes.Filter | nodes.Test) and node.name in ("length", "count", "defined")
+        ):
+            node.node = _unpaid(node.node)
+        return node if isinstance(node, nodes.Slice | nodes.NSRef) else _through("_admit", node)
+
+
+def _through(name: str, node: nodes.Node, *arguments: nodes.Expr) -> nodes.Filter:
+    return nodes.Filter(node, name, list(arguments), [], None, None, lineno=node.lineno)
+
+
+def _unpaid(admitted: Any) -> Any:
+    """Takes a plain look-up out of its `_admit` again. A slice is a copy, so it stays in."""
+    inner = admitted.node
+    is_lookup = isinstance(inner, nodes.Name | nodes.Getattr | nodes.Getitem)
+    return inner if is_lookup and not isinstance(getattr(inner, "arg", None), nodes.Slice) else admitted
+
+
+@dataclass(frozen=True)
+class Compiled:
+    template: Template
+    names: frozenset[str]
+
+    def render(self, values: Json) -> str:
+        _budget.set(Budget())
+        text = self.template.render(values)
+        if len(text) > MAX_REPLY_BYTES:
+            raise OverflowError(f"its text is over the limit of {MAX_REPLY_BYTES >> 20} MB")
+        return text
+
+
+_environment = _Environment()
+
+
+@lru_cache(maxsize=256)
+def compile_template(source: str) -> Compiled:
+    if next(islice(_environment.lex(source), _MOST_TOKENS, None), None):
+        raise OverflowError(f"its tags hold over the limit of {_MOST_TOKENS:,} words and signs")
+    tree = _environment.parse(source)
+    _Metering().visit(tree)
+    tree.set_environment(_environment)
+    return Compiled(_environment.from_string(tree), frozenset(meta.find_undeclared_variables(tree)))
