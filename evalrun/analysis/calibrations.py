@@ -1,10 +1,11 @@
 """Fits a calibration for each question and model in a run."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from evalrun.core import calibration
+from evalrun.core.errors import listing
 from evalrun.core.jsonio import Json
 from evalrun.core.run import Results
 from evalrun.core.suite import Cell
@@ -16,11 +17,23 @@ class Fit:
     question: str
     model: str
     cases: int
+    cells: list[str]
+    """The labels of the cells whose answers were pooled."""
     platt: calibration.Platt | None = None
     refusal: str | None = None
     raw_brier: float | None = None
     calibrated_brier: float | None = None
     """Out of fold."""
+
+    def cautions(self) -> Iterator[str]:
+        subject = f"{self.question} of {self.model}"
+        if self.platt is None:
+            yield f"{subject} is not calibrated: {self.refusal}."
+            return
+        if len(self.cells) > 1:
+            yield f"{subject} pools the cells {listing(self.cells, 5)}. If they ask differently, pick one with --combo."
+        if self.platt.a <= 0:
+            yield f"{subject} does no better than chance here (A is not above 0), so do not rely on its fit."
 
 
 def _brier(samples: Sequence[calibration.Sample]) -> float:
@@ -28,18 +41,22 @@ def _brier(samples: Sequence[calibration.Sample]) -> float:
 
 
 def fit_calibrations(results: Results, cells: Sequence[Cell]) -> list[Fit]:
-    by_model: dict[str, list[tuple[tuple[str, str], Json]]] = defaultdict(list)
+    answers: dict[tuple[str, str], list[tuple[tuple[str, str], Json]]] = defaultdict(list)
+    labels: dict[tuple[str, str], set[str]] = defaultdict(set)
     for cell in cells:
         for trial in results.briefs(cell):
-            if trial.scored and trial.facts and trial.facts.get("samples"):
-                by_model[trial.facts["model"]].append(((trial.suite, trial.case), trial.facts["samples"]))
+            facts = trial.facts or {}
+            for question, sample in facts.get("samples", {}).items() if trial.scored else ():
+                answers[facts["model"], question].append(((trial.suite, trial.case), {question: sample}))
+                labels[facts["model"], question].add(cell.label)
     fits = []
-    for model, trials in sorted(by_model.items()):
-        for question, samples in sorted(calibration.case_means(trials).items()):
-            fits.append(fit := Fit(question, model, len(samples), refusal=calibration.too_few(samples)))
-            if not fit.refusal:
-                fit.platt, fit.raw_brier = calibration.fit(samples), _brier(samples)
-                fit.calibrated_brier = _brier(calibration.out_of_fold(samples))
+    for model, question in sorted(answers):
+        samples = calibration.case_means(answers[model, question])[question]
+        fit = Fit(question, model, len(samples), sorted(labels[model, question]), refusal=calibration.too_few(samples))
+        if not fit.refusal:
+            fit.platt, fit.raw_brier = calibration.fit(samples), _brier(samples)
+            fit.calibrated_brier = _brier(calibration.out_of_fold(samples))
+        fits.append(fit)
     return fits
 
 

@@ -1,11 +1,14 @@
 """evalrun calibrate"""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from evalrun.cli import flags
 from evalrun.core.errors import UsageError, unknown
+
+if TYPE_CHECKING:
+    from evalrun.core.run import CellSummary
 
 
 def calibrate(
@@ -28,23 +31,14 @@ def calibrate(
 
     with open_workspace(store=store) as workspace:
         stored = open_run(run, workspace.history)
-        cells = stored.run.cells
-        for what, wanted, known in (
-            ("suite", suites, [c.suite for c in cells]),
-            ("cell", combo, [c.label for c in cells]),
-        ):
-            if missing := [name for name in wanted or () if name not in known]:
-                raise UsageError(unknown(what, missing[0], known))
-        fits = fit_calibrations(
-            stored, [c for c in cells if c.suite in (suites or [c.suite]) and c.label in (combo or [c.label])]
-        )
-        refusals = [f"{fit.question} of {fit.model} is not calibrated: {fit.refusal}." for fit in fits if fit.refusal]
-        if len(refusals) == len(fits):
-            raise UsageError(
-                *refusals or [f"{run} has no scored decisions. Name a run of a routing or discovery suite."]
-            )
-        for refusal in refusals:
-            workspace.err.note(refusal)
+        fits = fit_calibrations(stored, _chosen(stored.run.cells, suites or [], combo or []))
+        if not fits:
+            raise UsageError(f"{run} has no scored decisions here. Name a run of a routing or discovery suite.")
+        cautions = [caution for fit in fits for caution in fit.cautions()]
+        if not any(fit.platt for fit in fits):
+            raise UsageError(*cautions)
+        for caution in cautions:
+            workspace.err.note(caution)
         check_writable(output, "--output")
         with writing(output, workspace.stdout) as stream:
             stream.write(json.dumps(calibration_file(fits), indent=2) + "\n")
@@ -61,3 +55,15 @@ def calibrate(
             screen.paragraph(
                 f'Wrote {output}. Put it in the suite\'s folder, and name it there under "calibrationFile".'
             )
+
+
+def _chosen(cells: "list[CellSummary]", suites: list[str], labels: list[str]) -> "list[CellSummary]":
+    _require_known("suite", suites, [cell.suite for cell in cells])
+    _require_known("cell", labels, [cell.label for cell in cells])
+    return [cell for cell in cells if (not suites or cell.suite in suites) and (not labels or cell.label in labels)]
+
+
+def _require_known(what: str, wanted: list[str], known: list[str]) -> None:
+    for name in wanted:
+        if name not in known:
+            raise UsageError(unknown(what, name, known))
