@@ -1,0 +1,153 @@
+import pytest
+from pytest import approx
+
+from evalrun import NothingToDecide, build_routing_decision
+from tests.drivers.decision_suites import asked, catalog, options, point, routed, routing, spoke, table, user
+
+WORKED_LABELS = ["continue"] * 4 + ["switch"] * 3
+WORKED = [0.95, 0.85, 0.65, 0.45, 0.65, 0.25, 0.15]
+
+
+def test_the_worked_example(project):
+    routing(project, WORKED_LABELS)
+    project.recorded([routed(number, value) for number, value in enumerate(WORKED)])
+    outcome = project.results()
+    wanted = {"accuracy": 0.714286, "balancedAccuracy": 0.708333, "switchRecall": 0.666667}
+    wanted |= {"auc": 0.875, "brier": 0.136786, "ece": 0.207143}
+    assert {name: outcome.metric(name) for name in wanted} == approx(wanted, abs=1e-6)
+    assert outcome.code == 1
+    assert outcome.cell()["metrics"]["accuracy"]["chance"] == approx(4 / 7)
+    assert table(outcome, "Confusion") == [["continue", 3, 1], ["switch", 1, 2]]
+    sweep = table(outcome, "Threshold")
+    assert (sweep[0][0], sweep[-1][0]) == (0.3, 0.9)
+    assert sweep[0][1:] == approx([6 / 7, 0.8, 1, 1, 2 / 3])
+    assert outcome.metric("onTimeRate") is None
+    assert outcome.metric("agreement") is None
+
+
+def test_the_worked_latencies(project):
+    routing(project, ["continue"] * 4)
+    project.recorded([routed(number, 0.9, latencyMs=ms) for number, ms in enumerate([100, 200, 300, 1000])])
+    outcome = project.results()
+    assert [outcome.metric(name) for name in ("latencyP50Ms", "latencyP95Ms", "onTimeRate")] == approx([250, 895, 0.75])
+    assert outcome.metric("auc") is None
+    assert outcome.metric("switchRecall") is None
+
+
+def test_metrics_are_over_the_mean_of_a_cases_repeats(project):
+    routing(project, ["continue", "switch"], repeats=3)
+    project.recorded([*(routed(0, value, repeat=n) for n, value in enumerate([1, 0.4, 0.4])), routed(1, 0.1)])
+    outcome = project.results()
+    assert outcome.metric("accuracy") == 1
+    assert outcome.metric("brier") == approx((0.4**2 + 0.1**2) / 2)
+    assert outcome.metric("agreement") == approx((2 / 3 + 1) / 2)
+    assert outcome.cell()["flaky"] == ["p0"]
+
+
+def test_productions_verdict_needs_a_sure_pick_a_low_likelihood_and_an_answer_in_time(project):
+    cases = [(0.3, 0.7, 350), (0.31, 0.9, 10), (0.1, 0.69, 10), (0.1, 0.1, 10), (0.1, 0.9, 351)]
+    routing(project, ["switch"] * 5)
+    project.recorded([routed(n, continues, leaves, latencyMs=ms) for n, (continues, leaves, ms) in enumerate(cases)])
+    outcome = project.results()
+    assert [result["output"]["verdict"] for result in outcome.results] == ["switch"] + ["stay"] * 4
+    assert outcome.statuses == ["passed"] * 5
+    assert table(outcome, "Production") == [
+        ["as in production", 0.2, 1, 0, 4],
+        ["if never late", 0.4, 2, 0, 3],
+        ["always continuing", 0, 0, 0, 5],
+    ]
+    routing(project, ["switch"] * 5, policy={"timeoutMs": "1s", "minConfidence": 0.6})
+    rescored = project.run("rescore", "latest", "--json", "-")
+    assert [result["output"]["wouldSwitch"] for result in rescored.results] == [True, True, True, False, True]
+
+
+def test_the_oracles_threshold_moves_checks_and_metrics_alike(project):
+    routing(project, ["continue", "switch"], oracles=[{"type": "decision-label-match", "config": {"threshold": 0.7}}])
+    project.recorded([routed(0, 0.7), routed(1, 0.6)])
+    outcome = project.results()
+    assert (outcome.code, outcome.metric("accuracy")) == (0, 1)
+
+
+def test_an_ambiguous_point_is_called_and_stored_but_not_scored(project):
+    routing(project, ["continue", "ambiguous"])
+    project.recorded([routed(0, 0.9), routed(1, 0.2)])
+    outcome = project.results()
+    assert (outcome.code, outcome.cell()["metrics"]["accuracy"]["n"]) == (0, 1)
+    assert outcome.results[1]["skipReason"] == "advisory"
+    assert outcome.results[1]["output"]["answers"]["continues"] == 0.2
+    assert project.results("--case", "p1").code == 3
+
+
+def test_an_error_is_no_score_and_counts_against_a_gate_that_tolerates_it(project):
+    routing(project, ["continue", "switch", "switch"])
+    project.recorded([routed(0, 0.9), routed(1, 0.1)])
+    outcome = project.results("--max", "errorRate=0.5", "--min", "balancedAccuracy=0.8")
+    assert (outcome.metric("balancedAccuracy"), outcome.code) == (1, 1)
+    assert project.results().code == 3
+
+
+@pytest.mark.parametrize(
+    ("skipped", "keys"),
+    [
+        (point(history=[]), {}),
+        (point(history=[user("Hi"), spoke("b")]), {}),
+        (point(history=[spoke("boss")], previous_agent={"id": "boss"}), {}),
+        (point(history=[spoke("old")], previous_agent={"id": "old"}), {}),
+        (point(history=[spoke("a") | {"id": "P0"}]), {}),
+        (point(), {"policy": {"minOptions": 3}}),
+    ],
+)
+def test_with_nothing_to_decide_there_is_no_call(project, serve, skipped, keys):
+    server = serve(lambda request: {})
+    routing(project, points=[skipped], agents=catalog({"ID": "old", "Status": "Disabled"}), **keys)
+    project.target(type="http", url=server.url)
+    outcome = project.results()
+    assert (outcome.results[0]["skipReason"], server.requests, outcome.code) == ("nothingToDecide", [], 3)
+
+
+def test_both_state_layouts(project):
+    history = [user(f"turn {number}") for number in range(7)] + [spoke("a", "x" * 200), user("y" * 1200)]
+    cells = [{"label": name, "modelId": "word-overlap", "stateLayout": name} for name in ("production", "structured")]
+    routing(project, points=[point(message="y" * 1200, history=history)], cells=cells)
+    text, structured = (asked(result)["state"] for result in project.results().results)
+    assert structured == {
+        "previous_agent": {"name": "Billing", "description": "Invoices and refunds."},
+        "recent_conversation": [
+            *({"speaker": "User", "message": f"turn {number}"} for number in range(2, 7)),
+            {"speaker": "A", "message": "x" * 150},
+        ],
+        "previous_agent_artifacts": [],
+        "latest_user_message": "y" * 1000,
+    }
+    assert (
+        f"conversation:\nUser: turn 2\nUser: turn 3\nUser: turn 4\nUser: turn 5\nUser: turn 6\nA: {'x' * 150}\n" in text
+    )
+    assert text.endswith("\n" + "y" * 1000)
+
+
+def test_participants_are_the_active_speakers_newest_first_then_someone_else(project):
+    history = [spoke("b"), spoke("old"), spoke("unlisted"), spoke("boss"), spoke("B"), spoke(" A ")]
+    routing(project, points=[point(history=history)], agents=catalog({"ID": "old", "Status": "Disabled"}))
+    result = project.results("--combo", "word-overlap").results[0]
+    assert options(result, "route") == ["a", "b", "unlisted", "boss"]
+    assert list(asked(result)["questions"]) == ["route", "continues"]
+
+
+def test_the_public_builder():
+    versions = [{"versionId": f"v{number}", "versionNumber": number} for number in range(25)]
+    decision = build_routing_decision(point(artifacts=[{"artifactName": "Plan", "versions": versions}]))
+    assert [option.value for option in decision.questions["route"].options] == ["a", "someone-else"]
+    assert [option.value for option in decision.questions["artifact"].options] == [
+        *(f"v{n}" for n in range(20)),
+        "none",
+    ]
+    with pytest.raises(NothingToDecide):
+        build_routing_decision(point(history=[]))
+
+
+def test_word_overlap_stays_on_shared_words_and_leaves_on_new_ones(project):
+    points = [point("p0", "Refund that invoice."), point("p1", "Book a hotel near Lisbon airport.")]
+    routing(project, ["continue", "switch"], points)
+    outcome = project.results("--combo", "word-overlap")
+    assert outcome.statuses == ["passed", "passed"]
+    assert outcome.results[0]["ran"]["model"] == "word-overlap"
