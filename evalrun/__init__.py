@@ -35,7 +35,10 @@ if TYPE_CHECKING:
     from evalrun.pipeline.stages import KnowledgeBase as KnowledgeBase
     from evalrun.pipeline.stages import Plan as Plan
     from evalrun.pipeline.stages import Planner as Planner
+    from evalrun.pipeline.stages import Query as Query
     from evalrun.pipeline.stages import SeedDetector as SeedDetector
+    from evalrun.pipeline.stages import Sentence as Sentence
+    from evalrun.pipeline.stages import Story as Story
     from evalrun.pipeline.stages import Unsure as Unsure
     from evalrun.report.format import ReportFormat as ReportFormat
 
@@ -54,7 +57,18 @@ _MODULES = {
     "core.trial": ("Check",),
     "drivers.discovery.builder": ("build_discovery_decision",),
     "drivers.routing.builder": ("build_routing_decision",),
-    "pipeline.stages": ("GoalSolver", "Intent", "KnowledgeBase", "Plan", "Planner", "SeedDetector", "Unsure"),
+    "pipeline.stages": (
+        "GoalSolver",
+        "Intent",
+        "KnowledgeBase",
+        "Plan",
+        "Planner",
+        "Query",
+        "SeedDetector",
+        "Sentence",
+        "Story",
+        "Unsure",
+    ),
     "report.format": ("ReportFormat",),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}

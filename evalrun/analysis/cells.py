@@ -37,7 +37,9 @@ def summarise_cell(
     cell.free = bool(scored) and all(trial.model_calls == 0 for trial in scored)
 
     card = driver.summarise(suite, cell, cases, trials)
-    cell.metrics = card.metrics | _common_metrics(trials, scored, cell.errored)
+    cell.metrics = (
+        {spec.name: Metric() for spec in driver.metrics} | card.metrics | _common_metrics(trials, scored, cell.errored)
+    )
     cell.tables, cell.curves = tuple(card.tables), tuple(card.curves)
     strayed = sum(bool(trial.ran.get("failedOver")) for trial in scored)
     cell.warnings = (

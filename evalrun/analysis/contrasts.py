@@ -17,7 +17,7 @@ Spend = tuple[float | None, float | None, float | None]
 """Dollars, plugin effort and model calls, in the order in which they decide which route was cheaper."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Performance:
     """What is kept of a cell's trials while the other cells of its suite are read."""
 

@@ -13,8 +13,9 @@ def findings(suite: SuiteSummary, cells: Sequence[CellSummary]) -> Iterator[str]
     blame: Counter[str] = sum((Counter(cell.blame) for cell in cells), Counter())
     if blame:
         (stage, count), *others = blame.most_common()
-        rest = f" ({', '.join(f'{other} {times}' for other, times in others)})" if others else ""
-        yield f"Blame: {stage} is at fault in {count} of {plural(blame.total(), 'failure')}{rest}."
+        failures = sum(cell.counts["failed"] for cell in cells)
+        rest = f" ({', '.join(f'{other} {times:,}' for other, times in others)})" if others else ""
+        yield f"Blame: {stage} is at fault in {count:,} of {plural(failures, 'failure')}{rest}."
     for setting in dict.fromkeys(contrast.setting for contrast in suite.head_to_head):
         widest = max((contrast for contrast in suite.head_to_head if contrast.setting == setting), key=_margin)
         if _margin(widest) > (0, 0):
@@ -24,8 +25,6 @@ def findings(suite: SuiteSummary, cells: Sequence[CellSummary]) -> Iterator[str]
             yield f"Regret: {cell.label} {', and '.join(_regrets(cell.regret))}."
     if flaky := [case for cell in cells for case in cell.flaky]:
         yield f"Flaky: the repeats of {listing(flaky, 8)} disagree."
-    if (advice := suite.recommendation) and sum(bool(cell.scored) for cell in cells) > 1:
-        yield f"Recommended: {advice.cell}: {advice.reason}." if advice.cell else f"No recommendation: {advice.reason}."
 
 
 def _regrets(regret: Regret) -> Iterator[str]:

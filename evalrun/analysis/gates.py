@@ -36,7 +36,7 @@ def measurement_gate(cell: CellSummary, in_baseline: bool, whole_size: int | Non
     if cell.errored and cell.errored / (whole_size or tried) > allowed + TOLERANCE:
         over = f" (over the allowed {show_value(allowed, 'rate')})" if allowed else ""
         cause = excerpt(next(iter(cell.errors)), 300)
-        return _unmeasured(MEASURED, f"{cell.errored} of {plural(tried, 'trial')} erred or timed out{over}: {cause}")
+        return _unmeasured(MEASURED, f"{cell.errored:,} of {plural(tried, 'trial')} erred or timed out{over}: {cause}")
     if cell.not_run:
         return _unmeasured(MEASURED, f"{plural(cell.not_run, 'trial')} did not run")
     if not cell.scored and whole_size is None:
@@ -60,7 +60,7 @@ def quality_gates(
     if not any(specs[name].quality for name in cell.gate):
         failed = [trial.case for trial in trials if trial.status == "failed" and trial.case not in covered]
         name = "every trial outside the baseline passes" if covered else "every trial passes"
-        found = f"{len(failed)} of {plural(cell.scored, 'trial')} failed"
+        found = f"{len(failed):,} of {plural(cell.scored, 'trial')} failed"
         yield _result(
             name,
             not failed,

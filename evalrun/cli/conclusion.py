@@ -41,7 +41,8 @@ class Reports:
             check_writable(file, f"--{name}")
             if (other := seen.setdefault(file if file == STANDARD_OUTPUT else Path(file).resolve(), name)) != name:
                 raise UsageError(f"--{other} and --{name} both write to {file}. Give each its own file.")
-        self.takes_stdout = STANDARD_OUTPUT in seen
+        self.screen = workspace.err if STANDARD_OUTPUT in seen else workspace.out
+        """Where the tables go: a report on standard output is alone there."""
 
     def write(self, results: Results, name: str, file: str, *, append: bool = False) -> None:
         with writing(file, self._workspace.stdout, append=append) as stream:
@@ -87,9 +88,8 @@ def conclude(
             reports.write(stored, "markdown", summary, append=True)
         except StorageError as error:
             workspace.err.note(f"GITHUB_STEP_SUMMARY: {error}")
-    screen = workspace.err if reports.takes_stdout else workspace.out
     if quiet:
-        print_verdict(run.verdict, run.exit_code, screen)
+        print_verdict(run.verdict, run.exit_code, reports.screen)
     else:
-        print_run(stored, screen, verbose=verbose, scorecards=verbose)
+        print_run(stored, reports.screen, verbose=verbose, scorecards=verbose)
     raise typer.Exit(run.exit_code or 0)

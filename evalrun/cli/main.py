@@ -1,6 +1,7 @@
 """The command line. Commands import the library inside their bodies, so that --help stays quick."""
 
 import contextlib
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -28,6 +29,8 @@ from evalrun.core.errors import Exit, StorageError, UsageError
 from evalrun.core.version import VERSION
 
 _MOST_PROBLEMS = 200
+# At Python's default of 700, importing and loading cases spend a tenth of their time collecting nothing.
+_ALLOCATIONS_A_COLLECTION = 30_000
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for _command in (
@@ -95,6 +98,7 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
     code = run(sys.argv[1:])
     flushed = False
     with contextlib.suppress(OSError):
@@ -105,4 +109,5 @@ def main() -> NoReturn:
     # Python would wait for the threads of a hung call, and would turn a closed pipe into exit 120.
     if not flushed or (offload and offload.left_calls_running()):
         os._exit(code)
+    gc.freeze()  # Spares a last collection of what is about to go anyway.
     sys.exit(code)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from evalrun.engine.plan import Plan
     from evalrun.engine.reuse import Reuse
     from evalrun.engine.services import RunServices
+    from evalrun.report.terminal.screen import Screen
 
 Words = list[str] | None
 
@@ -118,7 +119,7 @@ def suite(
         earlier = load_baseline(workspace, baseline, plan.run, plan.layout)
         reuse, executor = _reuse(workspace, resume), _executor(scheduler, services)
         if dry_run:
-            _print_plan(workspace, plan)
+            _print_plan(reports.screen, plan)
             return
         with show_progress(workspace.err, plan.run.run_id, plan.runnable(), quiet=quiet) as progress:
             stored = execute(plan, services, workspace.store, executor, reuse, progress)
@@ -152,13 +153,13 @@ def _executor(scheduler: str | None, services: "RunServices") -> "Executor":
     return ClusterExecutor(scheduler, services, build_registry)
 
 
-def _print_plan(workspace: "Workspace", plan: "Plan") -> None:
+def _print_plan(screen: "Screen", plan: "Plan") -> None:
     from evalrun.core.text import plural
     from evalrun.report.wording import skipped_cells
 
     cells = plan.run.cells
     rows = ([c.suite, c.label, c.target, "skipped" if c.unavailable else f"{plan.size(c):,}"] for c in cells)
-    workspace.out.table(["Suite", "Cell", "Target", "Trials"], rows, left=3)
+    screen.table(["Suite", "Cell", "Target", "Trials"], rows, left=3)
     for line in skipped_cells(cells):
-        workspace.out.paragraph((line, "dim"))
-    workspace.out.line(f"Dry run: {plural(plan.runnable(), 'trial')} would run. Nothing was called or stored.")
+        screen.paragraph((line, "dim"))
+    screen.line(f"Dry run: {plural(plan.runnable(), 'trial')} would run. Nothing was called or stored.")

@@ -79,3 +79,7 @@ class PromptRequest(Request):
     @property
     def tools(self) -> list[Json]:
         return self.chat.tools
+
+    @property
+    def tool_choice(self) -> str | None:
+        return self.chat.tool_choice

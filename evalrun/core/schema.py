@@ -101,11 +101,13 @@ class BadKey:
 
 
 @cache
-def _keys_of(model: type["Model"]) -> tuple[dict[str, str], set[str]]:
-    """Each accepted spelling with its canonical key, and the keys for which null is a value."""
+def _keys_of(model: type["Model"]) -> tuple[dict[str, str], set[str], set[str]]:
+    """Each accepted spelling with its canonical key, the keys for which null is a value, and those of numbers."""
     canonical = {name: field.alias or name for name, field in model.model_fields.items()}
     spellings = canonical | {key: key for key in canonical.values()}
-    return spellings, {canonical[name] for name, field in model.model_fields.items() if field.annotation is Any}
+    types = {canonical[name]: field.annotation for name, field in model.model_fields.items()}
+    numeric = {key for key, kind in types.items() if kind in (int, float, int | None, float | None)}
+    return spellings, {key for key, kind in types.items() if kind is Any}, numeric
 
 
 def _allow_comments(schema: dict[str, Any]) -> None:
@@ -128,7 +130,7 @@ class Model(BaseModel):
     def _settle_keys(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        spellings, nullable = _keys_of(cls)
+        spellings, nullable, numeric = _keys_of(cls)
         settled: dict[str, Any] = {}
         for key, value in data.items():
             canonical = spellings.get(key)
@@ -138,7 +140,10 @@ class Model(BaseModel):
             elif canonical in settled:
                 settled[f"{key} "] = BadKey(f'key "{canonical}" is given twice, in two spellings. Keep one.')
             elif value is not None or canonical in nullable:
-                settled[canonical] = value
+                # pydantic would take true for the number 1, but refuses the word.
+                settled[canonical] = (
+                    Unquoted(str(value).lower()) if type(value) is bool and canonical in numeric else value
+                )
         return settled
 
     @classmethod

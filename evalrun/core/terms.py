@@ -1,4 +1,7 @@
-"""Whole-word term matching. docs/scoring.md states the rules."""
+"""Whole-word term matching. docs/scoring.md states the rules.
+
+The HTML report marks terms by the same rules, in report/html/assets/terms.js: change the two together.
+"""
 
 import unicodedata
 from collections.abc import Sequence

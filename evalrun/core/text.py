@@ -23,7 +23,7 @@ def plural(count: int, noun: str) -> str:
 
 def strip_reasoning(text: str) -> str:
     """Drops `<think>` blocks, including one whose opening or closing tag is missing."""
-    if "<" not in text or not _REASONING_TAG.search(text):
+    if "<" not in text or not _REASONING_TAG.search(text) or _is_one_object(text):
         return text
     kept: list[str] = []
     depth = position = 0
@@ -47,16 +47,17 @@ def find_json_object(reply: str) -> Json | None:
 
     Only the first opening brace is tried, so that a part of a cut-off object cannot pass for the whole.
     """
-    if reply.lstrip().startswith("{"):
-        # Tags inside the strings of a bare object are its content, not reasoning.
-        value, rest = _leading_object(reply.lstrip())
-        if value is not None and not rest.strip():
-            return value
     text = strip_reasoning(reply)
     fenced = None if text.lstrip().startswith("{") else _FENCED.search(text)
     text = fenced[1] if fenced else text
     start = _OBJECT_START.search(text)
     return _leading_object(text[start.start() :])[0] if start else None
+
+
+def _is_one_object(text: str) -> bool:
+    """Tags inside the strings of a bare object are its content, not reasoning."""
+    value, rest = _leading_object(text.lstrip()) if text.lstrip().startswith("{") else (None, text)
+    return value is not None and not rest.strip()
 
 
 def _leading_object(text: str) -> tuple[Json | None, str]:

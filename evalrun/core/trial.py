@@ -30,6 +30,8 @@ class Check(CheckBrief, kw_only=True):
     """The key of the output that was judged, which reports show beside a failure."""
     found: tuple[str, ...] = ()
     """The terms seen in that field, which reports mark."""
+    unwanted: bool = False
+    """Whether those terms should not have been there."""
     basis: str | None = None
     """For a model's verdict: a digest of what it was asked, so that it can be kept."""
 

@@ -1,6 +1,7 @@
 """--max-cost: trials start only while the money is likely to last."""
 
 import asyncio
+from collections.abc import Callable
 
 from evalrun.core.scorecard import show_value
 from evalrun.core.trial import Trial
@@ -9,9 +10,11 @@ from evalrun.core.trial import Trial
 class Budget:
     """Until a cell's price is seen it runs one trial at a time, so the limit is passed by about one trial at most."""
 
-    def __init__(self, limit_usd: float) -> None:
+    def __init__(self, limit_usd: float, warn: Callable[[str], None]) -> None:
         self.exhausted: str | None = None
         self._limit = limit_usd
+        self._warn = warn
+        self._silent_cells: set[tuple[str, str]] = set()
         self._spent = 0.0
         self._in_flight = 0
         self._dearest: dict[tuple[str, str], float] = {}
@@ -43,12 +46,15 @@ class Budget:
         costs = [part.cost_usd for part in (own, judge) if part]
         if None in costs and trial.scored:
             self._unpriced = f"{trial.suite} / {trial.cell}"
+        key = (trial.suite, trial.cell)
+        if trial.scored and trial.model_calls is None and not trial.usage and key not in self._silent_cells:
+            self._silent_cells.add(key)
+            self._warn(f"{' / '.join(key)}: its target reports no usage, so --max-cost does not count what it spends.")
         cost = sum(cost or 0.0 for cost in costs)
         async with self._settled:
             self._in_flight -= 1
             self._spent += cost
             # A replayed or skipped trial says nothing about the next one's price.
             if cost or not (paid_before or trial.cached or trial.status == "skipped"):
-                key = (trial.suite, trial.cell)
                 self._dearest[key] = max(self._dearest.get(key, 0.0), cost)
             self._settled.notify_all()

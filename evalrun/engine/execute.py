@@ -40,7 +40,7 @@ def execute(
                 raise KeyboardInterrupt
             stored = store.begin(plan.run, plan.cases, plan.layout)
             with Recorder(stored) as recorder:
-                schedule = Schedule(plan, services.options, recorder, reuse, progress)
+                schedule = Schedule(plan, services, recorder, reuse, progress)
                 if not _until_interrupted(loop, schedule.run(executor)):
                     plan.run.interrupted, plan.run.stopped = True, "the run was interrupted"
                 schedule.record_the_rest()
@@ -60,13 +60,10 @@ def _event_loop() -> Iterator[asyncio.AbstractEventLoop]:
 
         loop = uvloop.new_event_loop()
     # Modules and cases last for the whole run, so the collector need not look at them again and again.
-    thresholds = gc.get_threshold()
     gc.freeze()
-    gc.set_threshold(20_000, *thresholds[1:])
     try:
         yield loop
     finally:
-        gc.set_threshold(*thresholds)
         gc.unfreeze()
         loop.set_exception_handler(lambda loop, context: None)
         if left := asyncio.all_tasks(loop):

@@ -10,9 +10,9 @@ from evalrun.core.suite import Case, Cell
 from evalrun.core.trial import Trial
 from evalrun.engine.budget import Budget
 from evalrun.engine.executor import Executor, RunTrial
-from evalrun.engine.options import RunOptions
 from evalrun.engine.plan import Plan
 from evalrun.engine.reuse import Reuse
+from evalrun.engine.services import RunServices
 from evalrun.engine.session import SuiteSession, blank_trial
 from evalrun.store.recorder import Recorder
 from evalrun.transport.pacing import Pacer
@@ -24,17 +24,17 @@ class Schedule:
     def __init__(
         self,
         plan: Plan,
-        options: RunOptions,
+        services: RunServices,
         recorder: Recorder,
         reuse: Reuse | None,
         progress: Callable[[Trial], None],
     ) -> None:
         self._plan = plan
-        self._options = options
+        self._options = options = services.options
         self._recorder = recorder
         self._reuse = reuse
         self._progress = progress
-        self._budget = None if options.max_cost is None else Budget(options.max_cost)
+        self._budget = None if options.max_cost is None else Budget(options.max_cost, services.warn)
         self._starts = Pacer()
         self._recorded = bytearray(plan.layout.size)
 

@@ -97,6 +97,10 @@ def _remedy(text: str, error: json.JSONDecodeError, line: int | None) -> str:
     here, before = text[error.pos : error.pos + 1], text[: error.pos].rstrip()[-1:]
     if not text.strip():
         return "The file is empty: fill it in."
+    if here == "`":
+        return "Remove the Markdown fence around it."
+    if here == "\xa0":
+        return "Replace the no-break space with a plain one."
     if here in ("/", "#"):
         return 'JSON has no comments: use a key that starts with "_".'
     if "trailing comma" in error.msg or (here in ("]", "}") and before == ","):

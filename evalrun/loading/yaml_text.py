@@ -94,6 +94,15 @@ class _Builder:
         return merged | own
 
 
+def _remedy(lines: list[str]) -> str:
+    """From the line at fault and the one before it, where the mistake often is."""
+    if any(line.startswith("```") for line in lines):
+        return "Remove the Markdown fence around it."
+    if any("\xa0" in line for line in lines):
+        return "Replace the no-break space there, or on the line before, with a plain one."
+    return "Indent with spaces, not tabs, and quote text that holds a colon, # or braces."
+
+
 def parse_yaml(text: str, name: str) -> Any:
     """The document's value, which is None for a file of comments alone."""
     try:
@@ -101,10 +110,8 @@ def parse_yaml(text: str, name: str) -> Any:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
-        raise UsageError(
-            f"{name}: {place}is not valid YAML ({error.problem}). "
-            "Indent with spaces, and quote text that holds a colon, # or braces."
-        ) from None
+        remedy = _remedy(text.split("\n")[: mark.line + 1][-2:] if mark else [])
+        raise UsageError(f"{name}: {place}is not valid YAML ({error.problem}). {remedy}") from None
     except yaml.YAMLError as error:
         raise UsageError(f"{name}: is not valid YAML ({str(error).splitlines()[0]}). Remove that.") from None
     if too_deep(value):

@@ -72,7 +72,7 @@ def _suite(results: Results, suite: SuiteSummary) -> Iterator[str]:
     remarks = [
         f"Gate: {cell.label}: {gate.message}" for cell in cells for gate in cell.gates if gate.outcome != "passed"
     ]
-    remarks += [*suite.findings, *wording.skipped_cells(cells)]
+    remarks += [*wording.findings(suite, cells), *wording.skipped_cells(cells)]
     remarks += [f"Warning: {cell.label}: {warning}" for cell in cells for warning in cell.warnings]
     yield from (f"- {_text(remark)}" for remark in remarks)
     if failures := [row for cell in cells for row in islice(_failures(results, cell), _FAILURES_A_CELL)]:

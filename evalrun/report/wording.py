@@ -31,7 +31,8 @@ def interval(metric: Metric, spec: MetricSpec) -> str:
     if metric.low is None or metric.high is None:
         return ""
     if spec.unit == "rate":
-        return f"{metric.low * 100:.0f}–{metric.high * 100:.0f}%"
+        decimals = 0 if metric.high - metric.low >= 0.02 else 1
+        return f"{metric.low * 100:.{decimals}f}–{metric.high * 100:.{decimals}f}%"
     if spec.unit == "number":
         return f"{metric.low:.2f}–{metric.high:.2f}"
     return f"{show_value(metric.low, spec.unit)}–{show_value(metric.high, spec.unit)}"
@@ -87,6 +88,19 @@ def _spending(cell: CellSummary) -> str:
     return ", ".join(parts)
 
 
+def advice(suite: SuiteSummary, cells: Sequence[CellSummary]) -> tuple[str, str] | None:
+    """The recommendation and its reason, where there was a choice to make."""
+    if suite.recommendation is None or sum(bool(cell.scored) for cell in cells) < 2:
+        return None
+    cell, reason = suite.recommendation.cell, suite.recommendation.reason
+    return f"Recommended: {cell}" if cell else "No recommendation", f"{reason[:1].upper()}{reason[1:]}."
+
+
+def findings(suite: SuiteSummary, cells: Sequence[CellSummary]) -> list[str]:
+    found = advice(suite, cells)
+    return [*suite.findings, *([". ".join(found)] if found else [])]
+
+
 def skipped_cells(cells: Sequence[Cell]) -> Iterator[str]:
     for reason in dict.fromkeys(cell.unavailable for cell in cells if cell.unavailable):
         yield f"Skipped {listing(cell.label for cell in cells if cell.unavailable == reason)}: {reason}"
@@ -102,7 +116,7 @@ def obtained(trial: Trial, check: Check, length: int) -> str | None:
     if value is None:
         return None
     text = " | ".join(map(to_text, value)) if isinstance(value, list) else to_text(value)
-    at = text.lower().find(check.found[0].lower()) if check.found and check.message.startswith("unwanted") else 0
+    at = text.lower().find(check.found[0].lower()) if check.found and check.unwanted else 0
     start = at - length // 3 if at > length // 2 else 0
     return ("…" * bool(start) + excerpt(text[start:], length)) or "(nothing)"
 

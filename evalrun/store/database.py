@@ -50,7 +50,10 @@ def guarded(path: Path | None) -> Iterator[None]:
 
 def connect(path: Path | None) -> sqlite3.Connection:
     """With no path, a private database that SQLite keeps in a temporary file."""
-    connection = sqlite3.connect(path or "", timeout=_BUSY_S, isolation_level=None, check_same_thread=False)
+    # A cached statement would keep the last replies that were bound to it.
+    connection = sqlite3.connect(
+        path or "", timeout=_BUSY_S, isolation_level=None, check_same_thread=False, cached_statements=0
+    )
     try:
         if _version(connection, path) < len(MIGRATIONS):
             _migrate(connection, path)

@@ -13,8 +13,9 @@ from evalrun.core.jsonio import Json, Record, encode
 from evalrun.core.limits import MAX_NESTING, MAX_TRIALS
 from evalrun.core.outcomes import Baseline, Outcomes
 from evalrun.core.run import Run
+from evalrun.core.scorecard import COMMON_METRICS
 from evalrun.core.suite import Case
-from evalrun.core.trial import Trial
+from evalrun.core.trial import STATUSES, Trial
 from evalrun.core.version import FORMAT_VERSION
 from evalrun.loading.decoding import unicode_encoding
 from evalrun.store.store import Row, Store, StoredRun
@@ -147,11 +148,21 @@ def _read_header(path: Path) -> Json:
     return header
 
 
+def _fit_together(run: Run, cases: list[Case]) -> bool:
+    metrics = {suite.id: {spec.name for spec in suite.metrics} for suite in run.suites}
+    if not run.cells or not {case.suite for case in cases} == {cell.suite for cell in run.cells} == metrics.keys():
+        return False
+    common = {spec.name for spec in COMMON_METRICS}
+    return all(suite.repeats > 0 for suite in run.suites) and all(
+        cell.metrics.keys() >= metrics[cell.suite] >= common | cell.gate.keys() and cell.counts.keys() >= set(STATUSES)
+        for cell in run.cells
+    )
+
+
 def _import_results(path: Path, header: Json) -> StoredRun:
     run: Run = _converted(header, Run, path)
     cases: list[Case] = _converted(header.get("cases"), list[Case], path, "cases: ")
-    suites = {suite.id for suite in run.suites}
-    if "results" not in header or not suites >= {case.suite for case in cases} | {cell.suite for cell in run.cells}:
+    if "results" not in header or not _fit_together(run, cases):
         raise UsageError(f"{path}: is damaged: its suites, cells, cases and results do not fit together. {_REMEDY}")
     stored = Store(None).begin(run, cases)
     if stored.layout.size > MAX_TRIALS:

@@ -26,7 +26,7 @@ from evalrun.transport.urls import protect_header, shown_url
 _OWN_VALUES: dict[RequestKind, tuple[str, ...]] = {
     "question": ("input", "story"),
     "decision": ("input", "state", "questions", "point"),
-    "prompt": ("input", "messages", "tools"),
+    "prompt": ("input", "messages", "tools", "toolChoice"),
 }
 _COMMON_VALUES = ("caseId", "repeat", "cell", "label", "params")
 _LONGEST_TRACED_STORY = 2000
@@ -128,7 +128,7 @@ class HttpTarget(ServedTarget):
         return self._read(response, request.kind, log)
 
     def _read(self, response: Response, kind: RequestKind, log: TrialLog) -> Json:
-        is_text = response.headers.get("content-type", "").startswith("text/plain") and response.body[:1] not in b"{["
+        is_text = response.body[:1] not in b"{[" and response.headers.get("content-type", "").startswith("text/plain")
         wants_whole = getattr(self.spec, self._main_field) in (None, "@")
         document = response.text if is_text and wants_whole else response.json()
         if isinstance(document, str) and wants_whole:
@@ -155,7 +155,7 @@ def _values(request: Request) -> Json:
     if isinstance(request, DecisionRequest):
         values.update(state=request.state, questions=request.questions, point=request.point)
     elif isinstance(request, PromptRequest):
-        values.update(messages=request.messages, tools=request.tools)
+        values.update(messages=request.messages, tools=request.tools, toolChoice=request.tool_choice)
     return values
 
 

@@ -6,8 +6,8 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import IO
 from urllib.parse import urlsplit
 
@@ -66,11 +66,9 @@ class ServedTarget(Target):
                 )
             except OSError as error:
                 raise TrialError(f'cannot start "{self._command[0]}": {error.strerror}') from None
-            try:
+            with _stopping(server):
                 await self._until_ready(server, output)
                 yield
-            finally:
-                _stop(server)
 
     def _watched(self) -> str:
         return shown_url(self.ready_url or self.url)
@@ -107,16 +105,27 @@ def _tail(output: IO[bytes] | None) -> str:
     return f": {excerpt(' | '.join(lines), 400)}" if lines else ""
 
 
-def _stop(server: "subprocess.Popen[bytes]") -> None:
+@contextmanager
+def _stopping(server: "subprocess.Popen[bytes]") -> Iterator[None]:
     """Ends the server with all that it started. It blocks, so that a second Ctrl-C cannot skip it."""
     if not hasattr(os, "killpg"):
-        server.kill()
-        server.wait()
+        try:
+            yield
+        finally:
+            server.kill()
+            server.wait()
         return
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(server.pid, signal.SIGTERM)
-    with suppress(subprocess.TimeoutExpired):
-        server.wait(_GRACE_S)
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(server.pid, signal.SIGKILL)
-    server.wait()
+    # Should this process be killed outright, the pipe closes and the shell ends the server in its stead.
+    watch = ["/bin/sh", "-c", 'read _; kill -s TERM -- "-$0"', str(server.pid)]
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(watch, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True) as watcher:
+        try:
+            yield
+        finally:
+            with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
+                os.killpg(server.pid, signal.SIGTERM)
+                server.wait(_GRACE_S)
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(server.pid, signal.SIGKILL)
+            server.wait()
+            watcher.kill()

@@ -3,6 +3,7 @@
 import urllib.request
 from collections.abc import Mapping
 from functools import lru_cache
+from typing import cast
 
 import aiohttp
 import httpx
@@ -70,16 +71,20 @@ class Connections:
             url = url.copy_with(userinfo=b"")
         origin = _origin(url)
         transport = self._transports.get(origin) or self._transports.setdefault(origin, _transport_for(url))
-        request = httpx.Request(method, url, headers=sent, content=body, extensions=_EXTENSIONS)
+        # Given a stream, httpx leaves Host and Content-Length to aiohttp, which would work them out anyway.
+        request = httpx.Request(method, url, headers=sent, stream=httpx.ByteStream(body or b""), extensions=_EXTENSIONS)
+        request.read()
         response = await transport.handle_async_request(request)
         chunks, size = [], 0
+        # httpx's decoding layers cost a tenth of a whole trial, and most replies need none of them.
+        stream = cast(httpx.AsyncByteStream, response.stream)
         try:
-            async for chunk in response.aiter_bytes():
+            async for chunk in response.aiter_bytes() if "content-encoding" in response.headers else stream:
                 chunks.append(chunk)
                 if (size := size + len(chunk)) > MAX_REPLY_BYTES:
                     raise TrialError(f"the reply is over the limit of {MAX_REPLY_BYTES >> 20} MB")
         finally:
-            await response.aclose()
+            await stream.aclose()
         return Response(response.status_code, response.headers, b"".join(chunks))
 
 

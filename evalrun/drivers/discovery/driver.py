@@ -168,9 +168,9 @@ class DiscoveryDriver(TypedDecisionDriver):
             "samples": samples,
         }
 
-    def blame(self, suite: Suite, case: Case, output: Output, checks: Sequence[Check]) -> str:
+    def blame(self, suite: Suite, case: Case, output: Output, checks: Sequence[Check]) -> str | None:
         wanted = case.expected.get("agentId")
-        return "options" if wanted and not _was_offered(wanted, output) else "decision"
+        return "options" if wanted and not _was_offered(wanted, output) else None
 
     def summarise(
         self, suite: SuiteHeader, cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialBrief]

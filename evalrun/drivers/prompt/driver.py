@@ -85,8 +85,8 @@ class PromptDriver(Driver):
         step = output["decision"]
         return {"kind": step["kind"], "called": sorted({action["name"][:100] for action in step["actions"]})[:20]}
 
-    def blame(self, suite: Suite, case: Case, output: Output, checks: Sequence[Check]) -> str:
-        return "format" if any(c.oracle == ResponseWellFormed.name and not c.passed for c in checks) else "decision"
+    def blame(self, suite: Suite, case: Case, output: Output, checks: Sequence[Check]) -> str | None:
+        return "format" if any(c.oracle == ResponseWellFormed.name and not c.passed for c in checks) else None
 
     def summarise(
         self, suite: SuiteHeader, cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialBrief]

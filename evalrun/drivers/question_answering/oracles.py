@@ -70,6 +70,7 @@ class UnwantedTerms(TermOracle):
             message=f"unwanted {listing(map(quoted, hits))}" if hits else "",
             field=self.field,
             found=hits,
+            unwanted=True,
         )
 
 
@@ -122,4 +123,6 @@ class Intents(TermOracle):
             elif ordered and best is not None:
                 earliest = best
         score = held / sum(len(intent["intentMustMention"]) for intent in expected)
-        return Check(passed=not problems, score=score, message="; ".join(problems), field=self.field)
+        hits = (find(t, reported, whole_words=self.whole_words) for one in expected for t in one["intentMustMention"])
+        found = tuple(filter(None, hits))
+        return Check(passed=not problems, score=score, message="; ".join(problems), field=self.field, found=found)

@@ -123,8 +123,7 @@ def _column(view: SuiteView, cell: CellSummary) -> Json:
 
 
 def _check(check: Check) -> list[object]:
-    unwanted = check.message.startswith("unwanted")
-    return [check.oracle, check.category, check.passed, check.advisory, check.field, check.found, unwanted]
+    return [check.oracle, check.category, check.passed, check.advisory, check.field, check.found, check.unwanted]
 
 
 def _figures(trial: Trial) -> list[str]:

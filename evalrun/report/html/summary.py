@@ -12,7 +12,6 @@ from evalrun.report.html.markup import Content, Markup, badge, remark, row, sign
 from evalrun.report.html.view import SuiteView
 
 _COMPARISON_TONES = {"better": "good", "worse": "bad", "inconclusive": "warn", "same": "quiet"}
-_ADVICE = ("Recommended: ", "No recommendation: ")
 
 
 def headline(run: Run) -> str:
@@ -99,12 +98,10 @@ def _suite(view: SuiteView) -> Markup:
 
 
 def _findings(view: SuiteView) -> Iterator[Markup]:
-    advice = view.suite.recommendation
-    if advice and sum(bool(cell.scored) for cell in view.cells) > 1:
-        choice = f"Recommended: {advice.cell}" if advice.cell else "No recommendation"
-        yield tag("p.advice", tag("b", choice), tag("span", f"{advice.reason[:1].upper()}{advice.reason[1:]}."))
-    if others := [finding for finding in view.suite.findings if not finding.startswith(_ADVICE)]:
-        yield tag("ul", (tag("li", finding) for finding in others))
+    if advice := wording.advice(view.suite, view.cells):
+        yield tag("p.advice", tag("b", advice[0]), tag("span", advice[1]))
+    if view.suite.findings:
+        yield tag("ul", (tag("li", finding) for finding in view.suite.findings))
 
 
 def _grid_place(view: SuiteView) -> Markup:

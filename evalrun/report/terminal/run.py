@@ -32,7 +32,7 @@ def print_run(results: Results, screen: Screen, *, verbose: bool, scorecards: bo
         for cell in cells if scorecards else ():
             _print_scorecard(suite, cell, screen)
         _print_failures(results, suite, screen, verbose=verbose)
-        for finding in suite.findings:
+        for finding in wording.findings(suite, cells):
             screen.paragraph(("» ", "cyan"), finding)
         if not scorecards and any(cell.tables for cell in cells):
             screen.paragraph((f"» Confusion matrices and thresholds: evalrun show {results.run.run_id}", "dim"))
@@ -134,7 +134,7 @@ def _print_failures(results: Results, suite: SuiteSummary, screen: Screen, *, ve
         shown += 1
     if (left := sum(cell.counts["failed"] for cell in cells) - shown) > 0:
         screen.line((f"… and {plural(left, 'more failure')}; --verbose lists all", "dim"))
-    if shown and suite.findings:
+    if shown:
         screen.line()
 
 
