@@ -1,0 +1,109 @@
+import json
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+import evalrun
+from tests.support.project import REPOSITORY
+
+
+def test_help_imports_nothing_heavy(project):
+    command = [sys.executable, "-X", "importtime", "-m", "evalrun", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"numpy", "httpx", "aiohttp", "yaml", "sqlite3"}
+
+
+def test_version(project):
+    assert project.run("--version").out == f"evalrun {evalrun.__version__}\n"
+
+
+@pytest.mark.parametrize("name", evalrun.__all__)
+def test_public_names(name):
+    assert getattr(evalrun, name)
+
+
+def test_init_gives_suites_that_pass_and_never_overwrites(project):
+    assert project.run("init").code == 0
+    assert project.run("suite", "--suite", "suite01").code == 0
+    edited = [project.write(name, "mine") for name in ("evalrun.yaml", "suites/suite01/story.nl")]
+    assert project.run("init").code == 0
+    assert [path.read_text() for path in edited] == ["mine", "mine"]
+
+
+def test_the_commented_settings_are_valid_once_uncommented(project):
+    project.run("init")
+    settings = project.root / "evalrun.yaml"
+    keys = ("models", "embeddings", "targets", "defaultTarget", " ")
+    settings.write_text("\n".join(line[2:] for line in settings.read_text().splitlines() if line[2:].startswith(keys)))
+    assert "my-rag" in settings.read_text()
+    assert project.run("validate", "suite01").code == 0
+
+
+def test_init_with_a_name_starts_a_small_suite(project):
+    assert project.run("init", "billing").code == 0
+    assert project.run("suite", "--suite", "billing", "--combo", "symbolic-fast").code == 0
+    assert project.run("suite").code == 0
+    assert [project.run("init", name).code for name in ("billing", "../up")] == [2, 2]
+
+
+@pytest.mark.parametrize(
+    "flags", ["", "--planner-plugin planner-depth", "--kb-plugin kb-thinkingdb", "--mode symbolic-only --profile fast"]
+)
+def test_the_examples_pass(project, flags):
+    assert project.run("suite", "--examples", *shlex.split(flags)).code == 0
+
+
+def test_the_examples_validate_with_no_warning_about_their_stories(project):
+    outcome = project.run("validate", "--examples")
+    assert (outcome.code, "the story lacks" in outcome.text) == (0, False)
+
+
+def test_schemas_take_the_examples_and_refuse_a_misspelling(project):
+    from jsonschema import Draft202012Validator
+
+    suite, settings = (Draft202012Validator(project.run("schema", *name).json) for name in ([], ["settings"]))
+    for file in REPOSITORY.glob("suites/*/eval.json"):
+        suite.validate(json.loads(file.read_text()))
+    assert not suite.is_valid({"questions": [{"id": "a", "input": "b", "expected": {"answerMustMentoin": ["c"]}}]})
+    assert not suite.is_valid({"decision": "prompt", "storyFile": "x"})
+    assert settings.is_valid({"_note": 1, "targets": {"t": {"type": "python", "call": "a:b"}}})
+    assert not settings.is_valid({"targets": {"t": {"type": "python", "url": "a"}}})
+
+
+def test_bench(project):
+    project.write(
+        "b.py",
+        """
+        from evalrun import BenchmarkCase, Pricing
+        print("noise")
+        pricing = Pricing(1_000_000, 0)
+        cases = [BenchmarkCase("[quick]", lambda: 2, lambda n: n / 4, lambda n: (n, 0)), BenchmarkCase("plain", int)]
+        """,
+    )
+    first, second = project.run("bench", "b.py", "--runs", "3", "--json").json["summaries"]
+    assert (first["averageQualityScore"], first["averageCost"], len(first["runs"]), second["averageCost"]) == (
+        0.5,
+        2,
+        3,
+        None,
+    )
+    assert "[quick] 100% 3/3" in project.run("bench", "b.py", "--runs", "3").text
+
+
+@pytest.mark.parametrize(
+    ("source", "code", "message"),
+    [
+        ("x = 1", 2, "has no benchmark cases"),
+        ("cases = [1]", 2, "has no benchmark cases"),
+        ("\n\nimport nowhere", 2, "b.py: line 2: ModuleNotFoundError"),
+        ("import evalrun\ncases = [evalrun.BenchmarkCase('a', lambda: 1 / 0)]", 3, "a failed: ZeroDivisionError"),
+    ],
+)
+def test_bad_bench_files(project, source, code, message):
+    project.write("b.py", source)
+    outcome = project.run("bench", "b.py")
+    assert (outcome.code, message in outcome.text) == (code, True)

@@ -1,0 +1,126 @@
+"""A real scheduler and two workers on loopback, each in a folder of its own."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from tests.support.project import question, questions, wait_until
+from tests.support.server import completion, free_port
+
+pytestmark = pytest.mark.xdist_group("cluster")
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    port = free_port()
+    address = f"tcp://127.0.0.1:{port}"
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    commands = [
+        ["scheduler", "--port", str(port), *local],
+        *[["worker", address, "--no-nanny", "--nthreads", "2", *local]] * 2,
+    ]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    processes = [
+        subprocess.Popen([sys.executable, "-m", "dask", *command], cwd=tmp_path_factory.mktemp("node"), **quiet)
+        for command in commands
+    ]
+    try:
+        from distributed import Client
+
+        with Client(address, timeout=60) as client:
+            client.wait_for_workers(2, timeout=60)
+        yield address
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def verdicts(outcome):
+    return [
+        [result[key] for key in ("suite", "cell", "case", "status", "score", "reason")] for result in outcome.results
+    ]
+
+
+def test_verdicts_equal_the_local_runs(project, cluster):
+    flags = ("--examples", "--suite", "suite03", "--suite", "routing")
+    remote, local = project.results(*flags, "--scheduler", cluster), project.results(*flags)
+    assert verdicts(remote) == verdicts(local)
+    assert remote.code == local.code == 0
+
+
+def test_the_engine_keeps_the_pace_the_budget_and_the_cache(project, cluster, serve, monkeypatch):
+    monkeypatch.setenv("ONLY_HERE", "key-1234")
+    arrivals = []
+    server = serve(lambda request: arrivals.append(time.monotonic()) or completion("Marta"))
+    prices = {"inputPricePerMillion": 1000, "outputPricePerMillion": 0}
+    model = {"baseUrl": server.url, "model": "m", "apiKeyEnv": "ONLY_HERE", "requestsPerMinute": 300, "pricing": prices}
+    project.write("evalrun.yaml", {"models": {"default": model}})
+    cell = {"seedDetectorPlugin": "sd-symbolic", "kbPlugin": "kb-fast", "goalSolverPlugin": "gs-llm-fast"}
+    project.suite([question(f"q{number}", f"Who keeps light {number}?") for number in range(12)], cells=[cell])
+    assert project.run("suite", "--scheduler", cluster, "--cache", "--max-cost", "0.08").code == 3
+    assert (len(arrivals), server.requests[0].headers["authorization"]) == (8, "Bearer key-1234")
+    assert arrivals[-1] - arrivals[0] > 1.0
+    assert sum(result["cached"] for result in project.results("--scheduler", cluster, "--cache-only").results) == 8
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs /proc")
+def test_code_reaches_workers_that_cannot_see_it(project, cluster):
+    project.suite(questions(4))
+    for answer in ("Marta", "Marta again"):
+        project.write("helper.py", f"ANSWER = {answer!r}")
+        project.write("conf.yaml", {"targets": {"t": {"type": "python", "call": "app:answer"}}, "defaultTarget": "t"})
+        project.write(
+            "app.py", "def answer(request):\n import helper\n return {'answer': helper.ANSWER, 'context': [__file__]}"
+        )
+        # This path is the project to the engine, and an empty folder to each worker.
+        results = project.spawn(
+            "suite", "--json", "-", "--config", "/proc/self/cwd/conf.yaml", "--scheduler", cluster
+        ).results
+        assert {result["output"]["answer"] for result in results} == {answer}
+        assert not any(result["output"]["context"][0].startswith(("/proc", str(project.root))) for result in results)
+
+
+def test_an_unreachable_scheduler(project):
+    project.suite(questions(1))
+    outcome = project.run("suite", "--scheduler", f"tcp://127.0.0.1:{free_port()}")
+    assert (outcome.code, "no Dask scheduler answers" in outcome.text) == (2, True)
+
+
+def test_a_local_cluster(project):
+    project.suite(questions(4))
+    project.python("import os\ndef answer(request): return f'Marta {os.getpid()}'")
+    process = project.start("suite", "--scheduler", "local", "--json", "-", "--concurrency", "2")
+    outcome = project.finish(process)
+    assert outcome.statuses == ["passed"] * 4
+    assert f"Marta {process.pid}" not in outcome.out
+
+
+def test_killing_a_worker_loses_and_doubles_nothing(project, cluster, serve):
+    """Last, since it leaves the cluster one worker short."""
+    server = serve(lambda request: "")
+    project.suite(questions(24))
+    project.write(
+        "conf/app.py",
+        f"""
+        import os, time, urllib.request
+        def answer(request):
+            urllib.request.urlopen("{server.url}/%d" % os.getpid()).close()
+            time.sleep(0.2)
+            return "Marta"
+        """,
+    )
+    project.write("conf/evalrun.yaml", {"targets": {"t": {"type": "python", "call": "app:answer"}}})
+    process = project.start(
+        "suite", "--config", "conf/evalrun.yaml", "--target", "t", "--scheduler", cluster, "--json", "-"
+    )
+    wait_until(lambda: len({request.path for request in server.requests}) == 2)
+    os.kill(int(server.requests[-1].path[1:]), signal.SIGKILL)
+    outcome = project.finish(process)
+    assert [(result["case"], result["status"]) for result in outcome.results] == [
+        (f"q{n}", "passed") for n in range(24)
+    ]

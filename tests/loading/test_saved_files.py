@@ -1,0 +1,162 @@
+"""Files as people save them read the same as clean ones."""
+
+import csv
+import io
+import json
+import unicodedata
+
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+
+from evalrun.core.errors import UsageError
+from evalrun.core.schema import as_json
+from evalrun.drivers.question_answering.questions import QuestionColumns
+from evalrun.loading.decoding import read_text
+from evalrun.loading.json_text import parse_json
+from evalrun.loading.table_text import parse_table
+from evalrun.loading.yaml_text import parse_yaml
+from tests.support.project import question
+
+STORY = "Маяк хранит Марта.\nZoé runs the café.\n"
+QUESTIONS = [
+    question("a", "Кто хранит маяк?", answerMustMention=["Марта"]),
+    question("b", "Who runs the café?", answerMustMention=["Zoé"], contextMustMention=["café"]),
+]
+SAVES = {
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "utf-16": lambda text: text.encode("utf-16"),
+    "utf-16 without a mark": lambda text: text.encode("utf-16-le"),
+    "decomposed": lambda text: unicodedata.normalize("NFD", text).encode(),
+}
+
+
+@pytest.mark.parametrize("save", SAVES.values(), ids=SAVES)
+def test_encodings(project, save):
+    project.write("suites/s/eval.json", save(json.dumps({"questions": QUESTIONS}, ensure_ascii=False, indent=1)))
+    project.write("suites/s/story.nl", save(STORY))
+    assert project.results("--combo", "symbolic-fast").statuses == ["passed", "passed"]
+
+
+def test_the_c_locale(project):
+    project.suite([*QUESTIONS, question("c", "Кто хранит маяк?", answerMustMention=["Иван"])], story=STORY)
+    outcome = project.spawn("suite", "--json", "-", "--combo", "symbolic-fast", env={"LC_ALL": "C", "PYTHONUTF8": "0"})
+    assert outcome.statuses == ["passed", "passed", "failed"]
+    assert outcome.results[0]["output"]["answer"] == "Маяк хранит Марта."
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("id,input\nq1,Who runs the café in Malmö’s “old” town?", "cp1252"),
+        ("id,input\nq1,Кто хранит северный маяк и когда уходит паром?", "cp1251"),
+        ("id,input\nq1,谁负责看守北边的灯塔，渡船每天几点离开港口？", "gb18030"),
+    ],
+)
+def test_legacy_encodings_are_read_and_named(tmp_path, text, encoding):
+    (tmp_path / "q.csv").write_bytes(text.encode(encoding))
+    warnings = []
+    assert read_text(tmp_path / "q.csv", warnings.append) == text
+    assert f"was read as {encoding}" in warnings[0]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        'id,input,answerMustMention,owner\nq1,"Who, then?",Marta|Mrs Holm && light,ops\n',
+        "sep=;\nOur questions;;;\n;;;\n ID ;Input;Answer Must Mention;owner;\n\n"
+        'q1;Who, then?;"Marta | Mrs Holm\nlight";ops;\n;;;\n',
+        "owner\tanswer_must_mention\tINPUT\tid\nops\tMarta|Mrs Holm&&light\tWho, then?\tq1",
+    ],
+)
+def test_spreadsheets(project, table):
+    project.suite([], questionsFile="q.csv")
+    project.write("suites/s/q.csv", table)
+    (case,) = project.results().json["cases"]
+    assert (case["id"], case["input"], case["metadata"]) == ("q1", "Who, then?", {"owner": "ops"})
+    assert case["expected"] == {"answerMustMention": [["Marta", "Mrs Holm"], "light"]}
+
+
+def test_yaml_terms_stay_the_text_that_was_typed(project):
+    project.write("suites/s/story.nl", "Words.")
+    project.write(
+        "suites/s/eval.yaml",
+        """
+        _note: keys that start with an underscore are comments
+        cells: [{label: 1.10, params: {top_p: 0.5, country: NO, zip: 007, on: true}}]
+        questions:
+          - id: 007
+            input: 12:30
+            must_pass: yes
+            expected: {answer_must_mention: [No, 1.10, 12:30, 007, true, null, [1e3, 2020-01-01]]}
+        """,
+    )
+    results = project.results().json
+    (case,) = results["cases"]
+    assert (case["id"], case["input"], case["mustPass"]) == ("007", "12:30", True)
+    assert case["expected"]["answerMustMention"] == [
+        "No",
+        "1.10",
+        "12:30",
+        "007",
+        "true",
+        "null",
+        ["1e3", "2020-01-01"],
+    ]
+    assert results["cells"][0]["label"] == "1.10"
+    assert results["cells"][0]["config"]["params"] == {"top_p": 0.5, "country": "NO", "zip": "007", "on": True}
+
+
+def test_json_numbers_are_terms_as_typed(project):
+    project.write(
+        "suites/s/eval.json", '{"questions": [{"id": 1, "input": "?", "expected": {"answerMustMention": [1.10, 0]}}]}'
+    )
+    project.recorded([{"id": 1, "answer": "1.10 or 0"}])
+    assert project.results().statuses == ["passed"]
+
+
+texts = st.text(st.characters(codec="utf-8", exclude_categories=["Cc"]), max_size=10)
+values = st.recursive(
+    st.booleans() | st.integers() | texts,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(texts, inner, max_size=3),
+)
+
+
+@given(st.dictionaries(texts, values, min_size=1))
+def test_json_and_yaml_agree(value):
+    assert parse_json(json.dumps(value), "f") == value
+    assert (
+        as_json(
+            parse_yaml(
+                json.dumps(value, ensure_ascii=False).translate(
+                    {0x2028: "\\L", 0x2029: "\\P", 0xFFFE: "\\ufffe", 0xFFFF: "\\uffff"}
+                ),
+                "f",
+            )
+        )
+        == value
+    )
+
+
+@given(st.text("[]{}:,-&*!|>\"'a1 \n#", max_size=30))
+def test_parsers_refuse_rather_than_crash(text):
+    for parse in (parse_json, parse_yaml):
+        try:
+            parse(text, "file")
+        except UsageError as error:
+            assert str(error).startswith("file: ")
+
+
+@given(st.lists(st.text('ab ,;\t"\n|é', min_size=1).map(str.strip).filter(bool), min_size=1), st.sampled_from(",;\t"))
+def test_any_cell_survives_any_delimiter(inputs, delimiter):
+    table = io.StringIO()
+    csv.writer(table, delimiter=delimiter, lineterminator="\n").writerows([("id", "input"), *enumerate(inputs)])
+    assert [record["input"] for _, record in parse_table(table.getvalue(), "f", QuestionColumns(), [])] == inputs
+
+
+def test_yaml_merges_and_comments_alone():
+    assert parse_yaml("# nothing here\n", "f") is None
+    text = "base: &base {a: x, b: y}\nown: {<<: *base, b: z}"
+    assert parse_yaml(text, "f") == yaml.safe_load(text)

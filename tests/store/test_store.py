@@ -1,0 +1,128 @@
+import json
+import resource
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from evalrun.store import database
+from tests.support.project import answers, questions
+
+FORMATS = Path(__file__).parent / "formats"
+
+
+@pytest.fixture
+def ready(project):
+    project.suite(questions(2))
+    project.recorded(answers("Marta", "no"))
+    return project
+
+
+def test_four_runs_at_once_are_four_whole_runs(project):
+    project.suite(questions(300))
+    project.recorded(answers(*["Marta"] * 300))
+    processes = [project.start("suite", "--quiet") for _ in range(4)]
+    assert [project.finish(process).code for process in processes] == [0] * 4
+    assert [line.split()[-2:] for line in project.run("runs").out.splitlines()[2:]] == [["300", "0"]] * 4
+    assert (project.root / ".evalrun/.gitignore").read_text() == "*\n"
+
+
+def test_runs_show_and_prune(ready):
+    assert "No runs" in ready.run("runs").out
+    assert not (ready.root / ".evalrun").exists()
+    printed = ready.run("suite").out
+    newest = ready.results().json["runId"]
+    assert ready.run("show", newest[:5]).out == printed
+    assert "answer: no" in ready.run("show", "latest", "--case", "q1").out
+    assert ready.run("show", "latest", "--case", "q7").code == 2
+    assert [line.split()[0] for line in ready.run("runs", "--prune", "1").out.splitlines()[2:]] == [newest]
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        (None, "is damaged"),
+        ("PRAGMA user_version = 99", "newer evalrun"),
+        ("PRAGMA application_id = 1", "another program"),
+    ],
+)
+def test_a_store_that_cannot_be_used_is_left_as_it_is(ready, statement, message):
+    ready.run("suite")
+    path = ready.root / ".evalrun/evalrun.db"
+    if statement:
+        with closing(sqlite3.connect(path)) as store:
+            store.execute(statement)
+    else:
+        path.write_bytes(b"not a database" * 100)
+    before = path.read_bytes()
+    for command in (["suite"], ["runs"], ["show", "latest"]):
+        outcome = ready.run(*command)
+        assert (outcome.code, message in outcome.text) == (3, True)
+    assert path.read_bytes() == before
+
+
+def test_a_full_disk_loses_no_earlier_run(ready):
+    first = ready.results().json["runId"]
+    ready.suite(questions(100))
+    ready.python("def answer(request): return 'Marta ' * 5000")
+    outcome = ready.spawn("suite", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, 500_000)))
+    assert (outcome.code, "Is the disk full?" in outcome.text) == (3, True)
+    assert "1/2" in ready.run("show", first).out
+
+
+def test_a_later_migration_keeps_stored_runs(ready, monkeypatch):
+    ready.run("suite")
+    monkeypatch.setitem(database.MIGRATIONS, "notes", ("ALTER TABLE runs ADD COLUMN note TEXT",))
+    assert "1/2" in ready.run("show", "latest").out
+    with closing(sqlite3.connect(".evalrun/evalrun.db")) as store:
+        assert store.execute("SELECT note, user_version FROM runs, pragma_user_version").fetchall() == [
+            (None, len(database.MIGRATIONS))
+        ]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_results_file_stands_alone_however_it_was_saved(ready, encoding):
+    original = ready.results()
+    ready.write("r.json", json.dumps(original.json, indent=2, sort_keys=True).encode(encoding))
+    shutil.rmtree("suites")
+    shutil.rmtree(".evalrun")
+    assert ready.run("report", "r.json", "--json", "-").json == original.json
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda results: json.dumps(results)[:-40], "damaged or cut short"),
+        (lambda results: "", "damaged or cut short"),
+        (lambda results: results | {"formatVersion": 2}, "newer evalrun"),
+        (lambda results: {"results": []}, "not an evalrun results file"),
+        (lambda results: "[1, 2]", "not an evalrun results file"),
+        (lambda results: results | {"cells": 5}, "is damaged"),
+        (lambda results: results | {"suites": []}, "is damaged"),
+        (lambda results: results | {"results": results["results"] * 2}, "is repeated"),
+        (lambda results: results | {"results": results["results"][:1]}, "fewer results"),
+        (lambda results: results | {"results": [one | {"status": "fine"} for one in results["results"]]}, "results[0]"),
+        (lambda results: results | {"cells": [cell | {"metrics": {}} for cell in results["cells"]]}, "is damaged"),
+    ],
+)
+def test_bad_results_files(ready, spoil, message):
+    ready.write("r.json", spoil(ready.results().json))
+    for command in (["show", "r.json"], ["suite", "--baseline", "r.json"], ["merge", "r.json"]):
+        outcome = ready.run(*command)
+        assert outcome.code == 2
+        assert message in outcome.text
+
+
+@pytest.mark.parametrize("version", sorted(FORMATS.iterdir()), ids=lambda path: path.name)
+def test_what_each_format_version_stored_still_opens(project, version):
+    shutil.copytree(version, project.root, dirs_exist_ok=True)
+    stored = json.loads((version / "results.json").read_text())
+    for run in (["results.json"], ["latest", "--store", "store"]):
+        reopened = project.run("report", *run, "--json", "-").json
+        for key in ("results", "cases"):
+            assert all(old.items() <= new.items() for old, new in zip(stored[key], reopened[key], strict=True))
+    today = project.results("--store", "store", "--resume", "results.json", "--baseline", "baseline.json")
+    assert (today.code, today.statuses) == (0, [result["status"] for result in stored["results"]])
+    assert all(result["reused"] for result in today.results)

@@ -1,0 +1,124 @@
+import pytest
+
+from tests.support.project import answers, question, questions
+
+
+def test_the_request_holds_the_cell_and_no_expectation(project):
+    project.suite(
+        [question()], story="A story.", cells=[{"label": "c", "kbPlugin": "mine", "params": {"k": 1}}], repeats=2
+    )
+    project.python(
+        """
+        def answer(request):
+            request.cell.params["k"] += 1
+            cell = request.cell
+            seen = [request.story, cell.label, cell.kb_plugin, cell["params"]["k"], request.repeat]
+            return {"answer": repr(request), "context": seen}
+        """
+    )
+    outcome = project.results()
+    assert [result["output"]["context"] for result in outcome.results] == [
+        ["A story.", "c", "mine", "2", repeat] for repeat in "01"
+    ]
+    assert outcome.statuses == ["failed", "failed"]
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ("return 'Marta'", None),
+        ("import types; return types.SimpleNamespace(answer='Marta')", None),
+        ("import pydantic; return pydantic.create_model('M', answer=str)(answer='Marta')", None),
+        ("return None", "returned no answer"),
+        ("raise KeyError('x')", "app:answer raised KeyError: 'x'"),
+        ("raise TimeoutError", "raised TimeoutError"),
+        ("raise SystemExit(0)", "SystemExit"),
+        ("import asyncio; raise asyncio.CancelledError", "CancelledError"),
+    ],
+)
+@pytest.mark.parametrize("prefix", ["", "async "])
+def test_what_a_function_may_return_or_raise(project, prefix, body, reason):
+    project.suite([question()])
+    project.python(f"{prefix}def answer(request):\n    {body}\n")
+    (result,) = project.results().results
+    assert result["status"] == ("error" if reason else "passed")
+    assert reason is None or reason in result["reason"]
+
+
+def test_blocking_functions_run_at_the_same_time(project):
+    project.suite(questions(40))
+    project.python(
+        """
+        import threading
+        everyone = threading.Barrier(40)
+        def answer(request):
+            everyone.wait(20)
+            return "Marta"
+        """
+    )
+    assert project.run("suite", "--concurrency", "40").code == 0
+
+
+def test_async_functions_share_one_loop(project):
+    project.suite(questions(20))
+    project.python(
+        """
+        import asyncio
+        lock = asyncio.Lock()
+        async def answer(request):
+            async with lock:
+                await asyncio.sleep(0.001)
+            return "Marta"
+        """
+    )
+    assert project.run("suite").code == 0
+
+
+@pytest.mark.parametrize(
+    ("prefix", "hang"),
+    [("", "time.sleep(600)"), ("async ", "time.sleep(600)"), ("async ", "await asyncio.to_thread(time.sleep, 600)")],
+)
+def test_a_hung_function_stalls_no_other_trial_and_the_process_still_exits(project, prefix, hang):
+    project.suite(questions(4))
+    project.python(
+        f"""
+        import asyncio, os, time
+        print("imported")
+        {prefix}def answer(request):
+            print("noise"); os.write(1, b"more noise")
+            if request.case_id == "q0":
+                {hang}
+            return "Marta"
+        """
+    )
+    outcome = project.spawn("suite", "--timeout", "1500ms", "--json", "-")
+    assert (outcome.code, outcome.statuses) == (3, ["timeout", "passed", "passed", "passed"])
+    assert "more noise" in outcome.err
+
+
+def test_the_most_specific_recorded_line_wins(project):
+    project.suite(questions(1), cells=[{"label": "a"}, {"label": "b"}], repeats=2)
+    project.recorded(
+        [*answers("any"), *answers("a", cell="a"), *answers("a1", cell="a", repeat=1), *answers("1", repeat=1)]
+    )
+    assert [result["output"]["answer"] for result in project.results().results] == ["a", "a1", "any", "1"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [(answers("a") * 2, 'line 2: id "q0" is given twice'), (answers("a", cel="x"), 'Did you mean "cell"?')],
+)
+def test_bad_recorded_lines(project, lines, message):
+    project.suite(questions(1))
+    project.recorded(lines)
+    outcome = project.run("suite")
+    assert outcome.code == 2
+    assert message in outcome.text
+
+
+def test_paths_are_relative_to_the_settings_and_unused_variables_are_not_needed(project):
+    project.suite(questions(1))
+    project.write("conf/out.jsonl", answers("Marta"))
+    unused = {"type": "http", "url": "${NO_SUCH_VARIABLE}"}
+    project.write("conf/e.yaml", {"targets": {"r": {"type": "recorded", "file": "out.jsonl"}, "unused": unused}})
+    assert project.run("suite", "--config", "conf/e.yaml", "--target", "r").code == 0
