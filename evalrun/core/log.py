@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from time import perf_counter
 
@@ -18,7 +18,8 @@ class TrialLog:
         self.timer = timer
         self.call_limit_s: float | None = None
         """Bounds each request of a suite's set-up, which has no timer since it may need many."""
-        self.may_call = True
+        self.uncached: list[Callable[[], Awaitable[None]]] = []
+        """Each puts a reply in the cache. It waits here until the reply is known not to end in an error."""
         self.trace: list[Json] = []
         self.ran: Json = {"model": None, "vendor": None, "failedOver": False}
         self.model_calls: int | None = None
@@ -77,6 +78,11 @@ class TrialLog:
             yield
         finally:
             self._offset_s -= self.busy_seconds() - before
+
+    async def cache_replies(self) -> None:
+        while self.uncached:
+            with self.paused():
+                await self.uncached.pop()()
 
     def replay(self, original_seconds: float) -> None:
         """A cached call counts as the time that it first took."""

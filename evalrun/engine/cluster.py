@@ -23,7 +23,8 @@ from evalrun.engine import worker
 from evalrun.engine.executor import RunTrial
 from evalrun.engine.job import Job, collect_sources
 from evalrun.engine.services import RunServices
-from evalrun.engine.session import SuiteSession, blank_trial
+from evalrun.engine.session import SuiteSession
+from evalrun.engine.trials import blank_trial
 from evalrun.store.records import decode_trial
 
 _CONNECT_S = 4.0

@@ -13,7 +13,8 @@ from evalrun.engine.executor import Executor, RunTrial
 from evalrun.engine.plan import Plan
 from evalrun.engine.reuse import Reuse
 from evalrun.engine.services import RunServices
-from evalrun.engine.session import SuiteSession, blank_trial
+from evalrun.engine.session import SuiteSession
+from evalrun.engine.trials import blank_trial
 from evalrun.store.recorder import Recorder
 from evalrun.transport.pacing import Pacer
 
@@ -119,7 +120,8 @@ class Schedule:
 
     async def _reused(self, session: SuiteSession, reuse: Reuse, slot: Slot) -> Trial | None:
         _, cell, case, repeat = slot
-        stored = reuse.find(cell, case, repeat, session.fingerprint(cell, case))
+        trials = session.trials[cell.label]
+        stored = reuse.find(cell, case, repeat, trials.fingerprint(case))
         if stored is None:
             if reuse.may_call:
                 return None
@@ -127,7 +129,7 @@ class Schedule:
             return reuse.undecided(cell, case, repeat) or blank_trial(cell, case, repeat, stale, "notRun")
         if not await self._admitted(cell):
             return None
-        trial = await session.run(cell, case, repeat, stored, may_call=reuse.may_call)
+        trial = await trials.rescore(case, stored, may_call=reuse.may_call)
         if self._budget:
             await self._budget.settle(trial, paid_before=stored)
         return trial

@@ -70,8 +70,13 @@ class Scorer:
             if entry.judge:
                 entry.judge.require(self._suite.cases)
 
-    async def score(self, trial: Trial, case: Case, output: Output, log: TrialLog, kept: Sequence[Check] = ()) -> None:
-        """Raises TrialError. A verdict in `kept` stands in for a model's while its basis is unchanged."""
+    async def score(
+        self, trial: Trial, case: Case, output: Output, log: TrialLog | None, kept: Sequence[Check]
+    ) -> None:
+        """Raises TrialError. A verdict in `kept` stands in for a model's while its basis is unchanged.
+
+        With no `log`, no model may be called.
+        """
         trial.facts = self._driver.interpret(self._suite, self._cell, case, output)
         checks, binding = [], []
         for entry in self._oracles:
@@ -105,14 +110,14 @@ class Scorer:
 
 
 async def _judged(
-    oracle: ModelOracle, case: Case, output: Output, log: TrialLog, kept: Sequence[Check]
+    oracle: ModelOracle, case: Case, output: Output, log: TrialLog | None, kept: Sequence[Check]
 ) -> Check | None:
     if (basis := oracle.basis(case)) is None:
         return None
     for check in kept:
         if (check.oracle, check.basis) == (oracle.name, basis):
             return replace(check, advisory=False)
-    if not log.may_call:
+    if log is None:
         raise TrialError(f"{oracle.name} has no verdict on today's rubric, and rescore makes no call. Use --resume.")
     return replace(await oracle.judge(case, output, log), basis=basis)
 

@@ -5,56 +5,35 @@ from collections.abc import AsyncIterator, Awaitable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from typing import Any
 
-from evalrun.core import offload
 from evalrun.core.driver import Driver
-from evalrun.core.errors import NothingToDecide, TrialError, Unavailable, UsageError, describe, listing
+from evalrun.core.errors import Unavailable, UsageError, describe, listing
 from evalrun.core.jsonio import digest
 from evalrun.core.log import TrialLog
 from evalrun.core.requests import CellConfig
-from evalrun.core.suite import DEFAULT_TIME_LIMIT_MS, Case, Cell, Suite
+from evalrun.core.suite import Case, Cell, Suite
 from evalrun.core.target import Target, TargetContext
-from evalrun.core.trial import Output, SkipReason, Spending, Trial
-from evalrun.engine.scoring import Scorer, bounded
+from evalrun.core.trial import Trial
 from evalrun.engine.services import RunServices
+from evalrun.engine.trials import CellTrials, blank_trial, time_limit_s
 
 _TEARDOWN_S = 30.0
-_NO_CELL = CellConfig()
-
-
-def blank_trial(
-    cell: Cell, case: Case, repeat: int, reason: str | None = None, skip: SkipReason | None = None
-) -> Trial:
-    """A skip, or else an error until it is scored."""
-    return Trial(
-        suite=cell.suite,
-        cell=cell.label,
-        case=case.id,
-        repeat=repeat,
-        status="skipped" if skip else "error",
-        skip_reason=skip,
-        reason=reason and bounded(reason),
-        ran={"model": None, "vendor": None, "failedOver": False},
-    )
 
 
 class SuiteSession:
     def __init__(self, suite: Suite, services: RunServices) -> None:
         """Makes no call. Raises UsageError for oracles that cannot be built."""
         self.suite = suite
-        self.setup_log = TrialLog(_NO_CELL)
-        self.setup_log.call_limit_s = self._time_limit_ms(services.options.timeout_ms, suite.time_limit_ms) / 1000
+        self.setup_log = TrialLog(CellConfig())
+        self.setup_log.call_limit_s = time_limit_s(services.options.timeout_ms, suite.time_limit_ms)
         self._services = services
         self._driver: Driver = services.registry.get("driver", suite.decision)()
         self._targets: dict[str, Target] = {}
         self._broken: dict[str, str] = {}
         """Why a target could not be set up, by name."""
         self._fixtures: Any = None
-        self._views = {cell.label: cell.view() for cell in suite.cells}
         data = digest(suite.data)
-        self._digests = {cell.label: digest(data, cell.config) for cell in suite.cells}
         try:
-            ignored = services.options.ignore_checks
-            self._scorers = {cell.label: Scorer(suite, cell, self._driver, services, ignored) for cell in suite.cells}
+            self.trials = {cell.label: CellTrials(suite, cell, self._driver, services, data) for cell in suite.cells}
         except UsageError as error:
             raise UsageError(f"{suite.path}: oracles: {error}") from error
 
@@ -65,7 +44,7 @@ class SuiteSession:
             try:
                 target = self._target(cell.target)
                 readiness = self._driver.check(self.suite, cell, target, self._services)
-                self._scorers[cell.label].require_models()
+                self.trials[cell.label].scorer.require_models()
             except Unavailable as missing:
                 cell.unavailable = str(missing)
             except UsageError as error:
@@ -104,7 +83,7 @@ class SuiteSession:
         cells: dict[str, list[CellConfig]] = {}
         for cell in self.suite.cells:
             if not cell.unavailable:
-                cells.setdefault(cell.target, []).append(self._views[cell.label])
+                cells.setdefault(cell.target, []).append(self.trials[cell.label].view)
         return cells
 
     @asynccontextmanager
@@ -141,7 +120,9 @@ class SuiteSession:
     async def _set_up(self, targets: list[str], step: Awaitable[None]) -> None:
         try:
             await step
+            await self.setup_log.cache_replies()
         except Exception as error:
+            self.setup_log.uncached.clear()
             self._broken = dict.fromkeys(targets, f"set-up failed: {describe(error)}") | self._broken
 
     async def _tear_down(self, step: Awaitable[object]) -> None:
@@ -153,85 +134,7 @@ class SuiteSession:
     def broken(self, cell: Cell) -> str | None:
         return self._broken.get(cell.target)
 
-    def fingerprint(self, cell: Cell, case: Case) -> str:
-        return digest(self._digests[cell.label], case.input)
-
-    @staticmethod
-    def _time_limit_ms(*limits: float | None) -> float:
-        return next(filter(None, limits), DEFAULT_TIME_LIMIT_MS)
-
-    async def run(
-        self, cell: Cell, case: Case, repeat: int, stored: Trial | None = None, *, may_call: bool = True
-    ) -> Trial:
-        """Runs a trial, or scores the decision of a `stored` one again. It never raises, but can be cancelled."""
-        trial = blank_trial(cell, case, repeat, None if stored else self.broken(cell))
-        if trial.reason:
-            return trial
-        limit_ms = self._time_limit_ms(
-            self._services.options.timeout_ms, cell.time_limit_ms, case.max_execution_time_ms, self.suite.time_limit_ms
-        )
-        timer = asyncio.timeout(limit_ms / 1000)
-        judging = TrialLog(_NO_CELL, repeat, timer)
-        judging.may_call = may_call
-        try:
-            async with timer:
-                output = _reuse(trial, stored) if stored else await self._decide(trial, cell, case, timer, limit_ms)
-                trial.fingerprint = self.fingerprint(cell, case)
-                await self._scorers[cell.label].score(trial, case, output, judging, stored.checks if stored else ())
-        except NothingToDecide as why:
-            trial.status, trial.skip_reason, trial.reason, trial.duration_ms = (
-                "skipped",
-                "nothingToDecide",
-                str(why),
-                None,
-            )
-        except Exception as error:
-            timed_out = timer.expired() or isinstance(error, _Overran)
-            trial.status, trial.score = "timeout" if timed_out else "error", None
-            trial.reason = (
-                f"no result within the time limit of {limit_ms / 1000:g} s" if timed_out else bounded(describe(error))
-            )
-            trial.output = trial.output or (error.output if isinstance(error, TrialError) else None)
-        if judging.trace:
-            trial.trace += judging.trace
-            trial.judge = Spending(usage=judging.usage, cost_usd=judging.cost_usd)
-        return trial
-
-    async def _decide(self, trial: Trial, cell: Cell, case: Case, timer: asyncio.Timeout, limit_ms: float) -> Output:
-        log = TrialLog(self._views[cell.label], trial.repeat, timer)
-        decision = self._driver.run(self.suite, case, self._targets[cell.target], self._fixtures, log)
-        try:
-            trial.output = await (decision if self._driver.cancellable else offload.leave_behind(decision))
-        finally:
-            trial.duration_ms, trial.ran, trial.trace, trial.cached = log.latency_ms(), log.ran, log.trace, log.cached
-            trial.usage, trial.cost_usd, trial.model_calls, trial.effort = (
-                log.usage,
-                log.cost_usd,
-                log.model_calls,
-                log.effort,
-            )
-        if log.timed and not log.cached and (trial.duration_ms or 0) > limit_ms:
-            raise _Overran
-        return trial.output
-
-
-class _Overran(Exception):
-    """Work that never yields to the loop can outlast its timer without being stopped by it."""
-
-
-def _reuse(trial: Trial, stored: Trial) -> Output:
-    for field in (
-        "output",
-        "ran",
-        "trace",
-        "duration_ms",
-        "usage",
-        "cost_usd",
-        "model_calls",
-        "effort",
-        "judge",
-        "cached",
-    ):
-        setattr(trial, field, getattr(stored, field))
-    trial.reused = True
-    return stored.output or {}
+    async def run(self, cell: Cell, case: Case, repeat: int) -> Trial:
+        if fault := self.broken(cell):
+            return blank_trial(cell, case, repeat, fault)
+        return await self.trials[cell.label].run(case, repeat, self._targets[cell.target], self._fixtures)

@@ -51,8 +51,8 @@ class ChatModel:
         except TrialError as error:
             step["outcome"] = str(error)
             raise
-        if not cached and not reply.defect():
-            await self._service.remember(key, body, seconds, log)
+        if not cached:
+            self._service.remember(key, body, seconds, log)
 
         reply.model = reply.model or self.name
         own = prices.cell_pricing(log.cell) or self._pricing

@@ -93,7 +93,7 @@ class RemoteEmbedder:
             body, seconds = await self._service.post(payload, log)
         vectors = _read_vectors(body, len(texts))
         if not cached:
-            await self._service.remember(key, body, seconds, log)
+            self._service.remember(key, body, seconds, log)
         reported = body.get("usage")
         tokens = token_count(reported.get("prompt_tokens")) if isinstance(reported, dict) else None
         usage = Usage(input_tokens=tokens, output_tokens=0) if tokens else None

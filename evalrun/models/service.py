@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
@@ -61,6 +62,8 @@ class Service:
         """The cached body, or None when a call has to be made."""
         if key is None or self._caching.cache is None:
             return None
+        # A trial that goes on to another call has not been ended by its earlier replies.
+        await log.cache_replies()
         with log.paused():
             found = await self._caching.cache.get(key)
         if found is None and self._caching.only:
@@ -76,7 +79,6 @@ class Service:
         response = await self._endpoint.send("POST", self.url, self._headers, encode(payload), log)
         return response.json(), log.busy_seconds() - before
 
-    async def remember(self, key: str | None, body: Any, seconds: float, log: TrialLog) -> None:
+    def remember(self, key: str | None, body: Any, seconds: float, log: TrialLog) -> None:
         if key and self._caching.cache and not holds_secret(encode(body)):
-            with log.paused():
-                await self._caching.cache.put(key, body, seconds)
+            log.uncached.append(partial(self._caching.cache.put, key, body, seconds))

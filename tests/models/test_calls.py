@@ -153,6 +153,16 @@ def test_errors_are_not_cached(project, serve):
     assert [project.run("suite", "--cache").code for _ in range(2)] == [3, 0]
 
 
+def test_an_unreadable_reply_is_cached_only_if_its_trial_got_past_it(project, serve):
+    configure(project, default=entry(server := serve(lambda request: completion("No JSON", finish="length"))))
+    project.suite([question()])
+    for cell, second_run_calls in (("llm-deep-thinkingdb", 1), ("planner-depth (auto)", 0)):
+        project.run("suite", "--cache", "--combo", cell)
+        server.requests.clear()
+        project.run("suite", "--cache", "--combo", cell)
+        assert len(server.requests) == second_run_calls
+
+
 def test_max_cost_stops_the_run_and_keeps_what_finished(project, serve):
     server = serve(lambda request: completion("Marta"))
     configure(project, count=20, default=entry(server, pricing=A_CENT_A_CALL))
