@@ -43,8 +43,7 @@ def _measure(results: Results, suite: SuiteSummary, driver: Driver, baseline: Ba
     for cell in cells:
         trials, span = results.briefs(cell), results.layout.span(cell)
         outcomes = outcomes_of(trials)
-        planned = sum(map(run.shard.holds, span)) if run.shard else len(span)
-        summarise_cell(cell, suite, driver, cases, trials, outcomes, planned)
+        summarise_cell(cell, suite, driver, cases, trials, outcomes, results.layout.planned(cell, run.shard))
         covered = baseline.cells.get((cell.suite, cell.label), {}) if baseline else {}
         measured = gates.measurement_gate(cell, bool(covered), len(span) if run.shard else None)
         cell.gates = (measured,) if measured else ()

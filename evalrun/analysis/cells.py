@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
-from evalrun.core import measure
+from evalrun.core import measure, stats
 from evalrun.core.driver import Driver
 from evalrun.core.outcomes import Outcomes
 from evalrun.core.run import CellSummary
@@ -41,11 +41,9 @@ def summarise_cell(
         {spec.name: Metric() for spec in driver.metrics} | card.metrics | _common_metrics(trials, scored, cell.errored)
     )
     cell.tables, cell.curves = tuple(card.tables), tuple(card.curves)
-    strayed = sum(bool(trial.ran.get("failedOver")) for trial in scored)
-    cell.warnings = (
-        *card.warnings,
-        *([f"{strayed} of {len(scored)} trials failed over to another model"] * bool(strayed)),
-    )
+    cell.warnings = tuple(card.warnings)
+    if strayed := sum(bool(trial.ran.get("failedOver")) for trial in scored):
+        cell.warnings += (f"{strayed} of {len(scored)} trials failed over to another model",)
 
 
 def _routes(trials: Sequence[TrialBrief]) -> dict[str, dict[str, int]]:
@@ -58,14 +56,13 @@ def _routes(trials: Sequence[TrialBrief]) -> dict[str, dict[str, int]]:
 
 
 def _common_metrics(trials: Sequence[TrialBrief], scored: Sequence[TrialBrief], errors: int) -> dict[str, Metric]:
-    latencies = [(t.case, t.duration_ms) for t in scored if t.duration_ms is not None and not (t.cached or t.reused)]
     spenders = [trial for trial in trials if trial.model_calls != 0]
     return {
         "passRate": measure.rate(((trial.case, trial.status == "passed") for trial in scored), errors=errors),
         "score": measure.average((trial.case, trial.score) for trial in scored if trial.score is not None),
         "errorRate": measure.rate((trial.case, trial.errored) for trial in trials if trial.status != "skipped"),
-        "latencyP50Ms": measure.percentile(latencies, 0.5),
-        "latencyP95Ms": measure.percentile(latencies, 0.95),
+        "latencyP50Ms": _latency(scored, 0.5),
+        "latencyP95Ms": _latency(scored, 0.95),
         "inputTokens": _total(spenders, lambda trial: trial.usage.input_tokens if trial.usage else None),
         "outputTokens": _total(spenders, lambda trial: trial.usage.output_tokens if trial.usage else None),
         "costUsd": _total(spenders, lambda trial: trial.cost_usd),
@@ -73,6 +70,14 @@ def _common_metrics(trials: Sequence[TrialBrief], scored: Sequence[TrialBrief], 
             [t for t in trials if t.judge], lambda trial: trial.judge.cost_usd if trial.judge else None
         ),
     }
+
+
+def _latency(trials: Sequence[TrialBrief], share: float) -> Metric:
+    timed = [(trial, trial.duration_ms) for trial in trials if trial.duration_ms is not None]
+    metric = measure.percentile(((t.case, ms) for t, ms in timed if not (t.cached or t.reused)), share)
+    if 0 < metric.n < len(timed):
+        metric.with_replayed = stats.percentile(sorted(ms for _, ms in timed), share)
+    return metric
 
 
 def _total(trials: Sequence[TrialBrief], amount: Callable[[TrialBrief], float | None]) -> Metric:

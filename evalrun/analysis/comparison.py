@@ -80,7 +80,7 @@ def compare_baselines(before: Baseline, after: Baseline) -> Comparison:
     _conclude(cells)
     absent = [" / ".join(key) for key, outcomes in before.cells.items() if outcomes and key not in after.cells]
     return Comparison(
-        baseline=before.name, cells=cells, notes=[f"Only in the baseline: {listing(absent, 8)}."] * bool(absent)
+        baseline=before.name, cells=cells, notes=[f"Only in the baseline: {listing(absent, 8)}."] if absent else []
     )
 
 

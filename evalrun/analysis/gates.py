@@ -27,9 +27,8 @@ def measurement_gate(cell: CellSummary, in_baseline: bool, whole_size: int | Non
     if cell.unavailable:
         if cell.optional and not in_baseline:
             return None
-        return _unmeasured(
-            MEASURED, f"was skipped{', though the baseline scored it' * in_baseline}: it {cell.unavailable}"
-        )
+        though = ", though the baseline scored it" if in_baseline else ""
+        return _unmeasured(MEASURED, f"was skipped{though}: it {cell.unavailable}")
     tried = cell.scored + cell.errored
     allowed = cell.gate.get("errorRate", Limit()).max or 0.0
     # A shard fails only on errors that no result of the other shards could dilute.
@@ -66,11 +65,13 @@ def quality_gates(
             not failed,
             f"{found} ({listing(failed, 3)}); with no quality limit, all must pass" if failed else found,
         )
-    if required := [t for t in trials if cases[t.case].must_pass and t.status != "skipped"]:
-        missed = [trial.case for trial in required if trial.status != "passed"]
-        yield _result(
-            "mustPass", not missed, f"mustPass did not hold for {listing(missed, 5)}" if missed else "all passed"
-        )
+    required = [trial for trial in trials if cases[trial.case].must_pass]
+    if missed := [trial.case for trial in required if trial.status not in ("passed", "skipped")]:
+        yield _result("mustPass", False, f"mustPass did not hold for {listing(missed, 5)}")
+    elif skipped := [trial.case for trial in required if trial.status == "skipped"]:
+        yield _unmeasured("mustPass", f"mustPass cannot hold for {listing(skipped, 5)}, which had no score")
+    elif required:
+        yield _result("mustPass", True, "all passed")
 
 
 def _limit_gate(cell: CellSummary, spec: MetricSpec, limit: Limit) -> GateResult:
@@ -84,7 +85,9 @@ def _limit_gate(cell: CellSummary, spec: MetricSpec, limit: Limit) -> GateResult
             else ""
         )
         return _unmeasured(name, f"{spec.name} is gated, but has no value{why}")
-    found = f"{spec.name} is {value:.6g}{' with errors as failures' * (metric.with_errors is not None)}"
+    found = f"{spec.name} is {value:.6g}"
+    if value != metric.value:
+        found += " with errors as failures" if metric.with_errors is not None else " with cached and reused trials"
     if limit.min is not None and value < limit.min - TOLERANCE:
         return _result(name, False, f"{found}, under the minimum of {limit.min:g}")
     if limit.max is not None and value > limit.max + TOLERANCE:

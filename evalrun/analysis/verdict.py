@@ -52,9 +52,8 @@ def _first_of(problems: list[tuple[str, GateResult]]) -> str:
 def _why_good(run: Run, cells_failing: int) -> str:
     skipped = sum(bool(cell.unavailable) for cell in run.cells)
     errors = sum(cell.errored for cell in run.cells)
-    asides = f"; {plural(skipped, 'optional cell')} skipped" * bool(
-        skipped
-    ) + f"; {plural(errors, 'error')} tolerated" * bool(errors)
+    asides = f"; {plural(skipped, 'optional cell')} skipped" if skipped else ""
+    asides += f"; {plural(errors, 'error')} tolerated" if errors else ""
     measured = plural(len(run.cells) - skipped, "cell")
     if run.shard:
         return f"shard {run.shard.index}/{run.shard.count} was measured; evalrun merge applies the gates{asides}"

@@ -17,15 +17,12 @@ def baseline(
 ) -> None:
     """Write which cases passed, as a small file to commit."""
     from evalrun.cli.workspace import open_workspace
-    from evalrun.core.outcomes import Baseline
     from evalrun.report.destinations import check_writable, writing
-    from evalrun.store.files import encode_baseline, open_run
+    from evalrun.store.baselines import baseline_of, encode_baseline
 
     with open_workspace(store=store) as workspace:
-        stored = open_run(run, workspace.history)
-        if stored.run.shard:
-            raise UsageError(f"{run} is one shard of a run. Join the shards with evalrun merge first.")
-        outcomes = Baseline.of(stored, run)
+        stored = workspace.open_run(run)
+        outcomes = baseline_of(stored, run)
         if not any(outcomes.cells.values()):
             raise UsageError(f"{run} scored nothing, so it cannot be a baseline. Name another run.")
         if stored.run.exit_code is None or any(cell.errored or cell.not_run for cell in stored.run.cells):

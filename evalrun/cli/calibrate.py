@@ -27,10 +27,9 @@ def calibrate(
     from evalrun.cli.workspace import open_workspace
     from evalrun.report.destinations import check_writable, writing
     from evalrun.report.wording import table_value
-    from evalrun.store.files import open_run
 
     with open_workspace(store=store) as workspace:
-        stored = open_run(run, workspace.history)
+        stored = workspace.open_run(run)
         fits = fit_calibrations(stored, _chosen(stored.run.cells, suites or [], combo or []))
         if not fits:
             raise UsageError(f"{run} has no scored decisions here. Name a run of a routing or discovery suite.")

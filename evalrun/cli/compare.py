@@ -33,15 +33,14 @@ def compare(
     from evalrun.core.version import FORMAT_VERSION
     from evalrun.report.destinations import check_writable, writing
     from evalrun.report.terminal.run import print_comparison, print_verdict
-    from evalrun.store.files import open_baseline
 
     if len(cells or ()) not in (0, 2) or not (after or cells):
         raise UsageError("name two runs, or one run and two cells: evalrun compare RUN --cell FIRST --cell SECOND")
     if json is not None:
         check_writable(json, "--json")
     with open_workspace(store=store) as workspace:
-        first = open_baseline(before, workspace.history)
-        second = open_baseline(after, workspace.history) if after else first
+        first = workspace.open_baseline(before)
+        second = workspace.open_baseline(after) if after else first
         if cells:
             first, second = two_cells(first, cells[0], second, cells[1])
         comparison = compare_baselines(first, second)

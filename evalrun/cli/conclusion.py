@@ -18,8 +18,10 @@ from evalrun.core.outcomes import Baseline
 from evalrun.core.run import Layout, Results, Run
 from evalrun.report.destinations import STANDARD_OUTPUT, check_writable, writing
 from evalrun.report.terminal.run import print_run, print_verdict
-from evalrun.store.files import open_baseline
 from evalrun.store.store import StoredRun
+
+# While users' code runs, descriptor 1 is standard error.
+_STDOUT_DEVICES = ("/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
 
 
 class Reports:
@@ -35,17 +37,21 @@ class Reports:
             self.wanted.append((name, file))
         # The results file goes last, so that its exit code knows how the others went.
         self.wanted.sort(key=lambda report: report[0] == "json")
+        self.wanted = [(name, STANDARD_OUTPUT if file in _STDOUT_DEVICES else file) for name, file in self.wanted]
         seen: dict[str | Path, str] = {}
         for name, file in self.wanted:
             workspace.registry.get("report", name)
-            check_writable(file, f"--{name}")
+            check_writable(self._located(file), f"--{name}")
             if (other := seen.setdefault(file if file == STANDARD_OUTPUT else Path(file).resolve(), name)) != name:
                 raise UsageError(f"--{other} and --{name} both write to {file}. Give each its own file.")
         self.screen = workspace.err if STANDARD_OUTPUT in seen else workspace.out
         """Where the tables go: a report on standard output is alone there."""
 
+    def _located(self, file: str) -> str:
+        return file if file == STANDARD_OUTPUT or file.endswith("/") else str(self._workspace.path(file))
+
     def write(self, results: Results, name: str, file: str, *, append: bool = False) -> None:
-        with writing(file, self._workspace.stdout, append=append) as stream:
+        with writing(self._located(file), self._workspace.stdout, append=append) as stream:
             self._workspace.registry.get("report", name)().write(results, stream)
 
 
@@ -56,7 +62,7 @@ def load_baseline(workspace: Workspace, name: str | None, run: Run, layout: Layo
         if (latest := workspace.history.latest(passed=True)) is None:
             raise UsageError("--baseline latest: no stored run exited 0. Run once without it, or name a baseline file.")
         name = latest.run.run_id
-    baseline = open_baseline(name, workspace.history)
+    baseline = workspace.open_baseline(name)
     require_overlap(baseline, run, layout)
     return baseline
 

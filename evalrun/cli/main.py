@@ -4,6 +4,7 @@ import contextlib
 import gc
 import os
 import sys
+import threading
 from collections.abc import Sequence
 from typing import Annotated, NoReturn
 
@@ -29,6 +30,7 @@ from evalrun.core.errors import Exit, StorageError, UsageError
 from evalrun.core.version import VERSION
 
 _MOST_PROBLEMS = 200
+_EXIT_GRACE_S = 3.0
 # At Python's default of 700, importing and loading cases spend a tenth of their time collecting nothing.
 _ALLOCATIONS_A_COLLECTION = 30_000
 
@@ -96,8 +98,11 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    for descriptor, name in ((1, "stdout"), (2, "stderr")):
+        if getattr(sys, name) is None:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+            setattr(sys, name, os.fdopen(descriptor, "w"))
+        getattr(sys, name).reconfigure(errors="backslashreplace")
     gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
     code = run(sys.argv[1:])
     flushed = False
@@ -109,5 +114,10 @@ def main() -> NoReturn:
     # Python would wait for the threads of a hung call, and would turn a closed pipe into exit 120.
     if not flushed or (offload and offload.left_calls_running()):
         os._exit(code)
+    if any(not thread.daemon for thread in threading.enumerate() if thread is not threading.main_thread()):
+        # Users' code has left a thread running. It gets a moment to end by itself.
+        last_resort = threading.Timer(_EXIT_GRACE_S, os._exit, [code])
+        last_resort.daemon = True
+        last_resort.start()
     gc.freeze()  # Spares a last collection of what is about to go anyway.
     sys.exit(code)

@@ -30,12 +30,11 @@ def merge(
     from evalrun.cli.conclusion import Reports, conclude, load_baseline
     from evalrun.cli.workspace import open_workspace
     from evalrun.engine.plan import apply_limits, new_identity
-    from evalrun.store.files import open_run
     from evalrun.store.shards import join_shards, whole_run
 
     limits = values.limits(minimums, maximums)
     with open_workspace(config, store) as workspace:
-        shards = [open_run(file, workspace.history) for file in files]
+        shards = [workspace.open_run(file) for file in files]
         run = whole_run([(file, shard.run) for file, shard in zip(files, shards, strict=True)], new_identity())
         apply_limits(run.cells, limits, workspace.registry)
         reports = Reports(workspace, formats, json=json, junit=junit, markdown=markdown, csv=csv, html=html)

@@ -39,11 +39,10 @@ def rescore(
     from evalrun.engine.reuse import Reuse, adopt_targets
     from evalrun.engine.services import RunServices
     from evalrun.loading.selection import Selection
-    from evalrun.store.files import open_run
 
     limits = values.limits(minimums, maximums)
     with open_workspace(config, store) as workspace:
-        stored = open_run(run, workspace.history)
+        stored = workspace.open_run(run)
         before, selection = stored.run, stored.run.selection
         files = [Path(suite.path) for suite in before.suites]
         if suites_dir or not all(file.is_file() for file in files):

@@ -9,7 +9,9 @@ from evalrun.core.errors import listing
 
 
 def runs(
-    prune: Annotated[int | None, Option(metavar="KEEP", min=0, help="Drop all but the KEEP newest runs.")] = None,
+    prune: Annotated[
+        int | None, Option(metavar="KEEP", min=0, max=10**9, help="Drop all but the KEEP newest runs.")
+    ] = None,
     store: flags.Store = flags.DEFAULT_STORE,
 ) -> None:
     """List the stored runs, newest first."""

@@ -106,7 +106,7 @@ def suite(
     asked = {"suite": suites, "limit": limit, "target": target, "repeats": repeats, "ignoreCheck": ignore_check}
 
     with open_workspace(config, store) as workspace:
-        workspace.settings.use_model(model, base_url)
+        workspace.settings.use_model(model, base_url, workspace.err.note)
         loaded = workspace.load(workspace.suite_files(suites_dir, examples, suites), target)
         chosen = selection.apply(loaded, workspace.err.note)
         for warning in (warning for one in chosen for warning in one.warnings):
@@ -128,14 +128,13 @@ def suite(
 
 def _reuse(workspace: "Workspace", name: str | None) -> "Reuse | None":
     from evalrun.engine.reuse import Reuse
-    from evalrun.store.files import open_run
 
     if name is None:
         return None
     if name == "latest" and ((latest := workspace.history.latest()) is None or latest.run.complete):
         workspace.err.note("there is no unfinished run to resume, so this one starts afresh.")
         return None
-    return Reuse(open_run(name, workspace.history), workspace.history, may_call=True)
+    return Reuse(workspace.open_run(name), workspace.history, may_call=True)
 
 
 def _executor(scheduler: str | None, services: "RunServices") -> "Executor":

@@ -26,7 +26,7 @@ def validate(
     from evalrun.report.wording import skipped_cells
 
     with open_workspace(config) as workspace:
-        workspace.settings.use_model(model, base_url)
+        workspace.settings.use_model(model, base_url, workspace.err.note)
         loaded = workspace.load(workspace.suite_files(suites_dir, examples, [*(names or ()), *(suites or ())]), target)
         open_sessions(loaded, RunServices(workspace.settings, workspace.registry, RunOptions(), workspace.err.note))
         for suite in loaded:

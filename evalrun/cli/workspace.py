@@ -13,12 +13,14 @@ from evalrun.catalog import build_registry
 from evalrun.cli.flags import DEFAULT_STORE, DEFAULT_SUITES
 from evalrun.core import offload
 from evalrun.core.errors import UsageError
+from evalrun.core.outcomes import Baseline
 from evalrun.core.registry import Registry
 from evalrun.core.suite import Suite
 from evalrun.loading.settings import Settings, load_settings
 from evalrun.loading.suites import examples_folder, find_suites, load_suites
 from evalrun.report.terminal.screen import Screen
-from evalrun.store.files import open_run
+from evalrun.store.baselines import baseline_of, read_baseline
+from evalrun.store.files import read_results
 from evalrun.store.store import Store, StoredRun
 
 
@@ -30,6 +32,11 @@ class Workspace:
         self._config = config
         self._store = store
         self._stack = stack
+        self._started_in = Path.cwd()
+
+    def path(self, name: str | Path) -> Path:
+        """A path from the command line. Users' code may have changed the working folder since."""
+        return Path(name) if Path.cwd() == self._started_in else self._started_in / name
 
     @cached_property
     def settings(self) -> Settings:
@@ -42,11 +49,11 @@ class Workspace:
     @cached_property
     def history(self) -> Store:
         """The store, for reading: where there is none, none is made."""
-        return self._closed_later(Store(self._store, create=False))
+        return self._closed_later(Store(self.path(self._store), create=False))
 
     @cached_property
     def store(self) -> Store:
-        return self._closed_later(Store(self._store))
+        return self._closed_later(Store(self.path(self._store)))
 
     def _closed_later(self, store: Store) -> Store:
         self._stack.callback(store.close)
@@ -62,9 +69,23 @@ class Workspace:
             self.settings.target_name(target, place="--target")
         return load_suites(files, self.registry, self.settings, target)
 
+    def open_run(self, name: str) -> StoredRun:
+        """RUN: a run id, a unique prefix, `latest`, or a results file."""
+        return read_results(self.path(name)) if self._is_file(name) else self.history.find(name)
+
+    def open_baseline(self, name: str) -> Baseline:
+        """A RUN, or a baseline file."""
+        if self._is_file(name):
+            return read_baseline(self.path(name), name)
+        stored = self.history.find(name)
+        return baseline_of(stored, f"run {stored.run.run_id}")
+
+    def _is_file(self, name: str) -> bool:
+        return name != "latest" and os.path.isfile(self.path(name))  # noqa: PTH113 - it takes any name
+
     def analysed_run(self, name: str) -> StoredRun:
         """A run that was killed, or is still going, is analysed as far as it got."""
-        stored = open_run(name, self.history)
+        stored = self.open_run(name)
         if stored.run.exit_code is None:
             stored.run.stopped = f"the run did not finish; continue it with --resume {stored.run.run_id}"
             analyse(stored, self.registry)
@@ -74,7 +95,10 @@ class Workspace:
 @contextmanager
 def open_workspace(config: Path | None = None, store: Path = DEFAULT_STORE) -> Iterator[Workspace]:
     with ExitStack() as stack:
-        yield Workspace(stack.enter_context(_reserved_stdout()), config, store, stack)
+        try:
+            yield Workspace(stack.enter_context(_reserved_stdout()), config, store, stack)
+        except SystemExit as error:
+            raise RuntimeError("a plugin called sys.exit(), which is no verdict") from error
 
 
 @contextmanager

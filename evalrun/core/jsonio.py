@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -16,7 +17,7 @@ class Record(msgspec.Struct, rename="camel", gc=False):
     """A stored value: snake_case in Python, camelCase in JSON, and never part of a reference cycle."""
 
 
-def _foreign(value: object) -> object:
+def _foreign(value: object, last_resort: Callable[[object], object] = str) -> object:
     """Users' code hands back models, numpy values and the like."""
     for method in ("model_dump", "tolist"):
         if hasattr(value, method):
@@ -24,7 +25,7 @@ def _foreign(value: object) -> object:
     for base in (str, int, float):
         if isinstance(value, base):
             return base(value)
-    return dict(value) if isinstance(value, Mapping) else str(value)
+    return dict(value) if isinstance(value, Mapping) else last_resort(value)
 
 
 _encode = msgspec.json.Encoder(enc_hook=_foreign).encode
@@ -48,9 +49,10 @@ def well_formed(text: str) -> str:
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def plain(value: object) -> Any:
-    """The value as dicts, lists and scalars."""
-    return msgspec.to_builtins(value, enc_hook=_foreign, str_keys=True, builtin_types=(msgspec.Raw,))
+def plain(value: object, last_resort: Callable[[object], object] = str) -> Any:
+    """The value as dicts, lists and scalars. `last_resort` stands in for an object of no known kind."""
+    hook = partial(_foreign, last_resort=last_resort)
+    return msgspec.to_builtins(value, enc_hook=hook, str_keys=True, builtin_types=(bytes, bytearray))
 
 
 def encode(value: object) -> bytes:
@@ -97,4 +99,8 @@ def too_deep(value: object) -> bool:
 
 def digest(*parts: object) -> str:
     """A stable name for JSON values, whatever the order of their keys."""
-    return hashlib.blake2b(_encode_sorted(parts), digest_size=12).hexdigest()
+    try:
+        encoded = _encode_sorted(parts)
+    except UnicodeEncodeError:
+        encoded = _encode_sorted(map_text(plain(parts), well_formed))
+    return hashlib.blake2b(encoded, digest_size=12).hexdigest()

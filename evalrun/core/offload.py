@@ -41,7 +41,15 @@ async def call(function: Callable[..., Any], *arguments: object) -> Any:
 
 async def leave_behind(work: Coroutine[Any, Any, Result]) -> Result:
     """Awaits work that may ignore cancellation. Cancelling this stops the waiting at once."""
-    task = asyncio.create_task(work)
+
+    async def contained() -> Result:
+        try:
+            return await work
+        except SystemExit as error:
+            # From a task of its own this would stop the whole loop.
+            raise TrialError(describe(error)) from error
+
+    task = asyncio.create_task(contained())
     task.add_done_callback(lambda done: done.cancelled() or done.exception())
     try:
         return await asyncio.shield(task)

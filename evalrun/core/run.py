@@ -157,7 +157,7 @@ class Run(Record, kw_only=True):
     @property
     def complete(self) -> bool:
         """Whether resuming it would have nothing to add."""
-        if self.exit_code is None or self.stopped:
+        if self.exit_code is None or self.stopped or any(cell.not_run for cell in self.cells):
             return False
         return self.exit_code != Exit.NOT_MEASURED or not any(cell.errored for cell in self.cells)
 
@@ -182,6 +182,10 @@ class Layout:
 
     def span(self, cell: Cell) -> range:
         return self._spans[cell.suite, cell.label]
+
+    def planned(self, cell: Cell, shard: Shard | None) -> int:
+        """How many of the cell's trials the run holds."""
+        return sum(map(shard.holds, self.span(cell))) if shard else len(self.span(cell))
 
     def slots(self, cell: Cell) -> Iterator[tuple[int, Case, int]]:
         """The position, case and repeat of each of the cell's trials."""

@@ -15,6 +15,8 @@ class MetricSpec(Record):
     headline: bool = False
     """Whether it has a column in the short table."""
     quality: bool = True
+    unbounded: bool = False
+    """Whether a `number` may lie outside 0 to 1."""
 
 
 class Metric(Record):
@@ -27,11 +29,16 @@ class Metric(Record):
     high: float | None = None
     with_errors: float | None = None
     """For a pass rate with errors beside it: its value if they count as failures, as they do in a gate."""
+    with_replayed: float | None = None
+    """For a latency: its value if cached and reused trials count with their first times. A gate must hold on both."""
     chance: float | None = None
     """What always giving the commonest label would score."""
 
     @property
     def strict_value(self) -> float | None:
+        """What a gate is held to."""
+        if self.value is not None and self.with_replayed is not None:
+            return max(self.value, self.with_replayed)
         return self.value if self.with_errors is None else self.with_errors
 
 

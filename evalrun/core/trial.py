@@ -82,5 +82,7 @@ class Trial(TrialBrief, kw_only=True):
     checks: tuple[Check, ...] = ()
     output: Output | None = None
     trace: list[Json] = []
+    redacted: bool = False
+    """A secret was taken out of the output, so scoring it again would not be scoring what the target said."""
     fingerprint: str | None = None
     """A digest of all that was asked. Set only when the target gave a decision that can be scored again."""

@@ -29,8 +29,7 @@ class Plan:
     sessions: list[SuiteSession]
 
     def size(self, cell: Cell) -> int:
-        span = self.layout.span(cell)
-        return sum(map(self.run.shard.holds, span)) if self.run.shard else len(span)
+        return self.layout.planned(cell, self.run.shard)
 
     def runnable(self) -> int:
         return sum(self.size(cell) for cell in self.run.cells if not cell.unavailable)
@@ -59,7 +58,9 @@ def apply_limits(cells: Sequence[Cell], limits: Gate, registry: Registry) -> Non
     }
     known = {name: spec for decision in sorted(specs) for name, spec in specs[decision].items()}
     for name, limit in limits.items():
-        if problem := unknown("metric", name, known) if name not in known else out_of_range(limit, known[name]):
+        if name not in known:
+            raise UsageError(f"--min or --max: {unknown('metric', name, known)}")
+        if problem := out_of_range(limit, known[name]):
             raise UsageError(f"--min or --max: {problem}")
     for cell in cells:
         cell.gate = cell.gate | {name: limit for name, limit in limits.items() if name in specs[cell.decision]}
@@ -122,4 +123,9 @@ def _alike_in_all_shards(suites: Sequence[Suite], services: RunServices) -> list
     """Not paths or addresses, which may differ from one CI machine to the next."""
     models = {name: spec.model for name, spec in services.settings.spec.models.items()}
     cells = [(c.label, c.target, c.config, c.gate, c.oracles, c.unavailable is None) for s in suites for c in s.cells]
-    return [models, cells, *((s.id, s.repeats, s.options, s.data, s.cases) for s in suites)]
+    return [
+        models,
+        cells,
+        sorted(map(digest, services.files.values())),
+        *((s.id, s.repeats, s.options, s.data, s.cases) for s in suites),
+    ]

@@ -34,7 +34,7 @@ class Reuse:
             if targets.get((cell.suite, cell.label)) != cell.target_digest:
                 continue
             trial = stored.trial(cell.suite, cell.label, case.id, repeat)
-            if trial and trial.fingerprint == fingerprint and not (self.may_call and trial.errored):
+            if trial and trial.fingerprint == fingerprint and not trial.redacted:
                 return trial
         return None
 

@@ -43,6 +43,8 @@ class Schedule:
         for session, summary in zip(self._plan.sessions, self._plan.run.suites, strict=True):
             if not self._plan.run.stopped:
                 await self._run_suite(session, summary, executor)
+        if self._budget:
+            self._plan.run.stopped = self._plan.run.stopped or self._budget.overspent()
 
     def record_the_rest(self) -> None:
         """Stores a skip for each trial that has no record: those of unavailable cells, and those never started."""
@@ -102,10 +104,10 @@ class Schedule:
             raise failures.exceptions[0] from None
 
     async def _admitted(self, cell: Cell) -> bool:
-        if self._budget and not await self._budget.admit(cell.suite, cell.label):
-            self._plan.run.stopped = self._budget.exhausted
-            return False
-        return True
+        refusal = await self._budget.admit(cell.suite, cell.label) if self._budget else None
+        if refusal:
+            self._plan.run.stopped = refusal
+        return not refusal
 
     async def _fresh(self, run_trial: RunTrial, slot: Slot) -> Trial | None:
         _, cell, case, repeat = slot
@@ -125,11 +127,12 @@ class Schedule:
         if stored is None:
             if reuse.may_call:
                 return None
-            stale = "it is new, or its input, story or cell has changed; run it with --resume"
+            stale = "it is new or changed, or its stored output had a secret taken out; run it with --resume"
             return reuse.undecided(cell, case, repeat) or blank_trial(cell, case, repeat, stale, "notRun")
         if not await self._admitted(cell):
             return None
         trial = await trials.rescore(case, stored, may_call=reuse.may_call)
         if self._budget:
-            await self._budget.settle(trial, paid_before=stored)
-        return trial
+            await self._budget.settle(trial, reused_from=stored)
+        # Unless it was the judge that failed, the stored output is at fault, and the target may do better now.
+        return None if reuse.may_call and trial.errored and trial.judge is stored.judge else trial

@@ -55,7 +55,8 @@ class SuiteSession:
                     )
             else:
                 cell.passed_over = tuple(readiness.passed_over)
-                cell.target_digest = digest(target.spec.as_json(exclude=target.spec.not_identity), readiness.identity)
+                written = target.spec.as_json(exclude=target.spec.not_identity)
+                cell.target_digest = digest(written, self._services.variables.settings_in(written), readiness.identity)
         if problems:
             raise UsageError(*problems.values())
 
@@ -121,7 +122,7 @@ class SuiteSession:
         try:
             await step
             await self.setup_log.cache_replies()
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             self.setup_log.uncached.clear()
             self._broken = dict.fromkeys(targets, f"set-up failed: {describe(error)}") | self._broken
 

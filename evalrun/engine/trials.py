@@ -109,7 +109,7 @@ class CellTrials:
         except NothingToDecide as why:
             trial.status, trial.skip_reason, trial.reason = "skipped", "nothingToDecide", str(why)
             trial.duration_ms = None
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             trial.status, trial.reason, trial.score = "error", bounded(describe(error)), None
             if timer.expired() or isinstance(error, _Overran):
                 trial.status, trial.reason = "timeout", f"no result within the time limit of {limit_s:g} s"
@@ -117,7 +117,8 @@ class CellTrials:
                 trial.output = trial.output or error.output
         if judging.trace:
             trial.trace += judging.trace
-            trial.judge = Spending(usage=judging.usage, cost_usd=judging.cost_usd)
+            # With no reply there is nothing to pay, which is not the same as a reply at an unknown price.
+            trial.judge = Spending(usage=judging.usage, cost_usd=judging.cost_usd if judging.model_calls else 0.0)
         return trial
 
 

@@ -113,6 +113,6 @@ def metric_name(written: str) -> str:
 def out_of_range(limit: Limit, metric: MetricSpec) -> str | None:
     """A rate limited to 5 would pass or fail whatever happened."""
     for bound in (limit.min, limit.max):
-        if bound is not None and metric.unit == "rate" and not 0 <= bound <= 1:
+        if bound is not None and metric.unit in ("rate", "number") and not metric.unbounded and not 0 <= bound <= 1:
             return f"{metric.name} runs from 0 to 1, so {bound:g} is no limit. Write 80% as 0.8."
     return None

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from pydantic.alias_generators import to_camel
 
+from evalrun.core.chat import Role
 from evalrun.core.errors import UsageError, listing, unknown
 from evalrun.core.model_specs import EmbeddingsSpec, ModelSpec
 from evalrun.core.registry import Registry
@@ -93,11 +94,13 @@ class Settings:
         if problems:
             raise UsageError(*problems)
 
-    def use_model(self, model: str | None, base_url: str | None) -> None:
+    def use_model(self, model: str | None, base_url: str | None, warn: Warn) -> None:
         """Applies --model and --base-url to the `default` model."""
         if not model and not base_url:
             return
         models = self.spec.models
+        if own := [role for role in get_args(Role) if role in models and role not in ("default", model)]:
+            warn(f"--model and --base-url set the default model, and {self.name} gives {listing(own)} another.")
         current = models.get(model or "default") or models.get("default")
         written = current.as_json() if current else {}
         if model and model not in models and model != written.get("model"):

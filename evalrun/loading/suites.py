@@ -64,11 +64,16 @@ def _all_in(suites_dir: Path) -> list[Path]:
 
 
 def _refuse_misnamed(folder: Path) -> None:
-    """Passing over a suite whose file is misnamed would give a green result that it had no part in."""
+    """Passing over a suite that is misnamed or misplaced would give a green result that it had no part in."""
     for file in folder.iterdir():
         name = file.name.lower()
         if name.startswith(("eval.", "evals.", "evl.", "evla.", "eavl.")) and (".js" in name or ".y" in name):
             raise UsageError(f"{shown(file)}: a suite's file is called eval.json or eval.yaml. Rename it.")
+        if file.is_dir() and (nested := suite_file_in(file)):
+            raise UsageError(
+                f"{shown(nested)}: is one folder too deep to be run. Move it up, pass --suites-dir {shown(folder)}, "
+                f"or rename {folder.name} to _{folder.name} to leave it out."
+            )
 
 
 def _find_one(suites_dir: Path, name: str) -> Path:

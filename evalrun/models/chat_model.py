@@ -31,7 +31,7 @@ class ChatModel:
 
     def identity(self) -> Json:
         limits = {"maxTokens": self.spec.max_tokens, "optionCap": self.spec.option_cap}
-        return {"url": self._service.url, "model": self.name} | limits
+        return {"service": self._service.identity, "model": self.name} | limits
 
     async def call(self, request: ChatRequest, role: str, log: TrialLog) -> ChatReply:
         if self.spec.max_tokens:

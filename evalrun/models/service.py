@@ -10,10 +10,10 @@ from evalrun.core.errors import TrialError
 from evalrun.core.jsonio import Json, digest, encode
 from evalrun.core.log import TrialLog
 from evalrun.core.model_specs import ServiceSpec
-from evalrun.core.secrets import holds_secret
+from evalrun.core.secrets import SOUNDS_SECRET, holds_secret, redact
 from evalrun.core.services import Services
 from evalrun.models.provider import Provider
-from evalrun.transport.urls import expanded_headers, expanded_url, protect_header
+from evalrun.transport.urls import check_header, expanded_headers, expanded_url
 
 
 class ReplyCache(Protocol):
@@ -46,17 +46,21 @@ class Service:
         self.url = route(base.rstrip("/")) + mark + query
         self._caching = caching
         self._headers = {"content-type": "application/json"}
+        variant = {name: value for name, value in spec.headers.items() if not SOUNDS_SECRET.search(name)}
+        expanded_headers(variant, variables, f"{place}.headers")
+        self.identity = digest(redact(self.url), variant, variables.settings_in([spec.base_url, variant]))
+        """Its address and headers, less the credentials, which may change without changing a reply."""
         if not caching.only:
             is_vendor = urlsplit(base)[:2] == urlsplit(provider.base_url)[:2]
             key_variable = spec.api_key_env or (provider.key_variable if is_vendor and not spec.headers else None)
             key = variables.get(key_variable, place, secret=True) if key_variable else None
-            protect_header("authorization", key or "", place)
+            check_header("authorization", key or "", place)
             self._headers |= provider.headers(key) | expanded_headers(spec.headers, variables, f"{place}.headers")
         self._endpoint = services.endpoint(place, spec.requests_per_minute)
 
     def cache_key(self, payload: Json, log: TrialLog) -> str | None:
         # The repeat number is part of the key: otherwise five repeats would be one reply, five times.
-        return digest(self.url, payload, log.repeat) if self._caching.cache else None
+        return digest(self.identity, payload, log.repeat) if self._caching.cache else None
 
     async def recall(self, key: str | None, log: TrialLog) -> Any:
         """The cached body, or None when a call has to be made."""

@@ -47,6 +47,7 @@ def _as_cell(value: object) -> object:
     if value is None or type(value) in (int, float):
         return value
     text = to_text(value)
-    text = visible(text[:_LONGEST_CELL])[:_LONGEST_CELL] + "…" * (len(text) > _LONGEST_CELL)
+    text = visible(text[: _LONGEST_CELL + 1])
+    text = text if len(text) <= _LONGEST_CELL else text[:_LONGEST_CELL] + "…"
     is_formula = text.lstrip().startswith(("=", "+", "-", "@", "＝", "＋", "－", "＠")) or text.startswith("\t")
     return f"'{text}" if is_formula else text

@@ -118,7 +118,7 @@ def obtained(trial: Trial, check: Check, length: int) -> str | None:
     text = " | ".join(map(to_text, value)) if isinstance(value, list) else to_text(value)
     at = text.lower().find(check.found[0].lower()) if check.found and check.unwanted else 0
     start = at - length // 3 if at > length // 2 else 0
-    return ("…" * bool(start) + excerpt(text[start:], length)) or "(nothing)"
+    return excerpt(f"…{text[start:]}" if start else text, length) or "(nothing)"
 
 
 def case_text(case: Case, length: int) -> str:

@@ -1,7 +1,6 @@
-"""Reads results files and baselines. Results stream into a temporary store, so both are read one way."""
+"""Reads a results file into a temporary store, trial by trial, so that files and runs are read one way."""
 
 import codecs
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -9,9 +8,8 @@ from typing import IO, Any
 import msgspec
 
 from evalrun.core.errors import UsageError
-from evalrun.core.jsonio import Json, Record, encode
+from evalrun.core.jsonio import Json, encode
 from evalrun.core.limits import MAX_NESTING, MAX_TRIALS
-from evalrun.core.outcomes import Baseline, Outcomes
 from evalrun.core.run import Run
 from evalrun.core.scorecard import COMMON_METRICS
 from evalrun.core.suite import Case
@@ -21,81 +19,23 @@ from evalrun.loading.decoding import unicode_encoding
 from evalrun.store.store import Row, Store, StoredRun
 
 _BATCH_BYTES = 2 << 20
-_OUTCOME = re.compile(r"(\d{1,7})/([1-9]\d{0,6})")
-_REMEDY = "Write it again with evalrun."
+REMEDY = "Write it again with evalrun."
 # A user's value may be nested to the limit, and a trial's record adds a few levels around it.
 _DEEPEST = 2 * MAX_NESTING
 
 
-class BaselineCell(Record):
-    suite: str
-    label: str
-    cases: dict[str, str]
-    """Passed over scored repeats, as in "2/3"."""
-
-
-class BaselineFile(Record, kw_only=True):
-    format_version: int = FORMAT_VERSION
-    kind: str = "baseline"
-    cells: list[BaselineCell]
-
-
-def encode_baseline(baseline: Baseline) -> bytes:
-    """Sorted, a case a line, and with no date or run id: it changes only when a verdict does."""
-    cells = [
-        BaselineCell(
-            suite=suite, label=label, cases={case: "{}/{}".format(*outcomes[case]) for case in sorted(outcomes)}
-        )
-        for (suite, label), outcomes in sorted(baseline.cells.items())
-        if outcomes
-    ]
-    return msgspec.json.format(encode(BaselineFile(cells=cells)), indent=1) + b"\n"
-
-
-def open_run(name: str, store: Store) -> StoredRun:
-    """RUN: a run id, a unique prefix, `latest`, or a results file."""
-    if not _is_file(name):
-        return store.find(name)
-    header = _read_header(Path(name))
+def read_results(path: Path) -> StoredRun:
+    header = read_header(path)
     if header.get("kind") == "baseline":
-        raise UsageError(f"{name}: is a baseline, which holds no trials. Name a run or a results file.")
-    return _import_results(Path(name), header)
+        raise UsageError(f"{path}: is a baseline, which holds no trials. Name a run or a results file.")
+    return import_results(path, header)
 
 
-def open_baseline(name: str, store: Store) -> Baseline:
-    """A RUN, or a baseline file."""
-    if not _is_file(name):
-        stored = store.find(name)
-        return Baseline.of(stored, f"run {stored.run.run_id}")
-    header = _read_header(Path(name))
-    if header.get("kind") != "baseline":
-        return Baseline.of(_import_results(Path(name), header), name)
-    cells = _converted(header, BaselineFile, name).cells
-    cases: dict[str, set[str]] = {}
-    for cell in cells:
-        cases.setdefault(cell.suite, set()).update(cell.cases)
-    return Baseline(name, {(cell.suite, cell.label): _outcomes(cell, name) for cell in cells}, cases)
-
-
-def _is_file(name: str) -> bool:
-    return name != "latest" and Path(name).is_file()
-
-
-def _outcomes(cell: BaselineCell, name: str) -> Outcomes:
-    outcomes = {}
-    for case, written in cell.cases.items():
-        match = _OUTCOME.fullmatch(written)
-        if not match or int(match[1]) > int(match[2]):
-            raise UsageError(f'{name}: is damaged: case "{case}" has "{written}", not a tally like "2/3". {_REMEDY}')
-        outcomes[case] = (int(match[1]), int(match[2]))
-    return outcomes
-
-
-def _converted(value: Any, model: Any, name: str | Path, place: str = "") -> Any:
+def converted(value: Any, model: Any, name: str | Path, place: str = "") -> Any:
     try:
         return msgspec.convert(value, model)
     except msgspec.ValidationError as error:
-        raise UsageError(f"{name}: is damaged: {place}{error}. {_REMEDY}") from None
+        raise UsageError(f"{name}: is damaged: {place}{error}. {REMEDY}") from None
 
 
 class _AsUtf8:
@@ -133,10 +73,10 @@ def _members(path: Path, *, results: bool) -> Iterator[tuple[str, Any]]:
     except OSError as error:
         raise UsageError(f"{path}: cannot be read ({error.strerror}). Check its permissions.") from None
     except (ijson.JSONError, ValueError):
-        raise UsageError(f"{path}: is damaged or cut short: it is not valid JSON. {_REMEDY}") from None
+        raise UsageError(f"{path}: is damaged or cut short: it is not valid JSON. {REMEDY}") from None
 
 
-def _read_header(path: Path) -> Json:
+def read_header(path: Path) -> Json:
     header = dict(_members(path, results=False))
     version = header.get("formatVersion")
     if type(version) is int and version > FORMAT_VERSION:
@@ -159,22 +99,22 @@ def _fit_together(run: Run, cases: list[Case]) -> bool:
     )
 
 
-def _import_results(path: Path, header: Json) -> StoredRun:
-    run: Run = _converted(header, Run, path)
-    cases: list[Case] = _converted(header.get("cases"), list[Case], path, "cases: ")
+def import_results(path: Path, header: Json) -> StoredRun:
+    run: Run = converted(header, Run, path)
+    cases: list[Case] = converted(header.get("cases"), list[Case], path, "cases: ")
     if "results" not in header or not _fit_together(run, cases):
-        raise UsageError(f"{path}: is damaged: its suites, cells, cases and results do not fit together. {_REMEDY}")
+        raise UsageError(f"{path}: is damaged: its suites, cells, cases and results do not fit together. {REMEDY}")
     stored = Store(None).begin(run, cases)
     if stored.layout.size > MAX_TRIALS:
-        raise UsageError(f"{path}: is damaged: it plans more than the limit of {MAX_TRIALS:,} trials. {_REMEDY}")
+        raise UsageError(f"{path}: is damaged: it plans more than the limit of {MAX_TRIALS:,} trials. {REMEDY}")
     rows: list[Row] = []
     seen: set[int] = set()
     size = 0
     for index, (_, record) in enumerate(_members(path, results=True)):
-        trial: Trial = _converted(record, Trial, path, f"results[{index}]: ")
+        trial: Trial = converted(record, Trial, path, f"results[{index}]: ")
         position = stored.layout.position(trial.suite, trial.cell, trial.case, trial.repeat)
         if position is None or position in seen:
-            raise UsageError(f"{path}: is damaged: results[{index}] is repeated, or is no trial of this run. {_REMEDY}")
+            raise UsageError(f"{path}: is damaged: results[{index}] is repeated, or is no trial of this run. {REMEDY}")
         seen.add(position)
         rows.append((position, encode(trial)))
         if (size := size + len(rows[-1][1])) > _BATCH_BYTES:
@@ -182,5 +122,5 @@ def _import_results(path: Path, header: Json) -> StoredRun:
             rows, size = [], 0
     stored.add(rows)
     if len(seen) < sum(sum(cell.counts.values()) - cell.not_run for cell in run.cells):
-        raise UsageError(f"{path}: is damaged: it holds fewer results than its cells count. {_REMEDY}")
+        raise UsageError(f"{path}: is damaged: it holds fewer results than its cells count. {REMEDY}")
     return stored

@@ -16,6 +16,7 @@ def encode_trial(trial: Trial) -> bytes:
         return encoded
     # Only what a target or an oracle wrote: ids, statuses and keys must stay readable.
     record = msgspec.json.decode(encoded)
+    record["redacted"] = holds_secret(encode(list((trial.output or {}).values()))) or trial.redacted
     for key in ("reason", "trace"):
         record[key] = redact_all(record[key])
     for key in ("output", "ran", "facts"):

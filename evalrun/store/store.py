@@ -60,7 +60,10 @@ class Store:
                 yield StoredRun(self, number, msgspec.json.decode(record, type=Run))
 
     def latest(self, *, passed: bool = False) -> "StoredRun | None":
-        return next(self.runs("exit_code = ?", int(Exit.GOOD)) if passed else self.runs(), None)
+        """With `passed`, the latest that exited 0 and is no shard: a shard exits 0 whatever failed in it."""
+        if not passed:
+            return next(self.runs(), None)
+        return next((stored for stored in self.runs("exit_code = ?", int(Exit.GOOD)) if not stored.run.shard), None)
 
     def with_id(self, run_id: str) -> "StoredRun | None":
         return next(self.runs("id = ?", run_id), None)

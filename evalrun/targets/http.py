@@ -1,12 +1,8 @@
 """Any HTTP service, described by a request template and paths into its reply."""
 
-from collections.abc import Callable
+import re
 from typing import Any, Literal
 from urllib.parse import urlencode, urlsplit
-
-import jmespath
-from jmespath.exceptions import JMESPathError
-from jmespath.visitor import TreeInterpreter
 
 from evalrun.core.errors import TrialError, UsageError, nearest, unknown
 from evalrun.core.http import Response
@@ -15,13 +11,13 @@ from evalrun.core.log import TrialLog
 from evalrun.core.model_specs import PricingSpec
 from evalrun.core.requests import CellConfig, DecisionRequest, PromptRequest, Request, RequestKind
 from evalrun.core.schema import Free, Name
-from evalrun.core.secrets import SOUNDS_SECRET
 from evalrun.core.target import Readiness, TargetContext
 from evalrun.core.text import excerpt
+from evalrun.targets.reply_paths import ReplyPath
 from evalrun.targets.reported import FIELDS, take_reply
 from evalrun.targets.served import ServedSpec, ServedTarget
 from evalrun.targets.templates import Render, Templates, for_header, for_url
-from evalrun.transport.urls import protect_header, shown_url
+from evalrun.transport.urls import expanded_headers, shown_url
 
 _OWN_VALUES: dict[RequestKind, tuple[str, ...]] = {
     "question": ("input", "story"),
@@ -30,7 +26,7 @@ _OWN_VALUES: dict[RequestKind, tuple[str, ...]] = {
 }
 _COMMON_VALUES = ("caseId", "repeat", "cell", "label", "params")
 _LONGEST_TRACED_STORY = 2000
-_search: Callable[[Any, Any], Any] = TreeInterpreter().visit
+_LOOKS_LIKE_JSON = re.compile(r'[\s\ufeff]*(\{|\[\s*["\[{])')
 
 
 class HttpSpec(ServedSpec):
@@ -60,7 +56,7 @@ class HttpTarget(ServedTarget):
         self._main_field = FIELDS[context.request_kind][0]
         written = {field: getattr(spec, field) for field in (*FIELDS[context.request_kind], "usage", "model")}
         written[self._main_field] = written[self._main_field] or self._main_field
-        self._paths = {field: (path, self._compile_path(field, path)) for field, path in written.items() if path}
+        self._paths = {field: ReplyPath(path, f"{context.place}.{field}") for field, path in written.items() if path}
 
     def _compile_request(self, spec: HttpSpec, context: TargetContext) -> None:
         get, place, templates = context.services.variables.get, context.place, self._templates
@@ -71,33 +67,23 @@ class HttpTarget(ServedTarget):
         render_query = templates.text(mark + query, lambda name: for_url(get(name, place)), for_url)
         self._render_url: Render = lambda values: render_address(values) + render_query(values)
 
-        self._headers = {}
-        for name, value in spec.headers.items():
-            at = f"{place}.headers.{name}"
-            expanded = context.services.variables.expand(value, at, secret=True)
-            protect_header(name, expanded, at)
-            self._headers[name.lower()] = templates.text(value, lambda name: get(name, place), for_header)
-            if "{{" not in value:
-                self.ready_headers[name.lower()] = expanded
+        expanded = expanded_headers(spec.headers, context.services.variables, f"{place}.headers")
+        self.ready_headers = {name: value for name, value in expanded.items() if "{{" not in value}
+        self._headers = {
+            name.lower(): templates.text(value, lambda name: get(name, place), for_header)
+            for name, value in spec.headers.items()
+        }
 
         # With no `body`, a POST carries all that the request holds.
         body = spec.body
         if body is None and spec.method != "GET":
-            body = {
-                name: f"{{{{{name}}}}}" for name in (*_OWN_VALUES[context.request_kind], "cell", "caseId", "repeat")
-            }
-        _protect_body(body, context)
+            names = (*_OWN_VALUES[context.request_kind], "cell", "caseId", "repeat")
+            body = {name: "{{" + name + "}}" for name in names}
+        context.services.variables.protect_within(body, f"{place}.body")
         self._render_body = None if body is None else templates.json(body, lambda name: get(name, f"{place}.body"))
         self._traces_story = len(context.data.get("story") or "") <= _LONGEST_TRACED_STORY
         if spec.body is not None and "story" in templates.names and context.data.get("story") is None:
             raise UsageError(f"{place}: sends {{{{story}}}}, and this suite has none. Add story.nl to it.")
-
-    def _compile_path(self, field: str, path: str) -> Any:
-        try:
-            return jmespath.compile(path).parsed
-        except JMESPathError:
-            place = f"{self.context.place}.{field}"
-            raise UsageError(f'{place}: "{path}" is not JMESPath. Write it like data.items[].text.') from None
 
     def check(self, cell: CellConfig) -> Readiness:
         known = [*_OWN_VALUES[self.context.request_kind], *_COMMON_VALUES, *self.context.cell_keys]
@@ -111,7 +97,7 @@ class HttpTarget(ServedTarget):
                     raise UsageError(
                         f'{self.context.place}: sends {{{{{name}}}}}, but the cell sets "{match}". Spell them alike.'
                     )
-        return Readiness(self.url.partition("?")[0])
+        return Readiness()
 
     async def respond(self, request: Request, log: TrialLog) -> Json:
         values = _values(request)
@@ -128,16 +114,15 @@ class HttpTarget(ServedTarget):
         return self._read(response, request.kind, log)
 
     def _read(self, response: Response, kind: RequestKind, log: TrialLog) -> Json:
-        is_text = response.body[:1] not in b"{[" and response.headers.get("content-type", "").startswith("text/plain")
         wants_whole = getattr(self.spec, self._main_field) in (None, "@")
-        document = response.text if is_text and wants_whole else response.json()
+        document = _text_or_json(response) if wants_whole else response.json()
         if isinstance(document, str) and wants_whole:
             return {self._main_field: document}
         found, unreported = {}, {}
-        for field, (path, parsed) in self._paths.items():
-            found[field] = _value_at(parsed, document)
+        for field, path in self._paths.items():
+            found[field] = path.find(document)
             if found[field] is None:
-                unreported[field] = f'nothing at the path "{path}"'
+                unreported[field] = f'nothing at the path "{path.written}"'
         cut_off = _cut_off(document) if kind != "prompt" else None
         if cut_off or found[self._main_field] is None:
             said = to_text(document)
@@ -159,28 +144,24 @@ def _values(request: Request) -> Json:
     return values
 
 
-def _protect_body(body: Any, context: TargetContext) -> None:
-    """A variable under a key such as "api_key" is a secret, whatever the variable is called."""
-    for key, value in body.items() if isinstance(body, dict) else ():
-        if isinstance(value, str) and SOUNDS_SECRET.search(key):
-            context.services.variables.expand(value, f"{context.place}.body", secret=True)
-        _protect_body(value, context)
-
-
 def _encoded(body: Any, content_type: str) -> bytes:
     if "x-www-form-urlencoded" in content_type and isinstance(body, dict):
         return urlencode({key: to_text(value) for key, value in body.items() if value is not None}).encode()
     return body.encode() if isinstance(body, str) and "json" not in content_type else encode(body)
 
 
-def _value_at(parsed: Any, document: Any) -> Any:
+def _text_or_json(response: Response) -> Any:
+    """Servers send JSON as text/plain too, and a JSON object must never pass for a plain answer."""
+    if response.body[:1] == b"{" or not response.headers.get("content-type", "").startswith("text/plain"):
+        return response.json()
+    text = response.text
     try:
-        value = _search(parsed, document)
-        # `items[].txt` over items that have no `txt` gives [], which must not pass for "nothing retrieved".
-        misses_all = value == [] and parsed["type"] == "projection" and _search(parsed["children"][0], document)
-    except JMESPathError:
-        return None
-    return None if misses_all else value
+        document = response.json()
+    except TrialError:
+        if not text or _LOOKS_LIKE_JSON.match(text):
+            raise
+        return text
+    return document if isinstance(document, dict | list) else text
 
 
 def _cut_off(document: Any) -> str | None:

@@ -10,7 +10,7 @@ from evalrun.core.http import Response
 from evalrun.core.jsonio import Json, encode, to_text
 from evalrun.core.log import TrialLog
 from evalrun.core.requests import CellConfig, Request
-from evalrun.core.target import Readiness, TargetContext
+from evalrun.core.target import TargetContext
 from evalrun.core.text import excerpt
 from evalrun.targets.served import ServedSpec, ServedTarget
 from evalrun.transport.urls import expanded_headers
@@ -38,9 +38,6 @@ class MrpTarget(ServedTarget):
         self.ready_headers = expanded_headers(spec.headers, context.services.variables, f"{context.place}.headers")
         self._headers = {"content-type": "application/json"} | self.ready_headers
         self._deletions: set[asyncio.Task[bool]] = set()
-
-    def check(self, cell: CellConfig) -> Readiness:
-        return Readiness(self.url)
 
     async def __aexit__(self, *exception: object) -> None:
         await asyncio.gather(*self._deletions)

@@ -15,6 +15,8 @@ from evalrun.core.requests import DecisionRequest, PromptRequest, Request
 from evalrun.core.target import Target, TargetContext, TargetSpec
 from evalrun.targets.reported import FIELDS, take_reply
 
+_READABLE = ("text", "content", "page_content", "tool_calls", "function", "name", "arguments")
+
 
 class PythonSpec(TargetSpec):
     call: str
@@ -59,10 +61,16 @@ class PythonTarget(Target):
             raise TrialError(
                 f"{self.spec.call} returned no {names[0]}. Return text, or a mapping with {', '.join(names)}."
             )
-        fields: Json = plain({name: returned.get(name) for name in (*names, "usage", "model")})
+        fields: Json = plain({name: returned.get(name) for name in (*names, "usage", "model")}, _readable_parts)
         if too_deep(fields):
             raise TrialError(f"{self.spec.call} returned a value nested past the limit of {MAX_NESTING} levels")
         return fields
+
+
+def _readable_parts(value: object) -> Json:
+    """For an object of the user's own class. Its repr is never taken, since that would be scored as text."""
+    parts = {name: getattr(value, name) for name in _READABLE if hasattr(value, name)}
+    return parts or {"unreadable": type(value).__name__}
 
 
 def _private_copy(request: Request) -> Request:

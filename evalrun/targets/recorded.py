@@ -1,5 +1,7 @@
 """Outputs that were made elsewhere, read from a file."""
 
+from itertools import product
+
 from pydantic import Field
 
 from evalrun.core.errors import TrialError, UsageError, nearest
@@ -11,7 +13,8 @@ from evalrun.core.target import Readiness, Target, TargetContext, TargetSpec
 from evalrun.loading.documents import parse_record_lines, validated
 from evalrun.targets.reported import take_reply
 
-Key = tuple[str, str | None, int | None]
+Key = tuple[str, str | None, int | None, str | None]
+"""A line's id, cell, repeat and suite."""
 
 
 class RecordedSpec(TargetSpec):
@@ -65,7 +68,7 @@ class RecordedTarget(Target):
                 if match and match not in written:
                     raise UsageError(f'{place}: unknown key "{key}". Did you mean "{match}"?')
         if line.suite in (None, self.context.suite_id):
-            slot = (self._id(line.id), line.cell, line.repeat)
+            slot = (self._id(line.id), line.cell, line.repeat, line.suite)
             if self._lines.setdefault(slot, line) is not line:
                 raise UsageError(f'{place}: id "{line.id}" is given twice. Keep one, or add "cell" or "repeat".')
 
@@ -78,8 +81,8 @@ class RecordedTarget(Target):
     async def respond(self, request: Request, log: TrialLog) -> Json:
         log.timed = False
         case, label = self._id(request.case_id), request.cell["label"]
-        for cell, repeat in ((label, request.repeat), (label, None), (None, request.repeat), (None, None)):
-            if line := self._lines.get((case, cell, repeat)):
+        for cell, repeat, suite in product((label, None), (request.repeat, None), (self.context.suite_id, None)):
+            if line := self._lines.get((case, cell, repeat, suite)):
                 log.reported_ms = line.latency_ms
                 return take_reply(vars(line), request.kind, self.context.services, log)
         raise TrialError(f"{self._file} has no line for this case, cell and repeat. Add one.")

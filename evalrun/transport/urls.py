@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from evalrun.core.errors import UsageError
-from evalrun.core.secrets import SOUNDS_SECRET, VARIABLE, Variables, protect, redact
+from evalrun.core.secrets import Variables, protect, redact
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
@@ -24,8 +24,8 @@ def basic_credentials(user: str, password: str) -> str:
     return f"Basic {encoded}"
 
 
-def checked_url(url: str, place: str) -> str:
-    """Refuses what cannot be an HTTP address, and protects the credentials that are written into one."""
+def _checked_url(url: str, place: str) -> str:
+    """Refuses what cannot be an HTTP address, and protects a password that is written into one."""
     try:
         parts = urlsplit(url)
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -34,29 +34,25 @@ def checked_url(url: str, place: str) -> str:
     if not usable or _CONTROL.search(url):
         raise UsageError(f"{place}: is not an HTTP address. Write it like http://127.0.0.1:8000/path.")
     protect(unquote(parts.password or ""))
-    for name, value in parse_qsl(parts.query):
-        if SOUNDS_SECRET.search(name) and not value.isdigit() and "{{" not in value:
-            protect(value)
     return url
 
 
 def expanded_url(url: str, variables: Variables, place: str) -> str:
     """A variable in the part before the query is an address, to be shown. One in the query may be a key."""
     start, mark, query = url.partition("?")
-    start = VARIABLE.sub(lambda m: variables.get(m[1], place, secret=bool(SOUNDS_SECRET.search(m[1]))), start)
-    return checked_url(start + mark + variables.expand(query, place), place)
+    start = variables.expand(start, place, secret=False)
+    variables.protect_within(dict(parse_qsl(f"{start.partition('?')[2]}&{query}")), place)
+    return _checked_url(start + mark + variables.expand(query, place), place)
 
 
-def protect_header(name: str, value: str, place: str) -> None:
+def check_header(name: str, value: str, place: str) -> None:
     if not _HEADER_NAME.fullmatch(name) or _CONTROL.search(value):
         raise UsageError(f"{place}: {name!r} is no valid header, or its value holds a line break. Correct it.")
-    if SOUNDS_SECRET.search(name) and value.strip() and "{{" not in value:
-        protect(value.split()[-1])
 
 
 def expanded_headers(headers: Mapping[str, str], variables: Variables, place: str) -> dict[str, str]:
-    expanded = {}
-    for name, value in headers.items():
-        expanded[name.lower()] = variables.expand(value, f"{place}.{name}", secret=True)
-        protect_header(name, expanded[name.lower()], place)
+    variables.protect_within(headers, place)
+    expanded = {name.lower(): variables.expand(value, f"{place}.{name}") for name, value in headers.items()}
+    for name, value in expanded.items():
+        check_header(name, value, place)
     return expanded

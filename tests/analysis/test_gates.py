@@ -92,3 +92,10 @@ def test_latency_percentiles(project):
     )
     outcome = project.results()
     assert (outcome.metric("latencyP50Ms"), outcome.metric("latencyP95Ms")) == pytest.approx((250, 895))
+
+
+def test_a_must_pass_case_with_no_score_is_not_green(project):
+    first, second = questions(2)
+    project.suite([first, second | {"mustPass": True, "expected": {"contextMustMention": ["Marta"]}}])
+    project.recorded(answers("Marta", "Marta"))
+    assert project.run("suite", "--ignore-check", "context-recall").code == 3

@@ -37,7 +37,8 @@ def test_a_verdict_is_kept_while_its_rubric_is_unchanged(project, serve):
     stale = project.run("rescore", first)
     assert (stale.code, len(server.requests)) == (3, 1)
     assert "rescore makes no call" in stale.text
-    assert (project.run("suite", "--resume", first).code, len(server.requests)) == (0, 2)
+    resumed = project.results("--resume", "latest")
+    assert (resumed.code, resumed.results[0]["reused"], len(server.requests)) == (0, True, 2)
 
 
 def test_rubrics_with_no_judge_are_not_green(project):
@@ -46,3 +47,12 @@ def test_rubrics_with_no_judge_are_not_green(project):
     outcome = project.run("suite")
     assert outcome.code == 3
     assert "judge needs a model" in outcome.text
+
+
+def test_tolerated_errors_count_against_a_check_that_the_suite_adds(project, serve):
+    judged(project, serve(lambda request: completion('{"reason": "ok", "pass": true}')))
+    cases = [question(case, contextMustNotMention=["x"]) for case in ("q0", "q1")]
+    project.suite(
+        cases, oracles=[{"type": "llm-judge", "config": {"rubric": "Is right"}}], ignoreChecks=["context-precision"]
+    )
+    assert project.run("suite", "--max", "errorRate=0.5", "--min", "answerPassRate=0.9").code == 1

@@ -1,5 +1,6 @@
 import sqlite3
 import threading
+import time
 from contextlib import closing, suppress
 
 import pytest
@@ -96,3 +97,52 @@ def test_rescore_keeps_errors_and_cannot_vouch_for_a_changed_question(project):
     project.suite([question("q0", "Reworded?"), *questions(3)[1:]])
     outcome = project.run("rescore", "latest", "--json", "-", "--max", "errorRate=1")
     assert (outcome.code, outcome.statuses) == (3, ["skipped", "passed", "error"])
+
+
+@pytest.mark.parametrize(("variable", "reused"), [("INDEX", False), ("PASS", True)])
+def test_a_changed_variable_is_a_changed_target_unless_it_is_a_credential(
+    project, serve, monkeypatch, variable, reused
+):
+    project.suite(questions(1))
+    url = serve(lambda request: {"answer": "Marta"}).url
+    project.target(type="http", url=url, body={"index": "${INDEX}"}, headers={"Authorization": "${PASS}"})
+    monkeypatch.setenv("INDEX", "first")
+    monkeypatch.setenv("PASS", "first-pass")
+    project.run("suite", "--json", "first.json")
+    monkeypatch.setenv(variable, "second")
+    assert project.results("--resume", "first.json").results[0]["reused"] == reused
+
+
+def test_an_output_with_a_secret_taken_out_is_not_scored_again(project, serve, monkeypatch):
+    monkeypatch.setenv("KEY", "open-sesame")
+    project.suite(questions(1, answerMustNotContain=["open-sesame"]))
+    project.target(type="http", url=serve(lambda request: request.headers["x-key"]).url, headers={"X-Key": "${KEY}"})
+    assert project.run("suite", "--json", "first.json").code == 1
+    assert (project.run("suite", "--resume", "first.json").code, project.run("rescore", "first.json").code) == (1, 3)
+
+
+def test_a_few_quick_fresh_trials_do_not_pass_a_latency_gate(project, serve):
+    def slow_at_first(request):
+        if request.number < 3:
+            time.sleep(0.3)
+        return Reply("", 400) if request.number == 3 else {"answer": "Marta"}
+
+    project.suite(questions(4), gate={"latencyP50Ms": {"max": 250}})
+    project.target(type="http", url=serve(slow_at_first).url)
+    assert [project.run("suite", "--resume", "latest").code for _ in range(2)] == [3, 1]
+
+
+def test_a_rescore_leaves_the_rest_to_resume(project):
+    project.suite(questions(2))
+    project.recorded(answers("Marta", "Marta", "Marta"))
+    project.run("suite")
+    project.suite(questions(3))
+    assert project.run("rescore", "latest").code == 3
+    assert [result["reused"] for result in project.results("--resume", "latest").results] == [True, True, False]
+
+
+def test_a_field_that_was_not_reported_is_asked_for_again(project, serve):
+    server = serve(lambda request: {"answer": "Marta", "context": ["Marta"] if request.number else None})
+    project.suite(questions(1, contextMustMention=["Marta"]))
+    project.target(type="http", url=server.url, context="context")
+    assert [project.run("suite", "--resume", "latest").code for _ in range(2)] == [3, 0]

@@ -26,7 +26,7 @@ PLUGINS = """
         async def run(self, suite, case, target, fixtures, log):
             pathlib.Path(case.id).touch()
             if case.id == "crash":
-                raise KeyError("boom")
+                raise SystemExit(0)
             if case.id == "nothing":
                 raise evalrun.NothingToDecide("nothing to do")
             while case.id == "hang":

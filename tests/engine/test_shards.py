@@ -50,3 +50,14 @@ def test_an_empty_shard_is_fine_and_one_with_errors_is_not(project):
     project.suite(questions(1))
     project.recorded(answers(None, "unused"))
     assert [project.run("suite", "--shard", f"{index}/2").code for index in (1, 2)] == [3, 0]
+
+
+def test_a_shard_is_no_baseline(shards):
+    assert "no stored run exited 0" in shards.run("merge", "1.json", "2.json", "3.json", "--baseline", "latest").text
+    assert "is one shard" in shards.run("suite", "--baseline", "2.json").text
+
+
+def test_shards_of_different_recordings_are_mismatched(shards):
+    shards.recorded(answers(*["Marta"] * 7))
+    shards.run("suite", "--shard", "3/3", "--json", "3.json")
+    assert "mismatched" in shards.run("merge", "1.json", "2.json", "3.json").text

@@ -150,6 +150,7 @@ def test_a_file_over_the_limit(project, refused):
         (["--min", "auc=0.5"], 'unknown metric "auc"'),
         (["--min", "passRate"], "Write METRIC=NUMBER"),
         (["--max", "errorRate=5"], "runs from 0 to 1"),
+        (["--min", "score=80"], "runs from 0 to 1"),
         (["--ignore-check", "recall"], 'unknown oracle "recall"'),
         (["--shard", "0/2"], "I from 1 to N"),
         (["--target", "nobody"], 'unknown target "nobody"'),
@@ -195,3 +196,9 @@ def test_no_suites_folder_names_the_ways_to_start(refused):
     said = refused()
     assert "evalrun init" in said
     assert "--examples" in said
+
+
+def test_a_suite_one_folder_too_deep_is_not_passed_over(project, refused):
+    project.suite([question()])
+    project.suite([question()], name="team/billing")
+    assert "team/billing/eval.json: is one folder too deep" in refused()

@@ -198,3 +198,21 @@ def test_embeddings_from_an_endpoint(project, serve):
         {"embeddings": {"provider": "openai", "baseUrl": serve(lambda request: {"data": []}).url, "model": "e"}},
     )
     assert "does not hold 2 embeddings" in project.results().results[0]["reason"]
+
+
+def test_a_failed_call_does_not_make_a_cell_look_free(project, serve):
+    server = serve(lambda request: completion("Marta") if request.number else Reply("", 400))
+    configure(project, count=40, default=entry(server, pricing=A_CENT_A_CALL))
+    assert (project.run("suite", "--max-cost", "0.02", "--concurrency", "32").code, len(server.requests)) == (3, 3)
+
+
+def test_passing_the_limit_with_the_last_trial_is_not_green(project, serve):
+    configure(project, default=entry(serve(lambda request: completion("Marta")), pricing=A_CENT_A_CALL))
+    assert [project.run("suite", "--max-cost", limit).code for limit in ("0.005", "0.01")] == [3, 0]
+
+
+def test_headers_are_part_of_the_cache_key(project, serve):
+    server = serve(lambda request: completion(request.headers["x-variant"]))
+    configure(project, **{name: entry(server, headers={"X-Variant": name}) for name in ("Marta", "Jonas")})
+    project.suite([question()], cells=[SOLVER | {"label": name, "modelId": name} for name in ("Marta", "Jonas")])
+    assert project.results("--cache", "--concurrency", "1").statuses == ["passed", "failed"]

@@ -148,3 +148,9 @@ def test_no_step_holds_all_the_replies(project):
         assert tracemalloc.get_traced_memory()[1] < 30_000_000
     finally:
         tracemalloc.stop()
+
+
+def test_closed_streams_do_not_change_the_verdict(project):
+    project.suite(questions(1))
+    project.recorded(answers("Marta"))
+    assert project.spawn("suite", preexec_fn=lambda: os.closerange(1, 3)).code == 0

@@ -65,6 +65,9 @@ def test_a_misspelt_parameter_is_refused(project, serve):
     [
         ({"answer": 0}, "passed", None),
         ("0", "passed", None),
+        ("[1] It is 0.", "passed", None),
+        ('\n{"question": "0", "answer": null}', "error", "nothing at the path"),
+        (b'{"answer": NaN}', "error", "must hold text"),
         (
             Reply(
                 gzip.compress(b'{"answer": 0}'),
@@ -95,16 +98,17 @@ def test_replies(project, serve, reply, status, reason):
     assert result["reason"] is None if reason is None else reason in result["reason"]
 
 
-def test_a_context_path_that_misses_every_item_is_not_an_empty_report(project, serve):
+@pytest.mark.parametrize("path", ["sources[].text", "@.sources[*].text", "sources[?content].text"])
+def test_a_context_path_that_misses_every_item_is_not_an_empty_report(project, serve, path):
     aim(
         project,
         serve(lambda request: GOOD | {"sources": [{"content": "ferry"}] * request.number}),
-        context="sources[].text",
+        context=path,
     )
     project.suite(questions(2, contextMustNotMention=["ferry"]))
     outcome = project.results("--concurrency", "1")
     assert outcome.statuses == ["passed", "error"]
-    assert "sources[].text" in outcome.results[1]["reason"]
+    assert path in outcome.results[1]["reason"]
 
 
 def test_half_a_chat_reply_is_no_answer(project, serve):
@@ -284,3 +288,11 @@ def test_a_server_that_dies_at_the_start_says_why(project):
 def test_a_server_left_over_on_the_port_is_not_measured(project, serve):
     aim(project, server := serve(lambda request: GOOD), start=[sys.executable, "-c", "pass"], readyUrl=server.url)
     assert "something already answers" in project.results().results[0]["reason"]
+
+
+def test_what_stands_under_a_credentials_key_is_a_secret(project, serve, monkeypatch):
+    monkeypatch.setenv("PW", "hunter2")
+    body = {"api_key": "sk-live-literal", "logins": [{"password": "${PW}"}], "keyword": "lighthouse"}
+    aim(project, serve(lambda request: GOOD), body=body)
+    sent = project.results().results[0]["trace"][0]["request"]
+    assert sent == {"api_key": "[secret]", "logins": [{"password": "${PW}"}], "keyword": "lighthouse"}

@@ -122,3 +122,42 @@ def test_paths_are_relative_to_the_settings_and_unused_variables_are_not_needed(
     unused = {"type": "http", "url": "${NO_SUCH_VARIABLE}"}
     project.write("conf/e.yaml", {"targets": {"r": {"type": "recorded", "file": "out.jsonl"}, "unused": unused}})
     assert project.run("suite", "--config", "conf/e.yaml", "--target", "r").code == 0
+
+
+@pytest.mark.parametrize(
+    ("fields", "status"),
+    [
+        ("context=(Doc(),)", "failed"),
+        ("context=[object()]", "error"),
+        ("context=map(str, ['ferry'])", "error"),
+        ("context=[b'ferry']", "error"),
+        ("answer=float('nan')", "error"),
+    ],
+)
+def test_no_object_is_scored_by_its_repr(project, fields, status):
+    project.suite([question(contextMustNotMention=["ferry"], answerMustNotContain=["ferry"])])
+    project.python(
+        f"class Doc: text = 'ferry'\ndef answer(request): return dict(answer='x', context=[]) | dict({fields})"
+    )
+    assert project.results().statuses == [status]
+
+
+def test_what_a_module_does_at_import_moves_no_report_and_holds_no_exit(project):
+    project.suite(questions(1))
+    project.python(
+        """
+        import os, threading
+        os.chdir("suites")
+        threading.Thread(target=threading.Event().wait).start()
+        def answer(request): return "Marta"
+        """
+    )
+    outcome = project.spawn("suite", "--csv", "out.csv", "--json", "/dev/stdout")
+    assert (outcome.code, outcome.statuses) == (0, ["passed"])
+    assert {"out.csv", ".evalrun"} <= {path.name for path in project.root.iterdir()}
+
+
+def test_a_line_for_this_suite_beats_a_general_one(project):
+    project.suite(questions(1))
+    project.recorded([*answers("any"), *answers("Marta", suite="s"), *answers("other", suite="t")])
+    assert project.results().statuses == ["passed"]

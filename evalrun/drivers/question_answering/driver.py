@@ -1,5 +1,6 @@
 """Asks a target each question, and says which stage is to blame for a failure."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, Literal
@@ -9,7 +10,7 @@ from pydantic import Field
 from evalrun.core import offload
 from evalrun.core.driver import Content, DefaultCell, Driver, SuiteSource
 from evalrun.core.errors import TrialError, listing
-from evalrun.core.jsonio import to_text
+from evalrun.core.jsonio import Json, to_text
 from evalrun.core.log import TrialLog
 from evalrun.core.requests import QuestionRequest
 from evalrun.core.schema import Name
@@ -67,8 +68,7 @@ class QuestionAnsweringDriver(Driver):
         return Content(list(self._cases(spec, source)), data, {"match": spec.match})
 
     def _cases(self, spec: QuestionSuiteSpec, source: SuiteSource) -> Iterator[Case]:
-        # An oracle of the user's own may need no expectation.
-        checked_anyway = any(oracle.type not in self.oracles or oracle.config.get("rubric") for oracle in spec.oracles)
+        checked_anyway = any(self._checks_any_case(oracle.as_json()) for oracle in spec.oracles)
         for place, value in source.listed(spec.questions, "questions", spec.questions_file, QuestionColumns()):
             question = source.parse(QuestionSpec, value, place)
             if question and source.claim(question.id, place):
@@ -119,7 +119,12 @@ class QuestionAnsweringDriver(Driver):
     def summarise(
         self, suite: SuiteHeader, cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialBrief]
     ) -> Scorecard:
-        return Scorecard(metrics.summarise(cases, trials))
+        added = any(self._checks_any_case(oracle) for oracle in (*suite.options["oracles"], *cell.oracles))
+        return Scorecard(metrics.summarise(cases, trials, checks_every_case=added))
+
+    def _checks_any_case(self, oracle: Json) -> bool:
+        """The user's own oracles, and a judge with a rubric of its own, need no expectation."""
+        return oracle["type"] not in self.oracles or "rubric" in oracle.get("config", {})
 
 
 def _not_in_story(suite: Suite, case: Case) -> list[Term]:
@@ -134,15 +139,15 @@ def _answer_text(value: Any) -> str:
     if isinstance(value, dict):
         # Its other keys might echo the question or the passages, and pass for an answer.
         raise TrialError(f"the answer is an object, not text: {excerpt(to_text(value))}", {"reply": to_text(value)})
-    return "\n".join(_texts(value, "answer")) if isinstance(value, list) else to_text(value)
+    return value if isinstance(value, str) else "\n".join(_texts(value, "answer"))
 
 
 def _texts(value: Any, field: str) -> list[str]:
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [text for item in value if item is not None for text in _texts(item, field)]
-    if not isinstance(value, dict):
+    if isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
         return [to_text(value)]
-    for key in _TEXT_KEYS:
+    for key in _TEXT_KEYS if isinstance(value, dict) else ():
         if isinstance(value.get(key), str):
             return [value[key]]
-    raise TrialError(f'"{field}" must hold text, or objects with "text", not {excerpt(to_text(value), 120)}')
+    raise TrialError(f'"{field}" must hold text, or objects with "text", not {excerpt(repr(value), 120)}')

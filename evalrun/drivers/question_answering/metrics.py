@@ -1,6 +1,6 @@
 """Answer pass rate, context pass rate, and context recall, precision and F1."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from evalrun.core import measure
 from evalrun.core.scorecard import Metric, MetricSpec
@@ -23,18 +23,22 @@ def context_f1(recall: float, precision: float) -> float:
     return 2 * recall * precision / total if total else 0.0
 
 
-def _pass_rate(category: str, keys: Sequence[str], cases: Mapping[str, Case], trials: Sequence[TrialBrief]) -> Metric:
-    outcomes, errors = [], 0
+def _pass_rate(category: str, trials: Sequence[TrialBrief], errors: int) -> Metric:
+    outcomes = []
     for trial in trials:
-        if trial.errored:
-            expected = cases[trial.case].expected
-            errors += not expected or any(key in expected for key in keys)
-        elif verdicts := [check.passed for check in trial.checks if check.category == category and not check.advisory]:
+        verdicts = [check.passed for check in trial.checks if check.category == category and not check.advisory]
+        if verdicts and trial.scored:
             outcomes.append((trial.case, all(verdicts)))
     return measure.rate(outcomes, errors=errors)
 
 
-def summarise(cases: Mapping[str, Case], trials: Sequence[TrialBrief]) -> dict[str, Metric]:
+def summarise(cases: Mapping[str, Case], trials: Sequence[TrialBrief], *, checks_every_case: bool) -> dict[str, Metric]:
+    """`checks_every_case` when an oracle applies whatever a case expects, so that any error may hide a failure."""
+    lost = [cases[trial.case].expected for trial in trials if trial.errored]
+
+    def errors(keys: Collection[str]) -> int:
+        return sum(checks_every_case or any(key in expected for key in keys) for expected in lost)
+
     shares: dict[str, list[tuple[str, float]]] = {oracle: [] for oracle in _CONTEXT_KEYS}
     checked: set[str] = set()
     f1 = []
@@ -51,8 +55,8 @@ def summarise(cases: Mapping[str, Case], trials: Sequence[TrialBrief]) -> dict[s
             f1.append((trial.case, context_f1(scores["context-recall"], scores["context-precision"])))
     recall, precision = (measure.average(shares[oracle] if oracle in checked else ()) for oracle in _CONTEXT_KEYS)
     return {
-        "answerPassRate": _pass_rate("ANS", _ANSWER_KEYS, cases, trials),
-        "contextPassRate": _pass_rate("CTX", list(_CONTEXT_KEYS.values()), cases, trials),
+        "answerPassRate": _pass_rate("ANS", trials, errors(_ANSWER_KEYS)),
+        "contextPassRate": _pass_rate("CTX", trials, errors(_CONTEXT_KEYS.values())),
         "contextF1": measure.average(f1),
         "contextRecall": recall,
         "contextPrecision": precision,

@@ -73,9 +73,10 @@ class DataWriter:
         for number, line in enumerate(lines):
             block, place = divmod(number, _LINES_A_BLOCK)
             if not place:
-                self._stream.write("</script>\n" * bool(block) + f'<script type="text/plain" id="{name}-{block}">')
+                self._stream.write("</script>\n" if block else "")
+                self._stream.write(f'<script type="text/plain" id="{name}-{block}">')
             self._stream.write(line.decode() + "\n")
-        self._stream.write("</script>\n" * (number >= 0))
+        self._stream.write("</script>\n" if number >= 0 else "")
 
     def _case_line(self, case: Case) -> bytes:
         texts = {"input": case.input, "expected": case.expected, "about": case.description, "metadata": case.metadata}
@@ -138,4 +139,4 @@ def _figures(trial: Trial) -> list[str]:
         figures.append(show_value(trial.cost_usd, "usd"))
     if trial.judge and trial.judge.cost_usd is not None:
         figures.append(f"judge {show_value(trial.judge.cost_usd, 'usd')}")
-    return figures + ["cached"] * trial.cached + ["reused"] * trial.reused
+    return figures + [mark for mark, holds in (("cached", trial.cached), ("reused", trial.reused)) if holds]

@@ -32,9 +32,10 @@ def shorten(value: Any, size: int, room: int, terms: Sequence[str] = ()) -> Any:
         return _shorten_text(value, len(value) * max(room, _LEAST_BYTES) // size, terms)
     if isinstance(value, list):
         kept = _shorten_each((("", item) for item in value), room, terms)
-        return [item for _, item in kept] + [_gap(len(value) - len(kept), "items")] * (len(kept) < len(value))
+        gap = [_gap(len(value) - len(kept), "items")] if len(kept) < len(value) else []
+        return [item for _, item in kept] + gap
     if isinstance(value, dict):
-        keyed = ((key[:_LEAST_BYTES] + "…" * (len(key) > _LEAST_BYTES), item) for key, item in value.items())
+        keyed = ((key if len(key) <= _LEAST_BYTES else key[:_LEAST_BYTES] + "…", item) for key, item in value.items())
         entries = dict(_shorten_each(keyed, room, terms))
         return entries | ({"…": _gap(len(value) - len(entries), "entries")} if len(entries) < len(value) else {})
     return value

@@ -44,7 +44,7 @@ class Screen:
         lines = styled(*pieces).wrap(self.console, max(20, self.width - indent - hang))
         for number, line in enumerate(lines):
             line.rstrip()
-            self.console.print(Text(" " * (indent + hang * bool(number))) + line, soft_wrap=True)
+            self.console.print(Text(" " * (indent + hang if number else indent)) + line, soft_wrap=True)
 
     def note(self, message: str) -> None:
         self.line(("note: ", "yellow"), redact(message))

@@ -39,10 +39,9 @@ def _print_trial(trial: Trial, screen: Screen) -> None:
     if not trial.scored:
         _field("reason", trial.reason, screen)
     for check in trial.checks:
+        advisory = " (advisory)" if check.advisory else ""
         mark = ("✓ ", "green") if check.passed else ("✗ ", "red")
-        screen.paragraph(
-            mark, f"{check.category} {check.oracle}{' (advisory)' * check.advisory} {check.message}", indent=2
-        )
+        screen.paragraph(mark, f"{check.category} {check.oracle}{advisory} {check.message}", indent=2)
     for name, value in (trial.output or {}).items():
         _field(name, value, screen)
     _field("ran", {key: value for key, value in trial.ran.items() if value} or None, screen)
