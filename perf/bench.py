@@ -22,6 +22,7 @@ JOBS = {
     "medium": (Job(2000, 64, 50), list(RUNNERS)),
     "large": (Job(20_000, 256, 50), ["evalrun", "pydantic-evals"]),
 }
+REPLY_JOBS = [Job(5000, 64, 0, 100), Job(1000, 64, 0, 100_000), Job(5000, 64, 0, 100_000)]
 REPORTS = [word for name in ("json", "junit", "markdown", "csv", "html") for word in (f"--{name}", f"report.{name}")]
 
 
@@ -99,9 +100,12 @@ def main() -> None:
         chosen = [runner for runner in runners if runner in ("evalrun", *arguments.peers)]
         title = f"{job.cases:,} cases, {job.concurrency} at once, {job.delay_ms} ms"
         print_rows(title, job, medians(job, chosen, arguments.rounds, []))
-    for size in (100, 100_000) if "replies" in arguments.jobs else ():
-        job = Job(5000, 64, 0, size)
-        print_rows(f"5,000 replies of {size:,} bytes, all five reports", job, medians(job, ["evalrun"], 1, REPORTS))
+    for job in REPLY_JOBS if "replies" in arguments.jobs else ():
+        print_rows(
+            f"{job.cases:,} replies of {job.reply_bytes:,} bytes, all reports",
+            job,
+            medians(job, ["evalrun"], 1, REPORTS),
+        )
 
 
 if __name__ == "__main__":

@@ -10,8 +10,8 @@ from evalrun.store.records import encode_trial
 from evalrun.store.store import Row, StoredRun
 
 _COMMIT_EVERY_S = 0.1
-_COMMIT_AT_BYTES = 2 << 20
-_MOST_WAITING_BYTES = 8 << 20
+_COMMIT_AT_BYTES = 1 << 20
+_MOST_WAITING_BYTES = 2 << 20
 
 
 class Recorder:
