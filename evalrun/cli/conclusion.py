@@ -16,6 +16,7 @@ from evalrun.cli.workspace import Workspace
 from evalrun.core.errors import StorageError, UsageError
 from evalrun.core.outcomes import Baseline
 from evalrun.core.run import Layout, Results, Run
+from evalrun.loading.decoding import files_read
 from evalrun.report.destinations import STANDARD_OUTPUT, check_writable, writing
 from evalrun.report.terminal.run import print_run, print_verdict
 from evalrun.store.store import StoredRun
@@ -42,6 +43,8 @@ class Reports:
         for name, file in self.wanted:
             workspace.registry.get("report", name)
             check_writable(self._located(file), f"--{name}")
+            if workspace.path(file).resolve() in files_read:
+                raise UsageError(f"--{name}: {file} is one of this run's inputs. Name another file.")
             if (other := seen.setdefault(file if file == STANDARD_OUTPUT else Path(file).resolve(), name)) != name:
                 raise UsageError(f"--{other} and --{name} both write to {file}. Give each its own file.")
         self.screen = workspace.err if STANDARD_OUTPUT in seen else workspace.out

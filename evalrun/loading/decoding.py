@@ -10,6 +10,9 @@ from evalrun.core.limits import MAX_FILE_BYTES
 
 Warn = Callable[[str], None]
 
+files_read: set[Path] = set()
+"""Every input so far, so that no report is written over one."""
+
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -73,6 +76,7 @@ def _read_bytes(path: Path) -> bytes:
             raise UsageError(f"{shown(path)}: is not a regular file. Name one.")
         if path.stat().st_size > MAX_FILE_BYTES:
             raise UsageError(f"{shown(path)}: is over the limit of {MAX_FILE_BYTES >> 20} MB a file. Split it.")
+        files_read.add(path.resolve())
         return path.read_bytes()
     except OSError as error:
         raise UsageError(f"{shown(path)}: cannot be read ({error.strerror}). Check its permissions.") from None

@@ -155,6 +155,7 @@ def test_a_file_over_the_limit(project, refused):
         (["--shard", "0/2"], "I from 1 to N"),
         (["--target", "nobody"], 'unknown target "nobody"'),
         (["--json", "app.py/out.json"], "cannot be written"),
+        (["--json", "suites/s/eval.json"], "one of this run's inputs"),
         (["--json", "suites"], "is a folder"),
         (["--json", "-", "--csv", "-"], "both write to"),
         (["--base-url", "http://127.0.0.1:1"], "needs a model's name"),
