@@ -78,6 +78,8 @@ class ClusterExecutor:
             raise UsageError(
                 f'--scheduler: {self._address} has no worker. Start one with "dask worker {self._address}".'
             ) from None
+        if self._local:
+            await self._client.run(worker.ignore_interrupts)
         self._in_background(self._watch())
 
     async def stop(self) -> None:

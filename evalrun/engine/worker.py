@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import signal
 import threading
 import uuid
 from collections.abc import Callable
@@ -65,6 +66,11 @@ class _Engine:
 
     async def put(self, key: str, body: Any, seconds: float) -> None:
         await self._ask("put", key, body, seconds)
+
+
+def ignore_interrupts() -> None:
+    """Ctrl-C reaches a local cluster's workers too, but stopping them is for the engine."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def deliver(ticket: str, answer: bytes) -> None:
