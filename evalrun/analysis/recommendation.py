@@ -9,7 +9,6 @@ from evalrun.core.outcomes import differences
 from evalrun.core.run import CellSummary, Recommendation
 from evalrun.core.scorecard import show_value
 
-_NONE_MEASURED = "no cell was fully measured"
 _GAP_WORTH_MORE_CASES = 0.05
 # Nobody would give up a right answer to save this, and it would change from run to run.
 _SAME_LATENCY_MS = 3.0
@@ -18,8 +17,11 @@ _SAME_LATENCY_MS = 3.0
 def recommend(cells: Sequence[Performance], *, heed_gates: bool) -> Recommendation:
     """Among cells that meet the gate and are not measurably worse than the best: the cheapest, then the fastest."""
     contenders = [one for one in cells if not one.cell.reference] or list(cells)
-    advice = _among(contenders, heed_gates)
-    if any(one.cell.standing == "unmeasured" for one in contenders) and advice.reason != _NONE_MEASURED:
+    measured = [one for one in contenders if one.cell.standing != "unmeasured"]
+    if not measured:
+        return Recommendation(cell=None, reason="no cell was fully measured")
+    advice = _among(measured, heed_gates)
+    if len(measured) < len(contenders):
         advice.reason += "; cells that were not fully measured are left out"
     chosen = next((one for one in contenders if one.cell.label == advice.cell), None)
     yardstick = max(cells, key=lambda one: (one.cell.reference, one.pass_rate), default=None)
@@ -30,10 +32,7 @@ def recommend(cells: Sequence[Performance], *, heed_gates: bool) -> Recommendati
     return advice
 
 
-def _among(contenders: Sequence[Performance], heed_gates: bool) -> Recommendation:
-    measured = [one for one in contenders if one.cell.standing != "unmeasured"]
-    if not measured:
-        return Recommendation(cell=None, reason=_NONE_MEASURED)
+def _among(measured: Sequence[Performance], heed_gates: bool) -> Recommendation:
     eligible = [one for one in measured if not heed_gates or one.cell.standing != "failed"]
     best = max(eligible or measured, key=lambda one: one.pass_rate)
     best_rate = f"{show_value(best.pass_rate, 'rate')} of {best.cell.scored} trials"
@@ -74,9 +73,9 @@ def _measurably_worse(one: Performance, best: Performance) -> bool:
 
 
 def _cost(cell: CellSummary) -> float:
-    """Dollars a trial. Unknown is never cheap, and a cached trial's zero says nothing about shipping."""
-    total = cell.metrics["costUsd"].value
-    return 0.0 if cell.free else math.inf if total is None or cell.cached else total / cell.scored
+    """Dollars a trial. Unknown is never cheap."""
+    total = cell.comparable_cost_usd
+    return math.inf if total is None else total / cell.scored
 
 
 def _latency(cell: CellSummary) -> float:

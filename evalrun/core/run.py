@@ -53,6 +53,11 @@ class CellSummary(Cell, kw_only=True):
         return self.counts.get("passed", 0) + self.counts.get("failed", 0)
 
     @property
+    def comparable_cost_usd(self) -> float | None:
+        """What its trials cost uncached, where that is known: a cached trial's zero says nothing about shipping."""
+        return 0.0 if self.free else None if self.cached else self.metrics["costUsd"].value
+
+    @property
     def standing(self) -> str:
         """The worst outcome of its gates, or `skipped` or `not gated` when its quality was not judged."""
         outcomes = {gate.outcome for gate in self.gates}
@@ -91,6 +96,12 @@ class SuiteSummary(SuiteHeader, kw_only=True):
     head_to_head: tuple[HeadToHead, ...] = ()
     recommendation: Recommendation | None = None
     setup_cost_usd: float | None = None
+
+    @property
+    def headline_metrics(self) -> list[MetricSpec]:
+        """The columns of its table: those that its driver names, else pass rate and score."""
+        named = [spec for spec in self.metrics if spec.headline]
+        return named or [spec for spec in self.metrics if spec.name in ("passRate", "score")]
 
 
 class CellComparison(Record):

@@ -18,7 +18,7 @@ def adopt_targets(suites: Sequence[Suite], earlier: Run) -> None:
 
 class Reuse:
     def __init__(self, earlier: StoredRun, store: Store, *, may_call: bool) -> None:
-        """With `may_call` off, as for a rescore, nothing can be run again, so all that is stored is used."""
+        """With `may_call` off, as for a rescore, neither the target nor a judge is asked again."""
         self.run_id = earlier.run.run_id
         self.may_call = may_call
         self._runs = [earlier]

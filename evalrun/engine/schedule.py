@@ -1,7 +1,7 @@
 """Hands out a plan's trials, within the limits on concurrency, pace and cost, and records each as it ends."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack
 
 from evalrun.core.errors import StorageError
@@ -48,13 +48,13 @@ class Schedule:
 
     def record_the_rest(self) -> None:
         """Stores a skip for each trial that has no record: those of unavailable cells, and those never started."""
-        for position, cell, case, repeat in self._slots(list(self._plan.run.cells)):
+        for position, cell, case, repeat in self._slots(self._plan.run.cells):
             why = f"the cell {cell.unavailable}" if cell.unavailable else self._plan.run.stopped
             self._recorder.add(
                 position, blank_trial(cell, case, repeat, why, "unavailable" if cell.unavailable else "notRun")
             )
 
-    def _slots(self, cells: list[Cell]) -> Iterator[Slot]:
+    def _slots(self, cells: Sequence[Cell]) -> Iterator[Slot]:
         """Cell by cell, so that one cell's load on a server is not another's latency."""
         shard = self._plan.run.shard
         for cell in cells:
@@ -111,7 +111,7 @@ class Schedule:
 
     async def _fresh(self, run_trial: RunTrial, slot: Slot) -> Trial | None:
         _, cell, case, repeat = slot
-        if self._budget and not await self._admitted(cell):
+        if not await self._admitted(cell):
             return None
         if self._options.delay_ms:
             await asyncio.sleep(await self._starts.reserve("trials", self._options.delay_ms / 1000))

@@ -13,15 +13,6 @@ T = TypeVar("T")
 TEXT: Json = {"type": "string"}
 
 
-def object_of(**properties: Json) -> Json:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
-
-
 def list_of(item: Json) -> Json:
     return {"type": "array", "items": item}
 

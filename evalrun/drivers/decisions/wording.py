@@ -1,6 +1,6 @@
 """Puts a typed decision to a chat model."""
 
-from evalrun.core.chat import SHORT_REPLY_TOKENS, ChatRequest
+from evalrun.core.chat import SHORT_REPLY_TOKENS, ChatRequest, object_of
 from evalrun.core.jsonio import Json, encode, to_text
 from evalrun.core.requests import Decision, Question
 from evalrun.drivers.sandbox import names_in, render
@@ -23,7 +23,7 @@ def decision_chat(decision: Decision, template: str | None = None) -> ChatReques
     parts.append(f"Reply with one JSON object of this shape, and nothing else:\n{{{shape}}}")
     return ChatRequest(
         messages=[{"role": "system", "content": system}, {"role": "user", "content": "\n\n".join(parts)}],
-        json_schema=_object({key: _schema(question) for key, question in decision.questions.items()}),
+        json_schema=object_of(**{key: _schema(question) for key, question in decision.questions.items()}),
         # Many options with long ids need more room, and a token is at least one character.
         max_tokens=max(SHORT_REPLY_TOKENS, len(shape)),
     )
@@ -49,8 +49,6 @@ def _shape(question: Question) -> str:
 
 def _schema(question: Question) -> Json:
     number = {"type": "number"}
-    return number if question.type == "likelihood" else _object({option.value: number for option in question.options})
-
-
-def _object(properties: Json) -> Json:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+    return (
+        number if question.type == "likelihood" else object_of(**{option.value: number for option in question.options})
+    )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from evalrun.core.run import CellSummary, HeadToHead
 from evalrun.core.scorecard import Table, Unit, show_value
 from evalrun.report import wording
+from evalrun.report.html.cells import shown_cost
 from evalrun.report.html.charts import Point, count_bars, curve_plot, scatter_plot
 from evalrun.report.html.markup import Content, Markup, disclosure, panel, row, table, tag
 from evalrun.report.html.view import SuiteView
@@ -32,14 +33,10 @@ def analysis_panels(view: SuiteView) -> Iterator[Markup]:
 
 def _amount(cell: CellSummary, metric: str) -> tuple[float | None, str]:
     """Where the cell stands on the axis, if anywhere, and that in words."""
+    if metric == "costUsd":
+        return cell.comparable_cost_usd, "unknown (cached)" if cell.cached and not cell.free else shown_cost(cell)
     value = cell.metrics[metric].value
-    if metric != "costUsd":
-        return value, "unknown" if value is None else show_value(value, "ms")
-    if cell.free:
-        return 0.0, "free"
-    if cell.cached:
-        return None, "unknown (cached)"
-    return value, "unknown" if value is None else show_value(value, "usd")
+    return value, "unknown" if value is None else show_value(value, "ms")
 
 
 def _trade_off(view: SuiteView, cells: list[CellSummary], noun: str, metric: str, unit: Unit) -> Markup:

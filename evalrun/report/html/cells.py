@@ -16,9 +16,7 @@ _TONES = {"passed": "good", "failed": "bad", "unmeasured": "warn"}
 
 def cells_card(view: SuiteView) -> Markup:
     suite = view.suite
-    headline = [spec for spec in suite.metrics if spec.headline] or [
-        spec for spec in suite.metrics if spec.name in ("passRate", "score")
-    ]
+    headline = suite.headline_metrics
     columns = ["Cell", *(spec.label for spec in headline), "Errors", "Latency p50", "Cost", "Gate"]
     rows = (_cell_rows(view, cell, headline, len(columns)) for cell in view.columns)
     setup = suite.setup_cost_usd

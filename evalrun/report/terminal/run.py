@@ -55,9 +55,7 @@ def _metric(metric: Metric, spec: MetricSpec) -> Text:
 
 
 def _print_cells(suite: SuiteSummary, cells: list[CellSummary], screen: Screen) -> None:
-    headline = [spec for spec in suite.metrics if spec.headline] or [
-        s for s in suite.metrics if s.name in ("passRate", "score")
-    ]
+    headline = suite.headline_metrics
     rows: list[list[Text | str]] = []
     for cell in sorted(cells, key=lambda cell: not cell.auto):
         label = styled((cell.label, _STANDING_STYLES.get(cell.standing, "")))
