@@ -11,6 +11,18 @@ from evalrun.core.text import excerpt
 Role = Literal["fast", "deep", "decision", "judge", "default"]
 Finish = Literal["stop", "length", "filtered"]
 
+# The vendors' reasons for a reply that is not whole, and our own names for them.
+_FINISHES: dict[str, Finish] = {
+    "length": "length",
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "pause_turn": "length",
+    "filtered": "filtered",
+    "content_filter": "filtered",
+    "refusal": "filtered",
+    "schema_enforcement_failed": "filtered",
+}
+
 SHORT_REPLY_TOKENS = 1024
 """Room for an answer or a verdict. A model's own `maxTokens` replaces it."""
 
@@ -69,6 +81,10 @@ class ChatReply(Record):
         if self.finish == "filtered":
             return "the reply was withheld by a content filter"
         return None if self.text.strip() or self.tool_calls else "the reply is empty"
+
+
+def read_finish(reason: object) -> Finish:
+    return _FINISHES.get(str(reason), "stop")
 
 
 def content_text(content: object) -> str:

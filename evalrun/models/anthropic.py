@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from evalrun.core.chat import ChatReply, ChatRequest, Finish, ToolCall, content_text
+from evalrun.core.chat import ChatReply, ChatRequest, ToolCall, content_text, read_finish
 from evalrun.core.cost import Usage, read_usage, token_count
 from evalrun.core.errors import TrialError
 from evalrun.core.jsonio import Json, to_text
@@ -11,13 +11,6 @@ from evalrun.models.provider import Provider
 
 API_VERSION = "2026-10-21"
 _REQUIRED_MAX_TOKENS = 4096
-_FINISHES: dict[str, Finish] = {
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "pause_turn": "length",
-    "refusal": "filtered",
-    "schema_enforcement_failed": "filtered",
-}
 _TOOL_CHOICES = {"auto": "auto", "none": "none", "required": "any"}
 
 
@@ -70,7 +63,7 @@ class AnthropicProvider(Provider):
         return ChatReply(
             text=strip_reasoning(content_text(content)),
             tool_calls=tuple(ToolCall.read(use) for use in uses),
-            finish=_FINISHES.get(str(body.get("stop_reason")), "stop"),
+            finish=read_finish(body.get("stop_reason")),
             id=to_text(body["id"]) if body.get("id") else None,
             model=to_text(body["model"]) if body.get("model") else None,
             usage=_usage(body.get("usage")),

@@ -2,14 +2,12 @@
 
 from typing import Any
 
-from evalrun.core.chat import ChatReply, ChatRequest, Finish, ToolCall, content_text
+from evalrun.core.chat import ChatReply, ChatRequest, ToolCall, content_text, read_finish
 from evalrun.core.cost import Usage, read_usage, token_count
 from evalrun.core.errors import TrialError
 from evalrun.core.jsonio import Json, to_text
 from evalrun.core.text import excerpt, strip_reasoning
 from evalrun.models.provider import Provider
-
-_FINISHES: dict[str, Finish] = {"length": "length", "content_filter": "filtered"}
 
 
 class OpenAIProvider(Provider):
@@ -61,7 +59,7 @@ class OpenAIProvider(Provider):
         return ChatReply(
             text=strip_reasoning(content_text(message.get("content"))),
             tool_calls=tuple(ToolCall.read(call) for call in message.get("tool_calls") or ()),
-            finish=_FINISHES.get(str(choices[0].get("finish_reason")), "stop"),
+            finish=read_finish(choices[0].get("finish_reason")),
             refusal=_text_or_none(message.get("refusal")),
             id=_text_or_none(body.get("id")),
             model=_text_or_none(body.get("model")),

@@ -65,7 +65,7 @@ def _suite(results: Results, suite: SuiteSummary) -> Iterator[str]:
     cells = results.run.cells_of(suite)
     yield from (f"### {_text(suite.id + (f': {suite.title}' if suite.title else ''))}", "")
     yield from (_text(wording.describe_suite(results, suite)), "")
-    headline = [spec.label for spec in suite.metrics if spec.headline]
+    headline = [spec.label for spec in suite.headline_metrics]
     yield from _table(
         ["Cell", *headline, "Errors", "Latency p50", "Cost", "Gate"], (_row(suite, cell) for cell in cells)
     )
@@ -85,7 +85,7 @@ def _suite(results: Results, suite: SuiteSummary) -> Iterator[str]:
 
 def _row(suite: SuiteSummary, cell: CellSummary) -> list[str]:
     row = [cell.label]
-    for spec in (spec for spec in suite.metrics if spec.headline):
+    for spec in suite.headline_metrics:
         metric = cell.metrics[spec.name]
         aside = ", ".join(filter(None, (wording.interval(metric, spec), wording.majority(metric, spec))))
         row.append(wording.with_denominator(metric, spec) + (f" ({aside})" if aside else ""))

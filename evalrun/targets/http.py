@@ -4,6 +4,7 @@ import re
 from typing import Any, Literal
 from urllib.parse import urlencode, urlsplit
 
+from evalrun.core.chat import read_finish
 from evalrun.core.errors import TrialError, UsageError, nearest, unknown
 from evalrun.core.http import Response
 from evalrun.core.jsonio import Json, encode, to_text
@@ -169,6 +170,6 @@ def _cut_off(document: Any) -> str | None:
     choices = document.get("choices") if isinstance(document, dict) else None
     if isinstance(choices, list) and choices and isinstance(choices[0], dict):
         finish = choices[0].get("finish_reason")
-        if finish in ("length", "content_filter"):
+        if read_finish(finish) != "stop":
             return f'the reply was cut off (finish_reason "{finish}")'
     return None

@@ -179,3 +179,8 @@ def test_a_dry_run_calls_and_stores_nothing(project):
     outcome = project.run("suite", "--dry-run")
     assert (outcome.code, "6 trials would run" in outcome.text) == (0, True)
     assert not {"called", ".evalrun"} & {path.name for path in project.root.iterdir()}
+
+
+def test_a_driver_with_no_metrics_of_its_own_still_gets_columns(project):
+    acts(project, "pass")
+    assert "| Cell | Pass rate | Score |" in project.run("suite", "--markdown", "-").out

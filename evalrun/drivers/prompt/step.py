@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from evalrun.core.chat import ChatReply, Finish, ToolCall, content_text
+from evalrun.core.chat import ChatReply, ToolCall, content_text, read_finish
 from evalrun.core.errors import TrialError
 from evalrun.core.jsonio import Json, to_text
 from evalrun.core.text import excerpt, find_json_object, strip_reasoning
@@ -12,13 +12,6 @@ _ENVELOPE_KEYS = {"nextStep", "taskComplete", "payloadChangeRequest"}
 _MESSAGE_KEYS = {"text", "content", "toolCalls", "tool_calls"}
 _STEP_KINDS = {"actions": "action", "action": "action", "subagent": "subAgent", "chat": "chat"}
 _FINISH_KEYS = ("finish", "finishReason", "finish_reason", "stop_reason")
-_FINISHES: dict[str, Finish] = {
-    "length": "length",
-    "max_tokens": "length",
-    "filtered": "filtered",
-    "content_filter": "filtered",
-    "refusal": "filtered",
-}
 
 
 def is_envelope(reported: Any) -> bool:
@@ -31,9 +24,7 @@ def read_reply(reported: Any, *, envelope: bool) -> ChatReply:
     if reported is None:
         raise TrialError('the target does not report "reply"')
     if isinstance(reported, str):
-        # Tags inside the strings of a bare envelope are its content, not reasoning.
-        is_bare_envelope = envelope and reported.lstrip().startswith("{")
-        return ChatReply(text=reported if is_bare_envelope else strip_reasoning(reported))
+        return ChatReply(text=strip_reasoning(reported))
     if isinstance(reported, dict) and not is_envelope(reported):
         if "choices" in reported:
             return _read_message(_first_choice(reported))
@@ -65,7 +56,7 @@ def _read_message(message: Json) -> ChatReply:
     return ChatReply(
         text=strip_reasoning(content_text(content)),
         tool_calls=tuple(map(ToolCall.read, _as_list(calls))),
-        finish=_FINISHES.get(str(finish), "stop"),
+        finish=read_finish(finish),
         refusal=to_text(message["refusal"]) if message.get("refusal") else None,
     )
 
