@@ -3,31 +3,28 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from evalrun.core.version import VERSION as __version__
+from evalrun.base.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from evalrun.base.errors import NothingToDecide as NothingToDecide
+    from evalrun.base.errors import TrialError as TrialError
     from evalrun.benchmark.evaluator import BenchmarkCase as BenchmarkCase
     from evalrun.benchmark.evaluator import Evaluator as Evaluator
     from evalrun.benchmark.results import BenchmarkRun as BenchmarkRun
     from evalrun.benchmark.results import BenchmarkSummary as BenchmarkSummary
-    from evalrun.core.cost import Pricing as Pricing
-    from evalrun.core.driver import Content as Content
-    from evalrun.core.driver import Driver as Driver
-    from evalrun.core.errors import NothingToDecide as NothingToDecide
-    from evalrun.core.errors import TrialError as TrialError
-    from evalrun.core.oracle import Oracle as Oracle
-    from evalrun.core.registry import Registry as Registry
-    from evalrun.core.requests import Decision as Decision
-    from evalrun.core.requests import DecisionRequest as DecisionRequest
-    from evalrun.core.requests import Option as Option
-    from evalrun.core.requests import PromptRequest as PromptRequest
-    from evalrun.core.requests import Question as Question
-    from evalrun.core.requests import QuestionRequest as QuestionRequest
-    from evalrun.core.specs import SuiteSpec as SuiteSpec
-    from evalrun.core.suite import Case as Case
-    from evalrun.core.target import Target as Target
-    from evalrun.core.target import TargetSpec as TargetSpec
-    from evalrun.core.trial import Check as Check
+    from evalrun.contracts.driver import Content as Content
+    from evalrun.contracts.driver import Driver as Driver
+    from evalrun.contracts.oracle import Oracle as Oracle
+    from evalrun.contracts.registry import Registry as Registry
+    from evalrun.contracts.requests import Decision as Decision
+    from evalrun.contracts.requests import DecisionRequest as DecisionRequest
+    from evalrun.contracts.requests import Option as Option
+    from evalrun.contracts.requests import PromptRequest as PromptRequest
+    from evalrun.contracts.requests import Question as Question
+    from evalrun.contracts.requests import QuestionRequest as QuestionRequest
+    from evalrun.contracts.specs import SuiteSpec as SuiteSpec
+    from evalrun.contracts.target import Target as Target
+    from evalrun.contracts.target import TargetSpec as TargetSpec
     from evalrun.drivers.discovery.builder import build_discovery_decision as build_discovery_decision
     from evalrun.drivers.routing.builder import build_routing_decision as build_routing_decision
     from evalrun.pipeline.stages import GoalSolver as GoalSolver
@@ -40,21 +37,24 @@ if TYPE_CHECKING:
     from evalrun.pipeline.stages import Sentence as Sentence
     from evalrun.pipeline.stages import Story as Story
     from evalrun.pipeline.stages import Unsure as Unsure
+    from evalrun.records.cost import Pricing as Pricing
+    from evalrun.records.suite import Case as Case
+    from evalrun.records.trial import Check as Check
     from evalrun.report.format import ReportFormat as ReportFormat
 
 _MODULES = {
     "benchmark.evaluator": ("BenchmarkCase", "Evaluator"),
     "benchmark.results": ("BenchmarkRun", "BenchmarkSummary"),
-    "core.cost": ("Pricing",),
-    "core.driver": ("Content", "Driver"),
-    "core.errors": ("NothingToDecide", "TrialError"),
-    "core.oracle": ("Oracle",),
-    "core.registry": ("Registry",),
-    "core.requests": ("Decision", "DecisionRequest", "Option", "PromptRequest", "Question", "QuestionRequest"),
-    "core.specs": ("SuiteSpec",),
-    "core.suite": ("Case",),
-    "core.target": ("Target", "TargetSpec"),
-    "core.trial": ("Check",),
+    "records.cost": ("Pricing",),
+    "contracts.driver": ("Content", "Driver"),
+    "base.errors": ("NothingToDecide", "TrialError"),
+    "contracts.oracle": ("Oracle",),
+    "contracts.registry": ("Registry",),
+    "contracts.requests": ("Decision", "DecisionRequest", "Option", "PromptRequest", "Question", "QuestionRequest"),
+    "contracts.specs": ("SuiteSpec",),
+    "records.suite": ("Case",),
+    "contracts.target": ("Target", "TargetSpec"),
+    "records.trial": ("Check",),
     "drivers.discovery.builder": ("build_discovery_decision",),
     "drivers.routing.builder": ("build_routing_decision",),
     "pipeline.stages": (

@@ -2,7 +2,7 @@
 
 from importlib.metadata import entry_points
 
-from evalrun.core.registry import Kind, Registry, import_attribute
+from evalrun.contracts.registry import Kind, Registry, import_attribute
 from evalrun.loading.settings import Settings
 from evalrun.pipeline import catalog as pipeline
 

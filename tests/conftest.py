@@ -4,7 +4,8 @@ import sys
 import pytest
 from hypothesis import settings
 
-from evalrun.core import offload, secrets
+from evalrun.base import secrets
+from evalrun.runtime import offload
 from tests.support.project import Project
 from tests.support.server import Server
 

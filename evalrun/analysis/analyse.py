@@ -7,11 +7,11 @@ from evalrun.analysis.contrasts import Performance
 from evalrun.analysis.findings import findings
 from evalrun.analysis.recommendation import recommend
 from evalrun.analysis.verdict import decide
-from evalrun.core.driver import Driver
-from evalrun.core.outcomes import Baseline, outcomes_of
-from evalrun.core.registry import Registry
-from evalrun.core.run import Regression, Results, Run, SuiteSummary
-from evalrun.core.scorecard import all_metrics
+from evalrun.contracts.driver import Driver
+from evalrun.contracts.registry import Registry
+from evalrun.records.metrics import all_metrics
+from evalrun.records.outcomes import Baseline, outcomes_of
+from evalrun.records.run import Regression, Results, Run, SuiteSummary
 
 
 def analyse(
@@ -41,7 +41,7 @@ def _measure(results: Results, suite: SuiteSummary, driver: Driver, baseline: Ba
     cases = {case.id: case for case in results.layout.cases[suite.id]}
     cells, performances = run.cells_of(suite), []
     for cell in cells:
-        trials, span = results.briefs(cell), results.layout.span(cell)
+        trials, span = results.summaries(cell), results.layout.span(cell)
         outcomes = outcomes_of(trials)
         summarise_cell(cell, suite, driver, cases, trials, outcomes, results.layout.planned(cell, run.shard))
         covered = baseline.cells.get((cell.suite, cell.label), {}) if baseline else {}

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from evalrun.core import calibration
-from evalrun.core.errors import listing
-from evalrun.core.jsonio import Json
-from evalrun.core.run import Results
-from evalrun.core.suite import Cell
-from evalrun.core.version import FORMAT_VERSION
+from evalrun.base.errors import listing
+from evalrun.base.jsonio import Json
+from evalrun.base.version import FORMAT_VERSION
+from evalrun.records.run import Results
+from evalrun.records.suite import Cell
+from evalrun.stats import calibration
 
 
 @dataclass
@@ -44,7 +44,7 @@ def fit_calibrations(results: Results, cells: Sequence[Cell]) -> list[Fit]:
     answers: dict[tuple[str, str], list[tuple[tuple[str, str], Json]]] = defaultdict(list)
     labels: dict[tuple[str, str], set[str]] = defaultdict(set)
     for cell in cells:
-        for trial in results.briefs(cell):
+        for trial in results.summaries(cell):
             facts = trial.facts or {}
             for question, sample in facts.get("samples", {}).items() if trial.scored else ():
                 answers[facts["model"], question].append(((trial.suite, trial.case), {question: sample}))

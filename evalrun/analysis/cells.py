@@ -3,13 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
-from evalrun.core import measure, stats
-from evalrun.core.driver import Driver
-from evalrun.core.outcomes import Outcomes
-from evalrun.core.run import CellSummary
-from evalrun.core.scorecard import Metric
-from evalrun.core.suite import Case, SuiteHeader
-from evalrun.core.trial import STATUSES, TrialBrief
+from evalrun.contracts.driver import Driver
+from evalrun.records.metrics import Metric
+from evalrun.records.outcomes import Outcomes
+from evalrun.records.run import CellSummary
+from evalrun.records.suite import Case, SuiteHeader
+from evalrun.records.trial import STATUSES, TrialSummary
+from evalrun.scoring import measure
+from evalrun.stats import intervals
 
 _MOST_REASONS = 5
 
@@ -19,7 +20,7 @@ def summarise_cell(
     suite: SuiteHeader,
     driver: Driver,
     cases: Mapping[str, Case],
-    trials: Sequence[TrialBrief],
+    trials: Sequence[TrialSummary],
     outcomes: Outcomes,
     planned: int,
 ) -> None:
@@ -46,7 +47,7 @@ def summarise_cell(
         cell.warnings += (f"{strayed} of {len(scored)} trials failed over to another model",)
 
 
-def _routes(trials: Sequence[TrialBrief]) -> dict[str, dict[str, int]]:
+def _routes(trials: Sequence[TrialSummary]) -> dict[str, dict[str, int]]:
     routes: dict[str, Counter[str]] = defaultdict(Counter)
     for trial in trials:
         for key, value in trial.ran.items():
@@ -55,7 +56,7 @@ def _routes(trials: Sequence[TrialBrief]) -> dict[str, dict[str, int]]:
     return {key: dict(seen.most_common()) for key, seen in routes.items()}
 
 
-def _common_metrics(trials: Sequence[TrialBrief], scored: Sequence[TrialBrief], errors: int) -> dict[str, Metric]:
+def _common_metrics(trials: Sequence[TrialSummary], scored: Sequence[TrialSummary], errors: int) -> dict[str, Metric]:
     spenders = [trial for trial in trials if trial.model_calls != 0]
     return {
         "passRate": measure.rate(((trial.case, trial.status == "passed") for trial in scored), errors=errors),
@@ -72,15 +73,15 @@ def _common_metrics(trials: Sequence[TrialBrief], scored: Sequence[TrialBrief], 
     }
 
 
-def _latency(trials: Sequence[TrialBrief], share: float) -> Metric:
+def _latency(trials: Sequence[TrialSummary], share: float) -> Metric:
     timed = [(trial, trial.duration_ms) for trial in trials if trial.duration_ms is not None]
     metric = measure.percentile(((t.case, ms) for t, ms in timed if not (t.cached or t.reused)), share)
     if 0 < metric.n < len(timed):
-        metric.with_replayed = stats.percentile(sorted(ms for _, ms in timed), share)
+        metric.with_replayed = intervals.percentile(sorted(ms for _, ms in timed), share)
     return metric
 
 
-def _total(trials: Sequence[TrialBrief], amount: Callable[[TrialBrief], float | None]) -> Metric:
+def _total(trials: Sequence[TrialSummary], amount: Callable[[TrialSummary], float | None]) -> Metric:
     """A total that lacks one scored trial's share is unknown, not smaller."""
     known = []
     for trial in trials:

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Sequence
 
 from evalrun.analysis.verdict import HEADLINES, NOT_GATED
-from evalrun.core import paired
-from evalrun.core.errors import Exit, UsageError, listing, unknown
-from evalrun.core.outcomes import Baseline, Outcomes, differences
-from evalrun.core.run import CellComparison, Comparison, GateResult, Layout, Regression, Run, Verdict
-from evalrun.core.text import plural
+from evalrun.base.errors import Exit, UsageError, listing, unknown
+from evalrun.base.text import plural
+from evalrun.records.outcomes import Baseline, Outcomes, differences
+from evalrun.records.run import CellComparison, Comparison, GateResult, Layout, Regression, Run, Verdict
+from evalrun.stats import paired
 
 
 def require_overlap(baseline: Baseline, run: Run, layout: Layout) -> None:

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from evalrun.core import paired
-from evalrun.core.jsonio import Json, digest, to_text
-from evalrun.core.outcomes import Outcomes, differences, tally
-from evalrun.core.run import CellSummary, HeadToHead, Regret
-from evalrun.core.trial import TrialBrief
+from evalrun.base.jsonio import Json, digest, to_text
+from evalrun.records.outcomes import Outcomes, differences, tally
+from evalrun.records.run import CellSummary, HeadToHead, Regret
+from evalrun.records.trial import TrialSummary
+from evalrun.stats import paired
 
 _MOST_CELLS_PAIRED_ALL_WAYS = 6
 
@@ -27,7 +27,7 @@ class Performance:
     spend: dict[str, Spend]
 
     @classmethod
-    def of(cls, cell: CellSummary, outcomes: Outcomes, trials: Sequence[TrialBrief]) -> "Performance":
+    def of(cls, cell: CellSummary, outcomes: Outcomes, trials: Sequence[TrialSummary]) -> "Performance":
         verdicts: dict[str, list[tuple[str, bool]]] = defaultdict(list)
         spend: dict[str, Spend] = {}
         for trial in trials:

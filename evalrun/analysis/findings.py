@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from evalrun.core.errors import listing
-from evalrun.core.paired import ALPHA, mcnemar
-from evalrun.core.run import CellSummary, HeadToHead, Regret, SuiteSummary
-from evalrun.core.text import plural
+from evalrun.base.errors import listing
+from evalrun.base.text import plural
+from evalrun.records.run import CellSummary, HeadToHead, Regret, SuiteSummary
+from evalrun.stats.paired import ALPHA, mcnemar
 
 
 def findings(suite: SuiteSummary, cells: Sequence[CellSummary]) -> Iterator[str]:

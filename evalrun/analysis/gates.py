@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from evalrun.core.errors import listing
-from evalrun.core.outcomes import Outcomes
-from evalrun.core.run import CellSummary, GateResult
-from evalrun.core.scorecard import MetricSpec, show_value
-from evalrun.core.suite import Case, Limit
-from evalrun.core.text import excerpt, plural
-from evalrun.core.trial import TrialBrief
+from evalrun.base.errors import listing
+from evalrun.base.text import excerpt, plural
+from evalrun.records.metrics import MetricSpec, show_value
+from evalrun.records.outcomes import Outcomes
+from evalrun.records.run import CellSummary, GateResult
+from evalrun.records.suite import Case, Limit
+from evalrun.records.trial import TrialSummary
 
 TOLERANCE = 1e-9
 MEASURED = "measured"
@@ -47,7 +47,7 @@ def quality_gates(
     cell: CellSummary,
     specs: Mapping[str, MetricSpec],
     cases: Mapping[str, Case],
-    trials: Sequence[TrialBrief],
+    trials: Sequence[TrialSummary],
     covered: Outcomes,
 ) -> Iterator[GateResult]:
     """`covered` holds the cases that a baseline speaks for."""

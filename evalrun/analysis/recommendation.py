@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 
 from evalrun.analysis.contrasts import Performance
-from evalrun.core import paired
-from evalrun.core.outcomes import differences
-from evalrun.core.run import CellSummary, Recommendation
-from evalrun.core.scorecard import show_value
+from evalrun.records.metrics import show_value
+from evalrun.records.outcomes import differences
+from evalrun.records.run import CellSummary, Recommendation
+from evalrun.stats import paired
 
 _GAP_WORTH_MORE_CASES = 0.05
 # Nobody would give up a right answer to save this, and it would change from run to run.
@@ -17,7 +17,7 @@ _SAME_LATENCY_MS = 3.0
 def recommend(cells: Sequence[Performance], *, heed_gates: bool) -> Recommendation:
     """Among cells that meet the gate and are not measurably worse than the best: the cheapest, then the fastest."""
     contenders = [one for one in cells if not one.cell.reference] or list(cells)
-    measured = [one for one in contenders if one.cell.standing != "unmeasured"]
+    measured = [one for one in contenders if one.cell.status != "unmeasured"]
     if not measured:
         return Recommendation(cell=None, reason="no cell was fully measured")
     advice = _among(measured, heed_gates)
@@ -33,7 +33,7 @@ def recommend(cells: Sequence[Performance], *, heed_gates: bool) -> Recommendati
 
 
 def _among(measured: Sequence[Performance], heed_gates: bool) -> Recommendation:
-    eligible = [one for one in measured if not heed_gates or one.cell.standing != "failed"]
+    eligible = [one for one in measured if not heed_gates or one.cell.status != "failed"]
     best = max(eligible or measured, key=lambda one: one.pass_rate)
     best_rate = f"{show_value(best.pass_rate, 'rate')} of {best.cell.scored} trials"
     if not eligible or not best.pass_rate:

@@ -1,9 +1,9 @@
 """The exit code, and one line that says why."""
 
 from evalrun.analysis.gates import MEASURED
-from evalrun.core.errors import Exit, listing
-from evalrun.core.run import GateResult, Run, Verdict
-from evalrun.core.text import plural
+from evalrun.base.errors import Exit, listing
+from evalrun.base.text import plural
+from evalrun.records.run import GateResult, Run, Verdict
 
 NOT_GATED = "NOT GATED"
 HEADLINES = {

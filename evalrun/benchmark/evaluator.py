@@ -8,9 +8,9 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from evalrun.base.errors import describe
 from evalrun.benchmark.results import BenchmarkRun, BenchmarkSummary
-from evalrun.core.cost import Pricing
-from evalrun.core.errors import describe
+from evalrun.records.cost import Pricing
 
 Clock = Callable[[], float]
 _Resolve = Callable[[Awaitable[Any]], Awaitable[Any]]

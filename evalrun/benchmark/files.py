@@ -10,12 +10,12 @@ from typing import Any
 
 from pydantic.alias_generators import to_camel
 
+from evalrun.base.errors import UsageError, describe
+from evalrun.base.jsonio import Json
+from evalrun.base.version import FORMAT_VERSION
 from evalrun.benchmark.evaluator import BenchmarkCase
 from evalrun.benchmark.results import BenchmarkSummary
-from evalrun.core.cost import Pricing
-from evalrun.core.errors import UsageError, describe
-from evalrun.core.jsonio import Json
-from evalrun.core.version import FORMAT_VERSION
+from evalrun.records.cost import Pricing
 
 _MODULE = "_evalrun_benchmark"
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from evalrun.core import stats
+from evalrun.stats import intervals
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class BenchmarkRun:
 
 
 def _average(values: Iterable[float | None]) -> float | None:
-    return stats.mean([value for value in values if value is not None])
+    return intervals.mean([value for value in values if value is not None])
 
 
 @dataclass(frozen=True)
@@ -46,5 +46,5 @@ class BenchmarkSummary:
             _average(durations),
             _average(run.quality_score for run in good),
             _average(run.cost for run in good),
-            *(stats.percentile(durations, share) if good else None for share in (0.5, 0.95, 0.99)),
+            *(intervals.percentile(durations, share) if good else None for share in (0.5, 0.95, 0.99)),
         )

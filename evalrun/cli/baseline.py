@@ -4,8 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
+from evalrun.base.errors import UsageError
 from evalrun.cli import flags
-from evalrun.core.errors import UsageError
 
 
 def baseline(

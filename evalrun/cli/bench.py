@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from evalrun.core.errors import Exit
+from evalrun.base.errors import Exit
 
 
 def bench(
@@ -18,12 +18,12 @@ def bench(
 
     Exits 3 when a case has no successful run.
     """
+    from evalrun.base.jsonio import to_text
+    from evalrun.base.text import excerpt
     from evalrun.benchmark.evaluator import Evaluator
     from evalrun.benchmark.files import as_json, load_cases
     from evalrun.cli.workspace import open_workspace
-    from evalrun.core.jsonio import to_text
-    from evalrun.core.scorecard import show_value
-    from evalrun.core.text import excerpt
+    from evalrun.records.metrics import show_value
     from evalrun.report.destinations import writing
 
     with open_workspace() as workspace:

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from evalrun.base.errors import UsageError, unknown
 from evalrun.cli import flags
-from evalrun.core.errors import UsageError, unknown
 
 if TYPE_CHECKING:
-    from evalrun.core.run import CellSummary
+    from evalrun.records.run import CellSummary
 
 
 def calibrate(

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from evalrun.base.errors import UsageError
 from evalrun.cli import flags
-from evalrun.core.errors import UsageError
 
 
 def compare(
@@ -28,9 +28,9 @@ def compare(
     Exits 1 when B has regressed, and 3 when B has errors where A had scores.
     """
     from evalrun.analysis.comparison import compare_baselines, judge_comparison, two_cells
+    from evalrun.base.jsonio import to_text
+    from evalrun.base.version import FORMAT_VERSION
     from evalrun.cli.workspace import open_workspace
-    from evalrun.core.jsonio import to_text
-    from evalrun.core.version import FORMAT_VERSION
     from evalrun.report.destinations import check_writable, writing
     from evalrun.report.terminal.run import print_comparison, print_verdict
 

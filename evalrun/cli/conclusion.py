@@ -11,12 +11,12 @@ import typer
 from evalrun.analysis.analyse import analyse
 from evalrun.analysis.comparison import require_overlap
 from evalrun.analysis.verdict import decide
+from evalrun.base.errors import StorageError, UsageError
 from evalrun.cli.flags import RegressionRule
 from evalrun.cli.workspace import Workspace
-from evalrun.core.errors import StorageError, UsageError
-from evalrun.core.outcomes import Baseline
-from evalrun.core.run import Layout, Results, Run
 from evalrun.loading.decoding import files_read
+from evalrun.records.outcomes import Baseline
+from evalrun.records.run import Layout, Results, Run
 from evalrun.report.destinations import STANDARD_OUTPUT, check_writable, writing
 from evalrun.report.terminal.run import print_run, print_verdict
 from evalrun.store.store import StoredRun

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Argument
 
+from evalrun.base.errors import UsageError
 from evalrun.cli import flags
-from evalrun.core.errors import UsageError
 
 _STARTER = Path(__file__).parent / "starter"
 

@@ -10,6 +10,8 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from evalrun.base.errors import Exit, StorageError, UsageError
+from evalrun.base.version import VERSION
 from evalrun.cli import (
     baseline,
     bench,
@@ -26,8 +28,6 @@ from evalrun.cli import (
     suite,
     validate,
 )
-from evalrun.core.errors import Exit, StorageError, UsageError
-from evalrun.core.version import VERSION
 
 _MOST_PROBLEMS = 200
 _EXIT_GRACE_S = 3.0
@@ -61,7 +61,7 @@ def _evalrun(
 
 
 def _complain(*problems: str) -> None:
-    from evalrun.core.secrets import redact
+    from evalrun.base.secrets import redact
     from evalrun.report.terminal.screen import Screen
 
     screen = Screen(sys.stderr)
@@ -110,7 +110,7 @@ def main() -> NoReturn:
         sys.stderr.flush()
         sys.stdout.flush()
         flushed = True
-    offload = sys.modules.get("evalrun.core.offload")
+    offload = sys.modules.get("evalrun.runtime.offload")
     # Python would wait for the threads of a hung call, and would turn a closed pipe into exit 120.
     if not flushed or (offload and offload.left_calls_running()):
         os._exit(code)

@@ -6,7 +6,7 @@ from evalrun.cli import flags
 def plugins(config: flags.Config = None) -> None:
     """List the pipeline stages, oracles, targets and other plugins."""
     from evalrun.cli.workspace import open_workspace
-    from evalrun.core.registry import KINDS
+    from evalrun.contracts.registry import KINDS
 
     with open_workspace(config) as workspace:
         registry = workspace.registry

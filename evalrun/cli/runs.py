@@ -4,8 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
+from evalrun.base.errors import listing
 from evalrun.cli import flags
-from evalrun.core.errors import listing
 
 
 def runs(
@@ -15,8 +15,8 @@ def runs(
     store: flags.Store = flags.DEFAULT_STORE,
 ) -> None:
     """List the stored runs, newest first."""
+    from evalrun.base.text import plural
     from evalrun.cli.workspace import open_workspace
-    from evalrun.core.text import plural
 
     with open_workspace(store=store) as workspace:
         if prune is not None:

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from typer import Argument
 
+from evalrun.base.errors import UsageError, unknown
 from evalrun.cli import flags
-from evalrun.core.errors import UsageError, unknown
 
 
 def schema(

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from evalrun.base.errors import UsageError
 from evalrun.cli import flags
-from evalrun.core.errors import UsageError
 
 if TYPE_CHECKING:
     from evalrun.cli.workspace import Workspace
@@ -153,7 +153,7 @@ def _executor(scheduler: str | None, services: "RunServices") -> "Executor":
 
 
 def _print_plan(screen: "Screen", plan: "Plan") -> None:
-    from evalrun.core.text import plural
+    from evalrun.base.text import plural
     from evalrun.report.wording import skipped_cells
 
     cells = plan.run.cells

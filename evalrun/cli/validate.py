@@ -18,8 +18,8 @@ def validate(
     base_url: flags.BaseUrl = None,
 ) -> None:
     """Check suites and settings, with no call."""
+    from evalrun.base.text import plural
     from evalrun.cli.workspace import open_workspace
-    from evalrun.core.text import plural
     from evalrun.engine.options import RunOptions
     from evalrun.engine.plan import open_sessions
     from evalrun.engine.services import RunServices

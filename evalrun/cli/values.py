@@ -4,10 +4,10 @@ import math
 import re
 from collections.abc import Sequence
 
-from evalrun.core.errors import UsageError
-from evalrun.core.schema import parse_duration
-from evalrun.core.suite import Gate, Limit
+from evalrun.base.errors import UsageError
+from evalrun.base.schema import parse_duration
 from evalrun.loading.cells import metric_name
+from evalrun.records.suite import Gate, Limit
 
 _SHORTEST_BARE_TIMEOUT_MS = 1000
 

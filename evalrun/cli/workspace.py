@@ -9,16 +9,16 @@ from pathlib import Path
 from typing import TextIO
 
 from evalrun.analysis.analyse import analyse
+from evalrun.base.errors import UsageError
 from evalrun.catalog import build_registry
 from evalrun.cli.flags import DEFAULT_STORE, DEFAULT_SUITES
-from evalrun.core import offload
-from evalrun.core.errors import UsageError
-from evalrun.core.outcomes import Baseline
-from evalrun.core.registry import Registry
-from evalrun.core.suite import Suite
+from evalrun.contracts.registry import Registry
 from evalrun.loading.settings import Settings, load_settings
 from evalrun.loading.suites import examples_folder, find_suites, load_suites
+from evalrun.records.outcomes import Baseline
+from evalrun.records.suite import Suite
 from evalrun.report.terminal.screen import Screen
+from evalrun.runtime import offload
 from evalrun.store.baselines import baseline_of, read_baseline
 from evalrun.store.files import read_results
 from evalrun.store.store import Store, StoredRun

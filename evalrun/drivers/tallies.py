@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 
-from evalrun.core import measure
-from evalrun.core.scorecard import Metric, MetricSpec, Table
+from evalrun.records.metrics import Metric, MetricSpec, Table
+from evalrun.scoring import measure
 
 AGREEMENT = MetricSpec(name="agreement", label="Agreement", unit="rate")
 

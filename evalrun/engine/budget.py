@@ -3,8 +3,8 @@
 import asyncio
 from collections.abc import Callable
 
-from evalrun.core.scorecard import show_value
-from evalrun.core.trial import Trial
+from evalrun.records.metrics import show_value
+from evalrun.records.trial import Trial
 
 _ROUNDING = 1e-12
 

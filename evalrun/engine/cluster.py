@@ -14,17 +14,17 @@ import distributed
 from dask.system import CPU_COUNT
 from msgspec.structs import replace
 
-from evalrun.core.errors import UsageError, describe
-from evalrun.core.jsonio import decode, encode
-from evalrun.core.suite import Case, Cell
-from evalrun.core.trial import Trial
-from evalrun.core.version import VERSION
+from evalrun.base.errors import UsageError, describe
+from evalrun.base.jsonio import decode, encode
+from evalrun.base.version import VERSION
 from evalrun.engine import worker
 from evalrun.engine.executor import RunTrial
 from evalrun.engine.job import Job, collect_sources
 from evalrun.engine.services import RunServices
 from evalrun.engine.session import SuiteSession
 from evalrun.engine.trials import blank_trial
+from evalrun.records.suite import Case, Cell
+from evalrun.records.trial import Trial
 from evalrun.store.records import decode_trial
 
 _CONNECT_S = 4.0

@@ -9,12 +9,12 @@ from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from evalrun.core.trial import Trial
 from evalrun.engine.executor import Executor
 from evalrun.engine.plan import Plan
 from evalrun.engine.reuse import Reuse
 from evalrun.engine.schedule import Schedule
 from evalrun.engine.services import RunServices
+from evalrun.records.trial import Trial
 from evalrun.store.recorder import Recorder
 from evalrun.store.replies import StoredReplies
 from evalrun.store.store import Store, StoredRun

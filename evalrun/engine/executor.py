@@ -4,9 +4,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Protocol
 
-from evalrun.core.suite import Case, Cell
-from evalrun.core.trial import Trial
 from evalrun.engine.session import SuiteSession
+from evalrun.records.suite import Case, Cell
+from evalrun.records.trial import Trial
 
 RunTrial = Callable[[Cell, Case, int], Awaitable[Trial]]
 

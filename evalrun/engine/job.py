@@ -5,9 +5,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from evalrun.core.jsonio import Json, Record, digest
-from evalrun.core.suite import Suite
+from evalrun.base.jsonio import Json, Record, digest
 from evalrun.engine.options import RunOptions
+from evalrun.records.suite import Suite
 
 _installed: dict[str, tuple[str, Path]] = {}
 """On a worker, by the engine's folder: a digest of the code last sent, and where it is."""

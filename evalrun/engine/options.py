@@ -1,6 +1,6 @@
 """How to run, as the flags say."""
 
-from evalrun.core.jsonio import Record
+from evalrun.base.jsonio import Record
 
 
 class RunOptions(Record):

@@ -9,16 +9,16 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from evalrun.core.errors import UsageError, unknown
-from evalrun.core.jsonio import Json, digest
-from evalrun.core.limits import MAX_TRIALS
-from evalrun.core.registry import Registry
-from evalrun.core.run import CellSummary, Layout, Run, Shard, SuiteSummary
-from evalrun.core.scorecard import all_metrics
-from evalrun.core.suite import Case, Cell, Gate, Suite, SuiteHeader
+from evalrun.base.errors import UsageError, unknown
+from evalrun.base.jsonio import Json, digest
+from evalrun.base.limits import MAX_TRIALS
+from evalrun.contracts.registry import Registry
 from evalrun.engine.services import RunServices
 from evalrun.engine.session import SuiteSession
 from evalrun.loading.cells import out_of_range
+from evalrun.records.metrics import all_metrics
+from evalrun.records.run import CellSummary, Layout, Run, Shard, SuiteSummary
+from evalrun.records.suite import Case, Cell, Gate, Suite, SuiteHeader
 
 
 @dataclass

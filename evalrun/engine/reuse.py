@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from evalrun.core.run import Run
-from evalrun.core.suite import Case, Cell, Suite
-from evalrun.core.trial import Trial
+from evalrun.records.run import Run
+from evalrun.records.suite import Case, Cell, Suite
+from evalrun.records.trial import Trial
 from evalrun.store.store import Store, StoredRun
 
 

@@ -4,10 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack
 
-from evalrun.core.errors import StorageError
-from evalrun.core.run import SuiteSummary
-from evalrun.core.suite import Case, Cell
-from evalrun.core.trial import Trial
+from evalrun.base.errors import StorageError
 from evalrun.engine.budget import Budget
 from evalrun.engine.executor import Executor, RunTrial
 from evalrun.engine.plan import Plan
@@ -15,6 +12,9 @@ from evalrun.engine.reuse import Reuse
 from evalrun.engine.services import RunServices
 from evalrun.engine.session import SuiteSession
 from evalrun.engine.trials import blank_trial
+from evalrun.records.run import SuiteSummary
+from evalrun.records.suite import Case, Cell
+from evalrun.records.trial import Trial
 from evalrun.store.recorder import Recorder
 from evalrun.transport.pacing import Pacer
 

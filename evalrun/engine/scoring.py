@@ -7,16 +7,16 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from evalrun.core import offload
-from evalrun.core.driver import Driver
-from evalrun.core.errors import TrialError, UsageError, describe
-from evalrun.core.jsonio import Json
-from evalrun.core.log import TrialLog
-from evalrun.core.oracle import ModelOracle, Oracle, OracleContext
-from evalrun.core.secrets import redact
-from evalrun.core.services import Services
-from evalrun.core.suite import Case, Cell, Suite
-from evalrun.core.trial import Check, Output, Trial
+from evalrun.base.errors import TrialError, UsageError, describe
+from evalrun.base.jsonio import Json
+from evalrun.base.secrets import redact
+from evalrun.contracts.driver import Driver
+from evalrun.contracts.oracle import ModelOracle, Oracle, OracleContext
+from evalrun.contracts.services import Services
+from evalrun.records.suite import Case, Cell, Suite
+from evalrun.records.trial import Check, Output, Trial
+from evalrun.runtime import offload
+from evalrun.runtime.log import TrialLog
 
 _LONGEST_MESSAGE = 1000
 

@@ -3,11 +3,11 @@
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from evalrun.core.errors import Unavailable
-from evalrun.core.http import Endpoint
-from evalrun.core.registry import Registry
-from evalrun.core.secrets import Variables
-from evalrun.core.services import Embedder, Models
+from evalrun.base.errors import Unavailable
+from evalrun.base.secrets import Variables
+from evalrun.contracts.http import Endpoint
+from evalrun.contracts.registry import Registry
+from evalrun.contracts.services import Embedder, Models
 from evalrun.engine.options import RunOptions
 from evalrun.loading.decoding import Warn, read_text
 from evalrun.loading.settings import Settings

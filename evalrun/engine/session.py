@@ -5,16 +5,16 @@ from collections.abc import AsyncIterator, Awaitable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from typing import Any
 
-from evalrun.core.driver import Driver
-from evalrun.core.errors import Unavailable, UsageError, describe, listing
-from evalrun.core.jsonio import digest
-from evalrun.core.log import TrialLog
-from evalrun.core.requests import CellConfig
-from evalrun.core.suite import Case, Cell, Suite
-from evalrun.core.target import Target, TargetContext
-from evalrun.core.trial import Trial
+from evalrun.base.errors import Unavailable, UsageError, describe, listing
+from evalrun.base.jsonio import digest
+from evalrun.contracts.driver import Driver
+from evalrun.contracts.target import Target, TargetContext
 from evalrun.engine.services import RunServices
 from evalrun.engine.trials import CellTrials, blank_trial, time_limit_s
+from evalrun.records.cell_config import CellConfig
+from evalrun.records.suite import Case, Cell, Suite
+from evalrun.records.trial import Trial
+from evalrun.runtime.log import TrialLog
 
 _TEARDOWN_S = 30.0
 

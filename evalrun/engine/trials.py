@@ -4,17 +4,17 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
-from evalrun.core import offload
-from evalrun.core.driver import Driver
-from evalrun.core.errors import NothingToDecide, TrialError, describe
-from evalrun.core.jsonio import digest
-from evalrun.core.log import TrialLog
-from evalrun.core.requests import CellConfig
-from evalrun.core.suite import DEFAULT_TIME_LIMIT_MS, Case, Cell, Suite
-from evalrun.core.target import Target
-from evalrun.core.trial import Check, Output, SkipReason, Spending, Trial
+from evalrun.base.errors import NothingToDecide, TrialError, describe
+from evalrun.base.jsonio import digest
+from evalrun.contracts.driver import Driver
+from evalrun.contracts.target import Target
 from evalrun.engine.scoring import Scorer, bounded
 from evalrun.engine.services import RunServices
+from evalrun.records.cell_config import CellConfig
+from evalrun.records.suite import DEFAULT_TIME_LIMIT_MS, Case, Cell, Suite
+from evalrun.records.trial import Check, Output, SkipReason, Spending, Trial
+from evalrun.runtime import offload
+from evalrun.runtime.log import TrialLog
 
 _NO_PINS = CellConfig()
 # All that a trial records of its decision, as against its score.

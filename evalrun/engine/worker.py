@@ -14,16 +14,16 @@ from typing import Any
 import msgspec
 from distributed import get_worker
 
-from evalrun.core.errors import TrialError
-from evalrun.core.jsonio import decode, encode
-from evalrun.core.registry import Registry
-from evalrun.core.secrets import Variables
-from evalrun.core.suite import Case
-from evalrun.core.version import VERSION
+from evalrun.base.errors import TrialError
+from evalrun.base.jsonio import decode, encode
+from evalrun.base.secrets import Variables
+from evalrun.base.version import VERSION
+from evalrun.contracts.registry import Registry
 from evalrun.engine.job import Job, install_sources
 from evalrun.engine.services import RunServices
 from evalrun.engine.session import SuiteSession
 from evalrun.loading.settings import Settings, SettingsSpec
+from evalrun.records.suite import Case
 from evalrun.store.records import encode_trial
 
 RegistryFactory = Callable[[Settings], Registry]

@@ -7,16 +7,16 @@ from typing import Any
 
 from pydantic.alias_generators import to_camel
 
-from evalrun.core.driver import DefaultCell, Driver
-from evalrun.core.errors import UsageError, unknown
-from evalrun.core.jsonio import Json, to_text
-from evalrun.core.limits import MAX_TRIALS
-from evalrun.core.schema import as_json
-from evalrun.core.scorecard import MetricSpec, all_metrics
-from evalrun.core.specs import CellSpec, GateSpec, SuiteSpec
-from evalrun.core.suite import Cell, Gate, Limit
+from evalrun.base.errors import UsageError, unknown
+from evalrun.base.jsonio import Json, to_text
+from evalrun.base.limits import MAX_TRIALS
+from evalrun.base.schema import as_json
+from evalrun.contracts.driver import DefaultCell, Driver
+from evalrun.contracts.specs import CellSpec, GateSpec, SuiteSpec
 from evalrun.loading.settings import Settings
 from evalrun.loading.source import FolderSource
+from evalrun.records.metrics import MetricSpec, all_metrics
+from evalrun.records.suite import Cell, Gate, Limit
 
 
 def expand_cells(

@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from evalrun.core.errors import UsageError, nearest
-from evalrun.core.limits import MAX_FILE_BYTES
+from evalrun.base.errors import UsageError, nearest
+from evalrun.base.limits import MAX_FILE_BYTES
 
 Warn = Callable[[str], None]
 

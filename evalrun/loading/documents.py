@@ -7,10 +7,10 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from evalrun.core.driver import Columns, ModelT
-from evalrun.core.errors import UsageError, nearest
-from evalrun.core.schema import BadKey, as_json
-from evalrun.core.text import excerpt
+from evalrun.base.errors import UsageError, nearest
+from evalrun.base.schema import BadKey, as_json
+from evalrun.base.text import excerpt
+from evalrun.contracts.driver import Columns, ModelT
 from evalrun.loading.decoding import Warn, read_text, shown
 from evalrun.loading.json_text import parse_json, parse_json_lines
 

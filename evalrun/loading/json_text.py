@@ -5,10 +5,10 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from evalrun.core.errors import UsageError
-from evalrun.core.jsonio import may_be_too_deep, too_deep
-from evalrun.core.limits import MAX_NESTING
-from evalrun.core.schema import Decimal
+from evalrun.base.errors import UsageError
+from evalrun.base.jsonio import may_be_too_deep, too_deep
+from evalrun.base.limits import MAX_NESTING
+from evalrun.base.schema import Decimal
 
 
 class _Refused(ValueError):

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from evalrun.core.jsonio import Json
-from evalrun.core.registry import Registry
+from evalrun.base.jsonio import Json
+from evalrun.contracts.registry import Registry
 from evalrun.loading.settings import SettingsSpec
 from evalrun.loading.suites import DEFAULT_DECISION
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from pydantic.alias_generators import to_snake
 
-from evalrun.core.errors import UsageError, listing, nearest
-from evalrun.core.jsonio import Json
-from evalrun.core.suite import Case, Cell, Suite
+from evalrun.base.errors import UsageError, listing, nearest
+from evalrun.base.jsonio import Json
+from evalrun.records.suite import Case, Cell, Suite
 
 # Each filter's name, and the key of a cell that it reads.
 _CELL_FILTERS = {

@@ -6,12 +6,12 @@ from typing import Annotated, Any, get_args
 
 from pydantic.alias_generators import to_camel
 
-from evalrun.core.chat import Role
-from evalrun.core.errors import UsageError, listing, unknown
-from evalrun.core.model_specs import EmbeddingsSpec, ModelSpec
-from evalrun.core.registry import Registry
-from evalrun.core.schema import Commented, Model, Name, as_json
-from evalrun.core.target import TargetSpec
+from evalrun.base.errors import UsageError, listing, unknown
+from evalrun.base.schema import Commented, Model, Name, as_json
+from evalrun.contracts.chat import Role
+from evalrun.contracts.model_specs import EmbeddingsSpec, ModelSpec
+from evalrun.contracts.registry import Registry
+from evalrun.contracts.target import TargetSpec
 from evalrun.loading.decoding import Warn, shown
 from evalrun.loading.documents import read_document, validated
 

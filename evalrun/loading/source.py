@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from evalrun.core.driver import Columns, ModelT
-from evalrun.core.errors import UsageError
+from evalrun.base.errors import UsageError
+from evalrun.contracts.driver import Columns, ModelT
 from evalrun.loading.decoding import read_text, shown
 from evalrun.loading.documents import read_document, read_records, validated
 

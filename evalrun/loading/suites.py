@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from evalrun.core.driver import Driver
-from evalrun.core.errors import UsageError, unknown
-from evalrun.core.registry import Registry
-from evalrun.core.schema import as_text
-from evalrun.core.specs import SuiteSpec
-from evalrun.core.suite import Suite
+from evalrun.base.errors import UsageError, unknown
+from evalrun.base.schema import as_text
+from evalrun.contracts.driver import Driver
+from evalrun.contracts.registry import Registry
+from evalrun.contracts.specs import SuiteSpec
 from evalrun.loading.cells import expand_cells
 from evalrun.loading.decoding import shown
 from evalrun.loading.documents import read_document
 from evalrun.loading.settings import Settings
 from evalrun.loading.source import FolderSource
+from evalrun.records.suite import Suite
 
 SUITE_FILES = ("eval.json", "eval.yaml", "eval.yml")
 DEFAULT_DECISION = "question-answering"

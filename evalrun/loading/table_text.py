@@ -7,10 +7,10 @@ import unicodedata
 from collections.abc import Iterator
 from itertools import islice
 
-from evalrun.core.driver import Columns
-from evalrun.core.errors import UsageError, listing, nearest
-from evalrun.core.jsonio import Json
-from evalrun.core.limits import MAX_FILE_BYTES
+from evalrun.base.errors import UsageError, listing, nearest
+from evalrun.base.jsonio import Json
+from evalrun.base.limits import MAX_FILE_BYTES
+from evalrun.contracts.driver import Columns
 
 _DELIMITERS = ",;\t|"
 _MOST_TITLE_ROWS = 30

@@ -5,10 +5,10 @@ from typing import Any
 
 import yaml
 
-from evalrun.core.errors import UsageError
-from evalrun.core.jsonio import too_deep, well_formed
-from evalrun.core.limits import MAX_NESTING, MAX_YAML_ALIAS_NODES
-from evalrun.core.schema import Unquoted
+from evalrun.base.errors import UsageError
+from evalrun.base.jsonio import too_deep, well_formed
+from evalrun.base.limits import MAX_NESTING, MAX_YAML_ALIAS_NODES
+from evalrun.base.schema import Unquoted
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _STANDARD_TAG = "tag:yaml.org,2002:"

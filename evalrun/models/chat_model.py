@@ -3,17 +3,17 @@
 from dataclasses import replace
 from typing import Any
 
-from evalrun.core.chat import ChatReply, ChatRequest
-from evalrun.core.errors import TrialError
-from evalrun.core.http import StatusError
-from evalrun.core.jsonio import Json, to_text
-from evalrun.core.log import TrialLog
-from evalrun.core.model_specs import ModelSpec
-from evalrun.core.services import Services
+from evalrun.base.errors import TrialError
+from evalrun.base.jsonio import Json, to_text
+from evalrun.contracts.chat import ChatReply, ChatRequest
+from evalrun.contracts.http import StatusError
+from evalrun.contracts.model_specs import ModelSpec
+from evalrun.contracts.services import Services
 from evalrun.models import prices
 from evalrun.models.pinning import vendor_of
 from evalrun.models.provider import Provider
 from evalrun.models.service import Caching, Service
+from evalrun.runtime.log import TrialLog
 
 
 class ChatModel:

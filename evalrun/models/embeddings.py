@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evalrun.core import offload
-from evalrun.core.cost import Usage, token_count
-from evalrun.core.errors import TrialError, Unavailable, describe
-from evalrun.core.jsonio import to_text
-from evalrun.core.log import TrialLog
-from evalrun.core.model_specs import EmbeddingsSpec
-from evalrun.core.services import Services
-from evalrun.core.text import excerpt
+from evalrun.base.errors import TrialError, Unavailable, describe
+from evalrun.base.jsonio import to_text
+from evalrun.base.text import excerpt
+from evalrun.contracts.model_specs import EmbeddingsSpec
+from evalrun.contracts.services import Services
 from evalrun.models import prices
 from evalrun.models.openai import OpenAIProvider
 from evalrun.models.service import Caching, Service
+from evalrun.records.cost import Usage, token_count
+from evalrun.runtime import offload
+from evalrun.runtime.log import TrialLog
 
 DEFAULT_LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
 _BATCH = 64

@@ -2,18 +2,18 @@
 
 from collections.abc import Mapping
 
-from evalrun.core.chat import ChatReply, ChatRequest, Role
-from evalrun.core.cost import Pricing, Usage
-from evalrun.core.errors import TrialError, UsageError
-from evalrun.core.jsonio import Json
-from evalrun.core.log import TrialLog
-from evalrun.core.model_specs import ModelSpec
-from evalrun.core.requests import CellConfig
-from evalrun.core.services import Services
+from evalrun.base.errors import TrialError, UsageError
+from evalrun.base.jsonio import Json
+from evalrun.contracts.chat import ChatReply, ChatRequest, Role
+from evalrun.contracts.model_specs import ModelSpec
+from evalrun.contracts.services import Services
 from evalrun.models import prices
 from evalrun.models.chat_model import ChatModel
 from evalrun.models.pinning import may_fail_over, route, same_model, vendor_of
 from evalrun.models.service import Caching
+from evalrun.records.cell_config import CellConfig
+from evalrun.records.cost import Pricing, Usage
+from evalrun.runtime.log import TrialLog
 
 
 class ModelHub:

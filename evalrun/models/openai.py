@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from evalrun.core.chat import ChatReply, ChatRequest, ToolCall, content_text, read_finish
-from evalrun.core.cost import Usage, read_usage, token_count
-from evalrun.core.errors import TrialError
-from evalrun.core.jsonio import Json, to_text
-from evalrun.core.text import excerpt, strip_reasoning
+from evalrun.base.errors import TrialError
+from evalrun.base.jsonio import Json, to_text
+from evalrun.base.text import excerpt, strip_reasoning
+from evalrun.contracts.chat import ChatReply, ChatRequest, ToolCall, content_text, read_finish
 from evalrun.models.provider import Provider
+from evalrun.records.cost import Usage, read_usage, token_count
 
 
 class OpenAIProvider(Provider):

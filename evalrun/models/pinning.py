@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from evalrun.core.errors import Unavailable, listing
-from evalrun.core.model_specs import ModelSpec
-from evalrun.core.requests import CellConfig
+from evalrun.base.errors import Unavailable, listing
+from evalrun.contracts.model_specs import ModelSpec
+from evalrun.records.cell_config import CellConfig
 
 _DATE = re.compile(r"[-@:_]20\d\d-?[01]\d-?[0-3]\d|-[01]\d[0-3]\d")
 

@@ -2,8 +2,8 @@
 
 from functools import cache
 
-from evalrun.core.cost import Pricing, Usage
-from evalrun.core.requests import CellConfig
+from evalrun.records.cell_config import CellConfig
+from evalrun.records.cost import Pricing, Usage
 
 
 def cell_pricing(cell: CellConfig) -> Pricing | None:

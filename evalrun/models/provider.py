@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
-from evalrun.core.chat import ChatReply, ChatRequest
-from evalrun.core.jsonio import Json
+from evalrun.base.jsonio import Json
+from evalrun.contracts.chat import ChatReply, ChatRequest
 
 
 class Provider(ABC):

@@ -6,13 +6,13 @@ from functools import partial
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
-from evalrun.core.errors import TrialError
-from evalrun.core.jsonio import Json, digest, encode
-from evalrun.core.log import TrialLog
-from evalrun.core.model_specs import ServiceSpec
-from evalrun.core.secrets import SOUNDS_SECRET, holds_secret, redact
-from evalrun.core.services import Services
+from evalrun.base.errors import TrialError
+from evalrun.base.jsonio import Json, digest, encode
+from evalrun.base.secrets import SOUNDS_SECRET, holds_secret, redact
+from evalrun.contracts.model_specs import ServiceSpec
+from evalrun.contracts.services import Services
 from evalrun.models.provider import Provider
+from evalrun.runtime.log import TrialLog
 from evalrun.transport.urls import check_header, expanded_headers, expanded_url
 
 

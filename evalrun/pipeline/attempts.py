@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from evalrun.core import offload
-from evalrun.core.errors import TrialError, describe, listing
-from evalrun.core.registry import Kind
-from evalrun.core.text import excerpt
+from evalrun.base.errors import TrialError, describe, listing
+from evalrun.base.text import excerpt
+from evalrun.contracts.registry import Kind
 from evalrun.pipeline.stages import Intent, Plan, Query, Sentence, Stage, Unreadable, Unsure
+from evalrun.runtime import offload
 
 T = TypeVar("T")
 Plugin = tuple[str, Stage]

@@ -1,6 +1,6 @@
 """The built-in stages, by import path so that naming them loads nothing."""
 
-from evalrun.core.registry import Kind, Registry
+from evalrun.contracts.registry import Kind, Registry
 
 # Within a kind, cheapest first. Planners choose among these alone.
 BUILT_IN: dict[Kind, dict[str, str]] = {

@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from evalrun.core.errors import TrialError
-from evalrun.core.log import TrialLog
-from evalrun.core.services import Services
+from evalrun.base.errors import TrialError
+from evalrun.contracts.services import Services
 from evalrun.pipeline.attempts import READ, Plugin, call
 from evalrun.pipeline.stages import Query, SeedDetector, Sentence
+from evalrun.runtime.log import TrialLog
 
 CHUNK_CHARACTERS = 1200
 CHUNK_SENTENCES = 8

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from evalrun.core.chat import Role
-from evalrun.core.jsonio import Json
-from evalrun.core.text import excerpt, find_json_object
+from evalrun.base.jsonio import Json
+from evalrun.base.text import excerpt, find_json_object
+from evalrun.contracts.chat import Role
 from evalrun.pipeline.stages import Query, Unreadable
 
 T = TypeVar("T")

@@ -4,13 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from evalrun.core import offload
-from evalrun.core.errors import TrialError, Unavailable, UsageError, describe
-from evalrun.core.jsonio import Json
-from evalrun.core.log import TrialLog
-from evalrun.core.registry import Kind
-from evalrun.core.requests import CellConfig
-from evalrun.core.services import Services
+from evalrun.base.errors import TrialError, Unavailable, UsageError, describe
+from evalrun.base.jsonio import Json
+from evalrun.contracts.registry import Kind
+from evalrun.contracts.services import Services
 from evalrun.pipeline.attempts import (
     DETECT,
     PLAN,
@@ -27,6 +24,9 @@ from evalrun.pipeline.catalog import BUILT_IN
 from evalrun.pipeline.ingest import annotate
 from evalrun.pipeline.stages import Plan, Query, Stage, Story
 from evalrun.pipeline.text.sentences import split_story
+from evalrun.records.cell_config import CellConfig
+from evalrun.runtime import offload
+from evalrun.runtime.log import TrialLog
 
 DEFAULT_PLANNER = "planner-default"
 DEFAULT_INGEST_DETECTOR = "sd-symbolic"

@@ -9,14 +9,14 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Literal, TypeAlias, TypeVar, cast
 
-from evalrun.core import offload
-from evalrun.core.chat import SHORT_REPLY_TOKENS, ChatRequest, Role
-from evalrun.core.errors import TrialError
-from evalrun.core.jsonio import Json
-from evalrun.core.log import TrialLog
-from evalrun.core.registry import Kind
-from evalrun.core.requests import CellConfig
-from evalrun.core.services import Services
+from evalrun.base.errors import TrialError
+from evalrun.base.jsonio import Json
+from evalrun.contracts.chat import SHORT_REPLY_TOKENS, ChatRequest, Role
+from evalrun.contracts.registry import Kind
+from evalrun.contracts.services import Services
+from evalrun.records.cell_config import CellConfig
+from evalrun.runtime import offload
+from evalrun.runtime.log import TrialLog
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)

@@ -3,9 +3,9 @@
 import csv
 from typing import TextIO
 
-from evalrun.core.jsonio import to_text
-from evalrun.core.run import Results
-from evalrun.core.trial import Trial
+from evalrun.base.jsonio import to_text
+from evalrun.records.run import Results
+from evalrun.records.trial import Trial
 from evalrun.report.format import ReportFormat
 from evalrun.report.wording import visible
 

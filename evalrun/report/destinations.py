@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from evalrun.core.errors import StorageError, UsageError
+from evalrun.base.errors import StorageError, UsageError
 
 STANDARD_OUTPUT = "-"
 

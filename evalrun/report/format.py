@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar, TextIO
 
-from evalrun.core.run import Results
+from evalrun.records.run import Results
 
 
 class ReportFormat(ABC):

@@ -5,8 +5,8 @@ from typing import TextIO
 
 from msgspec.structs import fields
 
-from evalrun.core.jsonio import encode
-from evalrun.core.run import Results
+from evalrun.base.jsonio import encode
+from evalrun.records.run import Results
 from evalrun.report.format import ReportFormat
 
 

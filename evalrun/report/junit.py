@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import TextIO
 from xml.sax.saxutils import escape, quoteattr
 
-from evalrun.core.run import CellSummary, GateResult, Results
-from evalrun.core.suite import Case
-from evalrun.core.trial import Trial
+from evalrun.records.run import CellSummary, GateResult, Results
+from evalrun.records.suite import Case
+from evalrun.records.trial import Trial
 from evalrun.report.format import ReportFormat
 from evalrun.report.wording import case_text, failed_checks, obtained, visible
 
@@ -24,7 +24,7 @@ class JUnitReport(ReportFormat):
         own_gates = run.verdict.gates if run.verdict else ()
         tallies = [
             Counter(
-                [*(trial.status for trial in results.briefs(cell)), *(_outcome(g, run.no_gate) for g in cell.gates)]
+                [*(trial.status for trial in results.summaries(cell)), *(_outcome(g, run.no_gate) for g in cell.gates)]
             )
             for cell in run.cells
         ]

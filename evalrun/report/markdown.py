@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TextIO
 
-from evalrun.core.errors import listing
-from evalrun.core.run import CellSummary, Comparison, Results, SuiteSummary
-from evalrun.core.scorecard import show_value
+from evalrun.base.errors import listing
+from evalrun.records.metrics import show_value
+from evalrun.records.run import CellSummary, Comparison, Results, SuiteSummary
 from evalrun.report import wording
 from evalrun.report.format import ReportFormat
 
@@ -93,7 +93,7 @@ def _row(suite: SuiteSummary, cell: CellSummary) -> list[str]:
         show_value(cell.metrics["latencyP50Ms"].value, "ms"),
         show_value(cell.metrics["costUsd"].value, "usd"),
     )
-    return [*row, "–" if cell.unavailable else str(cell.errored), latency, cost, cell.standing]
+    return [*row, "–" if cell.unavailable else str(cell.errored), latency, cost, cell.status]
 
 
 def _failures(results: Results, cell: CellSummary) -> Iterator[list[str]]:

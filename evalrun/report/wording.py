@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from evalrun.core.errors import listing
-from evalrun.core.jsonio import to_text
-from evalrun.core.run import CellSummary, Results, SuiteSummary
-from evalrun.core.scorecard import Metric, MetricSpec, show_value
-from evalrun.core.suite import Case, Cell
-from evalrun.core.text import excerpt, plural
-from evalrun.core.trial import Check, Trial
+from evalrun.base.errors import listing
+from evalrun.base.jsonio import to_text
+from evalrun.base.text import excerpt, plural
+from evalrun.records.metrics import Metric, MetricSpec, show_value
+from evalrun.records.run import CellSummary, Results, SuiteSummary
+from evalrun.records.suite import Case, Cell
+from evalrun.records.trial import Check, Trial
 
 # Control characters, marks that reorder text, and what XML cannot hold.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import msgspec
 
-from evalrun.core.errors import UsageError
-from evalrun.core.jsonio import Record, encode
-from evalrun.core.outcomes import Baseline, Outcomes
-from evalrun.core.version import FORMAT_VERSION
+from evalrun.base.errors import UsageError
+from evalrun.base.jsonio import Record, encode
+from evalrun.base.version import FORMAT_VERSION
+from evalrun.records.outcomes import Baseline, Outcomes
 from evalrun.store.files import REMEDY, converted, import_results, read_header
 from evalrun.store.store import StoredRun
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from evalrun.core.errors import StorageError
+from evalrun.base.errors import StorageError
 
 _APPLICATION_ID = 0x45565255  # "EVRU"
 _BUSY_S = 60.0

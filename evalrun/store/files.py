@@ -7,15 +7,15 @@ from typing import IO, Any
 
 import msgspec
 
-from evalrun.core.errors import UsageError
-from evalrun.core.jsonio import Json, encode
-from evalrun.core.limits import MAX_NESTING, MAX_TRIALS
-from evalrun.core.run import Run
-from evalrun.core.scorecard import COMMON_METRICS
-from evalrun.core.suite import Case
-from evalrun.core.trial import STATUSES, Trial
-from evalrun.core.version import FORMAT_VERSION
+from evalrun.base.errors import UsageError
+from evalrun.base.jsonio import Json, encode
+from evalrun.base.limits import MAX_NESTING, MAX_TRIALS
+from evalrun.base.version import FORMAT_VERSION
 from evalrun.loading.decoding import unicode_encoding
+from evalrun.records.metrics import COMMON_METRICS
+from evalrun.records.run import Run
+from evalrun.records.suite import Case
+from evalrun.records.trial import STATUSES, Trial
 from evalrun.store.store import Row, Store, StoredRun
 
 _BATCH_BYTES = 2 << 20

@@ -3,8 +3,8 @@
 import threading
 from typing import Self
 
-from evalrun.core.errors import StorageError
-from evalrun.core.trial import Trial
+from evalrun.base.errors import StorageError
+from evalrun.records.trial import Trial
 from evalrun.store.database import connect, guarded
 from evalrun.store.records import encode_trial
 from evalrun.store.store import Row, StoredRun

@@ -2,12 +2,12 @@
 
 import msgspec
 
-from evalrun.core.jsonio import encode
-from evalrun.core.secrets import holds_secret, redact_all
-from evalrun.core.trial import Trial, TrialBrief
+from evalrun.base.jsonio import encode
+from evalrun.base.secrets import holds_secret, redact_all
+from evalrun.records.trial import Trial, TrialSummary
 
 decode_trial = msgspec.json.Decoder(Trial).decode
-decode_brief = msgspec.json.Decoder(TrialBrief).decode
+decode_summary = msgspec.json.Decoder(TrialSummary).decode
 
 
 def encode_trial(trial: Trial) -> bytes:

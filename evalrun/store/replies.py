@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from evalrun.core.jsonio import decode, encode
+from evalrun.base.jsonio import decode, encode
 from evalrun.store.database import guarded
 from evalrun.store.store import Store
 

@@ -5,9 +5,9 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from evalrun.core.errors import UsageError, listing
-from evalrun.core.jsonio import Json
-from evalrun.core.run import Run, Shard
+from evalrun.base.errors import UsageError, listing
+from evalrun.base.jsonio import Json
+from evalrun.records.run import Run, Shard
 from evalrun.store.store import Store, StoredRun
 
 _ROWS_AT_ONCE = 100

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import msgspec
 
-from evalrun.core.errors import Exit, UsageError, listing
-from evalrun.core.jsonio import encode
-from evalrun.core.run import Layout, Run
-from evalrun.core.suite import Case, Cell
-from evalrun.core.trial import Trial, TrialBrief
+from evalrun.base.errors import Exit, UsageError, listing
+from evalrun.base.jsonio import encode
+from evalrun.records.run import Layout, Run
+from evalrun.records.suite import Case, Cell
+from evalrun.records.trial import Trial, TrialSummary
 from evalrun.store.database import connect, guarded, transaction
-from evalrun.store.records import decode_brief, decode_trial
+from evalrun.store.records import decode_summary, decode_trial
 
 FILE_NAME = "evalrun.db"
 _ROWS_A_STATEMENT = 300
@@ -132,9 +132,9 @@ class StoredRun:
         with guarded(self.store.path):
             yield from self._rows(range(self.layout.size))
 
-    def briefs(self, cell: Cell) -> list[TrialBrief]:
+    def summaries(self, cell: Cell) -> list[TrialSummary]:
         with guarded(self.store.path):
-            return [decode_brief(record) for _, record in self._rows(self.layout.span(cell))]
+            return [decode_summary(record) for _, record in self._rows(self.layout.span(cell))]
 
     def trials(self, cell: Cell) -> Iterator[Trial]:
         with guarded(self.store.path):

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from evalrun.core.errors import TrialError, UsageError
-from evalrun.core.jsonio import Json, plain
-from evalrun.core.log import TrialLog
-from evalrun.core.requests import CellConfig, DecisionRequest, PromptRequest, Request
-from evalrun.core.target import Readiness, Target, TargetContext, TargetSpec
-from evalrun.core.text import excerpt, find_json_object
-from evalrun.core.version import VERSION
+from evalrun.base.errors import TrialError, UsageError
+from evalrun.base.jsonio import Json, plain
+from evalrun.base.text import excerpt, find_json_object
+from evalrun.base.version import VERSION
+from evalrun.contracts.requests import DecisionRequest, PromptRequest, Request
+from evalrun.contracts.target import Readiness, Target, TargetContext, TargetSpec
+from evalrun.records.cell_config import CellConfig
+from evalrun.runtime.log import TrialLog
 from evalrun.targets import word_overlap
 
 if TYPE_CHECKING:

@@ -4,16 +4,17 @@ import re
 from typing import Any, Literal
 from urllib.parse import urlencode, urlsplit
 
-from evalrun.core.chat import read_finish
-from evalrun.core.errors import TrialError, UsageError, nearest, unknown
-from evalrun.core.http import Response
-from evalrun.core.jsonio import Json, encode, to_text
-from evalrun.core.log import TrialLog
-from evalrun.core.model_specs import PricingSpec
-from evalrun.core.requests import CellConfig, DecisionRequest, PromptRequest, Request, RequestKind
-from evalrun.core.schema import Free, Name
-from evalrun.core.target import Readiness, TargetContext
-from evalrun.core.text import excerpt
+from evalrun.base.errors import TrialError, UsageError, nearest, unknown
+from evalrun.base.jsonio import Json, encode, to_text
+from evalrun.base.schema import Free, Name
+from evalrun.base.text import excerpt
+from evalrun.contracts.chat import read_finish
+from evalrun.contracts.http import Response
+from evalrun.contracts.model_specs import PricingSpec
+from evalrun.contracts.requests import DecisionRequest, PromptRequest, Request, RequestKind
+from evalrun.contracts.target import Readiness, TargetContext
+from evalrun.records.cell_config import CellConfig
+from evalrun.runtime.log import TrialLog
 from evalrun.targets.reply_paths import ReplyPath
 from evalrun.targets.reported import FIELDS, take_reply
 from evalrun.targets.served import ServedSpec, ServedTarget

@@ -4,14 +4,15 @@ import asyncio
 from typing import Any
 from urllib.parse import quote
 
-from evalrun.core.cost import read_usage, token_count
-from evalrun.core.errors import TrialError
-from evalrun.core.http import Response
-from evalrun.core.jsonio import Json, encode, to_text
-from evalrun.core.log import TrialLog
-from evalrun.core.requests import CellConfig, Request
-from evalrun.core.target import TargetContext
-from evalrun.core.text import excerpt
+from evalrun.base.errors import TrialError
+from evalrun.base.jsonio import Json, encode, to_text
+from evalrun.base.text import excerpt
+from evalrun.contracts.http import Response
+from evalrun.contracts.requests import Request
+from evalrun.contracts.target import TargetContext
+from evalrun.records.cell_config import CellConfig
+from evalrun.records.cost import read_usage, token_count
+from evalrun.runtime.log import TrialLog
 from evalrun.targets.served import ServedSpec, ServedTarget
 from evalrun.transport.urls import expanded_headers
 

@@ -5,14 +5,14 @@ import dataclasses
 import traceback
 from collections.abc import Mapping
 
-from evalrun.core import offload
-from evalrun.core.errors import TrialError, UsageError, describe
-from evalrun.core.jsonio import Json, plain, too_deep
-from evalrun.core.limits import MAX_NESTING
-from evalrun.core.log import TrialLog
-from evalrun.core.registry import import_attribute
-from evalrun.core.requests import DecisionRequest, PromptRequest, Request
-from evalrun.core.target import Target, TargetContext, TargetSpec
+from evalrun.base.errors import TrialError, UsageError, describe
+from evalrun.base.jsonio import Json, plain, too_deep
+from evalrun.base.limits import MAX_NESTING
+from evalrun.contracts.registry import import_attribute
+from evalrun.contracts.requests import DecisionRequest, PromptRequest, Request
+from evalrun.contracts.target import Target, TargetContext, TargetSpec
+from evalrun.runtime import offload
+from evalrun.runtime.log import TrialLog
 from evalrun.targets.reported import FIELDS, take_reply
 
 _READABLE = ("text", "content", "page_content", "tool_calls", "function", "name", "arguments")

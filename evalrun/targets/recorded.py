@@ -4,13 +4,14 @@ from itertools import product
 
 from pydantic import Field
 
-from evalrun.core.errors import TrialError, UsageError, nearest
-from evalrun.core.jsonio import Json, digest
-from evalrun.core.log import TrialLog
-from evalrun.core.requests import CellConfig, Request
-from evalrun.core.schema import Free, Name, NonNegative, OpenModel
-from evalrun.core.target import Readiness, Target, TargetContext, TargetSpec
+from evalrun.base.errors import TrialError, UsageError, nearest
+from evalrun.base.jsonio import Json, digest
+from evalrun.base.schema import Free, Name, NonNegative, OpenModel
+from evalrun.contracts.requests import Request
+from evalrun.contracts.target import Readiness, Target, TargetContext, TargetSpec
 from evalrun.loading.documents import parse_record_lines, validated
+from evalrun.records.cell_config import CellConfig
+from evalrun.runtime.log import TrialLog
 from evalrun.targets.reported import take_reply
 
 Key = tuple[str, str | None, int | None, str | None]

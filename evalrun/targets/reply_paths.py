@@ -6,7 +6,7 @@ import jmespath
 from jmespath.exceptions import JMESPathError
 from jmespath.visitor import TreeInterpreter
 
-from evalrun.core.errors import UsageError
+from evalrun.base.errors import UsageError
 
 _ITSELF = {"type": "identity", "children": []}
 

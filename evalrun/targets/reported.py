@@ -1,10 +1,10 @@
 """What outside targets share: the fields of a reply, and its report of the model behind it."""
 
-from evalrun.core.cost import Pricing, read_usage
-from evalrun.core.jsonio import Json, to_text
-from evalrun.core.log import TrialLog
-from evalrun.core.requests import RequestKind
-from evalrun.core.services import Services
+from evalrun.base.jsonio import Json, to_text
+from evalrun.contracts.requests import RequestKind
+from evalrun.contracts.services import Services
+from evalrun.records.cost import Pricing, read_usage
+from evalrun.runtime.log import TrialLog
 
 FIELDS: dict[RequestKind, tuple[str, ...]] = {
     "question": ("answer", "context", "intents"),

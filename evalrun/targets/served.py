@@ -13,11 +13,11 @@ from urllib.parse import urlsplit
 
 from pydantic import Field
 
-from evalrun.core.errors import TrialError
-from evalrun.core.model_specs import RequestsPerMinute
-from evalrun.core.schema import Duration, Name, Text
-from evalrun.core.target import Target, TargetContext, TargetSpec
-from evalrun.core.text import excerpt
+from evalrun.base.errors import TrialError
+from evalrun.base.schema import Duration, Name, Text
+from evalrun.base.text import excerpt
+from evalrun.contracts.model_specs import RequestsPerMinute
+from evalrun.contracts.target import Target, TargetContext, TargetSpec
 from evalrun.transport.urls import expanded_url, shown_url
 
 _GRACE_S = 5.0

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
-from evalrun.core.jsonio import Json, to_text
-from evalrun.core.secrets import VARIABLE
+from evalrun.base.jsonio import Json, to_text
+from evalrun.base.secrets import VARIABLE
 
 _SLOT = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}|" + VARIABLE.pattern)
 _PLAIN_HEADER = "".join(chr(code) for code in range(0x20, 0x7F))

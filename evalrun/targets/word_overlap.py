@@ -10,9 +10,9 @@ from functools import lru_cache
 import regex
 import Stemmer
 
-from evalrun.core.jsonio import Json
-from evalrun.core.requests import DecisionRequest
-from evalrun.core.terms import fold
+from evalrun.base.jsonio import Json
+from evalrun.contracts.requests import DecisionRequest
+from evalrun.scoring.terms import fold
 
 NAME = "word-overlap"
 

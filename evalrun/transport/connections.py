@@ -9,11 +9,11 @@ import aiohttp
 import httpx
 from httpx_aiohttp import AiohttpTransport
 
-from evalrun.core.errors import TrialError
-from evalrun.core.http import Response
-from evalrun.core.limits import MAX_REPLY_BYTES
-from evalrun.core.secrets import holds_secret, protect
-from evalrun.core.version import VERSION
+from evalrun.base.errors import TrialError
+from evalrun.base.limits import MAX_REPLY_BYTES
+from evalrun.base.secrets import holds_secret, protect
+from evalrun.base.version import VERSION
+from evalrun.contracts.http import Response
 from evalrun.transport.urls import basic_credentials, shown_url
 
 _MOST_REDIRECTS = 5

@@ -9,10 +9,10 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
-from evalrun.core.errors import TrialError
-from evalrun.core.http import Response, StatusError
-from evalrun.core.log import TrialLog
-from evalrun.core.text import excerpt
+from evalrun.base.errors import TrialError
+from evalrun.base.text import excerpt
+from evalrun.contracts.http import Response, StatusError
+from evalrun.runtime.log import TrialLog
 from evalrun.transport.connections import Connections, NetworkError
 from evalrun.transport.pacing import Pacing
 from evalrun.transport.urls import shown_url

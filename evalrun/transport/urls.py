@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from evalrun.core.errors import UsageError
-from evalrun.core.secrets import Variables, protect, redact
+from evalrun.base.errors import UsageError
+from evalrun.base.secrets import Variables, protect, redact
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")

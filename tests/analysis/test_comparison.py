@@ -4,7 +4,7 @@ import random
 import pytest
 
 from evalrun.analysis.comparison import compare_baselines, regression_gate
-from evalrun.core.outcomes import Baseline
+from evalrun.records.outcomes import Baseline
 from tests.support.project import answers, questions
 
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from evalrun.core.calibration import Platt, fit, out_of_fold, too_few
+from evalrun.stats.calibration import Platt, fit, out_of_fold, too_few
 from tests.drivers.decision_suites import discovered, discovery, routed, routing, table
 
 

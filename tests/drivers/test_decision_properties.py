@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from evalrun import Case, Option, Question, TrialError
-from evalrun.core.trial import TrialBrief
 from evalrun.drivers.decisions.answers import read_answers
 from evalrun.drivers.routing.oracle import LabelRule
 from evalrun.drivers.routing.scorecard import summarise
+from evalrun.records.trial import TrialSummary
 
 OPTIONS = tuple(Option(value=value, description="") for value in "abc")
 CHOICE = {"q": Question(type="score", text="", options=OPTIONS)}
@@ -69,7 +69,7 @@ def test_routing_metrics_agree_with_scikit_learn(seed):
         cases[str(number)] = Case(id=str(number), input={}, expected={"label": "continue" if truth else "switch"})
         facts = {"model": "m", "late": False, "uncalibrated": [], "switches": False}
         facts["samples"] = {"continues": [value, truth]}
-        trials.append(TrialBrief(suite="s", cell="c", case=str(number), repeat=0, status="passed", facts=facts))
+        trials.append(TrialSummary(suite="s", cell="c", case=str(number), repeat=0, status="passed", facts=facts))
     card = summarise(LabelRule(), {"requireCalibration": False}, cases, trials)
 
     bins = np.minimum(np.round(stated * 20) // 2, 9)

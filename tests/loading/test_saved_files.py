@@ -10,8 +10,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalrun.core.errors import UsageError
-from evalrun.core.schema import as_json
+from evalrun.base.errors import UsageError
+from evalrun.base.schema import as_json
 from evalrun.drivers.question_answering.questions import QuestionColumns
 from evalrun.loading.decoding import read_text
 from evalrun.loading.json_text import parse_json

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import pytest
 from pydantic import TypeAdapter
 
-from evalrun.core.chat import ChatRequest, ToolCall
-from evalrun.core.cost import Usage
+from evalrun.contracts.chat import ChatRequest, ToolCall
 from evalrun.models.anthropic import AnthropicProvider
 from evalrun.models.openai import OpenAIProvider
+from evalrun.records.cost import Usage
 from tests.support.server import completion
 
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}}

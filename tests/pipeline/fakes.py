@@ -5,13 +5,13 @@ import json
 
 import numpy as np
 
-from evalrun.core.chat import ChatReply
-from evalrun.core.errors import Unavailable
-from evalrun.core.log import TrialLog
-from evalrun.core.registry import Registry
-from evalrun.core.requests import CellConfig
+from evalrun.base.errors import Unavailable
+from evalrun.contracts.chat import ChatReply
+from evalrun.contracts.registry import Registry
 from evalrun.pipeline.catalog import register
 from evalrun.pipeline.runner import Pipeline
+from evalrun.records.cell_config import CellConfig
+from evalrun.runtime.log import TrialLog
 
 
 class ScriptedModels:

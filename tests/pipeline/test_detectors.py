@@ -2,10 +2,10 @@ import asyncio
 
 import pytest
 
-from evalrun.core.errors import TrialError
-from evalrun.core.log import TrialLog
+from evalrun.base.errors import TrialError
 from evalrun.pipeline.detectors.symbolic import SymbolicDetector
 from evalrun.pipeline.stages import Query
+from evalrun.runtime.log import TrialLog
 from tests.pipeline.fakes import FakeServices, ScriptedModels, ask, pinned
 
 STORY = "Marta keeps the light. Ines sails the ferry. She breeds pigeons.\n\nThe word of the day is dulse."

@@ -4,10 +4,10 @@ import threading
 
 import pytest
 
-from evalrun.core.errors import TrialError, UsageError
-from evalrun.core.log import TrialLog
+from evalrun.base.errors import TrialError, UsageError
 from evalrun.pipeline.runner import Pipeline
 from evalrun.pipeline.stages import GoalSolver, KnowledgeBase, Plan, Planner, SeedDetector
+from evalrun.runtime.log import TrialLog
 from tests.pipeline.fakes import FakeServices, ScriptedModels, ask, attempts, pinned, planned, ready
 
 STORY = "Sheep graze. Marta keeps the north light."

@@ -6,10 +6,10 @@ import sys
 
 import pytest
 
-from evalrun.core.errors import TrialError, Unavailable, UsageError
-from evalrun.core.log import TrialLog
-from evalrun.core.requests import CellConfig
+from evalrun.base.errors import TrialError, Unavailable, UsageError
 from evalrun.pipeline.runner import Pipeline
+from evalrun.records.cell_config import CellConfig
+from evalrun.runtime.log import TrialLog
 from tests.pipeline.fakes import (
     FakeServices,
     ScriptedModels,

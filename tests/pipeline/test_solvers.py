@@ -1,7 +1,7 @@
 import pytest
 
-from evalrun.core.chat import ChatReply
-from evalrun.core.errors import TrialError
+from evalrun.base.errors import TrialError
+from evalrun.contracts.chat import ChatReply
 from tests.pipeline.fakes import FakeServices, ScriptedModels, ask, attempts, pinned
 
 STORY = """

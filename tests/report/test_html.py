@@ -8,8 +8,8 @@ from html.parser import HTMLParser
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from evalrun.core.run import Layout
-from evalrun.core.scorecard import Curve, Table
+from evalrun.records.metrics import Curve, Table
+from evalrun.records.run import Layout
 from evalrun.report.html import data
 from evalrun.report.html.page import HtmlReport
 from evalrun.report.html.shorten import script_json, shorten

@@ -4,10 +4,10 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from evalrun.core.errors import TrialError
-from evalrun.core.jsonio import Json, to_text
-from evalrun.core.requests import Question
-from evalrun.core.text import excerpt, find_json_object
+from evalrun.base.errors import TrialError
+from evalrun.base.jsonio import Json, to_text
+from evalrun.base.text import excerpt, find_json_object
+from evalrun.contracts.requests import Question
 
 _LARGEST = 1e300
 

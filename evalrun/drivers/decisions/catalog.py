@@ -4,8 +4,8 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from evalrun.core.jsonio import Json
-from evalrun.core.schema import Name, Text
+from evalrun.base.jsonio import Json
+from evalrun.base.schema import Name, Text
 from evalrun.drivers.decisions.spelling import AnySpelling
 
 

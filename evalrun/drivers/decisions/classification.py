@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from evalrun.core import calibration, stats
-from evalrun.core.calibration import Sample
-from evalrun.core.scorecard import Curve, Metric, Table
+from evalrun.records.metrics import Curve, Metric, Table
+from evalrun.stats import calibration, intervals
+from evalrun.stats.calibration import Sample
 
 Floats = np.typing.NDArray[np.float64]
 _BINS = 10
@@ -65,7 +65,7 @@ class Samples:
     def metric(self, statistic: Callable[[Floats], Floats]) -> Metric:
         if (value := self.value(statistic)) is None:
             return Metric()
-        low, high = stats.bootstrap(self._counts, statistic) or (None, None)
+        low, high = intervals.bootstrap(self._counts, statistic) or (None, None)
         return Metric(value=value, n=sum(self._counts), cases=sum(self._counts), low=low, high=high)
 
 

@@ -3,16 +3,16 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from evalrun.core.driver import SuiteSource
-from evalrun.core.errors import TrialError, listing
-from evalrun.core.jsonio import Json
-from evalrun.core.schema import as_json
-from evalrun.core.suite import Case
-from evalrun.core.text import excerpt, plural
+from evalrun.base.errors import TrialError, listing
+from evalrun.base.jsonio import Json
+from evalrun.base.schema import as_json
+from evalrun.base.text import excerpt, plural
+from evalrun.contracts.driver import SuiteSource
 from evalrun.drivers.decisions.catalog import Catalog
 from evalrun.drivers.decisions.specs import CalibrationFile, DecisionSuiteSpec, LabelSpec, MatrixFile, PointSpec
 from evalrun.drivers.decisions.wording import DEFAULT_PROMPT_NAME
 from evalrun.drivers.sandbox import names_in
+from evalrun.records.suite import Case
 
 _DEFAULT_AGENTS = "agents.json"
 

@@ -4,22 +4,23 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from evalrun.core.calibration import Platt
-from evalrun.core.driver import Content, DefaultCell, Driver, SuiteSource
-from evalrun.core.errors import NothingToDecide, TrialError, UsageError
-from evalrun.core.jsonio import Json, plain
-from evalrun.core.log import TrialLog
-from evalrun.core.requests import CellConfig, Decision, DecisionRequest
-from evalrun.core.services import Services
-from evalrun.core.suite import Case, Cell, Suite, SuiteHeader
-from evalrun.core.target import Readiness, Target
-from evalrun.core.trial import Output
+from evalrun.base.errors import NothingToDecide, TrialError, UsageError
+from evalrun.base.jsonio import Json, plain
+from evalrun.contracts.driver import Content, DefaultCell, Driver, SuiteSource
+from evalrun.contracts.requests import Decision, DecisionRequest
+from evalrun.contracts.services import Services
+from evalrun.contracts.target import Readiness, Target
 from evalrun.drivers.decisions import corpus
 from evalrun.drivers.decisions.answers import read_answers
 from evalrun.drivers.decisions.catalog import Catalog
 from evalrun.drivers.decisions.own_builder import OwnBuilder
 from evalrun.drivers.decisions.specs import WORD_OVERLAP, DecisionCell, DecisionSuiteSpec, LabelSpec, PointSpec
 from evalrun.drivers.decisions.wording import DEFAULT_PROMPT_NAME, decision_chat
+from evalrun.records.cell_config import CellConfig
+from evalrun.records.suite import Case, Cell, Suite, SuiteHeader
+from evalrun.records.trial import Output
+from evalrun.runtime.log import TrialLog
+from evalrun.stats.calibration import Platt
 
 TOLERANCE = 1e-9
 _SAMPLING = ("temperature", "seed")

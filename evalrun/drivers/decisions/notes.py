@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from evalrun.core import measure
-from evalrun.core.jsonio import Json
-from evalrun.core.scorecard import Metric, MetricSpec
-from evalrun.core.trial import TrialBrief
+from evalrun.base.jsonio import Json
+from evalrun.records.metrics import Metric, MetricSpec
+from evalrun.records.trial import TrialSummary
+from evalrun.scoring import measure
 
 ON_TIME = MetricSpec(name="onTimeRate", label="On time", unit="rate", quality=False)
 
@@ -13,7 +13,7 @@ Decided = Sequence[tuple[str, Json]]
 """The case and the facts of each scored trial."""
 
 
-def decided(trials: Sequence[TrialBrief]) -> Decided:
+def decided(trials: Sequence[TrialSummary]) -> Decided:
     return [(trial.case, trial.facts) for trial in trials if trial.scored and trial.facts]
 
 

@@ -7,12 +7,13 @@ from typing import Any
 
 import msgspec
 
-from evalrun.core import offload
-from evalrun.core.errors import NothingToDecide, TrialError, UsageError, describe
-from evalrun.core.jsonio import Json, plain
-from evalrun.core.registry import import_attribute
-from evalrun.core.requests import CellConfig, Decision
-from evalrun.core.services import Services
+from evalrun.base.errors import NothingToDecide, TrialError, UsageError, describe
+from evalrun.base.jsonio import Json, plain
+from evalrun.contracts.registry import import_attribute
+from evalrun.contracts.requests import Decision
+from evalrun.contracts.services import Services
+from evalrun.records.cell_config import CellConfig
+from evalrun.runtime import offload
 
 
 class OwnBuilder:

@@ -5,8 +5,8 @@ from typing import Any, Literal, Self
 
 from pydantic import AliasChoices, Field, model_validator
 
-from evalrun.core.schema import Duration, Free, Model, Name, OpenModel, Probability, Text
-from evalrun.core.specs import OracleSpec, PricedCellSpec, SuiteSpec
+from evalrun.base.schema import Duration, Free, Model, Name, OpenModel, Probability, Text
+from evalrun.contracts.specs import OracleSpec, PricedCellSpec, SuiteSpec
 from evalrun.drivers.decisions.spelling import AnySpelling, OneSpelling
 
 WORD_OVERLAP = "word-overlap"

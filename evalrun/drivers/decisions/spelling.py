@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from pydantic import AliasChoices, model_validator
 
-from evalrun.core.schema import OpenModel
+from evalrun.base.schema import OpenModel
 
 
 def bare_key(key: str) -> str:

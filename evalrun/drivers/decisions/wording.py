@@ -1,8 +1,8 @@
 """Puts a typed decision to a chat model."""
 
-from evalrun.core.chat import SHORT_REPLY_TOKENS, ChatRequest, object_of
-from evalrun.core.jsonio import Json, encode, to_text
-from evalrun.core.requests import Decision, Question
+from evalrun.base.jsonio import Json, encode, to_text
+from evalrun.contracts.chat import SHORT_REPLY_TOKENS, ChatRequest, object_of
+from evalrun.contracts.requests import Decision, Question
 from evalrun.drivers.sandbox import names_in, render
 
 DEFAULT_PROMPT_NAME = "Default Decision"

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from evalrun.core.errors import NothingToDecide
-from evalrun.core.jsonio import Json, to_text
-from evalrun.core.requests import Decision, Option, Question
+from evalrun.base.errors import NothingToDecide
+from evalrun.base.jsonio import Json, to_text
+from evalrun.contracts.requests import Decision, Option, Question
 from evalrun.drivers.decisions.catalog import Agent, Catalog
 
 _REQUEST_LENGTH = 8000

@@ -7,16 +7,12 @@ from typing import Literal
 
 from pydantic import Field
 
-from evalrun.core.errors import TrialError, Unavailable, unknown
-from evalrun.core.jsonio import Json
-from evalrun.core.log import TrialLog
-from evalrun.core.requests import CellConfig, Decision
-from evalrun.core.schema import Name, Text
-from evalrun.core.scorecard import MetricSpec, Scorecard
-from evalrun.core.services import Services
-from evalrun.core.suite import Case, Cell, Suite, SuiteHeader
-from evalrun.core.target import Readiness, Target
-from evalrun.core.trial import Check, Output, TrialBrief
+from evalrun.base.errors import TrialError, Unavailable, unknown
+from evalrun.base.jsonio import Json
+from evalrun.base.schema import Name, Text
+from evalrun.contracts.requests import Decision
+from evalrun.contracts.services import Services
+from evalrun.contracts.target import Readiness, Target
 from evalrun.drivers.decisions.catalog import Agent, Catalog, same_id
 from evalrun.drivers.decisions.driver import TOLERANCE, Fixtures, ProductionView, TypedDecisionDriver
 from evalrun.drivers.decisions.notes import ON_TIME
@@ -26,6 +22,11 @@ from evalrun.drivers.discovery import scorecard
 from evalrun.drivers.discovery.builder import discovery_decision, enough, runnable_agents, trimmed_request
 from evalrun.drivers.discovery.search import AgentSearch
 from evalrun.drivers.tallies import AGREEMENT
+from evalrun.records.cell_config import CellConfig
+from evalrun.records.metrics import MetricSpec, Scorecard
+from evalrun.records.suite import Case, Cell, Suite, SuiteHeader
+from evalrun.records.trial import Check, Output, TrialSummary
+from evalrun.runtime.log import TrialLog
 
 _BASELINE_MATCHES = 15
 
@@ -173,7 +174,7 @@ class DiscoveryDriver(TypedDecisionDriver):
         return "options" if wanted and not _was_offered(wanted, output) else None
 
     def summarise(
-        self, suite: SuiteHeader, cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialBrief]
+        self, suite: SuiteHeader, cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialSummary]
     ) -> Scorecard:
         return scorecard.summarise(suite.options["policy"], cases, trials, is_search="baseline" in cell.config)
 

@@ -1,9 +1,9 @@
 """Whether discovery found the labelled agent, or rightly held back."""
 
-from evalrun.core.oracle import Oracle
-from evalrun.core.suite import Case
-from evalrun.core.trial import Check, Output
+from evalrun.contracts.oracle import Oracle
 from evalrun.drivers.decisions.catalog import same_id
+from evalrun.records.suite import Case
+from evalrun.records.trial import Check, Output
 
 
 class DiscoveryLabelMatch(Oracle):

@@ -3,16 +3,16 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
-from evalrun.core import measure
-from evalrun.core.calibration import case_means
-from evalrun.core.jsonio import Json
-from evalrun.core.scorecard import Metric, Scorecard, Table
-from evalrun.core.suite import Case
-from evalrun.core.trial import TrialBrief
+from evalrun.base.jsonio import Json
 from evalrun.drivers import tallies
 from evalrun.drivers.decisions import notes
 from evalrun.drivers.decisions.classification import calibration_report, sweep_curve
 from evalrun.drivers.decisions.driver import TOLERANCE
+from evalrun.records.metrics import Metric, Scorecard, Table
+from evalrun.records.suite import Case
+from evalrun.records.trial import TrialSummary
+from evalrun.scoring import measure
+from evalrun.stats.calibration import case_means
 
 NONE_KINDS = ("chat", "direct", "workflow")
 _THRESHOLDS = [step / 100 for step in range(50, 96, 5)]
@@ -21,7 +21,7 @@ _SEARCH_THRESHOLDS = [step / 100 for step in range(10, 96, 5)]
 _OUTCOMES = ("injected right", "injected wrong", "not injected")
 
 
-def summarise(policy: Json, cases: Mapping[str, Case], trials: Sequence[TrialBrief], *, is_search: bool) -> Scorecard:
+def summarise(policy: Json, cases: Mapping[str, Case], trials: Sequence[TrialSummary], *, is_search: bool) -> Scorecard:
     decisions = notes.decided(trials)
     expected = {case: cases[case].expected for case, _ in decisions}
     agents = [(case, facts) for case, facts in decisions if expected[case]["label"] == "agent"]

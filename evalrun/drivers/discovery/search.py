@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from evalrun.core.errors import TrialError, Unavailable
-from evalrun.core.log import TrialLog
-from evalrun.core.services import Services
+from evalrun.base.errors import TrialError, Unavailable
+from evalrun.contracts.services import Services
 from evalrun.drivers.decisions.catalog import Agent
+from evalrun.runtime.log import TrialLog
 
 
 class AgentSearch:

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from evalrun.core.schema import Free, FreeObject, Model, Name, Text
-from evalrun.core.specs import CaseSpec, PricedCellSpec, SuiteSpec
+from evalrun.base.schema import Free, FreeObject, Model, Name, Text
+from evalrun.contracts.specs import CaseSpec, PricedCellSpec, SuiteSpec
 from evalrun.drivers.decisions.spelling import AnySpelling
 from evalrun.drivers.prompt.matchers import MatcherSpec
 

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable
 
-from evalrun.core.chat import ChatRequest, ToolCall
-from evalrun.core.errors import TrialError, unknown
-from evalrun.core.jsonio import Json, to_text
-from evalrun.core.requests import CellConfig
+from evalrun.base.errors import TrialError, unknown
+from evalrun.base.jsonio import Json, to_text
+from evalrun.contracts.chat import ChatRequest, ToolCall
 from evalrun.drivers.prompt.history import Turn, read_history
 from evalrun.drivers.sandbox import names_in, render
+from evalrun.records.cell_config import CellConfig
 
 _LONGEST_TOOL_NAME = 64
 _ENVELOPE = """Reply with one JSON object and nothing else. Its forms are:

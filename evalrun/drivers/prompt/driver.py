@@ -3,24 +3,25 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from evalrun.core import measure
-from evalrun.core.chat import ChatRequest
-from evalrun.core.driver import Content, Driver, SuiteSource
-from evalrun.core.errors import TrialError, unknown
-from evalrun.core.jsonio import Json, decode, encode, plain, to_text
-from evalrun.core.log import TrialLog
-from evalrun.core.requests import CellConfig, PromptRequest
-from evalrun.core.schema import as_json
-from evalrun.core.scorecard import Metric, MetricSpec, Scorecard
-from evalrun.core.suite import Case, Cell, Suite, SuiteHeader
-from evalrun.core.target import Target
-from evalrun.core.text import excerpt
-from evalrun.core.trial import Check, Output, TrialBrief
+from evalrun.base.errors import TrialError, unknown
+from evalrun.base.jsonio import Json, decode, encode, plain, to_text
+from evalrun.base.schema import as_json
+from evalrun.base.text import excerpt
+from evalrun.contracts.chat import ChatRequest
+from evalrun.contracts.driver import Content, Driver, SuiteSource
+from evalrun.contracts.requests import PromptRequest
+from evalrun.contracts.target import Target
 from evalrun.drivers import tallies
 from evalrun.drivers.prompt.cases import PromptCaseSpec, PromptCell, PromptSuiteSpec
 from evalrun.drivers.prompt.conversation import build_chat, tools_of
 from evalrun.drivers.prompt.oracles import AgentDecisionMatch, ResponseWellFormed
 from evalrun.drivers.prompt.step import is_envelope, read_reply, read_step
+from evalrun.records.cell_config import CellConfig
+from evalrun.records.metrics import Metric, MetricSpec, Scorecard
+from evalrun.records.suite import Case, Cell, Suite, SuiteHeader
+from evalrun.records.trial import Check, Output, TrialSummary
+from evalrun.runtime.log import TrialLog
+from evalrun.scoring import measure
 
 _ONLY_IN_AN_ENVELOPE = ("subAgent", "taskComplete", "payloadChange")
 
@@ -89,7 +90,7 @@ class PromptDriver(Driver):
         return "format" if any(c.oracle == ResponseWellFormed.name and not c.passed for c in checks) else None
 
     def summarise(
-        self, suite: SuiteHeader, cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialBrief]
+        self, suite: SuiteHeader, cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialSummary]
     ) -> Scorecard:
         steps = [(trial.case, trial.facts) for trial in trials if trial.scored and trial.facts]
         errors = sum(trial.errored for trial in trials)

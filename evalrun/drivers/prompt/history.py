@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from evalrun.core.chat import ToolCall, content_text
-from evalrun.core.errors import TrialError
-from evalrun.core.jsonio import Json, to_text
+from evalrun.base.errors import TrialError
+from evalrun.base.jsonio import Json, to_text
+from evalrun.contracts.chat import ToolCall, content_text
 
 _BLOCK_TYPES = ("text", "tool_use", "tool_result")
 

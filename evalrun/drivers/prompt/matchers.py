@@ -7,9 +7,9 @@ from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
-from evalrun.core.jsonio import Json, encode
-from evalrun.core.schema import Free, Model, NonNegative, Text
-from evalrun.core.text import excerpt
+from evalrun.base.jsonio import Json, encode
+from evalrun.base.schema import Free, Model, NonNegative, Text
+from evalrun.base.text import excerpt
 from evalrun.drivers.prompt.patterns import compile_pattern, is_found
 
 MISSING = object()

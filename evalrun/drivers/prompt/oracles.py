@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from evalrun.core import offload
-from evalrun.core.errors import listing
-from evalrun.core.jsonio import Json, encode
-from evalrun.core.oracle import Oracle
-from evalrun.core.suite import Case
-from evalrun.core.trial import Check, Output
+from evalrun.base.errors import listing
+from evalrun.base.jsonio import Json, encode
+from evalrun.contracts.oracle import Oracle
 from evalrun.drivers.prompt.matchers import MISSING, mismatch
 from evalrun.drivers.prompt.pairing import pair
+from evalrun.records.suite import Case
+from evalrun.records.trial import Check, Output
+from evalrun.runtime import offload
 
 # A change request may sort its changes under these keys; a path is looked for in them too.
 _WRITING_GROUPS = ("newElements", "updateElements", "replaceElements")

@@ -2,9 +2,9 @@
 
 import regex
 
-from evalrun.core.errors import TrialError
-from evalrun.core.limits import MAX_REGEX_SECONDS
-from evalrun.core.text import excerpt
+from evalrun.base.errors import TrialError
+from evalrun.base.limits import MAX_REGEX_SECONDS
+from evalrun.base.text import excerpt
 
 # JavaScript's g and u change nothing about whether a text matches.
 _FLAGS = {"i": regex.IGNORECASE, "m": regex.MULTILINE, "s": regex.DOTALL, "x": regex.VERBOSE, "g": 0, "u": 0}

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from evalrun.core.chat import ChatReply, ToolCall, content_text, read_finish
-from evalrun.core.errors import TrialError
-from evalrun.core.jsonio import Json, to_text
-from evalrun.core.text import excerpt, find_json_object, strip_reasoning
+from evalrun.base.errors import TrialError
+from evalrun.base.jsonio import Json, to_text
+from evalrun.base.text import excerpt, find_json_object, strip_reasoning
+from evalrun.contracts.chat import ChatReply, ToolCall, content_text, read_finish
 from evalrun.drivers.prompt.conversation import ToolNames
 
 _ENVELOPE_KEYS = {"nextStep", "taskComplete", "payloadChangeRequest"}

@@ -2,10 +2,10 @@
 
 from typing import Literal, get_args
 
-from evalrun.core.driver import DefaultCell
-from evalrun.core.jsonio import Json
-from evalrun.core.schema import Name
-from evalrun.core.specs import CellSpec
+from evalrun.base.jsonio import Json
+from evalrun.base.schema import Name
+from evalrun.contracts.driver import DefaultCell
+from evalrun.contracts.specs import CellSpec
 
 Mode = Literal["symbolic-only", "llm-assisted"]
 Profile = Literal["fast", "balanced", "thinkingdb"]

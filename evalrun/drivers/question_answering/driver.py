@@ -7,24 +7,24 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from evalrun.core import offload
-from evalrun.core.driver import Content, DefaultCell, Driver, SuiteSource
-from evalrun.core.errors import TrialError, listing
-from evalrun.core.jsonio import Json, to_text
-from evalrun.core.log import TrialLog
-from evalrun.core.requests import QuestionRequest
-from evalrun.core.schema import Name
-from evalrun.core.scorecard import Scorecard
-from evalrun.core.services import Services
-from evalrun.core.specs import SuiteSpec
-from evalrun.core.suite import Case, Cell, Suite, SuiteHeader
-from evalrun.core.target import Target
-from evalrun.core.terms import Term, find, fold, quoted
-from evalrun.core.text import excerpt, strip_reasoning
-from evalrun.core.trial import Check, Output, TrialBrief
+from evalrun.base.errors import TrialError, listing
+from evalrun.base.jsonio import Json, to_text
+from evalrun.base.schema import Name
+from evalrun.base.text import excerpt, strip_reasoning
+from evalrun.contracts.driver import Content, DefaultCell, Driver, SuiteSource
+from evalrun.contracts.requests import QuestionRequest
+from evalrun.contracts.services import Services
+from evalrun.contracts.specs import SuiteSpec
+from evalrun.contracts.target import Target
 from evalrun.drivers.question_answering import metrics
 from evalrun.drivers.question_answering.cells import MODE_PINS, Combo, Mode, Profile, default_combos, legacy_cells
 from evalrun.drivers.question_answering.questions import TERM_KEYS, QuestionColumns, QuestionSpec
+from evalrun.records.metrics import Scorecard
+from evalrun.records.suite import Case, Cell, Suite, SuiteHeader
+from evalrun.records.trial import Check, Output, TrialSummary
+from evalrun.runtime import offload
+from evalrun.runtime.log import TrialLog
+from evalrun.scoring.terms import Term, find, fold, quoted
 
 _DEFAULT_STORY = "story.nl"
 _TEXT_KEYS = ("text", "content", "page_content", "pageContent", "passage", "intent")
@@ -117,7 +117,7 @@ class QuestionAnsweringDriver(Driver):
         return "retrieval" if any(check.category == "CTX" for check in failed) else "answer"
 
     def summarise(
-        self, suite: SuiteHeader, cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialBrief]
+        self, suite: SuiteHeader, cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialSummary]
     ) -> Scorecard:
         added = any(self._checks_any_case(oracle) for oracle in (*suite.options["oracles"], *cell.oracles))
         return Scorecard(metrics.summarise(cases, trials, checks_every_case=added))

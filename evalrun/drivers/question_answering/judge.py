@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from evalrun.core.chat import SHORT_REPLY_TOKENS, ChatRequest, object_of
-from evalrun.core.errors import TrialError, Unavailable
-from evalrun.core.jsonio import digest, to_text
-from evalrun.core.log import TrialLog
-from evalrun.core.oracle import ModelOracle, OracleContext
-from evalrun.core.requests import CellConfig
-from evalrun.core.suite import Case
-from evalrun.core.text import excerpt, find_json_object
-from evalrun.core.trial import Check, Output
+from evalrun.base.errors import TrialError, Unavailable
+from evalrun.base.jsonio import digest, to_text
+from evalrun.base.text import excerpt, find_json_object
+from evalrun.contracts.chat import SHORT_REPLY_TOKENS, ChatRequest, object_of
+from evalrun.contracts.oracle import ModelOracle, OracleContext
+from evalrun.records.cell_config import CellConfig
+from evalrun.records.suite import Case
+from evalrun.records.trial import Check, Output
+from evalrun.runtime.log import TrialLog
 
 _INSTRUCTIONS = (
     "You grade one answer against a rubric. The user sends a JSON object with the question, the rubric and the "

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from evalrun.core import measure
-from evalrun.core.scorecard import Metric, MetricSpec
-from evalrun.core.suite import Case
-from evalrun.core.trial import TrialBrief
+from evalrun.records.metrics import Metric, MetricSpec
+from evalrun.records.suite import Case
+from evalrun.records.trial import TrialSummary
+from evalrun.scoring import measure
 
 METRICS = (
     MetricSpec(name="answerPassRate", label="Answer pass", unit="rate", headline=True),
@@ -23,7 +23,7 @@ def context_f1(recall: float, precision: float) -> float:
     return 2 * recall * precision / total if total else 0.0
 
 
-def _pass_rate(category: str, trials: Sequence[TrialBrief], errors: int) -> Metric:
+def _pass_rate(category: str, trials: Sequence[TrialSummary], errors: int) -> Metric:
     outcomes = []
     for trial in trials:
         verdicts = [check.passed for check in trial.checks if check.category == category and not check.advisory]
@@ -32,7 +32,9 @@ def _pass_rate(category: str, trials: Sequence[TrialBrief], errors: int) -> Metr
     return measure.rate(outcomes, errors=errors)
 
 
-def summarise(cases: Mapping[str, Case], trials: Sequence[TrialBrief], *, checks_every_case: bool) -> dict[str, Metric]:
+def summarise(
+    cases: Mapping[str, Case], trials: Sequence[TrialSummary], *, checks_every_case: bool
+) -> dict[str, Metric]:
     """`checks_every_case` when an oracle applies whatever a case expects, so that any error may hide a failure."""
     lost = [cases[trial.case].expected for trial in trials if trial.errored]
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import ClassVar
 
-from evalrun.core.errors import listing
-from evalrun.core.oracle import Oracle, OracleContext
-from evalrun.core.suite import Case
-from evalrun.core.terms import Folded, Term, find, fold, quoted
-from evalrun.core.trial import Check, Output
+from evalrun.base.errors import listing
+from evalrun.contracts.oracle import Oracle, OracleContext
+from evalrun.records.suite import Case
+from evalrun.records.trial import Check, Output
+from evalrun.scoring.terms import Folded, Term, find, fold, quoted
 
 # The same few sentences are retrieved again and again; long replies are not worth keeping.
 _LONGEST_KEPT = 1000

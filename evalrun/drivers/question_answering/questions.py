@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
-from evalrun.core.jsonio import Json
-from evalrun.core.schema import FilledText, Model, as_text
-from evalrun.core.specs import CaseSpec
-from evalrun.core.terms import fold
+from evalrun.base.jsonio import Json
+from evalrun.base.schema import FilledText, Model, as_text
+from evalrun.contracts.specs import CaseSpec
+from evalrun.scoring.terms import fold
 
 TERM_KEYS = ("contextMustMention", "contextMustNotMention", "answerMustMention", "answerMustNotContain")
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
-from evalrun.core.errors import NothingToDecide
-from evalrun.core.jsonio import Json
-from evalrun.core.requests import Decision, Option, Question
-from evalrun.core.schema import Name, Text
+from evalrun.base.errors import NothingToDecide
+from evalrun.base.jsonio import Json
+from evalrun.base.schema import Name, Text
+from evalrun.contracts.requests import Decision, Option, Question
 from evalrun.drivers.decisions.catalog import Catalog, same_id
 from evalrun.drivers.decisions.specs import PointSpec
 from evalrun.drivers.decisions.spelling import AnySpelling, OneSpelling

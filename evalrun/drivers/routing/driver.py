@@ -3,15 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from evalrun.core.errors import UsageError
-from evalrun.core.jsonio import Json, to_text
-from evalrun.core.log import TrialLog
-from evalrun.core.requests import CellConfig, Decision
-from evalrun.core.scorecard import MetricSpec, Scorecard
-from evalrun.core.services import Services
-from evalrun.core.suite import Case, Cell, Suite, SuiteHeader
-from evalrun.core.target import Readiness, Target
-from evalrun.core.trial import Output, TrialBrief
+from evalrun.base.errors import UsageError
+from evalrun.base.jsonio import Json, to_text
+from evalrun.contracts.requests import Decision
+from evalrun.contracts.services import Services
+from evalrun.contracts.target import Readiness, Target
 from evalrun.drivers.decisions.catalog import Catalog, same_id
 from evalrun.drivers.decisions.driver import TOLERANCE, Fixtures, ProductionView, TypedDecisionDriver
 from evalrun.drivers.decisions.notes import ON_TIME
@@ -20,6 +16,11 @@ from evalrun.drivers.routing import scorecard
 from evalrun.drivers.routing.builder import RoutingPoint, build_routing_decision
 from evalrun.drivers.routing.oracle import NAME, LabelRule
 from evalrun.drivers.tallies import AGREEMENT
+from evalrun.records.cell_config import CellConfig
+from evalrun.records.metrics import MetricSpec, Scorecard
+from evalrun.records.suite import Case, Cell, Suite, SuiteHeader
+from evalrun.records.trial import Output, TrialSummary
+from evalrun.runtime.log import TrialLog
 
 
 class RoutingLabel(LabelSpec):
@@ -72,7 +73,7 @@ class RoutingDriver(TypedDecisionDriver):
         return view.facts() | {"switches": switches, "samples": samples}
 
     def summarise(
-        self, suite: SuiteHeader, cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialBrief]
+        self, suite: SuiteHeader, cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialSummary]
     ) -> Scorecard:
         return scorecard.summarise(LabelRule.of(suite, cell), suite.options["policy"], cases, trials)
 

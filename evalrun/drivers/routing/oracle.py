@@ -2,13 +2,13 @@
 
 from typing import Literal
 
-from evalrun.core.errors import TrialError
-from evalrun.core.oracle import Oracle, OracleContext
-from evalrun.core.schema import Model, Name, Probability
-from evalrun.core.suite import Case, Cell, SuiteHeader
-from evalrun.core.trial import Check, Output
+from evalrun.base.errors import TrialError
+from evalrun.base.schema import Model, Name, Probability
+from evalrun.contracts.oracle import Oracle, OracleContext
 from evalrun.drivers.decisions.driver import TOLERANCE
 from evalrun.loading.documents import validated
+from evalrun.records.suite import Case, Cell, SuiteHeader
+from evalrun.records.trial import Check, Output
 
 NAME = "decision-label-match"
 

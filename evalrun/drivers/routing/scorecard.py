@@ -2,24 +2,24 @@
 
 from collections.abc import Mapping, Sequence
 
-from evalrun.core import measure
-from evalrun.core.calibration import Sample
-from evalrun.core.jsonio import Json
-from evalrun.core.scorecard import Metric, Scorecard, Table
-from evalrun.core.suite import Case
-from evalrun.core.trial import TrialBrief
+from evalrun.base.jsonio import Json
 from evalrun.drivers import tallies
 from evalrun.drivers.decisions import notes
 from evalrun.drivers.decisions.classification import Samples, calibration_report, sweep_curve
 from evalrun.drivers.decisions.driver import TOLERANCE
 from evalrun.drivers.routing.oracle import LabelRule
 from evalrun.drivers.tallies import share
+from evalrun.records.metrics import Metric, Scorecard, Table
+from evalrun.records.suite import Case
+from evalrun.records.trial import TrialSummary
+from evalrun.scoring import measure
+from evalrun.stats.calibration import Sample
 
 _THRESHOLDS = [step / 100 for step in range(30, 91, 5)]
 _LABELS = ("continue", "switch")
 
 
-def summarise(rule: LabelRule, policy: Json, cases: Mapping[str, Case], trials: Sequence[TrialBrief]) -> Scorecard:
+def summarise(rule: LabelRule, policy: Json, cases: Mapping[str, Case], trials: Sequence[TrialSummary]) -> Scorecard:
     decisions = notes.decided(trials)
     stated = measure.by_case((case, facts["samples"][rule.question][0]) for case, facts in decisions)
     means = {case: round(sum(values) / len(values), 12) for case, values in stated.items()}

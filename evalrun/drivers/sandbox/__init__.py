@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from evalrun.core.errors import TrialError, describe
-from evalrun.core.jsonio import Json
+from evalrun.base.errors import TrialError, describe
+from evalrun.base.jsonio import Json
 
 if TYPE_CHECKING:
     from evalrun.drivers.sandbox.language import Compiled

@@ -5,7 +5,7 @@ from typing import Any
 
 from jinja2 import Undefined
 
-from evalrun.core.limits import MAX_REPLY_BYTES
+from evalrun.base.limits import MAX_REPLY_BYTES
 
 MOST_VALUES = 500_000
 _VALUE_COST = 4 * MAX_REPLY_BYTES // MOST_VALUES

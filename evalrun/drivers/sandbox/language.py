@@ -16,8 +16,8 @@ from jinja2.runtime import Context, LoopContext
 from jinja2.sandbox import SandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
-from evalrun.core.jsonio import Json, encode, to_text
-from evalrun.core.limits import MAX_REPLY_BYTES
+from evalrun.base.jsonio import Json, encode, to_text
+from evalrun.base.limits import MAX_REPLY_BYTES
 from evalrun.drivers.sandbox.budget import Budget
 
 _MOST_TOKENS = 20_000

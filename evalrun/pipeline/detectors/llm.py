@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import ClassVar, get_args
 
-from evalrun.core.chat import Role, object_of
-from evalrun.core.jsonio import Json
+from evalrun.base.jsonio import Json
+from evalrun.contracts.chat import Role, object_of
 from evalrun.pipeline.detectors.symbolic import REFERS_BACK, without_form
 from evalrun.pipeline.replies import TEXT, ask_for_object, conversation, list_of
 from evalrun.pipeline.stages import Act, Intent, Query, SeedDetector

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evalrun.core.log import TrialLog
-from evalrun.core.requests import CellConfig
-from evalrun.core.services import Services
+from evalrun.contracts.services import Services
 from evalrun.pipeline.kb.base import SentenceKb
 from evalrun.pipeline.kb.bm25 import Scores, best
 from evalrun.pipeline.kb.fusion import Fusion
 from evalrun.pipeline.kb.words import Search
 from evalrun.pipeline.stages import Query, Sentence, Story, Unsure
+from evalrun.records.cell_config import CellConfig
+from evalrun.runtime.log import TrialLog
 
 MEANING = 0.6
 """The embeddings' share of the fused score."""

@@ -1,7 +1,7 @@
 """Answers from the passages through a model."""
 
-from evalrun.core.chat import object_of
-from evalrun.core.jsonio import Json, to_text
+from evalrun.base.jsonio import Json, to_text
+from evalrun.contracts.chat import object_of
 from evalrun.pipeline.replies import TEXT, ask_for_object, conversation
 from evalrun.pipeline.stages import NO_EVIDENCE, GoalSolver, Query, Unsure
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from evalrun.core.run import CellSummary, HeadToHead
-from evalrun.core.scorecard import Table, Unit, show_value
+from evalrun.records.metrics import Table, Unit, show_value
+from evalrun.records.run import CellSummary, HeadToHead
 from evalrun.report import wording
 from evalrun.report.html.cells import shown_cost
 from evalrun.report.html.charts import Point, count_bars, curve_plot, scatter_plot

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from evalrun.core.jsonio import to_text
-from evalrun.core.run import CellSummary, GateResult
-from evalrun.core.scorecard import Metric, MetricSpec, show_value
-from evalrun.core.text import excerpt, plural
+from evalrun.base.jsonio import to_text
+from evalrun.base.text import excerpt, plural
+from evalrun.records.metrics import Metric, MetricSpec, show_value
+from evalrun.records.run import CellSummary, GateResult
 from evalrun.report import wording
 from evalrun.report.html.charts import interval_bar
 from evalrun.report.html.markup import Content, Markup, badge, disclosure, remark, row, table, tag
@@ -49,7 +49,7 @@ def _cell_rows(view: SuiteView, cell: CellSummary, headline: Sequence[MetricSpec
         badge("warn", f"{cell.errored:,}") if cell.errored else "0",
         "unknown" if latency is None else show_value(latency, "ms"),
         (shown_cost(cell), tag("small", f"{cell.cached:,} cached") if cell.cached else None),
-        _outcome(view, cell.standing),
+        _outcome(view, cell.status),
     )
     problems = [remark(_TONES[gate.outcome], f"Gate: {gate.message}") for gate in _unmet(view, cell)]
     problems += [
@@ -112,7 +112,7 @@ def _gates_and_settings(view: SuiteView) -> Markup:
         return (tag("p", note) for note in wording.cell_notes(cell) if note not in cell.warnings)
 
     rows = (
-        row(cell.label, [*map(gate_line, cell.gates)] or _outcome(view, cell.standing), _settings(cell), notes(cell))
+        row(cell.label, [*map(gate_line, cell.gates)] or _outcome(view, cell.status), _settings(cell), notes(cell))
         for cell in view.cells
     )
     return table(f"Gates of {view.suite.id}", ["Cell", "Gates", "Settings", "Notes"], rows, "prose")

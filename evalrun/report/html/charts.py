@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from evalrun.core.scorecard import Curve, Metric, Unit
+from evalrun.records.metrics import Curve, Metric, Unit
 from evalrun.report.html.markup import Content, Markup, tag
 
 _WIDTH, _HEIGHT = 400, 250

@@ -7,11 +7,11 @@ parsed when one is opened.
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TextIO
 
-from evalrun.core.jsonio import Json, plain
-from evalrun.core.run import CellSummary
-from evalrun.core.scorecard import show_value
-from evalrun.core.suite import Case
-from evalrun.core.trial import Check, Trial
+from evalrun.base.jsonio import Json, plain
+from evalrun.records.metrics import show_value
+from evalrun.records.run import CellSummary
+from evalrun.records.suite import Case
+from evalrun.records.trial import Check, Trial
 from evalrun.report import wording
 from evalrun.report.html.shorten import script_json, shorten
 from evalrun.report.html.view import SuiteView

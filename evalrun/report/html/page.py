@@ -5,8 +5,8 @@ import hashlib
 from importlib.resources import files
 from typing import TextIO
 
-from evalrun.core.errors import listing
-from evalrun.core.run import Results
+from evalrun.base.errors import listing
+from evalrun.records.run import Results
 from evalrun.report.format import ReportFormat
 from evalrun.report.html.data import DataWriter
 from evalrun.report.html.markup import tag

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from evalrun.core.jsonio import encode
+from evalrun.base.jsonio import encode
 
 _LEAST_BYTES = 120
 """Less than this is not worth showing of any value."""

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from evalrun.core.errors import Exit
-from evalrun.core.run import CellComparison, Comparison, Run
-from evalrun.core.text import plural
+from evalrun.base.errors import Exit
+from evalrun.base.text import plural
+from evalrun.records.run import CellComparison, Comparison, Run
 from evalrun.report import wording
 from evalrun.report.html.analysis import analysis_panels, scorecards
 from evalrun.report.html.cells import cells_card

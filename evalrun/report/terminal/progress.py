@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from evalrun.core.text import plural
-from evalrun.core.trial import Trial
+from evalrun.base.text import plural
+from evalrun.records.trial import Trial
 from evalrun.report.terminal.screen import Screen
 
 _REDRAW_S = 0.1

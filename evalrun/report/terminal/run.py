@@ -6,18 +6,18 @@ from itertools import islice
 
 from rich.text import Text
 
-from evalrun.core.errors import Exit, listing
-from evalrun.core.run import CellSummary, Comparison, Results, SuiteSummary, Verdict
-from evalrun.core.scorecard import Metric, MetricSpec, show_value
-from evalrun.core.suite import Case
-from evalrun.core.text import excerpt, plural
-from evalrun.core.trial import Trial
+from evalrun.base.errors import Exit, listing
+from evalrun.base.text import excerpt, plural
+from evalrun.records.metrics import Metric, MetricSpec, show_value
+from evalrun.records.run import CellSummary, Comparison, Results, SuiteSummary, Verdict
+from evalrun.records.suite import Case
+from evalrun.records.trial import Trial
 from evalrun.report import wording
 from evalrun.report.terminal.screen import Screen, styled
 
 _FAILURES_A_SUITE = 3
 _REASONS_A_CELL = 2
-_STANDING_STYLES = {"passed": "green", "failed": "red", "unmeasured": "yellow", "skipped": "dim"}
+_STATUS_STYLES = {"passed": "green", "failed": "red", "unmeasured": "yellow", "skipped": "dim"}
 _VERDICT_STYLES = {"worse": "red", "better": "green", "inconclusive": "yellow", "same": "dim"}
 
 
@@ -58,7 +58,7 @@ def _print_cells(suite: SuiteSummary, cells: list[CellSummary], screen: Screen) 
     headline = suite.headline_metrics
     rows: list[list[Text | str]] = []
     for cell in sorted(cells, key=lambda cell: not cell.auto):
-        label = styled((cell.label, _STANDING_STYLES.get(cell.standing, "")))
+        label = styled((cell.label, _STATUS_STYLES.get(cell.status, "")))
         if cell.unavailable:
             rows.append([label, styled(("skipped", "dim"))])
             continue
@@ -114,7 +114,7 @@ def _failures(results: Results, cells: list[CellSummary], *, verbose: bool) -> I
         )
         return
     # Those that decide the verdict come first.
-    failing = sorted((cell for cell in cells if cell.counts["failed"]), key=lambda cell: cell.standing != "failed")
+    failing = sorted((cell for cell in cells if cell.counts["failed"]), key=lambda cell: cell.status != "failed")
     seen: set[str] = set()
     for cell in failing:
         fresh = (trial for trial in results.trials(cell) if trial.status == "failed" and trial.case not in seen)

@@ -9,7 +9,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from evalrun.core.secrets import redact
+from evalrun.base.secrets import redact
 from evalrun.report.wording import visible
 
 Piece = str | tuple[str, str]

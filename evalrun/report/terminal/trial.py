@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from evalrun.core.jsonio import to_text
-from evalrun.core.scorecard import show_value
-from evalrun.core.suite import Case
-from evalrun.core.trial import Trial
+from evalrun.base.jsonio import to_text
+from evalrun.records.metrics import show_value
+from evalrun.records.suite import Case
+from evalrun.records.trial import Trial
 from evalrun.report.terminal.screen import Screen
 
 _STATUS_STYLES = {"passed": "green", "failed": "red", "skipped": "dim"}

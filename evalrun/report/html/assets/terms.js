@@ -1,4 +1,4 @@
-// Finds where the terms that a check reported stand in a text. It follows the rules of core/terms.py,
+// Finds where the terms that a check reported stand in a text. It follows the rules of scoring/terms.py,
 // but decides nothing: a term that it cannot place is only left unmarked.
 
 const UNSPACED = "\\p{sc=Han}\\p{sc=Hiragana}\\p{sc=Katakana}\\p{sc=Thai}ー々";

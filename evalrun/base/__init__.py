@@ -1,0 +1,1 @@
+"""Errors, JSON, schemas, text, secrets and limits. Imports nothing else of evalrun."""

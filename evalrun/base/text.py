@@ -1,0 +1,68 @@
+"""Reading what models say, and quoting it briefly."""
+
+import json
+import re
+
+from evalrun.base.jsonio import Json, map_text, too_deep, well_formed
+from evalrun.base.secrets import redact
+
+_REASONING_TAG = re.compile(r"<(/?)(?:think|thinking|reasoning)>", re.IGNORECASE)
+_FENCED = re.compile(r"```(?:json)?\s*(\{.*?\})\s*```", re.DOTALL | re.IGNORECASE)
+_OBJECT_START = re.compile(r'\{\s*["}]')
+
+
+def excerpt(text: str, length: int = 200) -> str:
+    """One short line. Secrets go first, because a cut one could no longer be found."""
+    line = " ".join(redact(text).lstrip()[: length * 4].split())
+    return line if len(line) <= length else line[: length - 1] + "…"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def strip_reasoning(text: str) -> str:
+    """Drops `<think>` blocks, including one whose opening or closing tag is missing."""
+    if "<" not in text or not _REASONING_TAG.search(text) or _is_one_object(text):
+        return text
+    kept: list[str] = []
+    depth = position = 0
+    for tag in _REASONING_TAG.finditer(text):
+        if not tag[1]:
+            if not depth:
+                kept.append(text[position : tag.start()])
+            depth += 1
+        elif depth:
+            depth -= 1
+        else:
+            kept.clear()
+        position = tag.end()
+    if not depth:
+        kept.append(text[position:])
+    return "".join(kept).strip()
+
+
+def find_json_object(reply: str) -> Json | None:
+    """The JSON object in a model's reply: bare, fenced or amid prose, but never from its reasoning.
+
+    Only the first opening brace is tried, so that a part of a cut-off object cannot pass for the whole.
+    """
+    text = strip_reasoning(reply)
+    fenced = None if text.lstrip().startswith("{") else _FENCED.search(text)
+    text = fenced[1] if fenced else text
+    start = _OBJECT_START.search(text)
+    return _leading_object(text[start.start() :])[0] if start else None
+
+
+def _is_one_object(text: str) -> bool:
+    """Tags inside the strings of a bare object are its content, not reasoning."""
+    value, rest = _leading_object(text.lstrip()) if text.lstrip().startswith("{") else (None, text)
+    return value is not None and not rest.strip()
+
+
+def _leading_object(text: str) -> tuple[Json | None, str]:
+    try:
+        value, end = json.JSONDecoder(strict=False).raw_decode(text)
+    except (ValueError, RecursionError):
+        return None, text
+    return (None if too_deep(value) else map_text(value, well_formed)), text[end:]

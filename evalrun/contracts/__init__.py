@@ -1,0 +1,1 @@
+"""What drivers, targets, oracles and models must do, and the registry that finds them."""

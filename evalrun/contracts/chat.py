@@ -1,0 +1,100 @@
+"""One chat call, in no vendor's dialect."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from evalrun.base.jsonio import Json, Record, decode, to_text
+from evalrun.base.text import excerpt
+from evalrun.records.cost import Usage
+
+Role = Literal["fast", "deep", "decision", "judge", "default"]
+Finish = Literal["stop", "length", "filtered"]
+
+# The vendors' reasons for a reply that is not whole, and our own names for them.
+_FINISHES: dict[str, Finish] = {
+    "length": "length",
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "pause_turn": "length",
+    "filtered": "filtered",
+    "content_filter": "filtered",
+    "refusal": "filtered",
+    "schema_enforcement_failed": "filtered",
+}
+
+SHORT_REPLY_TOKENS = 1024
+"""Room for an answer or a verdict. A model's own `maxTokens` replaces it."""
+
+
+@dataclass(slots=True, kw_only=True)
+class ChatRequest:
+    messages: list[Json]
+    """In OpenAI's shape: `role`, `content`, and `tool_calls` or `tool_call_id`."""
+    tools: list[Json] = field(default_factory=list)
+    """Each has `name`, `description` and `parameters`."""
+    tool_choice: str | None = None
+    """`auto`, `none`, `required`, or a tool's name."""
+    json_schema: Json | None = None
+    """Enforced where the server takes one, so the prompt must describe the shape as well."""
+    json_object: bool = False
+    max_tokens: int | None = None
+    temperature: float | None = None
+    seed: int | None = None
+    effort: str | None = None
+
+
+class ToolCall(Record):
+    name: str
+    arguments: Any
+    """An object, or the text that could not be read as one."""
+
+    @classmethod
+    def read(cls, written: object) -> "ToolCall":
+        """From OpenAI's shape, Anthropic's, or a plain `name` with `arguments` or `params`."""
+        call = written.get("function", written) if isinstance(written, dict) else written
+        if not isinstance(call, dict):
+            return cls(name="", arguments=to_text(written))
+        arguments: Any = next((call[key] for key in ("arguments", "input", "params") if call.get(key)), {})
+        if isinstance(arguments, str):
+            with suppress(ValueError):
+                arguments = decode(arguments)
+        return cls(name=to_text(call.get("name") or ""), arguments=arguments)
+
+
+class ChatReply(Record):
+    text: str = ""
+    """Without reasoning."""
+    tool_calls: tuple[ToolCall, ...] = ()
+    finish: Finish = "stop"
+    refusal: str | None = None
+    id: str | None = None
+    model: str | None = None
+    usage: Usage | None = None
+
+    def defect(self) -> str | None:
+        """Why this reply cannot be taken as a whole answer."""
+        if self.finish == "length":
+            return 'the reply was cut off at the output limit (finish reason "length"); raise maxTokens'
+        if self.refusal:
+            return f"the model refused: {excerpt(self.refusal)}"
+        if self.finish == "filtered":
+            return "the reply was withheld by a content filter"
+        return None if self.text.strip() or self.tool_calls else "the reply is empty"
+
+
+def read_finish(reason: object) -> Finish:
+    return _FINISHES.get(str(reason), "stop")
+
+
+def content_text(content: object) -> str:
+    """The text of a message's content, be it a string or a list of blocks."""
+    if isinstance(content, list):
+        blocks = [block for block in content if isinstance(block, dict) and block.get("type") == "text"]
+        return "".join(to_text(block.get("text") or "") for block in blocks)
+    return "" if content is None else to_text(content)
+
+
+def object_of(**properties: Json) -> Json:
+    """The schema of an object with just these keys, in the form that vendors' strict modes take."""
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}

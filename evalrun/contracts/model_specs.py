@@ -1,0 +1,60 @@
+"""How the settings describe models and embeddings."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from evalrun.base.schema import Model, Name, NonNegative, Text
+from evalrun.base.secrets import VARIABLE
+from evalrun.records.cost import Pricing
+
+RequestsPerMinute = Annotated[float, Field(gt=0)]
+
+
+def _names_a_variable(name: str) -> str:
+    name = match[1] if (match := VARIABLE.fullmatch(name)) else name
+    if not VARIABLE.fullmatch(f"${{{name}}}"):
+        raise ValueError("must be the name of an environment variable, such as MY_KEY, and not the key itself.")
+    return name
+
+
+VariableName = Annotated[str, AfterValidator(_names_a_variable)]
+
+
+class PricingSpec(Model):
+    input_price_per_million: NonNegative
+    output_price_per_million: NonNegative
+
+    def to_pricing(self) -> Pricing:
+        return Pricing(self.input_price_per_million, self.output_price_per_million)
+
+
+class ServiceSpec(Model):
+    base_url: Name | None = None
+    api_key_env: VariableName | None = None
+    headers: dict[str, Text] = {}
+    pricing: PricingSpec | None = None
+    requests_per_minute: RequestsPerMinute | None = None
+
+
+class ModelSpec(ServiceSpec):
+    provider: Name = "openai"
+    model: Name
+    vendor: Name | None = None
+    fallbacks: list[Name] = []
+    aliases: list[Name] = []
+    max_tokens: int | None = Field(default=None, ge=1)
+    option_cap: int | None = Field(default=None, ge=2)
+
+
+class EmbeddingsSpec(ServiceSpec):
+    provider: Literal["local", "openai"] = "local"
+    model: Name | None = None
+
+    @model_validator(mode="after")
+    def _fits_the_provider(self) -> Self:
+        if self.provider == "openai" and not self.model:
+            raise ValueError('"model" is missing. Name the embedding model that the endpoint serves.')
+        if self.provider == "local" and self.base_url:
+            raise ValueError('local embeddings take no "baseUrl". Set provider: openai to use an endpoint.')
+        return self

@@ -1,1 +1,0 @@
-"""Shared types, protocols and arithmetic. Imports nothing else of evalrun."""

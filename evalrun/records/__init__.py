@@ -1,0 +1,1 @@
+"""What evalrun stores: suites, trials, metrics and runs."""

@@ -1,0 +1,231 @@
+"""A run as it is stored: what was planned and, once analysed, what came of it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, Protocol
+
+from evalrun.base.errors import Exit
+from evalrun.base.jsonio import Json, Record
+from evalrun.base.version import FORMAT_VERSION, VERSION
+from evalrun.records.metrics import Curve, Metric, MetricSpec, Table
+from evalrun.records.suite import Case, Cell, SuiteHeader
+from evalrun.records.trial import Trial, TrialSummary
+
+Regression = Literal["any", "significant"]
+
+
+class GateResult(Record):
+    """One condition on one cell, or on the run. `unmeasured` means exit 3, and `failed` exit 1."""
+
+    name: str
+    outcome: Literal["passed", "failed", "unmeasured"]
+    message: str
+
+
+class Regret(Record):
+    """Where a planner did worse than a cell with pinned plugins."""
+
+    failed: list[str]
+    overspent: list[str]
+
+
+class CellSummary(Cell, kw_only=True):
+    counts: dict[str, int] = {}
+    metrics: dict[str, Metric] = {}
+    flaky: tuple[str, ...] = ()
+    blame: dict[str, int] = {}
+    routes: dict[str, dict[str, int]] = {}
+    """For each key of `ran`, how often each value answered."""
+    errors: dict[str, int] = {}
+    """The commonest reasons for errors and timeouts."""
+    not_run: int = 0
+    free: bool = False
+    """Known to have made no model call."""
+    cached: int = 0
+    reused: int = 0
+    regret: Regret | None = None
+    gates: tuple[GateResult, ...] = ()
+    tables: tuple[Table, ...] = ()
+    curves: tuple[Curve, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def scored(self) -> int:
+        return self.counts.get("passed", 0) + self.counts.get("failed", 0)
+
+    @property
+    def comparable_cost_usd(self) -> float | None:
+        """What its trials cost uncached, where that is known: a cached trial's zero says nothing about shipping."""
+        return 0.0 if self.free else None if self.cached else self.metrics["costUsd"].value
+
+    @property
+    def status(self) -> str:
+        """The worst outcome of its gates, or `skipped` or `not gated` when its quality was not judged."""
+        outcomes = {gate.outcome for gate in self.gates}
+        if worst := next((outcome for outcome in ("unmeasured", "failed") if outcome in outcomes), None):
+            return worst
+        return "skipped" if self.unavailable else "passed" if len(self.gates) > 1 else "not gated"
+
+    @property
+    def errored(self) -> int:
+        return self.counts.get("error", 0) + self.counts.get("timeout", 0)
+
+
+class HeadToHead(Record):
+    """Two cells that differ in one setting, and the cases that the better one wins and loses."""
+
+    setting: str
+    value: str
+    other_value: str
+    cell: str
+    other_cell: str
+    wins: list[str]
+    losses: list[str]
+    p_value: float
+    by_category: dict[str, tuple[int, int]]
+    """Wins and losses on each category of check by itself."""
+
+
+class Recommendation(Record):
+    cell: str | None
+    reason: str
+
+
+class SuiteSummary(SuiteHeader, kw_only=True):
+    metrics: tuple[MetricSpec, ...] = ()
+    findings: tuple[str, ...] = ()
+    head_to_head: tuple[HeadToHead, ...] = ()
+    recommendation: Recommendation | None = None
+    setup_cost_usd: float | None = None
+
+    @property
+    def headline_metrics(self) -> list[MetricSpec]:
+        """The columns of its table: those that its driver names, else pass rate and score."""
+        named = [spec for spec in self.metrics if spec.headline]
+        return named or [spec for spec in self.metrics if spec.name in ("passRate", "score")]
+
+
+class CellComparison(Record):
+    suite: str
+    label: str
+    against: str
+    """The label of the cell that it is compared with."""
+    cases: int
+    broken: list[str]
+    fixed: list[str]
+    added: list[str]
+    removed: list[str]
+    unscored: list[str]
+    """Scored in the baseline, but erred or were skipped now."""
+    delta: float | None
+    p_value: float | None
+    adjusted_p_value: float | None = None
+    verdict: Literal["better", "worse", "inconclusive", "same"] = "inconclusive"
+    summary: str = ""
+
+
+class Comparison(Record):
+    baseline: str
+    cells: list[CellComparison]
+    notes: list[str]
+
+
+class Verdict(Record):
+    headline: str
+    reason: str
+    gates: tuple[GateResult, ...] = ()
+    """Conditions on the run as a whole."""
+
+
+class Shard(Record):
+    index: int
+    count: int
+    plan_digest: str
+
+    def holds(self, position: int) -> bool:
+        return position % self.count == self.index - 1
+
+
+class Run(Record, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    run_id: str
+    started_at: str
+    evalrun_version: str = VERSION
+    exit_code: int | None = None
+    """None while the run is going on, and after it was killed."""
+    git_revision: str | None = None
+    selection: Json
+    shard: Shard | None = None
+    resumed_from: str | None = None
+    stopped: str | None = None
+    """Why it ended before its last trial."""
+    interrupted: bool = False
+    no_gate: bool = False
+    verdict: Verdict | None = None
+    comparison: Comparison | None = None
+    suites: list[SuiteSummary]
+    cells: list[CellSummary]
+
+    @property
+    def complete(self) -> bool:
+        """Whether resuming it would have nothing to add."""
+        if self.exit_code is None or self.stopped or any(cell.not_run for cell in self.cells):
+            return False
+        return self.exit_code != Exit.NOT_MEASURED or not any(cell.errored for cell in self.cells)
+
+    def cells_of(self, suite: SuiteHeader) -> list[CellSummary]:
+        return [cell for cell in self.cells if cell.suite == suite.id]
+
+
+class Layout:
+    """Numbers a run's trials in their stable order: suite, cell, case, repeat."""
+
+    def __init__(self, run: Run, cases: Sequence[Case]) -> None:
+        self.cases: dict[str, list[Case]] = {suite.id: [] for suite in run.suites}
+        for case in cases:
+            self.cases[case.suite].append(case)
+        self._repeats = {suite.id: suite.repeats for suite in run.suites}
+        self._case_numbers: dict[str, dict[str, int]] = {}
+        self._spans: dict[tuple[str, str], range] = {}
+        self.size = 0
+        for cell in run.cells:
+            start, self.size = self.size, self.size + len(self.cases[cell.suite]) * self._repeats[cell.suite]
+            self._spans[cell.suite, cell.label] = range(start, self.size)
+
+    def span(self, cell: Cell) -> range:
+        return self._spans[cell.suite, cell.label]
+
+    def planned(self, cell: Cell, shard: Shard | None) -> int:
+        """How many of the cell's trials the run holds."""
+        return sum(map(shard.holds, self.span(cell))) if shard else len(self.span(cell))
+
+    def slots(self, cell: Cell) -> Iterator[tuple[int, Case, int]]:
+        """The position, case and repeat of each of the cell's trials."""
+        cases, repeats = self.cases[cell.suite], self._repeats[cell.suite]
+        for offset, position in enumerate(self.span(cell)):
+            yield position, cases[offset // repeats], offset % repeats
+
+    def position(self, suite: str, cell: str, case: str, repeat: int) -> int | None:
+        span = self._spans.get((suite, cell))
+        if span is None or not 0 <= repeat < self._repeats[suite]:
+            return None
+        if suite not in self._case_numbers:
+            self._case_numbers[suite] = {known.id: number for number, known in enumerate(self.cases[suite])}
+        number = self._case_numbers[suite].get(case)
+        return None if number is None else span.start + number * self._repeats[suite] + repeat
+
+
+class Results(Protocol):
+    """A stored run. Trials are read as they are needed, so big replies are never all in memory."""
+
+    run: Run
+
+    @property
+    def layout(self) -> Layout: ...
+
+    def summaries(self, cell: Cell) -> list[TrialSummary]: ...
+
+    def trials(self, cell: Cell) -> Iterator[Trial]: ...
+
+    def encoded_trials(self) -> Iterator[tuple[int, bytes]]: ...
+
+    def trial(self, suite: str, cell: str, case: str, repeat: int) -> Trial | None: ...

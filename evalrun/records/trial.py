@@ -1,0 +1,88 @@
+"""The record of one case, in one cell, once."""
+
+from typing import Literal
+
+from evalrun.base.jsonio import Json, Record
+from evalrun.records.cost import Usage
+
+Status = Literal["passed", "failed", "error", "timeout", "skipped"]
+SkipReason = Literal["unavailable", "nothingToDecide", "advisory", "notRun"]
+STATUSES: tuple[Status, ...] = ("passed", "failed", "error", "timeout", "skipped")
+
+Output = Json
+"""What the target said. Each driver's page in docs/ lists the keys."""
+
+
+class CheckSummary(Record, kw_only=True):
+    oracle: str = ""
+    category: str | None = None
+    passed: bool
+    score: float | None = None
+    """From 0 to 1. Left out, it follows `passed`."""
+    advisory: bool = False
+
+
+class Check(CheckSummary, kw_only=True):
+    """An oracle's verdict. The engine fills in `oracle` and `category`."""
+
+    message: str = ""
+    field: str | None = None
+    """The key of the output that was judged, which reports show beside a failure."""
+    found: tuple[str, ...] = ()
+    """The terms seen in that field, which reports mark."""
+    unwanted: bool = False
+    """Whether those terms should not have been there."""
+    basis: str | None = None
+    """For a model's verdict: a digest of what it was asked, so that it can be kept."""
+
+
+class Spending(Record):
+    usage: Usage | None = None
+    cost_usd: float | None = None
+
+
+class TrialSummary(Record, kw_only=True):
+    """All that analysis needs. Its size does not depend on the size of the reply."""
+
+    suite: str
+    cell: str
+    case: str
+    repeat: int
+    status: Status
+    skip_reason: SkipReason | None = None
+    score: float | None = None
+    reason: str | None = None
+    blame: str | None = None
+    checks: tuple[CheckSummary, ...] = ()
+    facts: Json | None = None
+    """The few values that the driver's metrics are made from.
+
+    `evalrun calibrate` reads two of them: `model`, and `samples`, a [probability, truth] for each question.
+    """
+    ran: Json = {}
+    duration_ms: float | None = None
+    usage: Usage | None = None
+    cost_usd: float | None = None
+    model_calls: int | None = None
+    effort: int | None = None
+    judge: Spending | None = None
+    cached: bool = False
+    reused: bool = False
+
+    @property
+    def scored(self) -> bool:
+        return self.status in ("passed", "failed")
+
+    @property
+    def errored(self) -> bool:
+        return self.status in ("error", "timeout")
+
+
+class Trial(TrialSummary, kw_only=True):
+    checks: tuple[Check, ...] = ()
+    output: Output | None = None
+    trace: list[Json] = []
+    redacted: bool = False
+    """A secret was taken out of the output, so scoring it again would not be scoring what the target said."""
+    fingerprint: str | None = None
+    """A digest of all that was asked. Set only when the target gave a decision that can be scored again."""

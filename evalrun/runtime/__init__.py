@@ -1,0 +1,1 @@
+"""What surrounds a trial: its clock, its meter, and the threads for users' code."""

@@ -1,0 +1,1 @@
+"""How text and rankings become numbers, and numbers become metrics."""
