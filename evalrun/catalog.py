@@ -2,9 +2,10 @@
 
 from importlib.metadata import entry_points
 
-from evalrun.contracts.registry import Kind, Registry, import_attribute
+from evalrun.contracts.registry import Kind, Registry
 from evalrun.loading.settings import Settings
 from evalrun.pipeline import catalog as pipeline
+from evalrun.runtime.imports import import_attribute
 
 ENTRY_POINT_GROUP = "evalrun.plugins"
 
@@ -44,6 +45,11 @@ _BUILT_IN: dict[Kind, dict[str, str]] = {
         "html": "report.html.page:HtmlReport",
     },
 }
+# These came after the first release, so a user's plugin may already have the name, and then keeps it.
+_LATER: dict[Kind, dict[str, str]] = {
+    "oracle": {},
+    "provider": {},
+}
 
 
 def _register_built_ins(registry: Registry) -> None:
@@ -51,6 +57,9 @@ def _register_built_ins(registry: Registry) -> None:
     for kind, plugins in _BUILT_IN.items():
         for name, path in plugins.items():
             registry.add(kind, name, f"evalrun.{path}")
+    for kind, plugins in _LATER.items():
+        for name, path in plugins.items():
+            registry.add_default(kind, name, f"evalrun.{path}")
 
 
 def build_registry(settings: Settings) -> Registry:

@@ -32,8 +32,7 @@ def project(tmp_path, monkeypatch, capfd):
     project = Project(tmp_path, capfd)
     yield project
     project.stop_processes()
-    secrets._masks.clear()
-    secrets._encoded.clear()
+    secrets.forget_all()
     offload._abandoned.clear()
 
 

@@ -5,13 +5,15 @@ from evalrun.analysis.cells import summarise_cell
 from evalrun.analysis.comparison import compare_baselines, regression_gate
 from evalrun.analysis.contrasts import Performance
 from evalrun.analysis.findings import findings
+from evalrun.analysis.metrics import SuiteMeasurer
 from evalrun.analysis.recommendation import recommend
 from evalrun.analysis.verdict import decide
 from evalrun.contracts.driver import Driver
 from evalrun.contracts.registry import Registry
+from evalrun.records.comparison import Regression
 from evalrun.records.metrics import all_metrics
 from evalrun.records.outcomes import Baseline, outcomes_of
-from evalrun.records.run import Regression, Results, Run, SuiteSummary
+from evalrun.records.run import Results, Run, SuiteSummary
 
 
 def analyse(
@@ -36,14 +38,15 @@ def analyse(
 
 
 def _measure(results: Results, suite: SuiteSummary, driver: Driver, baseline: Baseline | None) -> list[Performance]:
-    run, specs = results.run, all_metrics(driver.metrics)
-    suite.metrics = tuple(specs.values())
+    run = results.run
+    suite.metrics = suite.metrics or tuple(all_metrics(driver.metrics).values())
+    specs = {spec.name: spec for spec in suite.metrics}
     cases = {case.id: case for case in results.layout.cases[suite.id]}
     cells, performances = run.cells_of(suite), []
     for cell in cells:
         trials, span = results.summaries(cell), results.layout.span(cell)
         outcomes = outcomes_of(trials)
-        summarise_cell(cell, suite, driver, cases, trials, outcomes, results.layout.planned(cell, run.shard))
+        summarise_cell(cell, SuiteMeasurer(suite, driver, cases), trials, results.layout.planned(cell, run.shard))
         covered = baseline.cells.get((cell.suite, cell.label), {}) if baseline else {}
         measured = gates.measurement_gate(cell, bool(covered), len(span) if run.shard else None)
         cell.gates = (measured,) if measured else ()

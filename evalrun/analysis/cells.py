@@ -1,50 +1,50 @@
-"""One cell's counts, metrics and scorecard."""
+"""One cell's counts, metrics, slices and scorecard."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 
-from evalrun.contracts.driver import Driver
-from evalrun.records.metrics import Metric
-from evalrun.records.outcomes import Outcomes
-from evalrun.records.run import CellSummary
-from evalrun.records.suite import Case, SuiteHeader
+from evalrun.analysis.metrics import SuiteMeasurer
+from evalrun.records.outcomes import outcomes_of
+from evalrun.records.run import CellSummary, Slice
 from evalrun.records.trial import STATUSES, TrialSummary
-from evalrun.scoring import measure
-from evalrun.stats import intervals
 
-_MOST_REASONS = 5
+_MOST_CAUSES = 50
+_MOST_SLICES = 200
+# Ids, times and ports: any word with a digit, but for an HTTP status.
+_VARYING = re.compile(r"(HTTP \d{3})\b|(?<![\w.:+-])(?=[\w.:+-]{0,200}?\d)[\w.:+-]+")
 
 
-def summarise_cell(
-    cell: CellSummary,
-    suite: SuiteHeader,
-    driver: Driver,
-    cases: Mapping[str, Case],
-    trials: Sequence[TrialSummary],
-    outcomes: Outcomes,
-    planned: int,
-) -> None:
+def summarise_cell(cell: CellSummary, measurer: SuiteMeasurer, trials: Sequence[TrialSummary], planned: int) -> None:
     """Fills in `cell`. A planned trial that was never stored counts as not run."""
     scored = [trial for trial in trials if trial.scored]
     statuses = Counter(trial.status for trial in trials)
     statuses["skipped"] += planned - len(trials)
-    cell.counts = {status: statuses[status] for status in STATUSES}
+    cell.counts = {status: statuses[status] for status in (*STATUSES, *statuses)}
     cell.not_run = planned - len(trials) + sum(trial.skip_reason == "notRun" for trial in trials)
-    cell.flaky = tuple(case for case, (passed, total) in outcomes.items() if 0 < passed < total)
+    cell.flaky = tuple(case for case, outcome in outcomes_of(trials).items() if outcome.is_flaky)
     cell.blame = dict(Counter(trial.blame for trial in scored if trial.blame).most_common())
-    cell.errors = dict(Counter(trial.reason or "" for trial in trials if trial.errored).most_common(_MOST_REASONS))
+    causes = error_causes([trial.reason or "" for trial in trials if trial.errored])
+    cell.errors, cell.error_causes = dict(causes[:_MOST_CAUSES]), len(causes)
     cell.routes = _routes(scored)
     cell.cached, cell.reused = sum(trial.cached for trial in scored), sum(trial.reused for trial in scored)
     cell.free = bool(scored) and all(trial.model_calls == 0 for trial in scored)
 
-    card = driver.summarise(suite, cell, cases, trials)
-    cell.metrics = (
-        {spec.name: Metric() for spec in driver.metrics} | card.metrics | _common_metrics(trials, scored, cell.errored)
-    )
-    cell.tables, cell.curves = tuple(card.tables), tuple(card.curves)
+    card = measurer.scorecard(cell, trials)
+    cell.metrics, cell.tables, cell.curves = card.metrics, tuple(card.tables), tuple(card.curves)
     cell.warnings = tuple(card.warnings)
     if strayed := sum(bool(trial.ran.get("failedOver")) for trial in scored):
         cell.warnings += (f"{strayed} of {len(scored)} trials failed over to another model",)
+    cell.slices = _slices(cell, measurer, trials) if scored else {}
+
+
+def error_causes(reasons: Sequence[str]) -> list[tuple[str, int]]:
+    """The first message and the count of each cause, commonest first."""
+    first: dict[str, str] = {}
+    counts: Counter[str] = Counter()
+    for reason, count in Counter(reasons).items():
+        counts[first.setdefault(_VARYING.sub(r"\1", reason), reason)] += count
+    return counts.most_common()
 
 
 def _routes(trials: Sequence[TrialSummary]) -> dict[str, dict[str, int]]:
@@ -56,37 +56,21 @@ def _routes(trials: Sequence[TrialSummary]) -> dict[str, dict[str, int]]:
     return {key: dict(seen.most_common()) for key, seen in routes.items()}
 
 
-def _common_metrics(trials: Sequence[TrialSummary], scored: Sequence[TrialSummary], errors: int) -> dict[str, Metric]:
-    spenders = [trial for trial in trials if trial.model_calls != 0]
-    return {
-        "passRate": measure.rate(((trial.case, trial.status == "passed") for trial in scored), errors=errors),
-        "score": measure.average((trial.case, trial.score) for trial in scored if trial.score is not None),
-        "errorRate": measure.rate((trial.case, trial.errored) for trial in trials if trial.status != "skipped"),
-        "latencyP50Ms": _latency(scored, 0.5),
-        "latencyP95Ms": _latency(scored, 0.95),
-        "inputTokens": _total(spenders, lambda trial: trial.usage.input_tokens if trial.usage else None),
-        "outputTokens": _total(spenders, lambda trial: trial.usage.output_tokens if trial.usage else None),
-        "costUsd": _total(spenders, lambda trial: trial.cost_usd),
-        "judgeCostUsd": _total(
-            [t for t in trials if t.judge], lambda trial: trial.judge.cost_usd if trial.judge else None
-        ),
-    }
-
-
-def _latency(trials: Sequence[TrialSummary], share: float) -> Metric:
-    timed = [(trial, trial.duration_ms) for trial in trials if trial.duration_ms is not None]
-    metric = measure.percentile(((t.case, ms) for t, ms in timed if not (t.cached or t.reused)), share)
-    if 0 < metric.n < len(timed):
-        metric.with_replayed = intervals.percentile(sorted(ms for _, ms in timed), share)
-    return metric
-
-
-def _total(trials: Sequence[TrialSummary], amount: Callable[[TrialSummary], float | None]) -> Metric:
-    """A total that lacks one scored trial's share is unknown, not smaller."""
-    known = []
+def _slices(cell: CellSummary, measurer: SuiteMeasurer, trials: Sequence[TrialSummary]) -> dict[str, Slice]:
+    by_tag: dict[str, list[TrialSummary]] = defaultdict(list)
     for trial in trials:
-        if (value := amount(trial)) is not None:
-            known.append((trial.case, value))
-        elif trial.scored:
-            return Metric()
-    return measure.total(known)
+        for tag in dict.fromkeys(measurer.cases[trial.case].tags):
+            by_tag[tag].append(trial)
+    largest = sorted(by_tag, key=lambda tag: -len(by_tag[tag]))[:_MOST_SLICES]
+    if len(by_tag) > _MOST_SLICES:
+        cell.warnings += (f"of {len(by_tag):,} tags, only the {_MOST_SLICES} largest and those gated have a slice",)
+    slices = {
+        tag: Slice(
+            cases=len({trial.case for trial in tagged}),
+            errors=sum(trial.errored for trial in tagged),
+            metrics=measurer.scorecard(cell, tagged).metrics,
+        )
+        for tag, tagged in by_tag.items()
+        if tag in largest or tag in measurer.suite.tag_gates
+    }
+    return dict(sorted(slices.items(), key=lambda item: measurer.suite.strength(item[1].metrics)))

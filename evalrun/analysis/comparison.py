@@ -5,8 +5,9 @@ from collections.abc import Collection, Sequence
 from evalrun.analysis.verdict import HEADLINES, NOT_GATED
 from evalrun.base.errors import Exit, UsageError, listing, unknown
 from evalrun.base.text import plural
+from evalrun.records.comparison import CellComparison, Comparison, Regression
 from evalrun.records.outcomes import Baseline, Outcomes, differences
-from evalrun.records.run import CellComparison, Comparison, GateResult, Layout, Regression, Run, Verdict
+from evalrun.records.run import GateResult, Layout, Run, Verdict
 from evalrun.stats import paired
 
 

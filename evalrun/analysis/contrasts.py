@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from evalrun.base.jsonio import Json, digest, to_text
+from evalrun.records.choice import HeadToHead, Regret
 from evalrun.records.outcomes import Outcomes, differences, tally
-from evalrun.records.run import CellSummary, HeadToHead, Regret
+from evalrun.records.run import CellSummary
 from evalrun.records.trial import TrialSummary
 from evalrun.stats import paired
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from evalrun.base.errors import listing
 from evalrun.base.text import plural
-from evalrun.records.run import CellSummary, HeadToHead, Regret, SuiteSummary
+from evalrun.records.choice import HeadToHead, Regret
+from evalrun.records.run import CellSummary, SuiteSummary
 from evalrun.stats.paired import ALPHA, mcnemar
 
 

@@ -4,9 +4,10 @@ import math
 from collections.abc import Sequence
 
 from evalrun.analysis.contrasts import Performance
+from evalrun.records.choice import Recommendation
 from evalrun.records.metrics import show_value
 from evalrun.records.outcomes import differences
-from evalrun.records.run import CellSummary, Recommendation
+from evalrun.records.run import CellSummary
 from evalrun.stats import paired
 
 _GAP_WORTH_MORE_CASES = 0.05

@@ -62,9 +62,9 @@ def listing(names: Iterable[str], most: int = 20) -> str:
     return (", ".join(items[:most]) or "none") + more
 
 
-def unknown(what: str, name: str, known: Iterable[str]) -> str:
+def unknown(what: str, name: str, known: Iterable[str], most: int = 20) -> str:
     """The message for a name that does not exist, with the nearest one and those that do."""
     names = list(known)
     match = nearest(name, names)
     hint = f' Did you mean "{match}"?' if match else ""
-    return f'unknown {what} "{name}".{hint} Known: {listing(names)}.'
+    return f'unknown {what} "{name}".{hint} Known: {listing(names, most)}.'

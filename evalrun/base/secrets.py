@@ -38,6 +38,12 @@ def protect(value: str, mask: str = "[secret]") -> None:
     _encoded[:] = [encode(spelling)[1:-1] for spelling in _masks]
 
 
+def forget_all() -> None:
+    """For when no run is going on: one run's secrets must not garble the next one's answers."""
+    _masks.clear()
+    _encoded.clear()
+
+
 def redact(text: str) -> str:
     for spelling, mask in tuple(_masks.items()):
         text = text.replace(spelling, mask)

@@ -29,14 +29,15 @@ def merge(
     from evalrun.cli import values
     from evalrun.cli.conclusion import Reports, conclude, load_baseline
     from evalrun.cli.workspace import open_workspace
-    from evalrun.engine.plan import apply_limits, new_identity
+    from evalrun.engine.metric_flags import MetricFlags
+    from evalrun.engine.plan import new_identity
     from evalrun.store.shards import join_shards, whole_run
 
     limits = values.limits(minimums, maximums)
     with open_workspace(config, store) as workspace:
         shards = [workspace.open_run(file) for file in files]
         run = whole_run([(file, shard.run) for file, shard in zip(files, shards, strict=True)], new_identity())
-        apply_limits(run.cells, limits, workspace.registry)
+        MetricFlags(limits=limits).apply(run.suites, run.cells, workspace.registry)
         reports = Reports(workspace, formats, json=json, junit=junit, markdown=markdown, csv=csv, html=html)
         earlier = load_baseline(workspace, baseline, run, shards[0].layout)
         merged = join_shards(shards, run, workspace.store)

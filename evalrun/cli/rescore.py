@@ -34,6 +34,7 @@ def rescore(
     from evalrun.cli.workspace import open_workspace
     from evalrun.engine.execute import execute
     from evalrun.engine.executor import LocalExecutor
+    from evalrun.engine.metric_flags import MetricFlags
     from evalrun.engine.options import RunOptions
     from evalrun.engine.plan import make_plan
     from evalrun.engine.reuse import Reuse, adopt_targets
@@ -57,7 +58,11 @@ def rescore(
         )
         services = RunServices(workspace.settings, workspace.registry, options, workspace.err.note)
         plan = make_plan(
-            suites, services, limits, selection | ({"ignoreCheck": ignored} if ignored else {}), check=False
+            suites,
+            services,
+            MetricFlags(limits=limits),
+            selection | ({"ignoreCheck": ignored} if ignored else {}),
+            check=False,
         )
         reports = Reports(workspace, formats, json=json, junit=junit, markdown=markdown, csv=csv, html=html)
         earlier = load_baseline(workspace, baseline, plan.run, plan.layout)

@@ -72,6 +72,7 @@ def suite(
     from evalrun.cli.conclusion import Reports, conclude, load_baseline
     from evalrun.cli.workspace import open_workspace
     from evalrun.engine.execute import execute
+    from evalrun.engine.metric_flags import MetricFlags
     from evalrun.engine.options import RunOptions
     from evalrun.engine.plan import make_plan
     from evalrun.engine.services import RunServices
@@ -113,7 +114,10 @@ def suite(
             workspace.err.note(warning)
         services = RunServices(workspace.settings, workspace.registry, options, workspace.err.note)
         plan = make_plan(
-            chosen, services, limits, {key: value for key, value in asked.items() if value} | selection.filters
+            chosen,
+            services,
+            MetricFlags(limits=limits),
+            {key: value for key, value in asked.items() if value} | selection.filters,
         )
         reports = Reports(workspace, formats, json=json, junit=junit, markdown=markdown, csv=csv, html=html)
         earlier = load_baseline(workspace, baseline, plan.run, plan.layout)

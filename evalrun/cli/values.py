@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from evalrun.base.errors import UsageError
 from evalrun.base.schema import parse_duration
-from evalrun.loading.cells import metric_name
 from evalrun.records.suite import Gate, Limit
 
 _SHORTEST_BARE_TIMEOUT_MS = 1000
@@ -52,8 +51,5 @@ def limits(minimums: Sequence[str] | None, maximums: Sequence[str] | None) -> Ga
                 value = math.nan
             if not math.isfinite(value):
                 raise UsageError(f'--{bound}: "{written}" is no limit. Write METRIC=NUMBER, like passRate=0.9.')
-            setattr(gate.setdefault(metric_name(name.strip()), Limit()), bound, value)
-    for name, limit in gate.items():
-        if limit.min is not None and limit.max is not None and limit.min > limit.max:
-            raise UsageError(f"--min is above --max for {name}, so nothing could pass. Swap them.")
+            setattr(gate.setdefault(name.strip(), Limit()), bound, value)
     return gate

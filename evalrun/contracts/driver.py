@@ -1,7 +1,7 @@
 """The seam between the engine and a kind of decision."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol, TypeVar
 
@@ -34,6 +34,9 @@ class SuiteSource(Protocol):
 
     `key` is the key of the suite file that names the file, and a place reads like "cases.jsonl: line 4".
     """
+
+    metrics_named_elsewhere: bool
+    """The command line names metrics, so a case needs no check of its own."""
 
     def place(self, key: str) -> str: ...
 
@@ -127,6 +130,14 @@ class Driver(ABC):
         """
         return None
 
+    def values(self, case: Case, trial: TrialSummary) -> dict[str, float]:
+        """A trial's value for each of `metrics` that is `per_case`, from its checks and facts."""
+        return {}
+
+    def rates_at_stake(self, suite: SuiteHeader, cell: Cell, case: Case) -> Iterable[str]:
+        """The rates, beyond `passRate`, in whose gates an erred trial of this case counts as a failure."""
+        return ()
+
     def blame(self, suite: Suite, case: Case, output: Output, checks: Sequence[Check]) -> str | None:
         """The stage at fault in a failed trial."""
         return None
@@ -134,5 +145,5 @@ class Driver(ABC):
     def summarise(
         self, suite: SuiteHeader, cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialSummary]
     ) -> Scorecard:
-        """One cell's values for each of `metrics`."""
+        """One cell's values for those of `metrics` that are more than the mean of the trials' values."""
         return Scorecard({})

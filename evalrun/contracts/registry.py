@@ -1,48 +1,36 @@
 """Finds drivers, targets, oracles, pipeline stages and report formats by name."""
 
-import importlib
-import sys
-from pathlib import Path
 from typing import Any, Literal, get_args
 
 from evalrun.base.errors import UsageError, describe, unknown
+from evalrun.runtime.imports import import_attribute
 
 Kind = Literal["planner", "seed-detector", "kb", "goal-solver", "oracle", "target", "driver", "provider", "report"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 
-def import_attribute(path: str, place: str, folder: Path | None = None) -> Any:
-    """Imports `module:attribute`, looking in `folder` first."""
-    module, _, attribute = path.partition(":")
-    if not module or not attribute:
-        raise UsageError(f'{place}: "{path}" is not an import path. Write it as "package.module:attribute".')
-    if folder and str(folder) not in sys.path:
-        sys.path.insert(0, str(folder))
-    try:
-        found: Any = importlib.import_module(module)
-        for name in attribute.split("."):
-            found = getattr(found, name)
-    except (Exception, SystemExit) as error:
-        raise UsageError(
-            f'{place}: cannot import "{path}" ({describe(error)}). '
-            "The module must be installed or stand beside the settings file."
-        ) from error
-    return found
-
-
 class Registry:
     def __init__(self) -> None:
         self._plugins: dict[Kind, dict[str, Any]] = {kind: {} for kind in KINDS}
+        self._defaults: dict[tuple[Kind, str], str] = {}
 
     def add(self, kind: Kind, name: str, plugin: object) -> None:
         """`plugin` is a class, or its `module:attribute` path to be imported on first use."""
         if kind not in self._plugins:
             raise UsageError(unknown("kind of plugin", kind, KINDS))
-        if self._plugins[kind].setdefault(name, plugin) != plugin:
+        plugins = self._plugins[kind]
+        if name in plugins and plugins[name] not in (plugin, self._defaults.get((kind, name))):
             raise UsageError(f'two {kind} plugins are called "{name}". Rename one of them.')
+        plugins.pop(name, None)
+        plugins[name] = plugin
+
+    def add_default(self, kind: Kind, name: str, path: str) -> None:
+        """A built-in plugin that gives way to a user's of the same name, which may be the older of the two."""
+        self._defaults[kind, name] = self._plugins[kind][name] = path
 
     def install(self, extension: Any, place: str) -> None:
         """Takes a class with `kind` and `name`, or a function that calls `add` on the registry."""
+        extension = getattr(extension, "plugin", extension)  # A @metric function holds its oracle.
         try:
             if hasattr(extension, "kind") and hasattr(extension, "name"):
                 self.add(extension.kind, extension.name, extension)
@@ -56,9 +44,9 @@ class Registry:
     def names(self, kind: Kind) -> list[str]:
         return list(self._plugins[kind])
 
-    def get(self, kind: Kind, name: str) -> Any:
+    def get(self, kind: Kind, name: str, *, prefer_default: bool = False) -> Any:
         plugins = self._plugins[kind]
         if name not in plugins:
             raise UsageError(unknown(kind, name, plugins))
-        plugin = plugins[name]
+        plugin = self._defaults.get((kind, name), plugins[name]) if prefer_default else plugins[name]
         return import_attribute(plugin, f"{kind} {name}") if isinstance(plugin, str) else plugin

@@ -1,6 +1,6 @@
 """What a target is asked. No request holds an expectation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
 from evalrun.base.jsonio import Json, Record
@@ -24,6 +24,13 @@ class Request:
 @dataclass(slots=True, kw_only=True)
 class QuestionRequest(Request):
     kind: ClassVar[RequestKind] = "question"
+    history: list[Json] = field(default_factory=list)
+    """Earlier turns, as `role` and `content`."""
+    vars: Json = field(default_factory=dict)
+
+    @property
+    def messages(self) -> list[Json]:
+        return [*self.history, {"role": "user", "content": self.input}]
 
 
 class Option(Record):

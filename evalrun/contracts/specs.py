@@ -27,6 +27,8 @@ GateSpec = Annotated[dict[str, LimitSpec], Commented]
 
 class OracleSpec(Model):
     type: Name
+    name: Name | None = None
+    """Tells several oracles of one type apart, and names their checks and metrics."""
     weight: NonNegative | None = None
     config: FreeObject = {}
     advisory: bool = False
@@ -79,6 +81,7 @@ class CaseSpec(Model):
     must_pass: bool = False
     max_execution_time_ms: Duration | None = None
     metadata: FreeObject | None = None
+    group: Name | None = None
 
     def to_case(self, case_input: Any, expected: Json) -> Case:
         return Case(
@@ -89,6 +92,7 @@ class CaseSpec(Model):
             must_pass=self.must_pass,
             description=self.description,
             metadata=self.metadata,
+            group=self.group,
             max_execution_time_ms=self.max_execution_time_ms,
         )
 
@@ -109,6 +113,10 @@ class SuiteSpec(Model):
     oracles: list[OracleSpec] = []
     scoring_weights: Annotated[dict[str, NonNegative], Commented] = {}
     ignore_checks: list[Name] = []
+    metrics: list[Name] = []
+    objective: Name | None = None
+    margin: NonNegative | None = None
     gate: GateSpec = {}
+    tag_gates: Annotated[dict[str, GateSpec], Commented] = {}
     max_execution_time_ms: Duration | None = None
     metadata: Free = None

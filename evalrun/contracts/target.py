@@ -41,7 +41,7 @@ class TargetContext:
 class Readiness:
     identity: Any = None
     """Whatever, beyond the target's spec, decides its replies. When it changes, no trial is reused."""
-    passed_over: Sequence[str] = ()
+    unavailable_plugins: Sequence[str] = ()
 
 
 class Target(ABC):

@@ -12,13 +12,12 @@ from msgspec.structs import asdict
 from evalrun.base.errors import UsageError, unknown
 from evalrun.base.jsonio import Json, digest
 from evalrun.base.limits import MAX_TRIALS
-from evalrun.contracts.registry import Registry
+from evalrun.engine.metric_flags import MetricFlags
 from evalrun.engine.services import RunServices
 from evalrun.engine.session import SuiteSession
-from evalrun.loading.cells import out_of_range
-from evalrun.records.metrics import all_metrics
 from evalrun.records.run import CellSummary, Layout, Run, Shard, SuiteSummary
-from evalrun.records.suite import Case, Cell, Gate, Suite, SuiteHeader
+from evalrun.records.suite import Case, Cell, Suite, SuiteHeader
+from evalrun.scoring.declarations import entry_name
 
 
 @dataclass
@@ -51,21 +50,6 @@ def _git_revision() -> str | None:
     return asked.stdout.strip()
 
 
-def apply_limits(cells: Sequence[Cell], limits: Gate, registry: Registry) -> None:
-    """--min and --max beat a cell's gate, metric by metric, wherever its driver has the metric."""
-    specs = {
-        decision: all_metrics(registry.get("driver", decision).metrics) for decision in {c.decision for c in cells}
-    }
-    known = {name: spec for decision in sorted(specs) for name, spec in specs[decision].items()}
-    for name, limit in limits.items():
-        if name not in known:
-            raise UsageError(f"--min or --max: {unknown('metric', name, known)}")
-        if problem := out_of_range(limit, known[name]):
-            raise UsageError(f"--min or --max: {problem}")
-    for cell in cells:
-        cell.gate = cell.gate | {name: limit for name, limit in limits.items() if name in specs[cell.decision]}
-
-
 def open_sessions(suites: Sequence[Suite], services: RunServices, *, check: bool = True) -> list[SuiteSession]:
     """Raises one UsageError with the problems of all the suites."""
     sessions: list[SuiteSession] = []
@@ -83,10 +67,12 @@ def open_sessions(suites: Sequence[Suite], services: RunServices, *, check: bool
 
 
 def make_plan(
-    suites: Sequence[Suite], services: RunServices, limits: Gate, selection: Json, *, check: bool = True
+    suites: Sequence[Suite], services: RunServices, metric_flags: MetricFlags, selection: Json, *, check: bool = True
 ) -> Plan:
     """With `check` off no target is built, which serves a run that makes no call."""
-    options, oracles = services.options, services.registry.names("oracle")
+    options = services.options
+    entries = [entry for suite in suites for entry in (*suite.options["oracles"], *_cell_oracles(suite))]
+    oracles = [*services.registry.names("oracle"), *map(entry_name, entries)]
     for name in options.ignore_checks:
         if name not in oracles:
             raise UsageError(f"--ignore-check: {unknown('oracle', name, oracles)}")
@@ -98,7 +84,7 @@ def make_plan(
             f"this run has {size:,} trials, over the limit of {MAX_TRIALS:,}. Use --limit, or fewer repeats."
         )
     cells = [cell for suite in suites for cell in suite.cells]
-    apply_limits(cells, limits, services.registry)
+    metric_flags.apply(suites, cells, services.registry)
     sessions = open_sessions(suites, services, check=check)
 
     run = Run(
@@ -113,6 +99,10 @@ def make_plan(
         plan_digest = digest(_alike_in_all_shards(suites, services), run.git_revision, options.ignore_checks)
         run.shard = Shard(index=options.shard[0], count=options.shard[1], plan_digest=plan_digest)
     return Plan(run, cases, Layout(run, cases), sessions)
+
+
+def _cell_oracles(suite: Suite) -> list[Json]:
+    return [entry for cell in suite.cells for entry in cell.oracles]
 
 
 def _header(suite: Suite) -> Mapping[str, Any]:

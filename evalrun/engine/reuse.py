@@ -13,7 +13,8 @@ def adopt_targets(suites: Sequence[Suite], earlier: Run) -> None:
     before = {(cell.suite, cell.label): cell for cell in earlier.cells}
     for cell in (cell for suite in suites for cell in suite.cells):
         if (old := before.get((cell.suite, cell.label))) and old.target == cell.target:
-            cell.unavailable, cell.passed_over, cell.target_digest = old.unavailable, old.passed_over, old.target_digest
+            cell.unavailable, cell.unavailable_plugins = old.unavailable, old.unavailable_plugins
+            cell.target_digest = old.target_digest
 
 
 class Reuse:

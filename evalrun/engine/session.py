@@ -54,7 +54,7 @@ class SuiteSession:
                         problem, problem if has_place else f'{self.suite.path}: cell "{cell.label}": {problem}'
                     )
             else:
-                cell.passed_over = tuple(readiness.passed_over)
+                cell.unavailable_plugins = tuple(readiness.unavailable_plugins)
                 written = target.spec.as_json(exclude=target.spec.not_identity)
                 cell.target_digest = digest(written, self._services.variables.settings_in(written), readiness.identity)
         if problems:

@@ -8,7 +8,8 @@ from evalrun.base.errors import NothingToDecide, TrialError, describe
 from evalrun.base.jsonio import digest
 from evalrun.contracts.driver import Driver
 from evalrun.contracts.target import Target
-from evalrun.engine.scoring import Scorer, bounded
+from evalrun.engine.oracles import bounded
+from evalrun.engine.scoring import Scorer
 from evalrun.engine.services import RunServices
 from evalrun.records.cell_config import CellConfig
 from evalrun.records.suite import DEFAULT_TIME_LIMIT_MS, Case, Cell, Suite
@@ -18,7 +19,10 @@ from evalrun.runtime.log import TrialLog
 
 _NO_PINS = CellConfig()
 # All that a trial records of its decision, as against its score.
-_DECIDED = ("output", "ran", "trace", "duration_ms", "usage", "cost_usd", "model_calls", "effort", "judge", "cached")
+_DECIDED = (
+    *("output", "ran", "trace", "duration_ms", "first_token_ms"),
+    *("usage", "cost_usd", "model_calls", "effort", "judge", "cached"),
+)
 
 
 class _Overran(Exception):
@@ -57,6 +61,8 @@ class CellTrials:
         self._digest = digest(data_digest, cell.config)
 
     def fingerprint(self, case: Case) -> str:
+        if case.history or case.vars:
+            return digest(self._digest, case.input, case.history, case.vars)
         return digest(self._digest, case.input)
 
     async def run(self, case: Case, repeat: int, target: Target, fixtures: Any) -> Trial:
@@ -110,7 +116,8 @@ class CellTrials:
             trial.status, trial.skip_reason, trial.reason = "skipped", "nothingToDecide", str(why)
             trial.duration_ms = None
         except (Exception, SystemExit) as error:
-            trial.status, trial.reason, trial.score = "error", bounded(describe(error)), None
+            trial.status, trial.reason = "error", bounded(describe(error))
+            trial.score, trial.values = None, {}
             if timer.expired() or isinstance(error, _Overran):
                 trial.status, trial.reason = "timeout", f"no result within the time limit of {limit_s:g} s"
             elif isinstance(error, TrialError):
@@ -123,6 +130,6 @@ class CellTrials:
 
 
 def _copy_log(log: TrialLog, trial: Trial) -> None:
-    trial.duration_ms, trial.cached = log.latency_ms(), log.cached
+    trial.duration_ms, trial.first_token_ms, trial.cached = log.latency_ms(), log.first_token_ms, log.cached
     trial.ran, trial.trace, trial.effort = log.ran, log.trace, log.effort
     trial.usage, trial.cost_usd, trial.model_calls = log.usage, log.cost_usd, log.model_calls

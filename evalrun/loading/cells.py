@@ -5,25 +5,28 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pydantic.alias_generators import to_camel
-
-from evalrun.base.errors import UsageError, unknown
+from evalrun.base.errors import UsageError
 from evalrun.base.jsonio import Json, to_text
 from evalrun.base.limits import MAX_TRIALS
 from evalrun.base.schema import as_json
 from evalrun.contracts.driver import DefaultCell, Driver
-from evalrun.contracts.specs import CellSpec, GateSpec, SuiteSpec
+from evalrun.contracts.specs import CellSpec, SuiteSpec
+from evalrun.loading.metrics import MetricReader
 from evalrun.loading.settings import Settings
 from evalrun.loading.source import FolderSource
-from evalrun.records.metrics import MetricSpec, all_metrics
-from evalrun.records.suite import Cell, Gate, Limit
+from evalrun.records.suite import Cell
 
 
 def expand_cells(
-    suite_id: str, spec: SuiteSpec, driver: Driver, source: FolderSource, settings: Settings, target_flag: str | None
+    suite_id: str,
+    spec: SuiteSpec,
+    driver: Driver,
+    source: FolderSource,
+    settings: Settings,
+    target_flag: str | None,
+    reader: MetricReader,
 ) -> list[Cell]:
-    metrics = all_metrics(driver.metrics)
-    suite_gate = _gate(spec.gate, metrics, source.place("gate"), source)
+    suite_gate = reader.gate(spec.gate, source.place("gate"))
     found = [(place, DefaultCell(cell)) for place, cell in _written_cells(spec, driver, source)]
     if not found and not source.problems:
         target = settings.target_name(target_flag, spec.target, place=source.place(""))
@@ -43,7 +46,7 @@ def expand_cells(
                 decision=driver.name,
                 target=settings.target_name(written.target, target_flag, spec.target, place=target_place),
                 config=written.config(),
-                gate=suite_gate | _gate(written.gate, metrics, f"{place}.gate", source),
+                gate=suite_gate | reader.gate(written.gate, f"{place}.gate"),
                 oracles=tuple(oracle.as_json() for oracle in written.oracles),
                 aliases=written.aliases(),
                 optional=written.optional,
@@ -89,30 +92,3 @@ def _label(config: Mapping[str, Any]) -> str:
         for key, value in config.items()
     ]
     return " + ".join(parts) or "default"
-
-
-def _gate(written: GateSpec, metrics: Mapping[str, MetricSpec], place: str, source: FolderSource) -> Gate:
-    gate: Gate = {}
-    for key, limit in written.items():
-        name = metric_name(key)
-        if name not in metrics:
-            source.problem(place, unknown("metric", key, metrics))
-        elif name in gate:
-            source.problem(place, f'"{name}" is given twice, in two spellings. Keep one.')
-        else:
-            gate[name] = Limit(min=limit.min, max=limit.max)
-            if problem := out_of_range(gate[name], metrics[name]):
-                source.problem(f"{place}.{key}", problem)
-    return gate
-
-
-def metric_name(written: str) -> str:
-    return to_camel(written) if "_" in written else written
-
-
-def out_of_range(limit: Limit, metric: MetricSpec) -> str | None:
-    """A rate limited to 5 would pass or fail whatever happened."""
-    for bound in (limit.min, limit.max):
-        if bound is not None and metric.unit in ("rate", "number") and not metric.unbounded and not 0 <= bound <= 1:
-            return f"{metric.name} runs from 0 to 1, so {bound:g} is no limit. Write 80% as 0.8."
-    return None

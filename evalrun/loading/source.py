@@ -14,6 +14,7 @@ from evalrun.loading.documents import read_document, read_records, validated
 
 class FolderSource:
     def __init__(self, suite_file: Path) -> None:
+        self.metrics_named_elsewhere = False
         self.problems: list[str] = []
         self.warnings: list[str] = []
         self._file = suite_file

@@ -8,13 +8,14 @@ from evalrun.base.errors import UsageError, unknown
 from evalrun.base.schema import as_text
 from evalrun.contracts.driver import Driver
 from evalrun.contracts.registry import Registry
-from evalrun.contracts.specs import SuiteSpec
 from evalrun.loading.cells import expand_cells
 from evalrun.loading.decoding import shown
 from evalrun.loading.documents import read_document
+from evalrun.loading.metrics import MetricReader
 from evalrun.loading.settings import Settings
 from evalrun.loading.source import FolderSource
-from evalrun.records.suite import Suite
+from evalrun.records.metrics import PASS_RATE
+from evalrun.records.suite import DEFAULT_MARGIN, Suite
 
 SUITE_FILES = ("eval.json", "eval.yaml", "eval.yml")
 DEFAULT_DECISION = "question-answering"
@@ -124,7 +125,12 @@ def load_suites(files: Sequence[Path], registry: Registry, settings: Settings, t
 
 def load_suite(file: Path, registry: Registry, settings: Settings, target: str | None) -> Suite:
     source = FolderSource(file)
-    document = read_document(file, source.warn)
+    return build_suite(read_document(file, source.warn), file, source, registry, settings, target)
+
+
+def build_suite(
+    document: Any, file: Path, source: FolderSource, registry: Registry, settings: Settings, target: str | None
+) -> Suite:
     if not isinstance(document, dict):
         raise UsageError(f'{shown(file)}: must hold one object with keys, such as {{"questions": [...]}}.')
     decision = str(document.get("decision") or DEFAULT_DECISION)
@@ -137,10 +143,13 @@ def load_suite(file: Path, registry: Registry, settings: Settings, target: str |
 
     suite_id = spec.suite_id or file.absolute().parent.name
     content = driver.load(spec, source)
+    reader = MetricReader(spec, driver, registry, source)
+    tag_gates = reader.tag_gates(spec.tag_gates, [tag for case in content.cases for tag in case.tags])
+    columns = reader.names(spec.metrics, "metrics")
+    objective = reader.names([spec.objective or PASS_RATE.name], "objective")
     cells = []
     with source.collecting():
-        cells = expand_cells(suite_id, spec, driver, source, settings, target)
-    _check_oracle_names(spec, registry, source)
+        cells = expand_cells(suite_id, spec, driver, source, settings, target, reader)
     if not content.cases and not source.problems:
         source.problem(shown(file), "has no cases. Add at least one.")
     if source.problems:
@@ -160,6 +169,11 @@ def load_suite(file: Path, registry: Registry, settings: Settings, target: str |
         repeats=spec.repeats,
         options=scoring | content.options,
         warnings=tuple(source.warnings),
+        metrics=reader.metrics.specs,
+        columns=tuple(columns),
+        tag_gates=tag_gates,
+        objective=objective[0],
+        margin=DEFAULT_MARGIN if spec.margin is None else spec.margin,
         data=content.data,
         cases=content.cases,
         cells=cells,
@@ -176,17 +190,3 @@ def _problems_in_the_rest(document: dict[str, Any], driver: Driver, source: Fold
     driver.load(spec, rest)
     places = tuple(rest.place(f"{key}[") for key in inline)
     return [problem for problem in rest.problems if problem.startswith(places)]
-
-
-def _check_oracle_names(spec: SuiteSpec, registry: Registry, source: FolderSource) -> None:
-    known = registry.names("oracle")
-    cells = [*(spec.cells or []), *(spec.plugin_combos or [])]
-    named = {
-        "oracles": [oracle.type for holder in (spec, *cells) for oracle in holder.oracles],
-        "scoringWeights": list(spec.scoring_weights),
-        "ignoreChecks": spec.ignore_checks,
-    }
-    for key, names in named.items():
-        for name in names:
-            if name not in known:
-                source.problem(source.place(key), unknown("oracle", name, known))

@@ -1,5 +1,6 @@
 """Neutral metrics, tables and curves: reports draw them without knowing which driver made them."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -8,15 +9,49 @@ from evalrun.base.jsonio import Record
 Unit = Literal["rate", "number", "ms", "usd", "count"]
 
 
+Range = tuple[float | None, float | None]
+
+
 class MetricSpec(Record):
+    """Declares a metric. A cell's value is the mean over cases, unless its driver computes another."""
+
     name: str
-    label: str
-    unit: Unit
+    label: str = ""
+    unit: Unit = "number"
     headline: bool = False
     """Whether it has a column in the short table."""
     quality: bool = True
     unbounded: bool = False
-    """Whether a `number` may lie outside 0 to 1."""
+    higher_is_better: bool = True
+    range: Range | None = None
+    """The lowest and highest value, either of which may be None. Left out, it follows the unit."""
+    per_case: bool = False
+    """Whether trials have a value of it, so that it can be compared case by case."""
+    category: str | None = None
+    """For a stage's pass rate: the category of the checks that must all pass."""
+    oracle: str | None = None
+    on_demand: bool = False
+    """Its oracle runs only because the metric was asked for, and so decides no pass or fail."""
+
+    def __post_init__(self) -> None:
+        self.label = self.label or self.name
+        if self.range is None:
+            if self.unit in ("ms", "usd", "count"):
+                self.range = (0.0, None)
+            else:
+                self.range = (None, None) if self.unbounded else (0.0, 1.0)
+        if self.unit == "number":
+            self.unbounded = None in self.range
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        lowest, highest = self.range or (None, None)
+        return (-math.inf if lowest is None else lowest, math.inf if highest is None else highest)
+
+    @property
+    def direction(self) -> int:
+        """Multiplied by this, a greater value is always a better one."""
+        return 1 if self.higher_is_better else -1
 
 
 class Metric(Record):
@@ -66,17 +101,29 @@ class Scorecard:
     warnings: list[str] = field(default_factory=list)
 
 
+def _overhead(name: str, label: str, unit: Unit) -> MetricSpec:
+    return MetricSpec(name=name, label=label, unit=unit, quality=False, higher_is_better=False)
+
+
+PASS_RATE = MetricSpec(name="passRate", label="Pass rate", unit="rate", per_case=True)
 COMMON_METRICS = (
-    MetricSpec(name="passRate", label="Pass rate", unit="rate"),
-    MetricSpec(name="score", label="Score", unit="number"),
-    MetricSpec(name="errorRate", label="Error rate", unit="rate", quality=False),
-    MetricSpec(name="latencyP50Ms", label="Latency p50", unit="ms", quality=False),
-    MetricSpec(name="latencyP95Ms", label="Latency p95", unit="ms", quality=False),
-    MetricSpec(name="inputTokens", label="Input tokens", unit="count", quality=False),
-    MetricSpec(name="outputTokens", label="Output tokens", unit="count", quality=False),
-    MetricSpec(name="costUsd", label="Cost", unit="usd", quality=False),
-    MetricSpec(name="judgeCostUsd", label="Judge cost", unit="usd", quality=False),
+    PASS_RATE,
+    MetricSpec(name="score", label="Score", per_case=True),
+    _overhead("errorRate", "Error rate", "rate"),
+    _overhead("latencyP50Ms", "Latency p50", "ms"),
+    _overhead("latencyP95Ms", "Latency p95", "ms"),
+    _overhead("firstTokenP50Ms", "First token p50", "ms"),
+    _overhead("firstTokenP95Ms", "First token p95", "ms"),
+    _overhead("inputTokens", "Input tokens", "count"),
+    _overhead("outputTokens", "Output tokens", "count"),
+    _overhead("costUsd", "Cost", "usd"),
+    _overhead("judgeCostUsd", "Judge cost", "usd"),
 )
+
+
+def metric_key(name: str) -> str:
+    """The form in which names are compared: `pass_rate` and `PassRate` are `passRate`."""
+    return name.strip().replace("_", "").casefold()
 
 
 def all_metrics(own: tuple[MetricSpec, ...]) -> dict[str, MetricSpec]:
@@ -96,4 +143,4 @@ def show_value(value: float | None, unit: Unit) -> str:
         return f"{value / 1000:.1f}s" if value >= 1000 else f"{value:.{0 if value >= 10 else 1}f}ms"
     if unit == "usd":
         return f"${value:,.2f}" if value >= 1 or not value else f"${value:.{4 if value >= 0.001 else 6}f}"
-    return f"{value:,.0f}" if unit == "count" else f"{value:.3f}"
+    return f"{value:,.0f}" if unit == "count" or abs(value) >= 1000 else f"{value:.3f}"

@@ -3,12 +3,36 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import NamedTuple
 
 from evalrun.records.run import Results
 from evalrun.records.trial import TrialSummary
 
-Outcomes = dict[str, tuple[int, int]]
-"""By case: how many repeats passed, and how many were scored."""
+
+class Outcome(NamedTuple):
+    """Of a case's repeats, how many passed and how many were checked."""
+
+    passed: int
+    checked: int
+
+    @property
+    def always_passes(self) -> bool:
+        return self.passed == self.checked
+
+    @property
+    def mostly_passes(self) -> bool:
+        return 2 * self.passed > self.checked
+
+    @property
+    def mostly_fails(self) -> bool:
+        return 2 * self.passed < self.checked
+
+    @property
+    def is_flaky(self) -> bool:
+        return 0 < self.passed < self.checked
+
+
+Outcomes = dict[str, Outcome]
 
 
 @dataclass
@@ -31,12 +55,12 @@ def tally(verdicts: Iterable[tuple[str, bool]]) -> Outcomes:
     outcomes: Outcomes = {}
     for case, verdict in verdicts:
         passed, scored = outcomes.get(case, (0, 0))
-        outcomes[case] = (passed + verdict, scored + 1)
+        outcomes[case] = Outcome(passed + verdict, scored + 1)
     return outcomes
 
 
 def outcomes_of(trials: Iterable[TrialSummary]) -> Outcomes:
-    return tally((trial.case, trial.status == "passed") for trial in trials if trial.scored)
+    return tally((trial.case, trial.status == "passed") for trial in trials if trial.checked)
 
 
 def differences(before: Outcomes, after: Outcomes) -> dict[str, Fraction]:

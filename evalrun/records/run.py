@@ -6,11 +6,12 @@ from typing import Literal, Protocol
 from evalrun.base.errors import Exit
 from evalrun.base.jsonio import Json, Record
 from evalrun.base.version import FORMAT_VERSION, VERSION
+from evalrun.records.audit import Audit
+from evalrun.records.choice import Effect, HeadToHead, Outraced, Race, Recommendation, Regret
+from evalrun.records.comparison import Comparison
 from evalrun.records.metrics import Curve, Metric, MetricSpec, Table
 from evalrun.records.suite import Case, Cell, SuiteHeader
 from evalrun.records.trial import Trial, TrialSummary
-
-Regression = Literal["any", "significant"]
 
 
 class GateResult(Record):
@@ -21,11 +22,12 @@ class GateResult(Record):
     message: str
 
 
-class Regret(Record):
-    """Where a planner did worse than a cell with pinned plugins."""
+class Slice(Record):
+    """A cell's figures over the cases with one tag."""
 
-    failed: list[str]
-    overspent: list[str]
+    cases: int
+    errors: int
+    metrics: dict[str, Metric]
 
 
 class CellSummary(Cell, kw_only=True):
@@ -36,7 +38,9 @@ class CellSummary(Cell, kw_only=True):
     routes: dict[str, dict[str, int]] = {}
     """For each key of `ran`, how often each value answered."""
     errors: dict[str, int] = {}
-    """The commonest reasons for errors and timeouts."""
+    """The commonest causes of errors and timeouts, each by its first message."""
+    error_causes: int = 0
+    """How many causes there are, listed or not."""
     not_run: int = 0
     free: bool = False
     """Known to have made no model call."""
@@ -47,10 +51,18 @@ class CellSummary(Cell, kw_only=True):
     tables: tuple[Table, ...] = ()
     curves: tuple[Curve, ...] = ()
     warnings: tuple[str, ...] = ()
+    slices: dict[str, Slice] = {}
+    """By tag, weakest first."""
+    outraced: Outraced | None = None
+    """Set when a race stopped it, so that its figures are partial."""
+
+    @property
+    def checked(self) -> int:
+        return self.counts.get("passed", 0) + self.counts.get("failed", 0)
 
     @property
     def scored(self) -> int:
-        return self.counts.get("passed", 0) + self.counts.get("failed", 0)
+        return self.checked + self.counts.get("measured", 0)
 
     @property
     def comparable_cost_usd(self) -> float | None:
@@ -59,74 +71,36 @@ class CellSummary(Cell, kw_only=True):
 
     @property
     def status(self) -> str:
-        """The worst outcome of its gates, or `skipped` or `not gated` when its quality was not judged."""
+        """The worst outcome of its gates; or `skipped`, `outraced` or `not gated` when its quality was not judged."""
         outcomes = {gate.outcome for gate in self.gates}
         if worst := next((outcome for outcome in ("unmeasured", "failed") if outcome in outcomes), None):
             return worst
-        return "skipped" if self.unavailable else "passed" if len(self.gates) > 1 else "not gated"
+        if self.unavailable:
+            return "skipped"
+        if self.outraced:
+            return "outraced"
+        return "passed" if len(self.gates) > 1 else "not gated"
+
+    standing = status  # The name that released report plugins know.
 
     @property
     def errored(self) -> int:
         return self.counts.get("error", 0) + self.counts.get("timeout", 0)
 
 
-class HeadToHead(Record):
-    """Two cells that differ in one setting, and the cases that the better one wins and loses."""
-
-    setting: str
-    value: str
-    other_value: str
-    cell: str
-    other_cell: str
-    wins: list[str]
-    losses: list[str]
-    p_value: float
-    by_category: dict[str, tuple[int, int]]
-    """Wins and losses on each category of check by itself."""
-
-
-class Recommendation(Record):
-    cell: str | None
-    reason: str
-
-
 class SuiteSummary(SuiteHeader, kw_only=True):
-    metrics: tuple[MetricSpec, ...] = ()
     findings: tuple[str, ...] = ()
     head_to_head: tuple[HeadToHead, ...] = ()
     recommendation: Recommendation | None = None
     setup_cost_usd: float | None = None
+    effects: tuple[Effect, ...] = ()
+    race: Race | None = None
 
     @property
     def headline_metrics(self) -> list[MetricSpec]:
-        """The columns of its table: those that its driver names, else pass rate and score."""
+        """The columns of its table: those chosen or declared as such, else pass rate and score."""
         named = [spec for spec in self.metrics if spec.headline]
         return named or [spec for spec in self.metrics if spec.name in ("passRate", "score")]
-
-
-class CellComparison(Record):
-    suite: str
-    label: str
-    against: str
-    """The label of the cell that it is compared with."""
-    cases: int
-    broken: list[str]
-    fixed: list[str]
-    added: list[str]
-    removed: list[str]
-    unscored: list[str]
-    """Scored in the baseline, but erred or were skipped now."""
-    delta: float | None
-    p_value: float | None
-    adjusted_p_value: float | None = None
-    verdict: Literal["better", "worse", "inconclusive", "same"] = "inconclusive"
-    summary: str = ""
-
-
-class Comparison(Record):
-    baseline: str
-    cells: list[CellComparison]
-    notes: list[str]
 
 
 class Verdict(Record):
@@ -152,7 +126,10 @@ class Run(Record, kw_only=True):
     evalrun_version: str = VERSION
     exit_code: int | None = None
     """None while the run is going on, and after it was killed."""
+    name: str | None = None
     git_revision: str | None = None
+    git_changes: str | None = None
+    """A digest of the uncommitted changes, if there were any."""
     selection: Json
     shard: Shard | None = None
     resumed_from: str | None = None
@@ -162,6 +139,7 @@ class Run(Record, kw_only=True):
     no_gate: bool = False
     verdict: Verdict | None = None
     comparison: Comparison | None = None
+    audit: Audit | None = None
     suites: list[SuiteSummary]
     cells: list[CellSummary]
 

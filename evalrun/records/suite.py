@@ -1,11 +1,17 @@
 """A loaded suite, in terms that every driver shares. All of it serialises to JSON."""
 
+import math
+from collections.abc import Mapping
 from typing import Any
+
+import msgspec
 
 from evalrun.base.jsonio import Json, Record
 from evalrun.records.cell_config import CellConfig
+from evalrun.records.metrics import Metric, MetricSpec
 
 DEFAULT_TIME_LIMIT_MS = 300_000.0
+DEFAULT_MARGIN = 0.02
 
 
 class Case(Record, kw_only=True):
@@ -20,6 +26,10 @@ class Case(Record, kw_only=True):
     """For an input that is an object: the message in it by which a reader would know the case."""
     metadata: Json | None = None
     max_execution_time_ms: float | None = None
+    group: str | None = None
+    """Cases of one group are related, so intervals and tests count them as one."""
+    history: tuple[Json, ...] = ()
+    vars: Json | None = None
 
 
 class Limit(Record, omit_defaults=True):
@@ -48,8 +58,7 @@ class Cell(Record):
     time_limit_ms: float | None = None
     unavailable: str | None = None
     """Why the cell is skipped, with the remedy."""
-    passed_over: tuple[str, ...] = ()
-    """Plugins that its planner could not use."""
+    unavailable_plugins: tuple[str, ...] = msgspec.field(default=(), name="passedOver")
     target_digest: str | None = None
 
     def view(self) -> CellConfig:
@@ -65,6 +74,22 @@ class SuiteHeader(Record):
     options: Json
     """What decides scores. Changing it calls for no new trial."""
     warnings: tuple[str, ...] = ()
+    metrics: tuple[MetricSpec, ...] = ()
+    columns: tuple[str, ...] = ()
+    """The metrics that the user chose for the table."""
+    tag_gates: dict[str, Gate] = {}
+    objective: str = "passRate"
+    margin: float = DEFAULT_MARGIN
+
+    def metric(self, name: str) -> MetricSpec:
+        return next(spec for spec in self.metrics if spec.name == name)
+
+    def strength(self, metrics: Mapping[str, Metric]) -> float:
+        """Orders figures from weakest to strongest: by the objective, or else the first column with a value."""
+        for spec in (self.metric(self.objective), *(spec for spec in self.metrics if spec.headline)):
+            if (value := metrics[spec.name].value) is not None:
+                return spec.direction * value
+        return -math.inf
 
 
 class Suite(SuiteHeader, kw_only=True):

@@ -2,11 +2,14 @@
 
 from typing import Literal
 
+import msgspec
+
 from evalrun.base.jsonio import Json, Record
 from evalrun.records.cost import Usage
 
-Status = Literal["passed", "failed", "error", "timeout", "skipped"]
-SkipReason = Literal["unavailable", "nothingToDecide", "advisory", "notRun"]
+Status = Literal["passed", "failed", "error", "timeout", "skipped", "measured"]
+"""A `measured` trial has values, and no check that could pass or fail."""
+SkipReason = Literal["unavailable", "nothingToDecide", "advisory", "notRun", "outraced"]
 STATUSES: tuple[Status, ...] = ("passed", "failed", "error", "timeout", "skipped")
 
 Output = Json
@@ -32,8 +35,12 @@ class Check(CheckSummary, kw_only=True):
     """The terms seen in that field, which reports mark."""
     unwanted: bool = False
     """Whether those terms should not have been there."""
-    basis: str | None = None
-    """For a model's verdict: a digest of what it was asked, so that it can be kept."""
+    judge_fingerprint: str | None = msgspec.field(default=None, name="basis")
+    """A digest of the model, prompt and inputs behind a verdict, which is reused while they stay the same."""
+    values: dict[str, float | None] | None = None
+    """By name, for the metrics that the oracle declares."""
+    details: Json | None = None
+    """Evidence for a reader, such as the claims that a judge found."""
 
 
 class Spending(Record):
@@ -54,6 +61,8 @@ class TrialSummary(Record, kw_only=True):
     reason: str | None = None
     blame: str | None = None
     checks: tuple[CheckSummary, ...] = ()
+    values: dict[str, float] = {}
+    """By metric. The pass rates and the score are not repeated here."""
     facts: Json | None = None
     """The few values that the driver's metrics are made from.
 
@@ -61,6 +70,7 @@ class TrialSummary(Record, kw_only=True):
     """
     ran: Json = {}
     duration_ms: float | None = None
+    first_token_ms: float | None = None
     usage: Usage | None = None
     cost_usd: float | None = None
     model_calls: int | None = None
@@ -70,8 +80,12 @@ class TrialSummary(Record, kw_only=True):
     reused: bool = False
 
     @property
-    def scored(self) -> bool:
+    def checked(self) -> bool:
         return self.status in ("passed", "failed")
+
+    @property
+    def scored(self) -> bool:
+        return self.status in ("passed", "failed", "measured")
 
     @property
     def errored(self) -> bool:

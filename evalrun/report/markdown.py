@@ -6,8 +6,9 @@ from itertools import islice
 from typing import TextIO
 
 from evalrun.base.errors import listing
+from evalrun.records.comparison import Comparison
 from evalrun.records.metrics import show_value
-from evalrun.records.run import CellSummary, Comparison, Results, SuiteSummary
+from evalrun.records.run import CellSummary, Results, SuiteSummary
 from evalrun.report import wording
 from evalrun.report.format import ReportFormat
 

@@ -66,8 +66,8 @@ def cell_notes(cell: CellSummary) -> Iterator[str]:
     ]
     if used:
         yield f"used {listing(used, 12)}"
-    if cell.passed_over:
-        yield f"unavailable: {listing(cell.passed_over)}"
+    if cell.unavailable_plugins:
+        yield f"unavailable: {listing(cell.unavailable_plugins)}"
     if spent := _spending(cell):
         yield spent
     for count, what in ((cell.cached, "from the cache"), (cell.reused, "reused"), (cell.not_run, "not run")):

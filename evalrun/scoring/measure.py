@@ -2,56 +2,84 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from evalrun.records.metrics import Metric
+from evalrun.records.suite import Case
 from evalrun.stats import intervals
+from evalrun.stats.intervals import Groups
 
 Observations = Iterable[tuple[str, float]]
 """A case's id and a value, once for each trial."""
 
 
+def groups_of(cases: Iterable[Case]) -> dict[str, str]:
+    return {case.id: case.group for case in cases if case.group is not None}
+
+
 def by_case(observations: Observations) -> dict[str, list[float]]:
-    groups: dict[str, list[float]] = defaultdict(list)
+    repeats: dict[str, list[float]] = defaultdict(list)
     for case, value in observations:
-        groups[case].append(value)
-    return groups
+        repeats[case].append(value)
+    return repeats
 
 
-def rate(observations: Observations, *, errors: int = 0) -> Metric:
+def case_means(observations: Observations) -> dict[str, float]:
+    pairs = list(observations)
+    if len(once := dict(pairs)) == len(pairs):
+        return once
+    return {case: math.fsum(values) / len(values) for case, values in by_case(pairs).items()}
+
+
+def mean_of_cases(means: Mapping[str, float], bounds: tuple[float, float], groups: Groups | None, n: int) -> Metric:
+    """`n` counts the trials behind the cases' means."""
+    if not means:
+        return Metric()
+    value = math.fsum(means.values()) / len(means)
+    units = intervals.clusters(means, groups)
+    if bounds == (-math.inf, math.inf) and min(means.values()) >= 0 and max(means.values()) <= 1:
+        bounds = (0.0, 1.0)  # Most likely a share whose range was not declared.
+    low, high = intervals.mean_interval(units, *bounds) or (None, None)
+    return Metric(value=value, n=n, cases=len(means), low=low, high=high)
+
+
+def average(
+    observations: Observations, *, bounds: tuple[float, float] = (0.0, 1.0), groups: Groups | None = None
+) -> Metric:
+    pairs = list(observations)
+    return mean_of_cases(case_means(pairs), bounds, groups, len(pairs))
+
+
+def rate(observations: Observations, *, errors: int = 0, groups: Groups | None = None) -> Metric:
     """`errors` is given for a pass rate: the trials that would have counted had they been scored."""
     pairs = list(observations)
     if not pairs:
         return Metric()
-    hits, cases = math.fsum(value for _, value in pairs), len({case for case, _ in pairs})
-    low, high = intervals.wilson(hits / len(pairs), cases)
-    with_errors = hits / (len(pairs) + errors) if errors else None
-    return Metric(value=hits / len(pairs), n=len(pairs), cases=cases, low=low, high=high, with_errors=with_errors)
+    means = case_means(pairs)
+    value = math.fsum(means.values()) / len(means)
+    low, high = intervals.rate_interval(value, len(means))
+    if groups and len(units := intervals.clusters(means, groups)) < len(means):
+        low, high = intervals.bounded_mean_interval(units, 0.0, 1.0)
+    with_errors = math.fsum(hit for _, hit in pairs) / (len(pairs) + errors) if errors else None
+    return Metric(value=value, n=len(pairs), cases=len(means), low=low, high=high, with_errors=with_errors)
 
 
-def average(observations: Observations) -> Metric:
-    groups = list(by_case(observations).values())
-    values = [value for group in groups for value in group]
-    if not values:
-        return Metric()
-    low, high = intervals.mean_interval(groups) or (None, None)
-    return Metric(value=intervals.mean(values), n=len(values), cases=len(groups), low=low, high=high)
-
-
-def total(observations: Observations) -> Metric:
+def total(observations: Observations, *, groups: Groups | None = None) -> Metric:
     pairs = list(observations)
-    metric = average(pairs)
-    if metric.low is not None and metric.high is not None:
+    metric = average(pairs, bounds=(0.0, math.inf), groups=groups)
+    if pairs:
         values = [value for _, value in pairs]
         metric.value = sum(values) if isinstance(values[0], int) else math.fsum(values)
-        metric.low, metric.high = max(0.0, metric.low * metric.n), metric.high * metric.n
+    if metric.low is not None and metric.high is not None:
+        metric.low, metric.high = metric.low * metric.n, metric.high * metric.n
     return metric
 
 
-def percentile(observations: Observations, share: float) -> Metric:
+def percentile(observations: Observations, share: float, *, groups: Groups | None = None) -> Metric:
     pairs = list(observations)
     if not pairs:
         return Metric()
-    ordered, cases = sorted(value for _, value in pairs), len({case for case, _ in pairs})
-    low, high = intervals.percentile_interval(ordered, share, cases)
-    return Metric(value=intervals.percentile(ordered, share), n=len(pairs), cases=cases, low=low, high=high)
+    ordered, cases = sorted(value for _, value in pairs), dict(pairs)
+    units = len(intervals.clusters(cases, groups)) if groups else len(cases)
+    low, high = intervals.percentile_interval(ordered, share, units) or (None, None)
+    return Metric(value=intervals.percentile(ordered, share), n=len(pairs), cases=len(cases), low=low, high=high)

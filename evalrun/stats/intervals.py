@@ -1,11 +1,11 @@
-"""Means, percentiles and their 95% intervals. Every resampling is seeded."""
+"""Means, percentiles and their 95% intervals. docs/statistics.md gives the methods and their measured coverage."""
 
 import math
-import random
-from collections import Counter
-from collections.abc import Callable, Sequence
-from statistics import NormalDist
-from typing import TYPE_CHECKING
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from evalrun.stats.distributions import binomial_lower_rank, t_quantile, z_quantile
 
 if TYPE_CHECKING:
     import numpy as np
@@ -14,13 +14,34 @@ if TYPE_CHECKING:
     Floats = NDArray[np.float64]
 
 Interval = tuple[float, float]
+Groups = Mapping[str, str]
+"""The group of each case that has one."""
 
 SEED = 0
+FEWEST_GROUPS = 8
+_FEWEST_UNBOUNDED = 8
 _RESAMPLES = 1000
-_Z = NormalDist().inv_cdf(0.975)
-# Beyond this many distinct values resampling is slow, and its result is the normal interval.
-_MOST_RESAMPLED_VALUES = 2000
+_Z = z_quantile(0.975)
 _CELLS_AT_ONCE = 200_000
+_LEAST_PERCENTILE_COVERAGE = 0.93
+
+
+class Cluster(NamedTuple):
+    """One independent unit: a case, or a group of related cases."""
+
+    total: float
+    size: float
+
+
+def clusters(by_case: Mapping[str, float], groups: Groups | None = None) -> list[Cluster]:
+    """With too few groups to judge their spread, each case stands alone."""
+    if groups:
+        members: dict[tuple[bool, str], list[float]] = defaultdict(list)
+        for case, value in by_case.items():
+            members[case in groups, groups.get(case, case)].append(value)
+        if len(members) >= FEWEST_GROUPS:
+            return [Cluster(math.fsum(values), len(values)) for values in members.values()]
+    return [Cluster(value, 1) for value in by_case.values()]
 
 
 def mean(values: Sequence[float]) -> float | None:
@@ -40,6 +61,79 @@ def wilson(rate: float, size: int) -> Interval:
     centre = (rate + spread / 2) / (1 + spread)
     half = _Z * math.sqrt(rate * (1 - rate) / size + spread / (4 * size)) / (1 + spread)
     return (0.0 if rate == 0 else centre - half), (1.0 if rate == 1 else centre + half)
+
+
+def rate_interval(rate: float, size: int) -> Interval:
+    """Wilson's, widened where one or two hits, or misses, would leave it covering under 90%."""
+    low, high = wilson(rate, size)
+    if size >= FEWEST_GROUPS:
+        low = min(low, _rare_bound(round(rate * size), size))
+        high = max(high, 1 - _rare_bound(round((1 - rate) * size), size))
+    return low, high
+
+
+def _rare_bound(hits: int, size: int) -> float:
+    """A rate under which so many hits have a chance below 10%, by Poisson's law."""
+    return {1: 0.1, 2: 0.5}.get(hits, math.inf) / size
+
+
+def _mean_and_error(units: Sequence[Cluster]) -> tuple[float, float]:
+    size = math.fsum(unit.size for unit in units)
+    centre = math.fsum(unit.total for unit in units) / size
+    squares = math.fsum((unit.total - centre * unit.size) ** 2 for unit in units)
+    return centre, math.sqrt(squares * len(units) / (len(units) - 1)) / size
+
+
+def bounded_mean_interval(units: Sequence[Cluster], lowest: float, highest: float, level: float = 0.975) -> Interval:
+    """Each end allows for one more unit at that end of the range, since a few cases seldom show the rare ones.
+
+    `level` is the confidence of each end by itself.
+    """
+    size = math.fsum(unit.size for unit in units) / len(units)
+    reach = t_quantile(level, len(units))
+    centre, error = _mean_and_error([*units, Cluster(lowest * size, size)])
+    low = centre - reach * error
+    centre, error = _mean_and_error([*units, Cluster(highest * size, size)])
+    return max(lowest, low), min(highest, centre + reach * error)
+
+
+def unbounded_mean_interval(units: Sequence[Cluster], level: float = 0.975) -> Interval | None:
+    """Student's, stretched on the side of the longer tail, whose length a small sample understates."""
+    if len(units) < _FEWEST_UNBOUNDED:
+        return None
+    centre, error = _mean_and_error(units)
+    if error <= abs(centre) * 1e-12:
+        return None
+    residuals = [unit.total - centre * unit.size for unit in units]
+    spread = math.sqrt(math.fsum(residual * residual for residual in residuals) / len(units))
+    skew = math.fsum((residual / spread) ** 3 for residual in residuals) / len(units)
+    half, root = t_quantile(level, len(units) - 1) * error, math.sqrt(len(units))
+    below, above = (half * (1 + (0.5 + 2 * max(0.0, side * skew)) / root) for side in (-1, 1))
+    return centre - below, centre + above
+
+
+def mean_interval(units: Sequence[Cluster], lowest: float, highest: float, level: float = 0.975) -> Interval | None:
+    """For values known to lie from `lowest` to `highest`, either of which may be infinite."""
+    if len(units) < 2:
+        return None
+    if math.isfinite(lowest) and math.isfinite(highest):
+        return bounded_mean_interval(units, lowest, highest, level)
+    found = unbounded_mean_interval(units, level)
+    return found and (max(lowest, found[0]), min(highest, found[1]))
+
+
+def percentile_interval(ordered: Sequence[float], share: float, units: int) -> Interval | None:
+    """Between two order statistics. None when even the extremes would not do, as for p95 under about 55 cases."""
+    below, missed_below = binomial_lower_rank(units, share, 0.025)
+    above, missed_above = binomial_lower_rank(units, 1 - share, 0.025)
+    if not below:
+        below, missed_below = 1, (1 - share) ** units
+    if not above:
+        above, missed_above = 1, share**units
+    if 1 - missed_below - missed_above < _LEAST_PERCENTILE_COVERAGE:
+        return None
+    step = len(ordered) / units
+    return ordered[math.floor((below - 1) * step)], ordered[-1 - math.floor((above - 1) * step)]
 
 
 def _middle_95(estimates: list[float]) -> Interval:
@@ -65,26 +159,3 @@ def bootstrap(counts: Sequence[int], statistic: "Callable[[Floats], Floats]") ->
             values = statistic(draws)
         estimates += values[~np.isnan(values)].tolist()
     return _middle_95(estimates) if estimates else None
-
-
-def mean_interval(groups: Sequence[Sequence[float]]) -> Interval | None:
-    """For the mean of all values, resampling whole groups: repeats are not new cases."""
-    kinds = Counter((math.fsum(group), len(group)) for group in groups)
-    trials = sum(map(len, groups))
-    centre = math.fsum(total * count for (total, _), count in kinds.items()) / trials
-    if len(kinds) == 1:
-        return centre, centre
-    if len(kinds) > _MOST_RESAMPLED_VALUES:
-        squares = math.fsum((total - centre * size) ** 2 * count for (total, size), count in kinds.items())
-        half = _Z * math.sqrt(squares) / trials
-        return centre - half, centre + half
-    ordered = sorted(kinds)
-    totals, sizes = [total for total, _ in ordered], [size for _, size in ordered]
-    return bootstrap([kinds[kind] for kind in ordered], lambda draws: (draws @ totals) / (draws @ sizes))
-
-
-def percentile_interval(ordered: Sequence[float], share: float, cases: int) -> Interval:
-    """Bootstraps a percentile without resampling: the k-th of n uniform draws is Beta(k, n - k + 1)."""
-    draw = random.Random(SEED).betavariate
-    rank = share * (cases - 1) + 1
-    return _middle_95([percentile(ordered, draw(rank, cases - rank + 1)) for _ in range(_RESAMPLES)])

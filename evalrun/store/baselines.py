@@ -8,7 +8,7 @@ import msgspec
 from evalrun.base.errors import UsageError
 from evalrun.base.jsonio import Record, encode
 from evalrun.base.version import FORMAT_VERSION
-from evalrun.records.outcomes import Baseline, Outcomes
+from evalrun.records.outcomes import Baseline, Outcome, Outcomes
 from evalrun.store.files import REMEDY, converted, import_results, read_header
 from evalrun.store.store import StoredRun
 
@@ -64,5 +64,5 @@ def _outcomes(cell: BaselineCell, name: str) -> Outcomes:
         match = _OUTCOME.fullmatch(written)
         if not match or int(match[1]) > int(match[2]):
             raise UsageError(f'{name}: is damaged: case "{case}" has "{written}", not a tally like "2/3". {REMEDY}')
-        outcomes[case] = (int(match[1]), int(match[2]))
+        outcomes[case] = Outcome(int(match[1]), int(match[2]))
     return outcomes

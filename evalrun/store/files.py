@@ -92,7 +92,7 @@ def _fit_together(run: Run, cases: list[Case]) -> bool:
     metrics = {suite.id: {spec.name for spec in suite.metrics} for suite in run.suites}
     if not run.cells or not {case.suite for case in cases} == {cell.suite for cell in run.cells} == metrics.keys():
         return False
-    common = {spec.name for spec in COMMON_METRICS}
+    common = {spec.name for spec in COMMON_METRICS if not spec.name.startswith("firstToken")}
     return all(suite.repeats > 0 for suite in run.suites) and all(
         cell.metrics.keys() >= metrics[cell.suite] >= common | cell.gate.keys() and cell.counts.keys() >= set(STATUSES)
         for cell in run.cells

@@ -39,8 +39,8 @@ class BuiltinTarget(Target):
     def check(self, cell: CellConfig) -> Readiness:
         models = self.context.services.models
         if self._pipeline:
-            passed_over = self._pipeline.check(cell)
-            return Readiness([VERSION, self._pipeline.identity(cell)], passed_over)
+            unavailable_plugins = self._pipeline.check(cell)
+            return Readiness([VERSION, self._pipeline.identity(cell)], unavailable_plugins)
         if self.context.request_kind == "prompt":
             return Readiness(models.require("default", cell))
         return Readiness(VERSION if cell.get("modelId") == word_overlap.NAME else models.require("decision", cell))

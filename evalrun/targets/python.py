@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from evalrun.base.errors import TrialError, UsageError, describe
 from evalrun.base.jsonio import Json, plain, too_deep
 from evalrun.base.limits import MAX_NESTING
-from evalrun.contracts.registry import import_attribute
 from evalrun.contracts.requests import DecisionRequest, PromptRequest, Request
 from evalrun.contracts.target import Target, TargetContext, TargetSpec
 from evalrun.runtime import offload
+from evalrun.runtime.imports import import_attribute
 from evalrun.runtime.log import TrialLog
 from evalrun.targets.reported import FIELDS, take_reply
 

@@ -9,11 +9,11 @@ import msgspec
 
 from evalrun.base.errors import NothingToDecide, TrialError, UsageError, describe
 from evalrun.base.jsonio import Json, plain
-from evalrun.contracts.registry import import_attribute
 from evalrun.contracts.requests import Decision
 from evalrun.contracts.services import Services
 from evalrun.records.cell_config import CellConfig
 from evalrun.runtime import offload
+from evalrun.runtime.imports import import_attribute
 
 
 class OwnBuilder:

@@ -36,7 +36,7 @@ class PromptDriver(Driver):
     case_model = PromptCaseSpec
     oracles = {AgentDecisionMatch.name: 0.7, ResponseWellFormed.name: 0.3}
     metrics = (
-        MetricSpec(name="passRate", label="Pass rate", unit="rate", headline=True),
+        MetricSpec(name="passRate", label="Pass rate", unit="rate", headline=True, per_case=True),
         MetricSpec(name="kindAccuracy", label="Right kind", unit="rate", headline=True),
         MetricSpec(name="wellFormedRate", label="Well formed", unit="rate", headline=True),
         tallies.AGREEMENT,

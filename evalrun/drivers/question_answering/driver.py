@@ -1,16 +1,13 @@
 """Asks a target each question, and says which stage is to blame for a failure."""
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, Literal
 
 from pydantic import Field
 
-from evalrun.base.errors import TrialError, listing
-from evalrun.base.jsonio import Json, to_text
+from evalrun.base.jsonio import Json
 from evalrun.base.schema import Name
-from evalrun.base.text import excerpt, strip_reasoning
 from evalrun.contracts.driver import Content, DefaultCell, Driver, SuiteSource
 from evalrun.contracts.requests import QuestionRequest
 from evalrun.contracts.services import Services
@@ -18,16 +15,16 @@ from evalrun.contracts.specs import SuiteSpec
 from evalrun.contracts.target import Target
 from evalrun.drivers.question_answering import metrics
 from evalrun.drivers.question_answering.cells import MODE_PINS, Combo, Mode, Profile, default_combos, legacy_cells
-from evalrun.drivers.question_answering.questions import TERM_KEYS, QuestionColumns, QuestionSpec
+from evalrun.drivers.question_answering.questions import QuestionSpec, read_questions
 from evalrun.records.metrics import Scorecard
 from evalrun.records.suite import Case, Cell, Suite, SuiteHeader
 from evalrun.records.trial import Check, Output, TrialSummary
+from evalrun.replies.answers import read_answer
 from evalrun.runtime import offload
 from evalrun.runtime.log import TrialLog
 from evalrun.scoring.terms import Term, find, fold, quoted
 
 _DEFAULT_STORY = "story.nl"
-_TEXT_KEYS = ("text", "content", "page_content", "pageContent", "passage", "intent")
 _fold_story = lru_cache(maxsize=1)(fold)
 
 
@@ -68,16 +65,9 @@ class QuestionAnsweringDriver(Driver):
         return Content(list(self._cases(spec, source)), data, {"match": spec.match})
 
     def _cases(self, spec: QuestionSuiteSpec, source: SuiteSource) -> Iterator[Case]:
-        checked_anyway = any(self._checks_any_case(oracle.as_json()) for oracle in spec.oracles)
-        for place, value in source.listed(spec.questions, "questions", spec.questions_file, QuestionColumns()):
-            question = source.parse(QuestionSpec, value, place)
-            if question and source.claim(question.id, place):
-                written = question.expected.as_json() if question.expected else {}
-                expected = {key: value for key, value in written.items() if value}
-                if not expected and not checked_anyway:
-                    keys = listing([*TERM_KEYS, "intents", "rubric"])
-                    source.problem(place, f'"{question.id}" has no check. Under "expected", fill in one of {keys}.')
-                yield question.to_case(question.input, expected)
+        judged_anyway = bool(spec.metrics) or source.metrics_named_elsewhere
+        judged_anyway |= any(self._checks_any_case(oracle.as_json()) for oracle in spec.oracles)
+        return read_questions(spec.questions, spec.questions_file, source, needs_checks=not judged_anyway)
 
     def default_cells(self, spec: QuestionSuiteSpec, target_type: str) -> list[DefaultCell]:
         if spec.modes or spec.profiles:
@@ -98,15 +88,15 @@ class QuestionAnsweringDriver(Driver):
 
     async def run(self, suite: Suite, case: Case, target: Target, fixtures: None, log: TrialLog) -> Output:
         request = QuestionRequest(
-            cell=log.cell, case_id=case.id, repeat=log.repeat, input=case.input, story=suite.data["story"]
+            cell=log.cell,
+            case_id=case.id,
+            repeat=log.repeat,
+            input=case.input,
+            story=suite.data["story"],
+            history=list(case.history),
+            vars=case.vars or {},
         )
-        output = await target.respond(request, log)
-        if output.get("answer") is not None:
-            output["answer"] = strip_reasoning(_answer_text(output["answer"]))
-        for field in ("context", "intents"):
-            if output.get(field) is not None:
-                output[field] = _texts(output[field], field)
-        return output
+        return read_answer(await target.respond(request, log))
 
     def blame(self, suite: Suite, case: Case, output: Output, checks: Sequence[Check]) -> str:
         failed = [check for check in checks if not check.passed and not check.advisory]
@@ -116,11 +106,17 @@ class QuestionAnsweringDriver(Driver):
             return "intent"
         return "retrieval" if any(check.category == "CTX" for check in failed) else "answer"
 
+    def values(self, case: Case, trial: TrialSummary) -> dict[str, float]:
+        return metrics.context_values(case, trial)
+
+    def rates_at_stake(self, suite: SuiteHeader, cell: Cell, case: Case) -> Iterable[str]:
+        added = any(self._checks_any_case(oracle) for oracle in (*suite.options["oracles"], *cell.oracles))
+        return metrics.rates_at_stake(case, checks_every_case=added)
+
     def summarise(
         self, suite: SuiteHeader, cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialSummary]
     ) -> Scorecard:
-        added = any(self._checks_any_case(oracle) for oracle in (*suite.options["oracles"], *cell.oracles))
-        return Scorecard(metrics.summarise(cases, trials, checks_every_case=added))
+        return Scorecard(metrics.never_checked(trials))
 
     def _checks_any_case(self, oracle: Json) -> bool:
         """The user's own oracles, and a judge with a rubric of its own, need no expectation."""
@@ -133,21 +129,3 @@ def _not_in_story(suite: Suite, case: Case) -> list[Term]:
         return []
     story, whole_words = [_fold_story(suite.data["story"])], suite.options["match"] == "word"
     return [term for term in terms if not find(term, story, whole_words=whole_words)]
-
-
-def _answer_text(value: Any) -> str:
-    if isinstance(value, dict):
-        # Its other keys might echo the question or the passages, and pass for an answer.
-        raise TrialError(f"the answer is an object, not text: {excerpt(to_text(value))}", {"reply": to_text(value)})
-    return value if isinstance(value, str) else "\n".join(_texts(value, "answer"))
-
-
-def _texts(value: Any, field: str) -> list[str]:
-    if isinstance(value, list | tuple):
-        return [text for item in value if item is not None for text in _texts(item, field)]
-    if isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
-        return [to_text(value)]
-    for key in _TEXT_KEYS if isinstance(value, dict) else ():
-        if isinstance(value.get(key), str):
-            return [value[key]]
-    raise TrialError(f'"{field}" must hold text, or objects with "text", not {excerpt(repr(value), 120)}')

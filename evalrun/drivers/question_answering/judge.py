@@ -41,7 +41,7 @@ class LlmJudge(ModelOracle):
             except Unavailable as missing:
                 raise Unavailable(f"has rubrics, so its judge {missing}; or pass --ignore-check {self.name}") from None
 
-    def basis(self, case: Case) -> str | None:
+    def fingerprint(self, case: Case, output: Output) -> str | None:
         return digest(rubric) if (rubric := self._rubric(case)) else None
 
     async def judge(self, case: Case, output: Output, log: TrialLog) -> Check:

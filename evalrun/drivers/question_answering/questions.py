@@ -1,14 +1,17 @@
 """A question and what is expected of it, in JSON, YAML or a spreadsheet's row."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
+from evalrun.base.errors import listing
 from evalrun.base.jsonio import Json
-from evalrun.base.schema import FilledText, Model, as_text
+from evalrun.base.schema import FilledText, FreeObject, Model, Name, Text, as_text
+from evalrun.contracts.driver import SuiteSource
 from evalrun.contracts.specs import CaseSpec
+from evalrun.records.suite import Case
 from evalrun.scoring.terms import fold
 
 TERM_KEYS = ("contextMustMention", "contextMustNotMention", "answerMustMention", "answerMustNotContain")
@@ -47,10 +50,20 @@ class ExpectedSpec(Model):
     answer_must_mention: list[Term] | None = None
     answer_must_not_contain: list[Term] | None = None
     rubric: FilledText | None = None
+    answer: FilledText | list[FilledText] | None = None
+    documents: list[Name] | dict[str, float] | None = None
+    unanswerable: bool = False
+
+
+class TurnSpec(Model):
+    role: Name
+    content: Text
 
 
 class QuestionSpec(CaseSpec):
     input: FilledText
+    history: list[TurnSpec] = []
+    vars: FreeObject | None = None
     expected: ExpectedSpec | None = None
 
 
@@ -72,3 +85,17 @@ class QuestionColumns:
 def _terms(cell: str) -> list[str | list[str]]:
     terms = [term for line in cell.split("\n") if line.strip() for term in line.split("&&")]
     return [[wording.strip() for wording in term.split("|")] if "|" in term else term.strip() for term in terms]
+
+
+def read_questions(inline: list[Any], file: str | None, source: SuiteSource, *, needs_checks: bool) -> Iterator[Case]:
+    for place, value in source.listed(inline, "questions", file, QuestionColumns()):
+        question = source.parse(QuestionSpec, value, place)
+        if question and source.claim(question.id, place):
+            written = question.expected.as_json() if question.expected else {}
+            expected = {key: value for key, value in written.items() if value}
+            if needs_checks and not expected:
+                keys = listing(["answer", "documents", *TERM_KEYS, "intents", "rubric"])
+                source.problem(place, f'"{question.id}" has no check. Under "expected", fill in one of {keys}.')
+            case = question.to_case(question.input, expected)
+            case.history, case.vars = tuple(turn.as_json() for turn in question.history), question.vars
+            yield case

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from evalrun.records.choice import HeadToHead
 from evalrun.records.metrics import Table, Unit, show_value
-from evalrun.records.run import CellSummary, HeadToHead
+from evalrun.records.run import CellSummary
 from evalrun.report import wording
 from evalrun.report.html.cells import shown_cost
 from evalrun.report.html.charts import Point, count_bars, curve_plot, scatter_plot
@@ -70,8 +71,8 @@ def _routes(view: SuiteView, cell: CellSummary) -> Markup:
         parts += [tag("small", key), count_bars(dict(list(seen.items())[:_MOST_ROUTES]), cell.scored)]
         if len(seen) > _MOST_ROUTES:
             parts.append(tag("small", f"and {len(seen) - _MOST_ROUTES:,} more"))
-    if cell.passed_over:
-        parts.append(tag("p.muted", f"Unavailable: {', '.join(cell.passed_over)}"))
+    if cell.unavailable_plugins:
+        parts.append(tag("p.muted", f"Unavailable: {', '.join(cell.unavailable_plugins)}"))
     if cell.regret:
         for meaning, cases in (
             ("Failed where a pinned cell passed", cell.regret.failed),

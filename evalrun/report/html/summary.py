@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from evalrun.base.errors import Exit
 from evalrun.base.text import plural
-from evalrun.records.run import CellComparison, Comparison, Run
+from evalrun.records.comparison import CellComparison, Comparison
+from evalrun.records.run import Run
 from evalrun.report import wording
 from evalrun.report.html.analysis import analysis_panels, scorecards
 from evalrun.report.html.cells import cells_card

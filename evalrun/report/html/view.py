@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from evalrun.base.errors import listing
-from evalrun.records.run import CellComparison, CellSummary, Results, SuiteSummary
+from evalrun.records.comparison import CellComparison
+from evalrun.records.run import CellSummary, Results, SuiteSummary
 from evalrun.report.html.markup import Content, tag
 
 _IDS_NAMED, _ROOM_FOR_IDS = 3, 40

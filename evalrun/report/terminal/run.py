@@ -8,8 +8,9 @@ from rich.text import Text
 
 from evalrun.base.errors import Exit, listing
 from evalrun.base.text import excerpt, plural
+from evalrun.records.comparison import Comparison
 from evalrun.records.metrics import Metric, MetricSpec, show_value
-from evalrun.records.run import CellSummary, Comparison, Results, SuiteSummary, Verdict
+from evalrun.records.run import CellSummary, Results, SuiteSummary, Verdict
 from evalrun.records.suite import Case
 from evalrun.records.trial import Trial
 from evalrun.report import wording

@@ -1,0 +1,81 @@
+"""`@metric`: the short way to a metric of one's own."""
+
+import inspect
+from collections.abc import Callable
+from functools import update_wrapper
+from typing import Any, overload
+
+from evalrun.contracts.oracle import Judgement, Oracle
+from evalrun.records.metrics import MetricSpec, Range, Unit
+from evalrun.records.suite import Case
+from evalrun.records.trial import Output
+from evalrun.runtime import offload
+
+Function = Callable[[Case, Output], Any]
+
+
+class MetricFunction:
+    """A plugin that can still be called as the function that it wraps."""
+
+    def __init__(self, function: Function, spec: MetricSpec) -> None:
+        update_wrapper(self, function)
+        self._function = function
+
+        class FunctionOracle(Oracle):
+            name = spec.name
+            metrics = (spec,)
+
+            async def check(self, case: Case, output: Output) -> Judgement:
+                return {spec.name: await offload.call(function, case, output)}
+
+        FunctionOracle.__doc__ = function.__doc__ or "A metric function."
+        self.plugin = FunctionOracle
+
+    def __call__(self, case: Case, output: Output) -> Any:
+        return self._function(case, output)
+
+
+@overload
+def metric(function: Function, /) -> MetricFunction: ...
+
+
+@overload
+def metric(
+    *,
+    name: str | None = None,
+    label: str = "",
+    unit: Unit | None = None,
+    range: Range | None = None,
+    higher_is_better: bool = True,
+) -> Callable[[Function], MetricFunction]: ...
+
+
+def metric(
+    function: Function | None = None,
+    /,
+    *,
+    name: str | None = None,
+    label: str = "",
+    unit: Unit | None = None,
+    range: Range | None = None,
+    higher_is_better: bool = True,
+) -> Any:
+    """Makes a metric of a function that takes a case and an output, and returns a number, a bool or None.
+
+    A function annotated `-> bool` is a rate. With no `range`, a number may be any finite one.
+    """
+
+    def declare(function: Function) -> MetricFunction:
+        returns_bool = inspect.signature(function).return_annotation in (bool, "bool", bool | None, "bool | None")
+        chosen_unit = unit or ("rate" if returns_bool else "number")
+        spec = MetricSpec(
+            name=name or getattr(function, "__name__", type(function).__name__),
+            label=label,
+            unit=chosen_unit,
+            range=range and (range[0], range[1]),
+            unbounded=chosen_unit == "number",
+            higher_is_better=higher_is_better,
+        )
+        return MetricFunction(function, spec)
+
+    return declare if function is None else declare(function)

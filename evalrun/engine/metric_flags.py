@@ -1,0 +1,69 @@
+"""--metric, --objective, --min and --max. Each applies to the suites that can compute its metric."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from evalrun.base.errors import UsageError, unknown
+from evalrun.contracts.registry import Registry
+from evalrun.records.metrics import MetricSpec, metric_key
+from evalrun.records.suite import Cell, Gate, Limit, SuiteHeader
+from evalrun.scoring.declarations import SuiteMetrics, out_of_range
+
+
+@dataclass
+class MetricFlags:
+    columns: Sequence[str] = ()
+    objective: str | None = None
+    limits: Gate = field(default_factory=dict)
+
+    def apply(self, suites: Sequence[SuiteHeader], cells: Sequence[Cell], registry: Registry) -> None:
+        """A flag beats what the suite says; a limit does so metric by metric."""
+        metrics = {
+            suite.id: SuiteMetrics(registry, registry.get("driver", suite.decision), suite.metrics) for suite in suites
+        }
+        columns = [_find(name, metrics, "--metric") for name in self.columns]
+        objective = _find(self.objective, metrics, "--objective") if self.objective else {}
+        for name, limit in _merged(self.limits).items():
+            specs = _find(name, metrics, "--min or --max")
+            for cell in cells:
+                if spec := specs.get(cell.suite):
+                    if problem := out_of_range(limit, spec):
+                        raise UsageError(f"--min or --max: {problem}")
+                    cell.gate = cell.gate | {spec.name: limit}
+        for suite in suites:
+            if chosen := [specs[suite.id].name for specs in columns if suite.id in specs]:
+                suite.columns = tuple(dict.fromkeys(chosen))
+            if suite.id in objective:
+                suite.objective = objective[suite.id].name
+            suite.metrics = _with_columns(metrics[suite.id].specs, suite.columns)
+
+
+def _find(name: str, metrics: dict[str, SuiteMetrics], flag: str) -> dict[str, MetricSpec]:
+    found = {suite: spec for suite, own in metrics.items() if (spec := own.find(name))}
+    if not found:
+        known = [known for own in metrics.values() for known in own.known_names()]
+        raise UsageError(f"{flag}: {unknown('metric', name, known, most=40)}")
+    return found
+
+
+def _merged(limits: Gate) -> Gate:
+    """One limit a metric, however each flag spelt its name."""
+    spellings: dict[str, str] = {}
+    merged: Gate = {}
+    for name, limit in limits.items():
+        held = merged.setdefault(spellings.setdefault(metric_key(name), name), Limit())
+        held.min = held.min if limit.min is None else limit.min
+        held.max = held.max if limit.max is None else limit.max
+        if held.min is not None and held.max is not None and held.min > held.max:
+            raise UsageError(f"--min is above --max for {name}, so nothing could pass. Swap them.")
+    return merged
+
+
+def _with_columns(specs: Sequence[MetricSpec], columns: Sequence[str]) -> tuple[MetricSpec, ...]:
+    if not columns:
+        return tuple(specs)
+    by_name = {spec.name: spec for spec in specs}
+    chosen = [replace(by_name[name], headline=True) for name in columns]
+    return (*chosen, *(replace(spec, headline=False) for spec in specs if spec.name not in columns))

@@ -1,0 +1,64 @@
+"""Two runs, or two cells, set against each other case by case."""
+
+from typing import Literal
+
+from evalrun.base.jsonio import Record
+
+Regression = Literal["any", "significant"]
+Change = Literal["better", "worse", "inconclusive", "same"]
+
+
+class MetricComparison(Record):
+    """Over the cases that have a value on both sides. `low` and `high` bound `delta`."""
+
+    before: float
+    after: float
+    delta: float
+    low: float | None
+    high: float | None
+    p_value: float
+    cases: int
+    worse_cases: int
+    better_cases: int
+    adjusted_p_value: float = 1.0
+    verdict: Change = "inconclusive"
+    summary: str = ""
+
+
+class BrokenCase(Record):
+    """What the system said each time, shortened."""
+
+    case: str
+    before: str
+    after: str
+
+
+class CellComparison(Record):
+    """`delta` and the p-values are the pass rate's. `verdict` is `worse` when any metric is."""
+
+    suite: str
+    label: str
+    against: str
+    """The label of the cell that it is compared with."""
+    cases: int
+    broken: list[str]
+    fixed: list[str]
+    added: list[str]
+    removed: list[str]
+    unscored: list[str]
+    """Scored in the baseline, but erred or were skipped now."""
+    delta: float | None
+    p_value: float | None
+    adjusted_p_value: float | None = None
+    verdict: Change = "inconclusive"
+    summary: str = ""
+    metrics: dict[str, MetricComparison] = {}
+    """The one that moved most comes first."""
+    outputs: list[BrokenCase] = []
+    """For the first broken cases, where both sides hold outputs."""
+
+
+class Comparison(Record):
+    baseline: str
+    cells: list[CellComparison]
+    notes: list[str]

@@ -1,0 +1,1 @@
+"""One way to read what models and targets send back."""

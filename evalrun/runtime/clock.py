@@ -1,0 +1,58 @@
+"""A trial's latency and its time limit."""
+
+import asyncio
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import perf_counter
+
+
+class TrialClock:
+    def __init__(self, timer: asyncio.Timeout | None) -> None:
+        self.timer = timer
+        self.call_limit_s: float | None = None
+        """Bounds each request of a suite's set-up, which has no timer since it may need many."""
+        self.cached = False
+        self.timed = True
+        """False when the time that passes here says nothing about the system under test."""
+        self.reported_ms: float | None = None
+        self.first_token_ms: float | None = None
+        self._offset_s = 0.0
+        self._started = perf_counter()
+
+    def seconds_left(self) -> float:
+        deadline = self.timer.when() if self.timer else None
+        if deadline is None:
+            return self.call_limit_s or math.inf
+        return deadline - asyncio.get_running_loop().time()
+
+    async def wait(self, seconds: float, *, queueing: bool = False) -> None:
+        """Sleeps without adding to latency. Queueing does not use up the time limit either."""
+        if queueing and self.timer and (deadline := self.timer.when()) is not None:
+            self.timer.reschedule(deadline + seconds)
+        with self.paused():
+            await asyncio.sleep(seconds)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Stops the latency clock, for work that is the runner's and not the target's."""
+        before = self.busy_seconds()
+        try:
+            yield
+        finally:
+            self._offset_s -= self.busy_seconds() - before
+
+    def replay(self, original_seconds: float) -> None:
+        """A cached call counts as the time that it first took."""
+        self.cached = True
+        self._offset_s += original_seconds
+
+    def note_first_token(self) -> None:
+        if self.first_token_ms is None:
+            self.first_token_ms = round(self.busy_seconds() * 1000, 3)
+
+    def busy_seconds(self) -> float:
+        return max(0.0, perf_counter() - self._started + self._offset_s)
+
+    def latency_ms(self) -> float | None:
+        return round(self.busy_seconds() * 1000, 3) if self.timed else self.reported_ms

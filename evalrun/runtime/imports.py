@@ -1,0 +1,104 @@
+"""Imports a project's own code, and takes it out again, so that the next project may use the same names."""
+
+import importlib
+import sys
+import sysconfig
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from evalrun.base.errors import UsageError, describe
+
+# sys.path and sys.modules are the process's, so projects that import code take turns.
+_one_project = threading.RLock()
+_undo: ContextVar[tuple[ExitStack, set[Path]] | None] = ContextVar("undo", default=None)
+
+
+@contextmanager
+def project_imports() -> Iterator[None]:
+    """What `import_attribute` does to sys.path and sys.modules inside this block is undone at its end."""
+    with ExitStack() as stack:
+        token = _undo.set((stack, set()))
+        stack.callback(_undo.reset, token)
+        yield
+
+
+def import_attribute(path: str, place: str, folder: Path | None = None) -> Any:
+    """Imports `module:attribute` or `folder/file.py:attribute`, looking in `folder` first."""
+    module, _, attribute = path.rpartition(":")
+    if not module or not attribute:
+        raise UsageError(f'{place}: "{path}" is not an import path. Write it as "package.module:attribute".')
+    if folder:
+        _search_first(folder)
+        if (file := folder / module.replace("\\", "/")).suffix == ".py" and file.is_file():
+            _search_first(file.parent.resolve())
+            module = file.stem
+    try:
+        found: Any = importlib.import_module(module)
+        for name in attribute.split("."):
+            found = getattr(found, name)
+    except (Exception, SystemExit) as error:
+        raise UsageError(
+            f'{place}: cannot import "{path}" ({describe(error)}). '
+            "The module must be installed or stand beside the settings file."
+        ) from error
+    return found
+
+
+def _search_first(folder: Path) -> None:
+    scope = _undo.get()
+    if scope is None:
+        if str(folder) not in sys.path:
+            sys.path.insert(0, str(folder))
+        return
+    stack, entered = scope
+    if folder not in entered:
+        entered.add(folder)
+        stack.enter_context(_importing_from(folder))
+
+
+@contextmanager
+def _importing_from(folder: Path) -> Iterator[None]:
+    with _one_project:
+        search_path, hidden = list(sys.path), _take_out(_shadowed_by(folder))
+        before = set(sys.modules)
+        sys.path.insert(0, str(folder))
+        importlib.invalidate_caches()
+        try:
+            yield
+        finally:
+            added = {folder, *(Path(entry).absolute() for entry in sys.path if entry not in search_path)}
+            new = {name: module for name, module in list(sys.modules.items()) if name not in before and "." not in name}
+            _take_out({name for name, module in new.items() if _home(module) in added and _is_own(module)})
+            sys.modules.update(hidden)
+            sys.path[:] = search_path
+
+
+def _home(module: ModuleType) -> Path | None:
+    """The folder from which a top-level module or package was imported."""
+    attributes = getattr(module, "__dict__", {})
+    location = next(iter(attributes.get("__path__") or ()), None) or attributes.get("__file__")
+    return Path(location).absolute().parent if location else None
+
+
+def _is_own(module: ModuleType) -> bool:
+    """Whether it is some project's code, and no part of Python, evalrun or an installed package."""
+    home = _home(module)
+    if home is None or module.__name__ in ("evalrun", "__main__") or home.name in ("site-packages", "dist-packages"):
+        return False
+    return not home.is_relative_to(sysconfig.get_path("stdlib"))
+
+
+def _shadowed_by(folder: Path) -> set[str]:
+    """The loaded modules of other projects that have the name of one of this folder's."""
+    names = {file.stem for file in folder.glob("*.py")} | {file.parent.name for file in folder.glob("*/__init__.py")}
+    loaded = {name: sys.modules[name] for name in names if sys.modules.get(name)}
+    return {name for name, module in loaded.items() if _is_own(module) and _home(module) != folder}
+
+
+def _take_out(roots: set[str]) -> dict[str, ModuleType]:
+    return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in roots}

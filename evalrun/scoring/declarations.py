@@ -1,0 +1,96 @@
+"""Which metrics a suite computes: its driver's, its oracles', and any that is asked for by name."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from evalrun.base.errors import UsageError, unknown
+from evalrun.base.jsonio import Json
+from evalrun.contracts.driver import Driver
+from evalrun.contracts.oracle import Oracle
+from evalrun.contracts.registry import Registry
+from evalrun.records.metrics import MetricSpec, all_metrics, metric_key
+from evalrun.records.suite import Limit
+
+
+def entry_name(entry: Json) -> str:
+    """What an entry under `oracles` is called in checks, weights and --ignore-check."""
+    return str(entry.get("name") or entry["type"])
+
+
+def _declared_by(oracle: type[Oracle], name: str, config: Json) -> Sequence[MetricSpec] | None:
+    declared = oracle.declared_metrics(name, config)
+    # An older oracle may use `metrics` for something of its own.
+    if isinstance(declared, list | tuple) and all(isinstance(spec, MetricSpec) for spec in declared):
+        return declared
+    return None
+
+
+class SuiteMetrics:
+    def __init__(self, registry: Registry, driver: Driver | type[Driver], specs: Sequence[MetricSpec] = ()) -> None:
+        self._registry = registry
+        self._driver = driver
+        self._by_key = {metric_key(spec.name): spec for spec in specs or all_metrics(driver.metrics).values()}
+
+    @property
+    def specs(self) -> tuple[MetricSpec, ...]:
+        return tuple(self._by_key.values())
+
+    def add_oracle(self, entry: Json) -> None:
+        """Gives a column to each metric of an oracle that the suite names. Raises UsageError."""
+        name = entry_name(entry)
+        declared = _declared_by(self._registry.get("oracle", entry["type"]), name, entry.get("config", {}))
+        if declared is None:
+            if name not in self._driver.oracles:
+                score = MetricSpec(name=name, headline=True, per_case=True, oracle=name)
+                self._by_key.setdefault(metric_key(name), score)
+            return
+        for spec in declared:
+            own = replace(spec, headline=True, per_case=True, oracle=name)
+            held = self._by_key.setdefault(metric_key(spec.name), own)
+            if held.oracle != name:
+                raise UsageError(f'the oracle {name} yields "{spec.name}", which is already a metric. Rename it.')
+
+    def find(self, name: str) -> MetricSpec | None:
+        """The metric of this name, which is computed from now on."""
+        key = metric_key(name)
+        if key not in self._by_key and (offered := self._offered_as(name)):
+            self._by_key.setdefault(key := metric_key(offered.name), offered)
+        return self._by_key.get(key)
+
+    def known_names(self) -> list[str]:
+        offered = [spec.name for name, oracle in self._usable_oracles() for spec in self._offered_by(name, oracle)]
+        return [*(spec.name for spec in self.specs), *offered]
+
+    def unknown(self, name: str) -> str:
+        return unknown("metric", name, self.known_names(), most=40)
+
+    def _offered_as(self, wanted: str) -> MetricSpec | None:
+        for name, oracle in self._usable_oracles():
+            offered = {metric_key(spec.name): spec for spec in self._offered_by(name, oracle)}
+            if spec := offered.get(metric_key(wanted)) or oracle.metric_called(wanted.strip()):
+                return replace(spec, headline=False, per_case=True, oracle=name, on_demand=True)
+        return None
+
+    def _offered_by(self, name: str, oracle: type[Oracle]) -> Sequence[MetricSpec]:
+        declared = _declared_by(oracle, name, {})
+        if declared is not None:
+            return declared
+        return () if name in self._driver.oracles else (MetricSpec(name=name),)
+
+    def _usable_oracles(self) -> Iterator[tuple[str, type[Oracle]]]:
+        """The latest first, so that a user's metric comes before a built-in one of its name."""
+        for name in reversed(self._registry.names("oracle")):
+            oracle = self._registry.get("oracle", name)
+            if not oracle.decisions or self._driver.name in oracle.decisions:
+                yield name, oracle
+
+
+def out_of_range(limit: Limit, metric: MetricSpec) -> str | None:
+    """A rate limited to 5 would pass or fail whatever happened."""
+    lowest, highest = metric.bounds
+    for bound in (limit.min, limit.max):
+        if bound is not None and not lowest <= bound <= highest:
+            remedy = "Write 80% as 0.8." if highest == 1 else "Choose one in that range."
+            return f"{metric.name} runs from {lowest:g} to {highest:g}, so {bound:g} is no limit. {remedy}"
+    return None

@@ -1,0 +1,23 @@
+"""A function that was handed to `evalrun.run`, and so has to run in this process."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+from evalrun.contracts.target import Target, TargetContext
+from evalrun.targets.python import PythonSpec, PythonTarget
+
+
+def function_target(function: Callable[..., Any], loop: asyncio.AbstractEventLoop | None) -> type[Target]:
+    """A type of target whose `call` only names `function`. An async one runs on `loop`, if there is one."""
+
+    class FunctionTarget(PythonTarget):
+        """A function handed to evalrun.run."""
+
+        name = "function"
+
+        def __init__(self, spec: PythonSpec, context: TargetContext) -> None:
+            Target.__init__(self, spec, context)
+            self._function = function
+
+    return FunctionTarget
