@@ -2,13 +2,19 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from importlib.util import find_spec
 from typing import Protocol
 
+from evalrun.base.errors import UsageError
+from evalrun.contracts.registry import Registry
+from evalrun.engine.services import RunServices
 from evalrun.engine.session import SuiteSession
+from evalrun.loading.settings import Settings
 from evalrun.records.suite import Case, Cell
 from evalrun.records.trial import Trial
 
 RunTrial = Callable[[Cell, Case, int], Awaitable[Trial]]
+RegistryFactory = Callable[[Settings], Registry]
 
 
 class Executor(Protocol):
@@ -33,3 +39,14 @@ class LocalExecutor:
 
     async def stop(self) -> None:
         pass
+
+
+def executor_for(scheduler: str | None, services: RunServices, build_registry: RegistryFactory) -> Executor:
+    """`scheduler` is None for this process, "local" for this machine's cores, or a Dask scheduler's address."""
+    if scheduler is None:
+        return LocalExecutor()
+    if find_spec("distributed") is None:
+        raise UsageError('--scheduler needs Dask. In evalrun\'s checkout, run: pip install ".[dask]"')
+    from evalrun.engine.cluster import ClusterExecutor
+
+    return ClusterExecutor(scheduler, services, build_registry)
