@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from evalrun.base.errors import listing
 from evalrun.base.jsonio import Json
-from evalrun.base.version import FORMAT_VERSION
 from evalrun.records.run import Results
 from evalrun.records.suite import Cell
 from evalrun.stats import calibration
+
+_FORMAT_VERSION = 1
 
 
 @dataclass
@@ -67,4 +68,4 @@ def calibration_file(fits: Sequence[Fit]) -> Json:
         for fit in fits
         if fit.platt
     ]
-    return {"formatVersion": FORMAT_VERSION, "calibrations": entries}
+    return {"formatVersion": _FORMAT_VERSION, "calibrations": entries}

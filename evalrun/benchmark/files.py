@@ -12,12 +12,12 @@ from pydantic.alias_generators import to_camel
 
 from evalrun.base.errors import UsageError, describe
 from evalrun.base.jsonio import Json
-from evalrun.base.version import FORMAT_VERSION
 from evalrun.benchmark.evaluator import BenchmarkCase
 from evalrun.benchmark.results import BenchmarkSummary
 from evalrun.records.cost import Pricing
 
 _MODULE = "_evalrun_benchmark"
+_FORMAT_VERSION = 1
 
 
 def load_cases(file: Path) -> tuple[list[BenchmarkCase], Pricing | None]:
@@ -51,6 +51,6 @@ def _camel_case(fields: list[tuple[str, Any]]) -> Json:
 
 def as_json(summaries: Sequence[BenchmarkSummary]) -> Json:
     return {
-        "formatVersion": FORMAT_VERSION,
+        "formatVersion": _FORMAT_VERSION,
         "summaries": [dataclasses.asdict(one, dict_factory=_camel_case) for one in summaries],
     }
