@@ -1,0 +1,1 @@
+"""Whether an answer says what a reference answer says, decided with no model."""
