@@ -1,6 +1,8 @@
 """evalrun.yaml: the models, targets and plugins that suites may not name themselves."""
 
-from dataclasses import dataclass
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
@@ -14,8 +16,10 @@ from evalrun.contracts.registry import Registry
 from evalrun.contracts.target import TargetSpec
 from evalrun.loading.decoding import Warn, shown
 from evalrun.loading.documents import read_document, validated
+from evalrun.loading.env_file import read_env_file
+from evalrun.loading.project import DEFAULT_FILES as DEFAULT_FILES
+from evalrun.loading.project import Project, find_project
 
-DEFAULT_FILES = ("evalrun.yaml", "evalrun.yml")
 BUILTIN = "builtin"
 
 
@@ -26,6 +30,7 @@ class SettingsSpec(Model):
     default_target: Name | None = None
     plugins: list[str] = []
     builders: Annotated[dict[str, str], Commented] = {}
+    allow_paths: list[Name] = []
 
 
 @dataclass
@@ -35,6 +40,20 @@ class Settings:
     spec: SettingsSpec
     name: str
     folder: Path
+    project_folder: Path = field(default_factory=Path)
+    """See `Project.folder`. With --config it stays the working folder."""
+    dotenv: dict[str, str] = field(default_factory=dict, repr=False)
+    """What `.env` adds to the real environment."""
+
+    @property
+    def environment(self) -> Mapping[str, str]:
+        return {**self.dotenv, **os.environ}
+
+    @property
+    def allowed_paths(self) -> list[Path]:
+        """Where suites may read documents beyond their own folder, resolved."""
+        expanded = (os.path.expanduser(name.replace("\\", "/")) for name in self.spec.allow_paths)  # noqa: PTH111
+        return [Path(os.path.realpath(self.folder / name)) for name in expanded]
 
     def target_name(self, *choices: str | None, place: str) -> str:
         """The first choice that was made, else the default."""
@@ -119,9 +138,14 @@ def _without(written: dict[str, Any], *names: str) -> dict[str, Any]:
 
 
 def load_settings(path: Path | None, warn: Warn) -> Settings:
-    path = path or next((Path(name) for name in DEFAULT_FILES if Path(name).exists()), None)
-    if path is None:
-        return Settings(SettingsSpec(), DEFAULT_FILES[0], Path.cwd())
-    document = read_document(path, warn)
-    spec = validated(SettingsSpec, {} if document is None else document, shown(path))
-    return Settings(spec, shown(path), path.absolute().parent)
+    return read_settings(find_project(path, warn), warn)
+
+
+def read_settings(project: Project, warn: Warn) -> Settings:
+    file = project.settings_file
+    if file is None:
+        return Settings(SettingsSpec(), DEFAULT_FILES[0], Path.cwd(), dotenv=read_env_file(Path(".env"), warn))
+    document = read_document(file, warn)
+    spec = validated(SettingsSpec, {} if document is None else document, shown(file))
+    folder = project.folder.resolve() if file.parent == project.folder else file.absolute().parent
+    return Settings(spec, shown(file), folder, project.folder, read_env_file(file.with_name(".env"), warn))
