@@ -10,11 +10,13 @@ from evalrun.base.errors import UsageError
 from evalrun.contracts.driver import Columns, ModelT
 from evalrun.loading.decoding import read_text, shown
 from evalrun.loading.documents import read_document, read_records, validated
+from evalrun.records.corpus import Corpus
 
 
 class FolderSource:
     def __init__(self, suite_file: Path) -> None:
         self.metrics_named_elsewhere = False
+        self.allowed_paths: Sequence[Path] = ()
         self.problems: list[str] = []
         self.warnings: list[str] = []
         self._file = suite_file
@@ -60,6 +62,13 @@ class FolderSource:
                 if not file.name.startswith("."):
                     yield from self.records(f"{name}/{file.relative_to(path)}", key)
 
+    def corpus(self, name: str, key: str) -> Corpus | None:
+        from evalrun.loading.corpus.listing import list_corpus
+
+        with self.collecting():
+            return list_corpus(self._path(name), self.warn, lambda path: self._confine(path, shown(path), key))
+        return None
+
     def listed(
         self, inline: Sequence[Any], key: str, file: str | None, columns: Columns | None = None
     ) -> Iterator[tuple[str, Any]]:
@@ -82,15 +91,24 @@ class FolderSource:
         self._claimed[identifier] = place
         return True
 
+    def _path(self, name: str) -> Path:
+        return self._file.parent / name.replace("\\", "/")
+
     def _confined(self, name: str, key: str) -> Path:
-        """A suite is data: it may not reach outside its suites folder, not even through a link."""
-        folder = self._file.parent
-        path = folder / name.replace("\\", "/")
+        path = self._path(name)
+        self._confine(path, name, key)
+        return path
+
+    def _confine(self, path: Path, name: str, key: str) -> None:
+        """A suite is data: only the settings can let it reach outside its suites folder, even through a link."""
         try:
-            inside = path.resolve().is_relative_to(folder.resolve().parent)
+            real = path.resolve()
             path.exists()
         except (OSError, ValueError, RuntimeError):
             raise UsageError(f"{self.place(key)}: {name!r} is not a usable file name. Correct it.") from None
-        if not inside:
-            raise UsageError(f'{self.place(key)}: "{name}" is outside the suites folder. Move the file into it.')
-        return path
+        if not any(map(real.is_relative_to, (self._file.parent.resolve().parent, *self.allowed_paths))):
+            is_outside = "is a link that leads outside" if path.is_symlink() else "is outside"
+            raise UsageError(
+                f'{self.place(key)}: "{name}" {is_outside} the suites folder. '
+                f"Move it in, or list {shown(real)} under allowPaths in evalrun.yaml."
+            )

@@ -13,3 +13,9 @@ def document_grades(case: Case) -> dict[str, float]:
     """By id. A grade above 0 is relevant."""
     written = case.expected.get("documents") or {}
     return written if isinstance(written, dict) else dict.fromkeys(written, 1.0)
+
+
+def relevant_documents(case: Case) -> list[str]:
+    if "documents" not in case.expected:
+        return []
+    return [document for document, grade in document_grades(case).items() if grade > 0]

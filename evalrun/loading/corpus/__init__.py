@@ -1,0 +1,1 @@
+"""Finds and reads the documents in a folder, a glob or a file."""

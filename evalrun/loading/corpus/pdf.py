@@ -1,0 +1,83 @@
+"""The text of a PDF."""
+
+import logging
+import re
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from evalrun.base.errors import UsageError, describe
+from evalrun.base.jsonio import well_formed
+from evalrun.base.text import excerpt
+from evalrun.loading.corpus.limits import MAX_PDF_PAGES, MAX_PDF_UNPACKED_BYTES
+from evalrun.loading.decoding import files_read, shown
+
+_LIGATURE = re.compile("[\ufb00-\ufb06]")
+
+
+def read_pdf(path: Path) -> str:
+    """Raises UsageError."""
+    name = shown(path)
+    try:
+        import pypdf
+    except ImportError:
+        raise UsageError(f'{name}: reading a PDF needs the pdf extra. Run: pip install "evalrun[pdf]"') from None
+
+    files_read.add(path.resolve())
+    if not path.stat().st_size:
+        return ""
+    # It logs each flaw that it mends, without the file's name.
+    logging.getLogger("pypdf").setLevel(logging.CRITICAL)
+    try:
+        pages = pypdf.PdfReader(path).pages
+        _check_limits(pages, name)
+        text = "\n\n".join(page.extract_text() for page in pages)
+    except (UsageError, OSError):
+        raise
+    except pypdf.errors.FileNotDecryptedError:
+        raise UsageError(f"{name}: is locked with a password. Save a copy without one.") from None
+    except pypdf.errors.LimitReachedError:
+        raise _too_large(name) from None
+    except Exception as error:
+        cause = excerpt(describe(error), 100)
+        raise UsageError(f"{name}: cannot be read as a PDF ({cause}). Export it again, or move it away.") from None
+    return _LIGATURE.sub(lambda ligature: unicodedata.normalize("NFKC", ligature[0]), well_formed(text))
+
+
+def _check_limits(pages: Any, name: str) -> None:
+    """Before any text is extracted, which takes far longer than unpacking."""
+    if len(pages) > MAX_PDF_PAGES:
+        raise UsageError(f"{name}: has {len(pages):,} pages, over the limit of {MAX_PDF_PAGES:,}. Split it.")
+    unpacked = 0
+    for page in pages:
+        for stream in _drawing_streams(page):
+            unpacked += len(stream.get_data())
+            if unpacked > MAX_PDF_UNPACKED_BYTES:
+                raise _too_large(name)
+
+
+def _drawing_streams(page: Any) -> Iterator[Any]:
+    """The page's own, and those of the forms that it can draw. Images are never unpacked."""
+    contents = _entry(page, "/Contents")
+    for part in contents if isinstance(contents, list) else [contents]:
+        if hasattr(part, "get_object") and hasattr(stream := part.get_object(), "get_data"):
+            yield stream
+    holders, seen = [page], set()
+    while holders:
+        for reference in _entry(_entry(holders.pop(), "/Resources"), "/XObject").values():
+            drawn = reference.get_object()
+            if _entry(drawn, "/Subtype") == "/Form" and id(drawn) not in seen:
+                seen.add(id(drawn))
+                holders.append(drawn)
+                yield drawn
+
+
+def _entry(holder: Any, key: str) -> Any:
+    """Indexing follows a reference to its object, and `get` does not."""
+    value = holder[key] if isinstance(holder, dict) and key in holder else None
+    return value if isinstance(value, dict | list | str) else {}
+
+
+def _too_large(name: str) -> UsageError:
+    return UsageError(f"{name}: its pages unpack to over the limit of {MAX_PDF_UNPACKED_BYTES >> 20} MB. Split it.")
