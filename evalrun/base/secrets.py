@@ -3,15 +3,16 @@
 The known secrets are process-wide on purpose: no writer can then be handed the wrong set.
 """
 
-import json
 import os
 import re
+import threading
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import quote, quote_plus
 
+from evalrun.base.credentials import credentials_in, is_ordinary
 from evalrun.base.errors import UsageError
 from evalrun.base.jsonio import encode, map_text
+from evalrun.base.masking import Secret, SecretIndex
 
 VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 # "keyword" and "author" name no secret.
@@ -19,34 +20,62 @@ SOUNDS_SECRET = re.compile(r"(?i:key|token|secret|passw(or)?d|auth(orization)?|c
 
 # Hiding a shorter value, such as a port or "en", would garble answers and protect nothing.
 _SHORTEST_CREDENTIAL = 4
+_SHORTEST_WEAK = 6
 _SHORTEST_LITERAL = 8
 _SHORTEST_OTHER_VALUE = 12
 
-_masks: dict[str, str] = {}
-_encoded: list[bytes] = []
+_lock = threading.Lock()
+_secrets: dict[str, Secret] = {}
+_weak: dict[str, str] = {}
+"""Masks for credentials such as "postgres", which an answer may hold by chance."""
+_index: SecretIndex | None = None
 
 
 def protect(value: str, mask: str = "[secret]") -> None:
-    """From now on `value` is replaced by `mask`, also as JSON and URLs spell it."""
-    if len(value) < _SHORTEST_CREDENTIAL or value in _masks:
-        return
-    escaped = json.dumps(value)[1:-1]
-    spellings = (value, escaped, escaped.replace("/", "\\/"), quote(value), quote(value, ""), quote_plus(value))
-    longest_first = sorted((dict.fromkeys(spellings, mask) | _masks).items(), key=lambda item: -len(item[0]))
-    _masks.clear()
-    _masks.update(longest_first)
-    _encoded[:] = [encode(spelling)[1:-1] for spelling in _masks]
+    """From now on `value` is replaced by `mask`, also as JSON, HTML and URLs spell it."""
+    global _index
+    if len(value) >= _SHORTEST_CREDENTIAL and value not in _secrets:
+        with _lock:
+            _secrets[value], _index = Secret(value, mask), None
+
+
+def protect_environment(environment: Mapping[str, str]) -> None:
+    """Protects every variable that is named like a credential, and every password in an address."""
+    for name, value in environment.items():
+        for credential in credentials_in(name, value.strip()):
+            if not is_ordinary(credential):
+                protect(credential, f"${{{name}}}")
+            elif len(credential) >= _SHORTEST_WEAK:
+                _weak.setdefault(credential, f"${{{name}}}")
 
 
 def forget_all() -> None:
     """For when no run is going on: one run's secrets must not garble the next one's answers."""
-    _masks.clear()
-    _encoded.clear()
+    global _index
+    with _lock:
+        _secrets.clear()
+        _weak.clear()
+        _index = None
+
+
+def _known() -> SecretIndex:
+    global _index
+    if (index := _index) is None:
+        with _lock:
+            index = _index = SecretIndex(_secrets.values())
+    return index
 
 
 def redact(text: str) -> str:
-    for spelling, mask in tuple(_masks.items()):
-        text = text.replace(spelling, mask)
+    return _known().mask(text) if _secrets else text
+
+
+def redact_diagnostic(text: str) -> str:
+    """For the errors and prints of users' code, where masking an ordinary word garbles no answer."""
+    text = redact(text)
+    for value, mask in _weak.copy().items():
+        if value in text:
+            text = mask.join(re.split(rf"(?<!\w){re.escape(value)}(?!\w)", text))
     return text
 
 
@@ -55,7 +84,7 @@ def redact_all(value: Any) -> Any:
 
 
 def holds_secret(encoded_json: bytes) -> bool:
-    return bool(_encoded) and any(spelling in encoded_json for spelling in _encoded)
+    return bool(_secrets) and _known().occurs_in(encoded_json)
 
 
 class Variables:

@@ -22,5 +22,6 @@ def encode_trial(trial: Trial) -> bytes:
     for key in ("output", "ran", "facts"):
         record[key] = record[key] and {name: redact_all(value) for name, value in record[key].items()}
     for check in record["checks"]:
-        check.update(message=redact_all(check["message"]), found=redact_all(check["found"]))
+        for key in ("message", "found", "details"):
+            check[key] = redact_all(check[key])
     return encode(record)

@@ -1,0 +1,44 @@
+"""What a run tells the code that hosts users' functions, and what that code keeps for the length of the run."""
+
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+
+class Closable(Protocol):
+    def close(self) -> None: ...
+
+
+Kept = TypeVar("Kept", bound=Closable)
+
+
+class Hosting:
+    def __init__(
+        self, concurrency: int, dotenv: Mapping[str, str], plugins: Sequence[str], warn: Callable[[str], None]
+    ) -> None:
+        self.concurrency = concurrency
+        self.dotenv = dotenv
+        self.plugins = plugins
+        """The import paths of the project's plugins."""
+        self.warn = warn
+        self.workers: int | None = None
+        """On a scheduler's worker: how many workers the run has."""
+        self.modules: set[Path] = set()
+        """The project's modules and packages that another process imported, which cluster workers need too."""
+        self._kept: dict[str, Any] = {}
+        self._closing = ExitStack()
+        weakref.finalize(self, self._closing.close)
+
+    def keep(self, name: str, make: Callable[[], Kept]) -> Kept:
+        """The run's one thing of this name, shared by its suites and targets."""
+        if name not in self._kept:
+            self._kept[name] = make()
+            self._closing.callback(self._kept[name].close)
+        kept: Kept = self._kept[name]
+        return kept
+
+    def close(self) -> None:
+        self._kept.clear()
+        self._closing.close()
