@@ -47,7 +47,11 @@ _BUILT_IN: dict[Kind, dict[str, str]] = {
 }
 # These came after the first release, so a user's plugin may already have the name, and then keeps it.
 _LATER: dict[Kind, dict[str, str]] = {
-    "oracle": {},
+    "oracle": {
+        "reference-answer": "drivers.question_answering.reference:ReferenceAnswer",
+        "refusal": "drivers.question_answering.refusal:Refusal",
+        "answer-overlap": "drivers.question_answering.overlap:AnswerOverlap",
+    },
     "provider": {},
 }
 

@@ -70,6 +70,8 @@ class Content:
     cases: list[Case]
     data: Json = field(default_factory=dict)
     options: Json = field(default_factory=dict)
+    metrics: Sequence[str] = ()
+    """Metrics that these cases call for, computed without being named."""
 
 
 @dataclass(frozen=True)

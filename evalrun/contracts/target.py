@@ -42,6 +42,8 @@ class Readiness:
     identity: Any = None
     """Whatever, beyond the target's spec, decides its replies. When it changes, no trial is reused."""
     unavailable_plugins: Sequence[str] = ()
+    sent: str | None = None
+    """A digest of what its requests tell the system about this cell, where that is known."""
 
 
 class Target(ABC):

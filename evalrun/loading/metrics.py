@@ -1,6 +1,6 @@
 """Reads the keys of a suite that name oracles and metrics."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from evalrun.base.errors import UsageError, unknown
 from evalrun.contracts.driver import Driver
@@ -41,7 +41,7 @@ class MetricReader:
         except (UsageError, ValueError) as error:
             self._source.problem(place, str(error))
 
-    def names(self, written: list[str], key: str) -> list[str]:
+    def names(self, written: Sequence[str], key: str) -> list[str]:
         found = []
         for name in written:
             if spec := self.metrics.find(name):

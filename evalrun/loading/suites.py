@@ -145,6 +145,7 @@ def build_suite(
     content = driver.load(spec, source)
     reader = MetricReader(spec, driver, registry, source)
     tag_gates = reader.tag_gates(spec.tag_gates, [tag for case in content.cases for tag in case.tags])
+    reader.names(content.metrics, "")
     columns = reader.names(spec.metrics, "metrics")
     objective = reader.names([spec.objective or PASS_RATE.name], "objective")
     cells = []

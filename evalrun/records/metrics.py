@@ -81,16 +81,20 @@ class Table(Record):
     title: str
     columns: list[str]
     rows: list[list[str | int | float | None]]
+    axes: tuple[str, str] | None = None
+    """For a matrix: what its rows are, and what its columns are."""
 
 
 class Curve(Record):
-    """Lines over a unit square."""
+    """Lines whose y is from 0 to 1."""
 
     title: str
     x_label: str
     y_label: str
     series: dict[str, list[tuple[float, float]]]
     diagonal: bool = False
+    in_use: float | None = None
+    """For a sweep: the x that the cell runs at."""
 
 
 @dataclass

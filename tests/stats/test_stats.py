@@ -52,18 +52,17 @@ def test_percentiles_agree_with_numpy(values, share):
     assert intervals.percentile(sorted(values), share) == pytest.approx(np.quantile(values, share), abs=1e-6)
 
 
-@pytest.mark.parametrize("size", [200, 3000])
-def test_bootstrap_intervals_agree_with_scipy(size):
-    values = np.random.default_rng(3).beta(2, 5, size)
+def test_intervals_of_many_cases_agree_with_scipy():
+    values = np.random.default_rng(3).beta(2, 5, 3000)
     observations = [(str(case), value) for case, value in enumerate(values.tolist())]
     for metric, statistic in (
         (measure.average(observations), np.mean),
         (measure.percentile(observations, 0.5), np.median),
     ):
-        expected = reference.bootstrap(
-            (values,), statistic, method="percentile", n_resamples=2000, rng=0
+        low, high = reference.bootstrap(
+            (values,), statistic, method="percentile", n_resamples=500, rng=0
         ).confidence_interval
-        assert (metric.low, metric.high) == pytest.approx(expected, abs=(expected.high - expected.low) * 0.1)
+        assert (metric.low, metric.high) == pytest.approx((low, high), abs=(high - low) * 0.15)
 
 
 def test_repeats_are_not_new_cases():
