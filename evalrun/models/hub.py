@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping
 
-from evalrun.base.errors import TrialError, UsageError
-from evalrun.base.jsonio import Json
+from evalrun.base.errors import TrialError, Unavailable, UsageError
+from evalrun.base.jsonio import Json, digest, to_text
+from evalrun.base.secrets import SOUNDS_SECRET, VARIABLE
 from evalrun.contracts.chat import ChatReply, ChatRequest, Role
 from evalrun.contracts.model_specs import ModelSpec
 from evalrun.contracts.services import Services
 from evalrun.models import prices
 from evalrun.models.chat_model import ChatModel
 from evalrun.models.pinning import may_fail_over, route, same_model, vendor_of
-from evalrun.models.service import Caching
+from evalrun.models.service import Caching, telling_headers
 from evalrun.records.cell_config import CellConfig
 from evalrun.records.cost import Pricing, Usage
 from evalrun.runtime.log import TrialLog
@@ -44,6 +45,19 @@ class ModelHub:
                     "Add pricing: {inputPricePerMillion: ..., outputPricePerMillion: ...}."
                 )
         return {role: [model.identity() for model in models]}
+
+    def identity(self, role: Role, cell: CellConfig) -> str | None:
+        try:
+            return digest([self._identity_of(name) for name in route(self._specs, role, cell)])
+        except (Unavailable, UsageError):
+            return None
+
+    def _identity_of(self, entry: str) -> list[object]:
+        """Who answers, and not how much it may say or what that costs."""
+        spec, variables, place = self._specs[entry], self._services.variables, f"{self._file}: models.{entry}"
+        written = [spec.model, (spec.base_url or "").rstrip("/"), telling_headers(spec)]
+        settings = [name for name in VARIABLE.findall(to_text(written)) if not SOUNDS_SECRET.search(name)]
+        return [spec.provider, written, [variables.get(name, place, secret=False) for name in settings]]
 
     async def chat(self, role: Role, request: ChatRequest, log: TrialLog) -> ChatReply:
         models = self._route(role, log.cell)

@@ -29,6 +29,11 @@ class Caching:
     only: bool = False
 
 
+def telling_headers(spec: ServiceSpec) -> dict[str, str]:
+    """Those that may change a reply, as a credential does not."""
+    return {name: value for name, value in spec.headers.items() if not SOUNDS_SECRET.search(name)}
+
+
 class Service:
     def __init__(
         self,
@@ -46,7 +51,7 @@ class Service:
         self.url = route(base.rstrip("/")) + mark + query
         self._caching = caching
         self._headers = {"content-type": "application/json"}
-        variant = {name: value for name, value in spec.headers.items() if not SOUNDS_SECRET.search(name)}
+        variant = telling_headers(spec)
         expanded_headers(variant, variables, f"{place}.headers")
         self.identity = digest(redact(self.url), variant, variables.settings_in([spec.base_url, variant]))
         """Its address and headers, less the credentials, which may change without changing a reply."""
