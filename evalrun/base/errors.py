@@ -37,6 +37,10 @@ class TrialError(Exception):
         self.output = output
 
 
+class RetryableError(TrialError):
+    """The server answered, but with a fault that may pass."""
+
+
 class NothingToDecide(Exception):
     """Production would make no call for this case, so the trial is skipped."""
 

@@ -9,19 +9,20 @@ from evalrun.base.text import excerpt
 from evalrun.records.cost import Usage
 
 Role = Literal["fast", "deep", "decision", "judge", "default"]
-Finish = Literal["stop", "length", "filtered"]
+Finish = Literal["stop", "length", "filtered", "error", "unknown"]
 
-# The vendors' reasons for a reply that is not whole, and our own names for them.
-_FINISHES: dict[str, Finish] = {
-    "length": "length",
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "pause_turn": "length",
-    "filtered": "filtered",
-    "content_filter": "filtered",
-    "refusal": "filtered",
-    "schema_enforcement_failed": "filtered",
+# The vendors' reasons, in lower case and with no punctuation, under our own names for them.
+_REASONS: dict[Finish, str] = {
+    "stop": "stop endturn stopsequence stopped eos eostoken eot end done complete completed finished normal success "
+    "tooluse toolcall toolcalls functioncall none null",
+    "length": "length maxtokens maxoutputtokens maxlength modellength modelcontextwindowexceeded tokenlimit limit "
+    "errorlimit pauseturn incomplete",
+    "filtered": "filtered contentfilter contentfiltered refusal schemaenforcementfailed safety recitation blocklist "
+    "prohibitedcontent spii imagesafety guardrailintervened errortoxic sensitive",
+    "error": "error abort aborted insufficientsystemresource networkerror failed timeout cancelled canceled "
+    "malformedfunctioncall",
 }
+_FINISHES = {reason: finish for finish, reasons in _REASONS.items() for reason in reasons.split()}
 
 SHORT_REPLY_TOKENS = 1024
 """Room for an answer or a verdict. A model's own `maxTokens` replaces it."""
@@ -80,11 +81,18 @@ class ChatReply(Record):
             return f"the model refused: {excerpt(self.refusal)}"
         if self.finish == "filtered":
             return "the reply was withheld by a content filter"
+        if self.finish == "error":
+            return "the reply ended in an error"
+        if self.finish == "unknown":
+            return "the reply ended for an unknown reason, so it may not be whole"
         return None if self.text.strip() or self.tool_calls else "the reply is empty"
 
 
 def read_finish(reason: object) -> Finish:
-    return _FINISHES.get(str(reason), "stop")
+    """A server that gives no reason has stopped. One that gives a reason that we do not know may not have."""
+    if not reason:
+        return "stop"
+    return _FINISHES.get("".join(filter(str.isalnum, str(reason).lower())), "unknown")
 
 
 def content_text(content: object) -> str:

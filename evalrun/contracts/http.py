@@ -1,7 +1,9 @@
 """What callers see of the HTTP layer, which is imported only when a run needs it."""
 
+import codecs
+import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from evalrun.base.errors import TrialError
@@ -9,22 +11,38 @@ from evalrun.base.jsonio import decode
 from evalrun.base.text import excerpt
 from evalrun.runtime.log import TrialLog
 
+_CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE)
+
+
+def charset_of(headers: Mapping[str, str]) -> str:
+    """The codec for a body: the one that its content type names, or else UTF-8. A byte order mark is dropped."""
+    named = _CHARSET.search(headers.get("content-type", ""))
+    try:
+        name = codecs.lookup(named[1]).name if named else "utf-8"
+        # Some codecs, such as hex and idna, are no character sets.
+        b"\xff".decode(name, "replace")
+    except (LookupError, UnicodeError):
+        name = "utf-8"
+    return "utf-8-sig" if name == "utf-8" else name
+
 
 @dataclass(slots=True)
 class Response:
     status: int
     headers: Mapping[str, str]
     body: bytes
+    _document: Any = field(default=None, init=False, repr=False, compare=False)
 
     @property
     def text(self) -> str:
-        charset = self.headers.get("content-type", "").partition("charset=")[2].split(";")[0].strip('" ')
-        try:
-            return self.body.decode(charset or "utf-8-sig", "replace")
-        except LookupError:
-            return self.body.decode("utf-8-sig", "replace")
+        return self.body.decode(charset_of(self.headers), "replace")
 
     def json(self) -> Any:
+        if self._document is None:
+            self._document = self._parsed()
+        return self._document
+
+    def _parsed(self) -> Any:
         try:
             try:
                 return decode(self.body)
@@ -54,10 +72,13 @@ class Endpoint(Protocol):
         body: bytes | None,
         log: TrialLog,
         permanent: Callable[[Response], bool] | None = None,
+        *,
+        check: Callable[[Response], None] | None = None,
     ) -> Response:
         """Returns a 2xx response, retrying what may mend. Raises TrialError, or StatusError.
 
         `permanent` recognises the server's own signs that a retry is pointless.
+        `check` sees each 2xx response, and raises TrialError to refuse it, or RetryableError to have another.
         """
 
     async def probe(self, method: str, url: str, headers: Mapping[str, str], seconds: float) -> bool:

@@ -1,53 +1,50 @@
 """The final answer and its passages, from whatever a target returned."""
 
-import math
 from typing import Any
 
-from evalrun.base.errors import TrialError
-from evalrun.base.jsonio import Json, to_text
-from evalrun.base.text import excerpt, strip_reasoning
+from evalrun.base.jsonio import Json
+from evalrun.base.text import strip_reasoning
 from evalrun.contracts.outputs import Passage
-
-_TEXT_KEYS = ("text", "content", "page_content", "pageContent", "passage", "intent")
+from evalrun.replies.messages import final_answer
+from evalrun.replies.passages import read_passages
 
 
 def read_answer(output: Json) -> Json:
     """Brings a target's fields to the types of `Answer`. Raises TrialError."""
     if output.get("answer") is not None:
-        output["answer"] = strip_reasoning(_answer_text(output["answer"]))
-    context = output.get("context")
-    if isinstance(context, list) and any(isinstance(item, dict) and "id" in item for item in context):
-        output["passages"] = [_passage(item) for item in context]
-        output["context"] = [passage["text"] for passage in output["passages"] if passage["text"] is not None]
-    for field in ("context", "intents"):
-        if output.get(field) is not None:
-            output[field] = _texts(output[field], field)
+        output["answer"] = strip_reasoning(final_answer(output["answer"]))
+    context, listed = output.get("context"), output.pop("passages", None)
+    if listed is not None or not (context is None or _are_texts(context)):
+        passages = _merged(context, listed)
+        output["context"] = _texts(passages)
+        if any(map(_adds_to_context, passages)):
+            output["passages"] = passages
+    if output.get("intents") is not None:
+        output["intents"] = _texts(read_passages(output["intents"], field="intents"))
     return output
 
 
-def _passage(item: Any) -> Passage:
-    fields = item if isinstance(item, dict) else {"text": item}
-    return Passage(
-        id=None if fields.get("id") is None else to_text(fields["id"]),
-        text=next((fields[key] for key in _TEXT_KEYS if isinstance(fields.get(key), str)), None),
-        score=fields.get("score"),
-        metadata=fields.get("metadata"),
-    )
+def _are_texts(context: Any) -> bool:
+    return type(context) is list and all(type(item) is str for item in context)
 
 
-def _answer_text(value: Any) -> str:
-    if isinstance(value, dict):
-        # Its other keys might echo the question or the passages, and pass for an answer.
-        raise TrialError(f"the answer is an object, not text: {excerpt(to_text(value))}", {"reply": to_text(value)})
-    return value if isinstance(value, str) else "\n".join(_texts(value, "answer"))
+def _merged(context: Any, listed: Any) -> list[Passage]:
+    """`passages` may stand in for `context`, or give the ids of its texts."""
+    if listed is None:
+        return read_passages(context)
+    passages = read_passages(listed, field="passages")
+    texts = [] if context is None else read_passages(context)
+    if len(texts) == len(passages):
+        for passage, beside in zip(passages, texts, strict=True):
+            passage["text"] = passage["text"] if beside["text"] is None else beside["text"]
+    elif texts and _texts(texts) != _texts(passages):
+        return texts
+    return passages
 
 
-def _texts(value: Any, field: str) -> list[str]:
-    if isinstance(value, list | tuple):
-        return [text for item in value if item is not None for text in _texts(item, field)]
-    if isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
-        return [to_text(value)]
-    for key in _TEXT_KEYS if isinstance(value, dict) else ():
-        if isinstance(value.get(key), str):
-            return [value[key]]
-    raise TrialError(f'"{field}" must hold text, or objects with "text", not {excerpt(repr(value), 120)}')
+def _texts(passages: list[Passage]) -> list[str]:
+    return [passage["text"] for passage in passages if passage["text"] is not None]
+
+
+def _adds_to_context(passage: Passage) -> bool:
+    return passage != Passage(id=None, text=passage["text"] or "", score=None, metadata=None)

@@ -6,23 +6,20 @@ from urllib.parse import urlencode, urlsplit
 
 from evalrun.base.errors import TrialError, UsageError, nearest, unknown
 from evalrun.base.jsonio import Json, encode, to_text
-from evalrun.base.schema import Free, Name
-from evalrun.base.text import excerpt
-from evalrun.contracts.chat import read_finish
+from evalrun.base.schema import Free
 from evalrun.contracts.http import Response
-from evalrun.contracts.model_specs import PricingSpec
-from evalrun.contracts.requests import DecisionRequest, PromptRequest, Request, RequestKind
+from evalrun.contracts.requests import DecisionRequest, PromptRequest, QuestionRequest, Request, RequestKind
 from evalrun.contracts.target import Readiness, TargetContext
 from evalrun.records.cell_config import CellConfig
+from evalrun.replies.reader import ReplyReader
+from evalrun.replies.specs import ReplySpec
 from evalrun.runtime.log import TrialLog
-from evalrun.targets.reply_paths import ReplyPath
-from evalrun.targets.reported import FIELDS, take_reply
 from evalrun.targets.served import ServedSpec, ServedTarget
 from evalrun.targets.templates import Render, Templates, for_header, for_url
 from evalrun.transport.urls import expanded_headers, shown_url
 
 _OWN_VALUES: dict[RequestKind, tuple[str, ...]] = {
-    "question": ("input", "story"),
+    "question": ("input", "story", "history", "messages", "vars"),
     "decision": ("input", "state", "questions", "point"),
     "prompt": ("input", "messages", "tools", "toolChoice"),
 }
@@ -31,17 +28,11 @@ _LONGEST_TRACED_STORY = 2000
 _LOOKS_LIKE_JSON = re.compile(r'[\s\ufeff]*(\{|\[\s*["\[{])')
 
 
-class HttpSpec(ServedSpec):
+class HttpSpec(ReplySpec, ServedSpec):
     method: Literal["GET", "POST", "PUT", "PATCH"] = "POST"
     body: Free = None
-    answer: Name | None = None
-    context: Name | None = None
-    intents: Name | None = None
-    answers: Name | None = None
-    reply: Name | None = None
-    usage: Name | None = None
-    model: Name | None = None
-    pricing: PricingSpec | None = None
+
+    uses_our_names = False
 
 
 class HttpTarget(ServedTarget):
@@ -54,11 +45,7 @@ class HttpTarget(ServedTarget):
         super().__init__(spec, context)
         self._templates = Templates()
         self._compile_request(spec, context)
-        self._pricing = spec.pricing.to_pricing() if spec.pricing else None
-        self._main_field = FIELDS[context.request_kind][0]
-        written = {field: getattr(spec, field) for field in (*FIELDS[context.request_kind], "usage", "model")}
-        written[self._main_field] = written[self._main_field] or self._main_field
-        self._paths = {field: ReplyPath(path, f"{context.place}.{field}") for field, path in written.items() if path}
+        self._reader = ReplyReader(spec, context)
 
     def _compile_request(self, spec: HttpSpec, context: TargetContext) -> None:
         get, place, templates = context.services.variables.get, context.place, self._templates
@@ -108,38 +95,30 @@ class HttpTarget(ServedTarget):
         body = self._render_body(values) if self._render_body else None
         content = None
         if body is not None:
+            body = self._without_unused(body, request)
             content = _encoded(body, headers.setdefault("content-type", "application/json"))
             if not self._traces_story and self._render_body:
-                body = self._render_body(values | {"story": "{{story}}"})
+                body = self._without_unused(self._render_body(values | {"story": "{{story}}"}), request)
         log.trace.append({"stage": "http", "method": self.spec.method, "url": shown_url(url), "request": body})
         response = await self.endpoint.send(self.spec.method, url, headers, content, log)
-        return self._read(response, request.kind, log)
+        return self._reader.read(response.json() if self._reader.has_main_path else _text_or_json(response), log)
 
-    def _read(self, response: Response, kind: RequestKind, log: TrialLog) -> Json:
-        wants_whole = getattr(self.spec, self._main_field) in (None, "@")
-        document = _text_or_json(response) if wants_whole else response.json()
-        if isinstance(document, str) and wants_whole:
-            return {self._main_field: document}
-        found, unreported = {}, {}
-        for field, path in self._paths.items():
-            found[field] = path.find(document)
-            if found[field] is None:
-                unreported[field] = f'nothing at the path "{path.written}"'
-        cut_off = _cut_off(document) if kind != "prompt" else None
-        if cut_off or found[self._main_field] is None:
-            said = to_text(document)
-            why = cut_off or f"the reply has {unreported[self._main_field]}"
-            raise TrialError(f"{why}: {excerpt(said)}", {"reply": said})
-        reply = take_reply(found, kind, self.context.services, log, self._pricing)
-        if unreported := {field: why for field, why in unreported.items() if field in FIELDS[kind]}:
-            reply["unreported"] = unreported
-        return reply
+    def _without_unused(self, body: Any, request: Request) -> Any:
+        """The default body has `history`, `messages` and `vars` only for a case that has them."""
+        if self.spec.body is None and isinstance(request, QuestionRequest):
+            if not request.history:
+                del body["history"], body["messages"]
+            if not request.vars:
+                del body["vars"]
+        return body
 
 
 def _values(request: Request) -> Json:
     values = {**request.cell, "cell": request.cell, "caseId": request.case_id, "repeat": request.repeat}
     values.update(input=request.input, story=request.story)
-    if isinstance(request, DecisionRequest):
+    if isinstance(request, QuestionRequest):
+        values.update(history=request.history, messages=request.messages, vars=request.vars)
+    elif isinstance(request, DecisionRequest):
         values.update(state=request.state, questions=request.questions, point=request.point)
     elif isinstance(request, PromptRequest):
         values.update(messages=request.messages, tools=request.tools, toolChoice=request.tool_choice)
@@ -164,13 +143,3 @@ def _text_or_json(response: Response) -> Any:
             raise
         return text
     return document if isinstance(document, dict | list) else text
-
-
-def _cut_off(document: Any) -> str | None:
-    """When the service is a chat endpoint, half an answer is not an answer."""
-    choices = document.get("choices") if isinstance(document, dict) else None
-    if isinstance(choices, list) and choices and isinstance(choices[0], dict):
-        finish = choices[0].get("finish_reason")
-        if read_finish(finish) != "stop":
-            return f'the reply was cut off (finish_reason "{finish}")'
-    return None

@@ -4,13 +4,10 @@ from evalrun.base.jsonio import Json, to_text
 from evalrun.contracts.requests import RequestKind
 from evalrun.contracts.services import Services
 from evalrun.records.cost import Pricing, read_usage
+from evalrun.replies.reader import FIELDS
 from evalrun.runtime.log import TrialLog
 
-FIELDS: dict[RequestKind, tuple[str, ...]] = {
-    "question": ("answer", "context", "intents"),
-    "decision": ("answers",),
-    "prompt": ("reply",),
-}
+__all__ = ["FIELDS", "take_reply"]
 
 
 def take_reply(

@@ -9,7 +9,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
-from evalrun.base.errors import TrialError
+from evalrun.base.errors import RetryableError, TrialError
 from evalrun.base.text import excerpt
 from evalrun.contracts.http import Response, StatusError
 from evalrun.runtime.log import TrialLog
@@ -43,6 +43,8 @@ class HttpEndpoint:
         body: bytes | None,
         log: TrialLog,
         permanent: Callable[[Response], bool] | None = None,
+        *,
+        check: Callable[[Response], None] | None = None,
     ) -> Response:
         attempt = 0
         while True:
@@ -52,6 +54,10 @@ class HttpEndpoint:
             try:
                 exchange = self._connections.exchange(method, url, headers, body)
                 response = await (_within(log.call_limit_s, exchange, url) if log.call_limit_s else exchange)
+                if check and 200 <= response.status < 300:
+                    check(response)
+            except RetryableError as error:
+                fault, lasting, retryable, asked_wait, throttled = error, False, True, None, False
             except NetworkError as error:
                 fault, lasting, retryable, asked_wait = error, error.unreachable, error.retryable, None
                 throttled = False

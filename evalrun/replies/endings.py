@@ -1,0 +1,102 @@
+"""How a reply ended: whole, cut off, or with an error behind its HTTP 200."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from evalrun.base.errors import RetryableError, TrialError
+from evalrun.base.jsonio import Json, to_text
+from evalrun.base.text import excerpt
+from evalrun.contracts.chat import Finish, read_finish
+
+# In this order, since vLLM's `stop_reason`, beside its `finish_reason`, is the stop text that matched.
+_FINISH_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason")
+# Where vendors and frameworks put the reason, when it is not at the top.
+_NESTED_KEYS = ("choices", "candidates", "response_metadata", "meta", "response", "delta")
+_SIGNS = frozenset((*_FINISH_KEYS, *_NESTED_KEYS, "status"))
+_PASSING_FAULTS = ("overload", "rate_limit", "server_error", "api_error", "unavailable", "timeout")
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    finish: Finish
+    said: str
+    """The server's own words, such as `done_reason "length"`."""
+
+    @classmethod
+    def given(cls, key: str, reason: object) -> "Ending":
+        return cls(read_finish(reason), f'{key} "{excerpt(to_text(reason), 60)}"')
+
+    def error(self, reply: str) -> TrialError:
+        quoted, kept = f"({self.said}): {excerpt(reply)}", {"reply": reply}
+        if self.finish == "error":
+            return RetryableError(f"the reply ended in an error {quoted}", kept)
+        if self.finish == "unknown":
+            return TrialError(f"the reply ended for an unknown reason, so it may not be whole {quoted}", kept)
+        return TrialError(f"the reply was cut off {quoted}", kept)
+
+
+def find_ending(holder: Any) -> Ending | None:
+    """The ending that a reply, an event or a message states, if it states one."""
+    if not isinstance(holder, dict) or _SIGNS.isdisjoint(holder):
+        return None
+    for place in (holder, *(_first(holder.get(key)) for key in _NESTED_KEYS)):
+        for key in _FINISH_KEYS:
+            if place.get(key):
+                return Ending.given(key, place[key])
+        status = place.get("status")
+        if status == "incomplete":
+            return Ending("length", 'status "incomplete"')
+        if status in ("failed", "cancelled") and place.get("object") == "response":
+            return Ending("error", f'status "{status}"')
+    return None
+
+
+def find_error(reply: Any) -> Any:
+    """What the reply's `error` holds, or that of its first choice. None when all is well."""
+    if not isinstance(reply, dict):
+        return None
+    if holds_something(reply.get("error")):
+        return reply["error"]
+    if "choices" in reply and holds_something(error := _first(reply["choices"]).get("error")):
+        return error
+    return 'status "error"' if reply.get("status") == "error" else None
+
+
+def holds_something(value: Any) -> bool:
+    """Some services send `{"code": 0, "message": ""}` with every good reply, and a table has NaN for nothing."""
+    if isinstance(value, dict):
+        return any(map(holds_something, value.values()))
+    return bool(value.strip()) if isinstance(value, str) else bool(value) and value == value
+
+
+def reported_error(error: Any, reply: Any) -> TrialError:
+    said = to_text(reply)
+    kind = RetryableError if _may_pass(error) else TrialError
+    return kind(
+        f"the reply reports an error: {excerpt(said if error is True else to_text(error), 300)}", {"reply": said}
+    )
+
+
+def raise_if_failed(reply: Any) -> None:
+    """For a model's reply, which may be cut off but must not be an error. Raises TrialError or RetryableError."""
+    if (error := find_error(reply)) is not None:
+        raise reported_error(error, reply)
+    ending = find_ending(reply)
+    if ending and ending.finish in ("error", "unknown"):
+        raise ending.error(to_text(reply))
+
+
+def _may_pass(error: Any) -> bool:
+    if not isinstance(error, dict):
+        return False
+    for key in ("code", "status", "type"):
+        value = str(error.get(key)).lower()
+        if value in ("408", "429", "500", "502", "503", "504", "529") or any(word in value for word in _PASSING_FAULTS):
+            return True
+    return False
+
+
+def _first(value: Any) -> Json:
+    if isinstance(value, list) and value:
+        value = value[0]
+    return value if isinstance(value, dict) else {}

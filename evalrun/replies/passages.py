@@ -1,0 +1,114 @@
+"""Retrieved passages, in whatever shape a service or a framework gives them."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from evalrun.base.errors import TrialError
+from evalrun.base.jsonio import Json, to_text
+from evalrun.base.text import excerpt
+from evalrun.contracts.outputs import Passage
+from evalrun.replies.messages import unwrapped
+from evalrun.replies.paths import ReplyPath
+
+_TEXT_KEYS = ("text", "content", "page_content", "pageContent", "passage", "intent", "chunk", "snippet")
+_ID_KEYS = ("id", "id_", "node_id")
+_METADATA_KEYS = ("metadata", "meta")
+_OWN_KEYS = {*_TEXT_KEYS, *_ID_KEYS, *_METADATA_KEYS, "score", "embedding", "sparse_embedding", "vector", "type"}
+# LlamaIndex's NodeWithScore, and its likes, hold the passage beside its score.
+_HOLDER_KEYS = ("node", "document", "doc")
+
+
+def read_passages(reported: Any, document_id: ReplyPath | None = None, field: str = "context") -> list[Passage]:
+    """In the order given. A bare string is a text, unless `document_id` is `@`. Raises TrialError."""
+    return [_passage(item, score, document_id, field) for item, score in _scored_items(reported)]
+
+
+def _scored_items(reported: Any) -> Iterator[tuple[Any, float | None]]:
+    if not isinstance(reported, list | tuple):
+        yield reported, None
+        return
+    for item in reported:
+        if not isinstance(item, list | tuple):
+            if item is not None:
+                yield item, None
+        elif len(item) == 2 and isinstance(item[0], dict | str) and _is_number(item[1]):
+            yield item[0], _score(item[1])
+        elif len(item) == 2 and isinstance(item[1], dict) and _is_number(item[0]):
+            yield item[1], _score(item[0])
+        else:
+            yield from _scored_items(item)
+
+
+def _passage(item: Any, score: float | None, document_id: ReplyPath | None, field: str) -> Passage:
+    if isinstance(item, str | int) or _score(item) is not None:
+        if document_id and document_id.written == "@":
+            return Passage(id=_id(item), text=None, score=score, metadata=None)
+        return Passage(id=None, text=to_text(item), score=score, metadata=None)
+    if not isinstance(item, dict):
+        raise _unreadable(item, field)
+
+    fields = _fields(item)
+    passage = Passage(
+        id=next((_id(fields[key]) for key in _ID_KEYS if fields.get(key) is not None), None),
+        text=_text(fields),
+        score=_score(fields.get("score")) if score is None else score,
+        metadata=_metadata(fields),
+    )
+    if document_id:
+        # As it came, then without its wrapping, then as it is stored: `metadata.source` fits every framework.
+        found = (_id(document_id.find(shape)) for shape in (item, fields, passage))
+        passage["id"] = next(filter(None, found), None)
+    is_gap = all(value is None for value in item.values())
+    if passage["id"] is None and passage["text"] is None and not is_gap:
+        raise _unreadable(item, field)
+    return passage
+
+
+def _fields(item: Json) -> Json:
+    fields = unwrapped(item)
+    for key in _HOLDER_KEYS:
+        if isinstance(fields.get(key), dict) and _text(fields) is None:
+            beside = {name: value for name, value in fields.items() if name != key and value is not None}
+            return unwrapped(fields[key]) | beside
+    return fields
+
+
+def _text(fields: Json) -> str | None:
+    for key in _TEXT_KEYS:
+        if isinstance(text := fields.get(key), str):
+            return text
+    resource = fields.get("text_resource")
+    return _text(resource) if isinstance(resource, dict) else None
+
+
+def _metadata(fields: Json) -> Json | None:
+    """The passage's own, or else its other fields."""
+    for key in _METADATA_KEYS:
+        if isinstance(fields.get(key), dict):
+            return fields[key] or None
+    return {key: value for key, value in fields.items() if key not in _OWN_KEYS and value is not None} or None
+
+
+def _id(value: Any) -> str | None:
+    if isinstance(value, float) and value.is_integer():
+        # A column of whole numbers with a gap in it comes out of pandas as 7.0.
+        return str(int(value))
+    if isinstance(value, str) or _score(value) is not None or type(value) is int:
+        return str(value) or None
+    return None
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _score(value: Any) -> float | None:
+    try:
+        return float(value) if _is_number(value) and math.isfinite(value) else None
+    except OverflowError:
+        return None
+
+
+def _unreadable(item: Any, field: str) -> TrialError:
+    return TrialError(f'"{field}" must hold text, or objects with "text" or "id", not {excerpt(repr(item), 120)}')

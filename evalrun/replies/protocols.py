@@ -1,0 +1,82 @@
+"""What the events of well-known streams mean: OpenAI's two, Anthropic's, Gemini's, Ollama's and the AI SDK's."""
+
+from typing import Any
+
+from evalrun.base.jsonio import Json
+from evalrun.replies.endings import holds_something
+from evalrun.replies.messages import is_aside, speaker
+from evalrun.replies.paths import ReplyPath
+
+_NAME_KEYS = ("event", "type")
+_ERRORS = {"error", "exception", "abort", "response.failed", "run_error"}
+# The first events of streams that always say when they are complete, and the events that say it.
+_OPENINGS = {"message_start", "response.created", "start-step", "text-start", "run_started"}
+_ENDINGS = {"message_stop", "response.completed", "finish", "run_finished", "message_end", "end", "done"}
+_PIECE_BY_NAME = {
+    "content_block_delta": ReplyPath("delta.text"),
+    "response.output_text.delta": ReplyPath("delta"),
+    "text_message_content": ReplyPath("delta"),
+}
+_OPENAI_PIECE = ReplyPath("choices[0].delta.content")
+_GEMINI_PIECE = ReplyPath("candidates[0].content.parts")
+_FRAMING = {*_NAME_KEYS, "done", "done_reason", "finishReason", "finish_reason", "index", "isContinued", "id", "delta"}
+
+
+def _names(event: Any) -> list[str]:
+    if not isinstance(event, dict):
+        return []
+    return [event[key].lower() for key in _NAME_KEYS if isinstance(event.get(key), str)]
+
+
+def error_in(event: Any) -> Any:
+    """What an error event says. None for any other event."""
+    if _ERRORS.isdisjoint(_names(event)):
+        return None
+    return event["error"] if holds_something(event.get("error")) else event
+
+
+def is_aside_event(event: Any) -> bool:
+    """Reasoning, tool traffic and others' turns are no part of the answer, though its path may fit them."""
+    return any(map(is_aside, _names(event))) or speaker(event) not in (None, "assistant")
+
+
+def promises_end(event: Any) -> bool:
+    if not isinstance(event, dict):
+        return False
+    is_chat_chunk = isinstance(event.get("choices"), list)
+    return is_chat_chunk or event.get("done") is False or not _OPENINGS.isdisjoint(_names(event))
+
+
+def is_end(event: Any) -> bool:
+    return isinstance(event, dict) and (event.get("done") is True or not _ENDINGS.isdisjoint(_names(event)))
+
+
+def ai_sdk_piece(event: Any) -> Any:
+    if isinstance(event, dict) and event.get("type") == "text-delta":
+        return event.get("delta", event.get("textDelta"))
+    return None
+
+
+def usual_piece(event: Any) -> Any:
+    """The piece of answer in an event of a known shape, for a target with no path to it."""
+    if not isinstance(event, dict):
+        return None
+    if "choices" in event:
+        return _OPENAI_PIECE.find(event)
+    if "candidates" in event:
+        return _GEMINI_PIECE.find(event)
+    for name in _names(event):
+        if name in _PIECE_BY_NAME:
+            return _PIECE_BY_NAME[name].find(event)
+    if "done" in event:
+        return event.get("message") if speaker(event.get("message")) else event.get("response")
+    if "additional_kwargs" in event and isinstance(event.get("delta"), str):
+        # LlamaIndex's chunks hold the whole text so far as well.
+        return event["delta"]
+    if speaker(event) == "assistant" or {"content", "meta"} <= event.keys():
+        return event.get("content")
+    return ai_sdk_piece(event)
+
+
+def without_framing(leftovers: Json) -> Json:
+    return {key: value for key, value in leftovers.items() if key not in _FRAMING and value is not None}

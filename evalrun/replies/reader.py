@@ -1,0 +1,130 @@
+"""Reads a target's reply: its fields, how it ended, what it cost, and whatever else it holds."""
+
+from typing import Any
+
+from evalrun.base.errors import TrialError
+from evalrun.base.jsonio import Json, to_text
+from evalrun.base.text import excerpt
+from evalrun.contracts.requests import RequestKind
+from evalrun.contracts.target import TargetContext
+from evalrun.records.cost import read_usage
+from evalrun.replies import shapes
+from evalrun.replies.endings import Ending, find_ending, find_error, holds_something, reported_error
+from evalrun.replies.extra import keep_extra, leftovers, step_tree
+from evalrun.replies.objects import UNREADABLE
+from evalrun.replies.passages import read_passages
+from evalrun.replies.paths import ReplyPath
+from evalrun.replies.specs import ReplySpec
+from evalrun.runtime.log import TrialLog
+
+FIELDS: dict[RequestKind, tuple[str, ...]] = {
+    "question": ("answer", "context", "intents"),
+    "decision": ("answers",),
+    "prompt": ("reply",),
+}
+"""What each kind of request asks for. The first is the main field."""
+
+
+class ReplyReader:
+    def __init__(self, spec: ReplySpec, context: TargetContext) -> None:
+        self.spec = spec
+        self.kind = context.request_kind
+        self.main_field = FIELDS[self.kind][0]
+        self._services = context.services
+        self._pricing = spec.pricing.to_pricing() if spec.pricing else None
+
+        def written(key: str, path: str | None) -> ReplyPath | None:
+            return ReplyPath(path, f"{context.place}.{key}") if path else None
+
+        self.paths: dict[str, ReplyPath] = {}
+        for field in (*FIELDS[self.kind], "usage", "model"):
+            if path := written(field, getattr(spec, field)):
+                self.paths[field] = path
+            elif spec.uses_our_names or field == self.main_field:
+                self.paths[field] = ReplyPath(field)
+        if spec.uses_our_names and self.kind == "question" and not spec.context:
+            self.paths["passages"] = ReplyPath("passages")
+        self.has_main_path = getattr(spec, self.main_field) not in (None, "@")
+        self.end_path = written("stream.end", spec.stream and spec.stream.end)
+        self._document_id = written("documentId", spec.document_id)
+        self._error_path = written("error", spec.error)
+        self._finish_path = written("finish", spec.finish)
+        self._read = step_tree([("error",), *(path.steps for path in self.paths.values() if path.steps)])
+
+    def read(self, reply: Any, log: TrialLog) -> Json:
+        """What `Target.respond` returns, from a whole reply of plain data. Raises TrialError."""
+        if isinstance(reply, str) and not self.has_main_path:
+            return {self.main_field: reply}
+        if not self.has_main_path:
+            reply = shapes.under_our_names(reply, self.spec, self.kind)
+        found = self.find(reply)
+        # First, since a reply that is of no use was paid for too.
+        self.account(found, log)
+        self.raise_reported_error(reply)
+        self.raise_unless_whole(self.ending(reply, found.get(self.main_field)), reply)
+        if found.keys() <= {"usage", "model"}:
+            raise self._nothing_found(reply)
+        return self.output(found, self.leftovers(reply))
+
+    def find(self, reply: Any) -> Json:
+        found = {}
+        for field, path in self.paths.items():
+            value = path.find_passages(reply) if field == "context" else path.find(reply)
+            if value is not None:
+                found[field] = value
+        return found
+
+    def leftovers(self, reply: Any) -> Json:
+        return {} if self.paths[self.main_field].steps == () else leftovers(reply, self._read)
+
+    def account(self, found: Json, log: TrialLog) -> None:
+        model, usage = found.get("model"), found.get("usage")
+        if model or usage:
+            self._services.models.account(to_text(model) if model else None, read_usage(usage), log, self._pricing)
+
+    def raise_reported_error(self, reply: Any) -> None:
+        error = self._error_path.find(reply) if self._error_path else find_error(reply)
+        if error is not None and holds_something(error):
+            raise reported_error(error, reply)
+
+    def ending(self, reply: Any, answer: Any = None) -> Ending | None:
+        """As the reply states it, or an object on the way to its answer, or the last message. The worst counts."""
+        if self._finish_path:
+            reason = self._finish_path.find(reply)
+            return Ending.given(self._finish_path.written, reason) if reason else None
+        holders = [reply, *self.paths[self.main_field].holders(reply)]
+        if isinstance(answer, list):
+            holders += answer[-1:]
+        endings = list(filter(None, map(find_ending, holders)))
+        return min(endings, key=lambda ending: ending.finish == "stop", default=None)
+
+    def raise_unless_whole(self, ending: Ending | None, reply: Any) -> None:
+        # In a prompt case, being cut off or filtered is an outcome that the driver scores.
+        scored = ("stop", "length", "filtered") if self.kind == "prompt" else ("stop",)
+        if ending and ending.finish not in scored:
+            raise ending.error(to_text(reply))
+
+    def output(self, found: Json, extra: Json) -> Json:
+        output = {field: value for field, value in found.items() if field not in ("usage", "model")}
+        for field, value in output.items():
+            if isinstance(value, dict) and value.keys() == {UNREADABLE}:
+                raise TrialError(f'"{field}" cannot be read: it is {value[UNREADABLE]}. Return text or plain data.')
+        if self._document_id and (listed := "passages" if "passages" in output else "context") in output:
+            output[listed] = read_passages(output[listed], self._document_id)
+        missed = [field for field in FIELDS[self.kind] if field not in output and self._is_expected(field)]
+        if missed:
+            output["unreported"] = {field: f'nothing at the path "{self.paths[field].written}"' for field in missed}
+        if extra:
+            keep_extra(output, extra)
+        return output
+
+    def _is_expected(self, field: str) -> bool:
+        return bool(getattr(self.spec, field)) or (field == self.main_field and not self.spec.uses_our_names)
+
+    def _nothing_found(self, reply: Any) -> TrialError:
+        said, field = to_text(reply), self.main_field
+        if self._is_expected(field):
+            why = f'the reply has nothing at the path "{self.paths[field].written}"'
+        else:
+            why = f"the target returned no {field} (give text, or a mapping with {', '.join(FIELDS[self.kind])})"
+        return TrialError(f"{why}: {excerpt(said)}", {"reply": said})
