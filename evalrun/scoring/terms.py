@@ -1,114 +1,127 @@
-"""Whole-word term matching. docs/scoring.md states the rules.
+"""Finds terms in texts: words whole, and numbers by value. docs/terms.md states the rules."""
 
-The HTML report marks terms by the same rules, in report/html/assets/terms.js: change the two together.
-"""
-
-import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
-from typing import NewType
+from itertools import product
 
-import regex
+from evalrun.scoring.boundaries import is_whole
+from evalrun.scoring.folding import Folded, fold
+from evalrun.scoring.numbers import CURRENCY_SIGNS, Number, have_one_value
+
+__all__ = ["Folded", "Term", "find", "fold", "near_miss", "quoted", "spans", "wordings"]
 
 Term = str | Sequence[str]
 """One wording, or alternatives of which any will do."""
 
-Folded = NewType("Folded", str)
-
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}ー々"
-_INVISIBLE = regex.compile(r"[\p{Cf}\p{Default_Ignorable_Code_Point}]+")
-_OTHER_WIDTH = regex.compile(r"[\uff00-\uffef]+")
-_QUOTE = regex.compile(r"[‘’‚‛′ʼ´“”„‟″«»‹›「」『』]")
-_HYPHEN = regex.compile(r"[‐‑‒–—―−﹘﹣]")
-# A space before a minus stays, or "温度 -5" would read as a range.
-_SPACE_BESIDE_UNSPACED = regex.compile(rf"(?<=[{_UNSPACED}]) (?!-\d)| (?=[{_UNSPACED}])")
-_NEEDS_NO_BOUNDARY = regex.compile(rf"[{_UNSPACED}\p{{Hangul}}\p{{Arabic}}\p{{Hebrew}}]")
-# Marks count as emphasis only in pairs and not between digits: A*, snake_case and 2*3*4 keep theirs.
-_EMPHASIS = regex.compile(
-    r"(?<![\d*])(\*{2,3})(?P<text>[^\s*](?:[^*]{0,500}[^\s*])?)\1"
-    r"|(?<![A-Za-z\d*])\*(?P<text>[^\s*](?:[^*]{0,500}[^\s*])?)\*(?![A-Za-z\d])"
-    r"|(?<![A-Za-z\d_])(?P<low>_{1,3})(?P<text>[^\s_](?:[^_]{0,500}[^\s_])?)(?P=low)(?![A-Za-z\d_])"
-    r"|~~(?P<text>[^~]{1,500})~~|`(?P<text>[^`]{1,500})`"
-)
-_FRACTIONS = "¼½¾⅐⅑⅒⅓⅔⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"
-
-
-def fold(text: str) -> Folded:
-    """The form in which texts and terms are compared."""
-    is_ascii = text.isascii()
-    if not is_ascii:
-        text = _OTHER_WIDTH.sub(lambda run: unicodedata.normalize("NFKC", run[0]), _INVISIBLE.sub("", text))
-        text = unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold())
-        text = _HYPHEN.sub("-", _QUOTE.sub("'", text)).replace("i\u0307", "i")
-    text = text.lower() if is_ascii else text
-    while "*" in text or "_" in text or "`" in text or "~~" in text:
-        text, removed = _EMPHASIS.subn(r"\g<text>", text)
-        if not removed:
-            break
-    text = " ".join(text.replace('"', "'").split())
-    return Folded(text if is_ascii else _SPACE_BESIDE_UNSPACED.sub("", text))
-
-
+_Span = tuple[int, int]
+_Equality = Callable[[Number, Number], bool]
 _fold_term = lru_cache(maxsize=4096)(fold)
-
-
-@lru_cache(maxsize=8192)
-def _is_word(character: str) -> bool:
-    """Whether the character, beside another such, continues a word."""
-    if not character:
-        return False
-    category = unicodedata.category(character)
-    if category == "Nd" or character in _FRACTIONS:
-        return True
-    return category[0] in "LM" and not _NEEDS_NO_BOUNDARY.match(character)
-
-
-def _at(text: str, index: int) -> str:
-    return text[index] if 0 <= index < len(text) else ""
-
-
-def _joins(text: str, index: int) -> bool:
-    """Whether the character at `index` is a joint, as in 5,000 or user_id."""
-    character = _at(text, index)
-    if character == "_":
-        return _is_word(_at(text, index - 1)) and _is_word(_at(text, index + 1))
-    return character in (".", ",", ":") and _at(text, index - 1).isdecimal() and _at(text, index + 1).isdecimal()
-
-
-def _splits_word(text: str, cut: int) -> bool:
-    if _is_word(_at(text, cut - 1)) and _is_word(_at(text, cut)):
-        return True
-    return _joins(text, cut) or _joins(text, cut - 1)
-
-
-def _changes_sign(text: str, start: int) -> bool:
-    if text[start].isdecimal():
-        return _at(text, start - 1) == "-" and _at(text, start - 2) in ("", " ", "(", "[", "{")
-    return text[start] == "-" and _at(text, start + 1).isdecimal() and _is_word(_at(text, start - 1))
-
-
-def _occurs(wording: str, text: Folded, whole_words: bool) -> bool:
-    start = text.find(wording) if wording else -1
-    while start >= 0 and whole_words:
-        if not (_splits_word(text, start) or _splits_word(text, start + len(wording)) or _changes_sign(text, start)):
-            break
-        start = text.find(wording, start + 1)
-    return start >= 0
 
 
 def wordings(term: Term) -> Sequence[str]:
     return (term,) if isinstance(term, str) else term
 
 
+def quoted(term: Term) -> str:
+    return " or ".join(f'"{wording}"' for wording in wordings(term))
+
+
 def find(term: Term, texts: Sequence[Folded], *, whole_words: bool = True) -> str | None:
     """The first wording of `term` that one of the texts holds."""
     for wording in wordings(term):
-        folded = _fold_term(wording)
+        wanted = _fold_term(wording)
         for text in texts:
-            if _occurs(folded, text, whole_words):
+            # Most terms are in few of the passages, and this spares those a search.
+            could_hold = wanted in text or wanted.numbers.all or "ı" in wanted or "ı" in text
+            if could_hold and any(spans(wording, text, whole_words=whole_words)):
                 return wording
     return None
 
 
-def quoted(term: Term) -> str:
-    return " or ".join(f'"{wording}"' for wording in wordings(term))
+def spans(wording: str, text: Folded, *, whole_words: bool = True) -> Iterator[_Span]:
+    """The start and end of each match in the folded text. One may come twice."""
+    wanted = _fold_term(wording)
+    yield from _same_spelling(wanted, text, whole_words)
+    yield from _same_numbers(wanted, text, have_one_value)
+    if "ı" in wanted or "ı" in text:
+        yield from _same_spelling(wanted.as_turkish, text.as_turkish, whole_words)
+
+
+def near_miss(terms: Sequence[Term], texts: Sequence[Folded]) -> str | None:
+    """Why a term that a reader may see in the texts was not found."""
+    missing = [wording for term in terms for wording in wordings(term)]
+    for wording, text in product(missing, texts):
+        for start, end in _same_numbers(_fold_term(wording), text, _might_have_one_value):
+            return f'"{text[start:end]}" is ambiguous, so it is not read as "{wording}"; list it as an alternative'
+    for wording, text in product(missing, texts):
+        for start, end in _same_spelling(_fold_term(wording), text, whole_words=False):
+            whole = "a citation marker" if _is_cited(text, start, end) else "a word or number"
+            return f'"{wording}" is only part of {whole} there; "match": "substring" would take it'
+    return None
+
+
+def _same_spelling(wanted: Folded, text: Folded, whole_words: bool) -> Iterator[_Span]:
+    start = text.find(wanted) if wanted else -1
+    while start >= 0:
+        end = start + len(wanted)
+        if not whole_words or _stands_alone(text, start, end):
+            yield start, end
+        start = text.find(wanted, start + 1)
+
+
+def _stands_alone(text: Folded, start: int, end: int) -> bool:
+    return is_whole(text, start, end) and not _is_cited(text, start, end)
+
+
+def _is_cited(text: Folded, start: int, end: int) -> bool:
+    """Whether it is the bare number of a citation. A term such as "[3]" or "doc3" asks for the marker itself."""
+    number = text.numbers.holding(start) if text[start].isdigit() else None
+    return number is not None and number.is_citation and text[end - 1].isdigit()
+
+
+def _might_have_one_value(one: Number, other: Number) -> bool:
+    return not {one.value, *one.might_be}.isdisjoint((other.value, *other.might_be))
+
+
+def _same_numbers(wanted: Folded, text: Folded, equal: _Equality) -> Iterator[_Span]:
+    """The places that have the term's words, and its numbers in any spelling."""
+    if not wanted.numbers.all:
+        return
+    first = wanted.numbers.all[0]
+    opening = wanted[: first.start]
+    for value in (first.value, *first.might_be):
+        for number in text.numbers.by_value.get(value, ()):
+            start = _start_of(opening, first, text, number)
+            end = _end_of(wanted, text, number, equal)
+            if start is not None and end is not None and _stands_alone(text, start, end):
+                yield start, end
+
+
+def _start_of(opening: str, wanted: Number, text: Folded, number: Number) -> int | None:
+    """Where the part of the term before its first number begins. "-$40" and "$-40" are one amount."""
+    before = number.start
+    if wanted.sign_at is not None and number.sign_at is not None:
+        opening = opening[: wanted.sign_at] + opening[wanted.sign_at + 1 :]
+        before = number.sign_at
+        if text[before + 1] in CURRENCY_SIGNS:
+            opening = opening.removesuffix(text[before + 1])
+    return before - len(opening) if text.endswith(opening, 0, before) else None
+
+
+def _end_of(wanted: Folded, text: Folded, first: Number, equal: _Equality) -> int | None:
+    """Follows the term from its first number on. The space between a number and its unit is optional."""
+    numbers = wanted.numbers.all
+    stops = [*(number.start for number in numbers[1:]), len(wanted)]
+    at = first.start
+    for own, stop in zip(numbers, stops, strict=True):
+        number = text.numbers.holding(at)
+        if number is None or number.start != at or not equal(own, number):
+            return None
+        words, at = wanted[own.end : stop], number.end
+        if words.strip():
+            words = words.removeprefix(" ")
+            at += text.startswith(" ", at)
+        if not text.startswith(words, at):
+            return None
+        at += len(words)
+    return at

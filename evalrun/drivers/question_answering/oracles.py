@@ -8,7 +8,7 @@ from evalrun.base.errors import listing
 from evalrun.contracts.oracle import Oracle, OracleContext
 from evalrun.records.suite import Case
 from evalrun.records.trial import Check, Output
-from evalrun.scoring.terms import Folded, Term, find, fold, quoted
+from evalrun.scoring.terms import Folded, Term, find, fold, near_miss, quoted
 
 # The same few sentences are retrieved again and again; long replies are not worth keeping.
 _LONGEST_KEPT = 1000
@@ -34,9 +34,8 @@ class TermOracle(Oracle):
 
     def missing(self, terms: Sequence[Term], texts: Sequence[Folded]) -> str:
         message = f"missing {listing(map(quoted, terms))}"
-        inside = [wording for term in terms if (wording := find(term, texts, whole_words=False))]
-        if inside and self.whole_words:
-            message += f' ("{inside[0]}" is only part of a word or number there; "match": "substring" would take it)'
+        if self.whole_words and (hint := near_miss(terms, texts)):
+            message += f" ({hint})"
         return message
 
 

@@ -1,0 +1,77 @@
+"""The form in which texts are compared."""
+
+import unicodedata
+from functools import cached_property
+
+import regex
+
+from evalrun.scoring.numbers import Numbers
+
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}ー々"
+_INVISIBLE = regex.compile(r"[\p{Cf}\p{Default_Ignorable_Code_Point}]+")
+_OTHER_WIDTH = regex.compile(r"[\uff00-\uffef]+")
+# Normalising sorts each run of marks, in quadratic time. Unicode's stream-safe format allows 30.
+_PILE_OF_MARKS = regex.compile(r"(\p{M}{30})\p{M}+")
+_QUOTE = regex.compile(r"[‘’‚‛′ʼ´“”„‟″«»‹›「」『』]")
+_HYPHEN = regex.compile(r"[‐‑‒–—―−﹘﹣]")
+# Arabic and Hebrew may be written with or without their vowels, and Arabic letters may be stretched.
+_OPTIONAL_MARK = regex.compile(r"[\u064b-\u065f\u0670\u0640\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7]+")
+_OTHER_DIGIT = regex.compile(r"[^\P{Nd}0-9]")
+# A space before a minus stays, or "温度 -5" would read as a range.
+_SPACE_BESIDE_UNSPACED = regex.compile(rf"(?<=[{UNSPACED}]) (?!-\d)| (?=[{UNSPACED}])")
+_ANY_UNSPACED = regex.compile(rf"[{UNSPACED}]")
+# Marks count as emphasis only in pairs and not between digits: A*, snake_case and 2*3*4 keep theirs.
+_EMPHASIS = regex.compile(
+    r"(?<![\d*])(\*{2,3})(?P<text>[^\s*](?:[^*]{0,500}[^\s*])?)\1"
+    r"|(?<![A-Za-z\d*])\*(?P<text>[^\s*](?:[^*]{0,500}[^\s*])?)\*(?![A-Za-z\d])"
+    r"|(?<![A-Za-z\d_])(?P<low>_{1,3})(?P<text>[^\s_](?:[^_]{0,500}[^\s_])?)(?P=low)(?![A-Za-z\d_])"
+    r"|~~(?P<text>[^~]{1,500})~~|`(?P<text>[^`]{1,500})`"
+)
+# A pass removes one layer, so without a limit a run of backticks would take quadratic time.
+_DEEPEST_EMPHASIS = 6
+
+
+class Folded(str):
+    """A text as it is compared."""
+
+    written: str
+
+    @cached_property
+    def numbers(self) -> Numbers:
+        return Numbers(self, self.written)
+
+    @cached_property
+    def as_turkish(self) -> "Folded":
+        """In Turkish, the small form of I has no dot."""
+        return fold(self.written.replace("I", "ı"))
+
+
+def fold(written: str) -> Folded:
+    is_ascii = written.isascii()
+    text = written.lower() if is_ascii else _plain_letters(written)
+    for _ in range(_DEEPEST_EMPHASIS):
+        if not ("*" in text or "_" in text or "`" in text or "~~" in text):
+            break
+        text, removed = _EMPHASIS.subn(r"\g<text>", text)
+        if not removed:
+            break
+    text = " ".join(text.replace('"', "'").split())
+    if not is_ascii and has_unspaced(text):
+        text = _SPACE_BESIDE_UNSPACED.sub("", text)
+    folded = Folded(text)
+    folded.written = written
+    return folded
+
+
+def has_unspaced(text: str) -> bool:
+    """Whether it holds a script that is written with no spaces between words."""
+    return _ANY_UNSPACED.search(text) is not None
+
+
+def _plain_letters(text: str) -> str:
+    text = _OTHER_WIDTH.sub(lambda run: unicodedata.normalize("NFKC", run[0]), _INVISIBLE.sub("", text))
+    text = _PILE_OF_MARKS.sub(r"\1", text)
+    text = unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold())
+    text = _HYPHEN.sub("-", _QUOTE.sub("'", text)).replace("i\u0307", "i")
+    text = _OTHER_DIGIT.sub(lambda digit: str(unicodedata.decimal(digit[0], digit[0])), text)
+    return _OPTIONAL_MARK.sub("", text).replace("٫", ".").replace("٬", ",")
