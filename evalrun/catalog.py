@@ -50,6 +50,8 @@ _LATER: dict[Kind, dict[str, str]] = {
     "oracle": {
         "reference-answer": "drivers.question_answering.reference:ReferenceAnswer",
         "refusal": "drivers.question_answering.refusal:Refusal",
+        "document-recall": "drivers.question_answering.retrieved:DocumentRecall",
+        "ranking": "drivers.question_answering.retrieved:Ranking",
         "answer-overlap": "drivers.question_answering.overlap:AnswerOverlap",
     },
     "provider": {},

@@ -12,7 +12,8 @@ from evalrun.contracts.requests import RequestKind
 from evalrun.contracts.services import Services
 from evalrun.contracts.specs import CellSpec, SuiteSpec
 from evalrun.contracts.target import Readiness, Target
-from evalrun.records.metrics import MetricSpec, Scorecard
+from evalrun.records.corpus import Corpus
+from evalrun.records.metrics import Metric, MetricSpec, Scorecard
 from evalrun.records.suite import Case, Cell, Suite, SuiteHeader
 from evalrun.records.trial import Check, Output, TrialSummary
 from evalrun.runtime.log import TrialLog
@@ -48,6 +49,8 @@ class SuiteSource(Protocol):
 
     def records(self, name: str, key: str, columns: Columns | None = None) -> Iterator[tuple[str, Any]]: ...
 
+    def corpus(self, name: str, key: str) -> Corpus | None: ...
+
     def listed(
         self, inline: Sequence[Any], key: str, file: str | None, columns: Columns | None = None
     ) -> Iterator[tuple[str, Any]]:
@@ -72,6 +75,7 @@ class Content:
     options: Json = field(default_factory=dict)
     metrics: Sequence[str] = ()
     """Metrics that these cases call for, computed without being named."""
+    corpus: Corpus | None = None
 
 
 @dataclass(frozen=True)
@@ -149,3 +153,9 @@ class Driver(ABC):
     ) -> Scorecard:
         """One cell's values for those of `metrics` that are more than the mean of the trials' values."""
         return Scorecard({})
+
+    def measure(
+        self, suite: SuiteHeader, cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialSummary]
+    ) -> dict[str, Metric]:
+        """The metrics of `summarise` alone, for a slice. Override it where the tables take time."""
+        return self.summarise(suite, cell, cases, trials).metrics

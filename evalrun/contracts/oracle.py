@@ -93,6 +93,10 @@ class ModelOracle(Oracle):
     def fingerprint(self, case: Case, output: Output) -> str | None:
         """A digest of the model, the prompt and the inputs; or None when no model is needed, and `check` decides."""
 
+    def reuse(self, stored: Check, case: Case, output: Output, *, may_call: bool) -> Check | None:
+        """The verdict that a stored one gives today, if it still holds. `may_call` is off for a rescore."""
+        return stored if stored.judge_fingerprint == self.fingerprint(case, output) else None
+
     @abstractmethod
     async def judge(self, case: Case, output: Output, log: TrialLog) -> Check: ...
 

@@ -1,6 +1,6 @@
 """What a run lends to its drivers, targets, oracles and pipeline stages."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -11,6 +11,7 @@ from evalrun.contracts.http import Endpoint
 from evalrun.contracts.registry import Registry
 from evalrun.records.cell_config import CellConfig
 from evalrun.records.cost import Pricing, Usage
+from evalrun.runtime.hosting import Hosting
 from evalrun.runtime.log import TrialLog
 
 if TYPE_CHECKING:
@@ -24,6 +25,9 @@ class Models(Protocol):
 
         Raises Unavailable when none is configured, and UsageError when one is configured wrongly.
         """
+
+    def identity(self, role: Role, cell: CellConfig) -> str | None:
+        """A digest of the models that would serve `role`, which needs no key. None when the settings do not tell."""
 
     async def chat(self, role: Role, request: ChatRequest, log: TrialLog) -> ChatReply:
         """Makes the call under the pins of `log.cell`, and logs it with its tokens and cost.
@@ -48,6 +52,10 @@ class Services(Protocol):
     folder: Path
     """Where the settings file is: its paths and modules are found from here."""
     builders: dict[str, str]
+    dotenv: Mapping[str, str]
+    """What `.env` adds to the environment."""
+    hosting: Hosting
+    warn: Callable[[str], None]
 
     @property
     def models(self) -> Models: ...

@@ -11,6 +11,7 @@ from evalrun.base.schema import Model
 from evalrun.contracts.requests import Request, RequestKind
 from evalrun.contracts.services import Services
 from evalrun.records.cell_config import CellConfig
+from evalrun.records.corpus import Corpus
 from evalrun.runtime.log import TrialLog
 
 
@@ -35,6 +36,7 @@ class TargetContext:
     cell_keys: Sequence[str]
     """The keys that a cell of this kind of suite can have."""
     services: Services
+    corpus: Corpus | None = None
 
 
 @dataclass(frozen=True)

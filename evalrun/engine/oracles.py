@@ -69,7 +69,8 @@ class CellOracle:
         """A verdict in `kept` stands in for a model's on the same prompt. With no `log`, no model may be called."""
         try:
             if self.judge and (fingerprint := self.judge.fingerprint(case, output)):
-                return self._kept(fingerprint, kept) or await self._judged(self.judge, fingerprint, case, output, log)
+                reused = self._kept(self.judge, kept, case, output, may_call=log is not None)
+                return reused or await self._judged(self.judge, fingerprint, case, output, log)
             if self._is_async:
                 return await self.oracle.check(case, output)  # type: ignore[misc]
             return await offload.call(self.oracle.check, case, output)
@@ -80,9 +81,12 @@ class CellOracle:
         except (Exception, SystemExit) as error:
             raise TrialError(f"the oracle {self.name} raised {describe(error)}") from error
 
-    def _kept(self, fingerprint: str, kept: Sequence[Check]) -> Check | None:
-        for check in kept:
-            if (check.oracle, check.judge_fingerprint) == (self.name, fingerprint):
+    def _kept(
+        self, judge: ModelOracle, kept: Sequence[Check], case: Case, output: Output, *, may_call: bool
+    ) -> Check | None:
+        for stored in kept:
+            is_own_verdict = stored.oracle == self.name and stored.judge_fingerprint
+            if is_own_verdict and (check := judge.reuse(stored, case, output, may_call=may_call)):
                 return replace(check, advisory=False)
         return None
 

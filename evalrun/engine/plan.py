@@ -118,4 +118,5 @@ def _alike_in_all_shards(suites: Sequence[Suite], services: RunServices) -> list
         cells,
         sorted(map(digest, services.files.values())),
         *((s.id, s.repeats, s.options, s.data, s.cases) for s in suites),
+        *(s.corpus.documents for s in suites if s.corpus),
     ]

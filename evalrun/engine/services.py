@@ -1,10 +1,11 @@
 """A run's models, connections and files. Each is imported and made only when something asks for it."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from evalrun.base.errors import Unavailable
-from evalrun.base.secrets import Variables
+from evalrun.base.secrets import Variables, protect_environment
 from evalrun.contracts.http import Endpoint
 from evalrun.contracts.registry import Registry
 from evalrun.contracts.services import Embedder, Models
@@ -12,6 +13,7 @@ from evalrun.engine.options import RunOptions
 from evalrun.loading.decoding import Warn, read_text
 from evalrun.loading.settings import Settings
 from evalrun.models.service import Caching, ReplyCache
+from evalrun.runtime.hosting import Hosting
 from evalrun.transport.pacing import Pacer, Pacing
 
 if TYPE_CHECKING:
@@ -26,7 +28,10 @@ class RunServices:
         self.warn = warn
         self.folder = settings.folder
         self.builders = settings.spec.builders
-        self.variables = Variables()
+        protect_environment(settings.environment)
+        self.dotenv: Mapping[str, str] = settings.dotenv
+        self.hosting = Hosting(options.concurrency, settings.dotenv, settings.spec.plugins, warn)
+        self.variables = Variables(settings.environment)
         self.files: dict[str, str] = {}
         self.pacer: Pacing = Pacer()
         self.caching = Caching(only=options.cache_only)
@@ -73,5 +78,6 @@ class RunServices:
         return self._embedder
 
     async def close(self) -> None:
+        self.hosting.close()
         if self._connections:
             await self._connections.close()

@@ -71,7 +71,9 @@ class SuiteSession:
                     f"{self.suite.decision} suite makes {kind} requests. Choose another with --target."
                 )
             keys = [field.alias or key for key, field in self._driver.cell_model.model_fields.items()]
-            context = TargetContext(name, place, kind, self.suite.id, self.suite.data, keys, self._services)
+            context = TargetContext(
+                name, place, kind, self.suite.id, self.suite.data, keys, self._services, self.suite.corpus
+            )
             try:
                 self._targets[name] = target_type(spec, context)
             except (UsageError, Unavailable):

@@ -142,6 +142,7 @@ def build_suite(
         raise UsageError(*source.problems, *_problems_in_the_rest(document, driver, source))
 
     suite_id = spec.suite_id or file.absolute().parent.name
+    source.allowed_paths = settings.allowed_paths
     content = driver.load(spec, source)
     reader = MetricReader(spec, driver, registry, source)
     tag_gates = reader.tag_gates(spec.tag_gates, [tag for case in content.cases for tag in case.tags])
@@ -176,6 +177,7 @@ def build_suite(
         objective=objective[0],
         margin=DEFAULT_MARGIN if spec.margin is None else spec.margin,
         data=content.data,
+        corpus=content.corpus,
         cases=content.cases,
         cells=cells,
         time_limit_ms=spec.max_execution_time_ms,

@@ -8,6 +8,7 @@ import msgspec
 
 from evalrun.base.jsonio import Json, Record
 from evalrun.records.cell_config import CellConfig
+from evalrun.records.corpus import Corpus
 from evalrun.records.metrics import Metric, MetricSpec
 
 DEFAULT_TIME_LIMIT_MS = 300_000.0
@@ -98,3 +99,5 @@ class Suite(SuiteHeader, kw_only=True):
     cases: list[Case]
     cells: list[Cell]
     time_limit_ms: float | None = None
+    corpus: Corpus | None = None
+    """Apart from `data`, since it decides the replies of only a target that indexes it."""

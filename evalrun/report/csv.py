@@ -30,7 +30,7 @@ class CsvReport(ReportFormat):
             inputs = {case.id: case.headline or case.input for case in results.layout.cases[suite.id]}
             for cell in results.run.cells_of(suite):
                 for trial in results.trials(cell):
-                    writer.writerow(map(_as_cell, _row(trial, inputs[trial.case])))
+                    writer.writerow(map(as_cell, _row(trial, inputs[trial.case])))
 
 
 def _row(trial: Trial, case_input: object) -> list[object]:
@@ -43,7 +43,7 @@ def _row(trial: Trial, case_input: object) -> list[object]:
     ]
 
 
-def _as_cell(value: object) -> object:
+def as_cell(value: object) -> object:
     if value is None or type(value) in (int, float):
         return value
     text = to_text(value)
