@@ -25,6 +25,9 @@ from evalrun.runtime.log import TrialLog
 from evalrun.scoring.terms import Term, find, fold, quoted
 
 _DEFAULT_STORY = "story.nl"
+_BEFORE_THE_ANSWER = ("intent", "context-recall", "context-precision")
+_ON_THE_ANSWER = ("answer-content", "answer-noise", "reference-answer", "refusal", "llm-judge")
+_REFUSAL_METRICS = ("refusalRate", "falseRefusalRate")
 _fold_story = lru_cache(maxsize=1)(fold)
 
 
@@ -49,9 +52,7 @@ class QuestionAnsweringDriver(Driver):
     suite_model = QuestionSuiteSpec
     cell_model = Combo
     case_model = QuestionSpec
-    oracles = dict.fromkeys(
-        ("intent", "context-recall", "context-precision", "answer-content", "answer-noise", "llm-judge"), 1.0
-    )
+    oracles = dict.fromkeys((*_BEFORE_THE_ANSWER, *_ON_THE_ANSWER), 1.0)
     metrics = metrics.METRICS
 
     def load(self, spec: QuestionSuiteSpec, source: SuiteSource) -> Content:
@@ -62,7 +63,9 @@ class QuestionAnsweringDriver(Driver):
             story = source.text(spec.story_file or _DEFAULT_STORY, "storyFile")
         by_mode = MODE_PINS.get(spec.ingest_processing_mode or "", {}).get("seedDetectorPlugin")
         data = {"story": story, "ingestSeedDetectorPlugin": spec.ingest_seed_detector_plugin or by_mode}
-        return Content(list(self._cases(spec, source)), data, {"match": spec.match})
+        cases = list(self._cases(spec, source))
+        has_unanswerable = any(case.expected.get("unanswerable") for case in cases)
+        return Content(cases, data, {"match": spec.match}, metrics=_REFUSAL_METRICS if has_unanswerable else ())
 
     def _cases(self, spec: QuestionSuiteSpec, source: SuiteSource) -> Iterator[Case]:
         judged_anyway = bool(spec.metrics) or source.metrics_named_elsewhere
@@ -120,7 +123,7 @@ class QuestionAnsweringDriver(Driver):
 
     def _checks_any_case(self, oracle: Json) -> bool:
         """The user's own oracles, and a judge with a rubric of its own, need no expectation."""
-        return oracle["type"] not in self.oracles or "rubric" in oracle.get("config", {})
+        return oracle["type"] not in self.oracles or not {"rubric", "promptFile"}.isdisjoint(oracle.get("config", {}))
 
 
 def _not_in_story(suite: Suite, case: Case) -> list[Term]:
