@@ -1,11 +1,12 @@
 """Runs questions through the stages that a cell pins or its planner chooses."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from evalrun.base.errors import TrialError, Unavailable, UsageError, describe
 from evalrun.base.jsonio import Json
+from evalrun.contracts.outputs import Passage
 from evalrun.contracts.registry import Kind
 from evalrun.contracts.services import Services
 from evalrun.pipeline.attempts import (
@@ -22,9 +23,11 @@ from evalrun.pipeline.attempts import (
 )
 from evalrun.pipeline.catalog import BUILT_IN
 from evalrun.pipeline.ingest import annotate
-from evalrun.pipeline.stages import Plan, Query, Stage, Story
+from evalrun.pipeline.stages import Plan, Query, Sentence, Stage, Story
+from evalrun.pipeline.text.passages import split_documents
 from evalrun.pipeline.text.sentences import split_story
 from evalrun.records.cell_config import CellConfig
+from evalrun.records.corpus import Document
 from evalrun.runtime import offload
 from evalrun.runtime.log import TrialLog
 
@@ -50,14 +53,25 @@ class _Choices:
 def _check_top_k(cell: CellConfig) -> None:
     top_k = (cell.get("params") or {}).get("topK")
     if top_k is not None and (isinstance(top_k, bool) or not isinstance(top_k, int) or top_k < 1):
-        raise UsageError(f"params.topK must be a whole number of sentences, 1 or more, not {top_k!r}.")
+        raise UsageError(f"params.topK must be a whole number of passages, 1 or more, not {top_k!r}.")
+
+
+def _split(source: str | Sequence[Document]) -> Story:
+    if isinstance(source, str):
+        return Story(source, split_story(source))
+    return Story("\n\n".join(document.text for document in source), split_documents(source), source)
+
+
+def _reported(passage: Sentence) -> Passage:
+    metadata = {"section": " > ".join(passage.headings)} if passage.headings else None
+    return Passage(id=passage.document, text=passage.text, score=passage.score, metadata=metadata)
 
 
 class Pipeline:
-    """The built-in system for one suite's story."""
+    """The built-in system for one suite's story or documents."""
 
-    def __init__(self, story: str, ingest_detector: str | None, services: Services) -> None:
-        self._text = story
+    def __init__(self, source: str | Sequence[Document], ingest_detector: str | None, services: Services) -> None:
+        self._source = source
         self._ingest_detector = ingest_detector or DEFAULT_INGEST_DETECTOR
         self._services = services
         self._story: Story | None = None
@@ -77,9 +91,9 @@ class Pipeline:
     async def prepare(self, cells: Sequence[CellConfig], log: TrialLog) -> None:
         """Splits the story and readies each plugin that the cells can reach, once. Raises TrialError."""
         if self._story is None:
-            sentences = await offload.call(split_story, self._text)
+            story = await offload.call(_split, self._source)
             reader = (self._ingest_detector, await self._create("seed-detector", self._ingest_detector))
-            self._story = Story(self._text, await annotate(sentences, reader, self._services, log))
+            self._story = replace(story, sentences=await annotate(story.sentences, reader, self._services, log))
         for kind, name in (plugin for cell in cells for plugin in self._choices_of(cell).plugins()):
             if (kind, name) in self._stages:
                 continue
@@ -90,10 +104,10 @@ class Pipeline:
                 raise TrialError(f"{name} could not index the story: {describe(error)}") from error
             self._stages[kind, name] = stage
 
-    async def answer(self, question: str, log: TrialLog) -> Json:
+    async def answer(self, question: str, log: TrialLog, history: Sequence[Json] = ()) -> Json:
         log.model_calls = log.effort = 0
         choices = self._choices_of(log.cell)
-        query = Query(question, log, self._services)
+        query = Query(question, log, self._services, history=history)
         plan = choices.usable
         if choices.planner:
             plan = await first_sure(PLAN, self._plugins(PLAN, [choices.planner]), query, choices.usable)
@@ -103,11 +117,14 @@ class Pipeline:
         # With no evidence every solver would say the same, so one is asked.
         solvers = plan.goal_solvers if query.passages else plan.goal_solvers[:1]
         answer = await first_sure(SOLVE, self._plugins(SOLVE, solvers), query)
-        return {
+        output: Json = {
             "answer": answer,
             "context": [passage.text for passage in query.passages],
             "intents": [intent.text for intent in query.intents],
         }
+        if any(passage.document is not None for passage in query.passages):
+            output["passages"] = [_reported(passage) for passage in query.passages]
+        return output
 
     def _plugins(self, step: Step[Any], names: Sequence[str]) -> list[Plugin]:
         return [(name, self._stages[step.kind, name]) for name in names]

@@ -15,6 +15,7 @@ from evalrun.contracts.chat import SHORT_REPLY_TOKENS, ChatRequest, Role
 from evalrun.contracts.registry import Kind
 from evalrun.contracts.services import Services
 from evalrun.records.cell_config import CellConfig
+from evalrun.records.corpus import Document
 from evalrun.runtime import offload
 from evalrun.runtime.log import TrialLog
 
@@ -28,6 +29,8 @@ NO_EVIDENCE = "The sources do not contain enough evidence to answer."
 
 @dataclass(frozen=True, slots=True)
 class Sentence:
+    """A passage: one sentence of a story, or a few of a document, one a line."""
+
     text: str
     """In the story's own words."""
     headings: tuple[str, ...] = ()
@@ -37,6 +40,10 @@ class Sentence:
     """Its place among the story's sentences, or -1 for a passage from elsewhere."""
     notes: str = ""
     """More words to find it by: a table's header, or what the ingest detector added."""
+    document: str | None = None
+    """The id of the document that it is from."""
+    score: float | None = field(default=None, compare=False)
+    """How well a KB found it to match."""
 
     @property
     def searchable(self) -> str:
@@ -45,8 +52,11 @@ class Sentence:
 
 @dataclass(slots=True)
 class Story:
+    """All that the suite gives to answer from."""
+
     text: str
     sentences: Sequence[Sentence]
+    documents: Sequence[Document] = ()
     _derived: dict[object, Any] = field(default_factory=dict, repr=False)
 
     def derived(self, build: Callable[["Story"], T]) -> T:
@@ -106,6 +116,8 @@ class Query:
     services: Services
     intents: Sequence[Intent] = ()
     passages: Sequence[Sentence] = ()
+    history: Sequence[Json] = ()
+    """Earlier turns, as `role` and `content`."""
     _engine_loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop, repr=False)
 
     @property

@@ -1,15 +1,17 @@
 """The target that needs no server: the built-in pipeline for questions, and a model for the rest."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from evalrun.base.errors import TrialError, UsageError
-from evalrun.base.jsonio import Json, plain
+from evalrun.base.jsonio import Json, digest, plain
 from evalrun.base.text import excerpt, find_json_object
 from evalrun.base.version import VERSION
-from evalrun.contracts.requests import DecisionRequest, PromptRequest, Request
+from evalrun.contracts.requests import DecisionRequest, PromptRequest, QuestionRequest, Request
 from evalrun.contracts.target import Readiness, Target, TargetContext, TargetSpec
 from evalrun.records.cell_config import CellConfig
+from evalrun.records.corpus import Document
 from evalrun.runtime.log import TrialLog
 from evalrun.targets import word_overlap
 
@@ -28,19 +30,19 @@ class BuiltinTarget(Target):
         if context.request_kind == "question":
             from evalrun.pipeline import runner
 
-            if not (context.data.get("story") or "").strip():
-                raise UsageError(
-                    "the builtin target answers from a story, and this suite's is missing or empty. "
-                    'Write it in story.nl, or name its file with "storyFile".'
-                )
-            ingest = context.data.get("ingestSeedDetectorPlugin")
-            self._pipeline = runner.Pipeline(context.data["story"], ingest, context.services)
+            source = _source(context)
+            self._pipeline = runner.Pipeline(source, context.data.get("ingestSeedDetectorPlugin"), context.services)
+
+    @cached_property
+    def _corpus_identity(self) -> list[str]:
+        """A story needs none, since it is part of each trial's fingerprint."""
+        return [digest(self.context.corpus.documents)] if self.context.corpus else []
 
     def check(self, cell: CellConfig) -> Readiness:
         models = self.context.services.models
         if self._pipeline:
             unavailable_plugins = self._pipeline.check(cell)
-            return Readiness([VERSION, self._pipeline.identity(cell)], unavailable_plugins)
+            return Readiness([VERSION, self._pipeline.identity(cell), *self._corpus_identity], unavailable_plugins)
         if self.context.request_kind == "prompt":
             return Readiness(models.require("default", cell))
         return Readiness(VERSION if cell.get("modelId") == word_overlap.NAME else models.require("decision", cell))
@@ -54,9 +56,9 @@ class BuiltinTarget(Target):
             return await self._decide(request, log)
         if isinstance(request, PromptRequest):
             return {"reply": plain(await self.context.services.models.chat("default", request.chat, log))}
-        if self._pipeline is None:
+        if self._pipeline is None or not isinstance(request, QuestionRequest):
             raise TrialError("the builtin target was not set up for questions")
-        return await self._pipeline.answer(request.input, log)
+        return await self._pipeline.answer(request.input, log, request.history)
 
     async def _decide(self, request: DecisionRequest, log: TrialLog) -> Json:
         if request.cell.get("modelId") == word_overlap.NAME:
@@ -68,3 +70,17 @@ class BuiltinTarget(Target):
         if defect := reply.defect() or (answers is None and f"the reply is no JSON object: {excerpt(reply.text)}"):
             raise TrialError(defect, {"reply": reply.text})
         return {"answers": answers, "reply": reply.text}
+
+
+def _source(context: TargetContext) -> str | list[Document]:
+    if context.corpus:
+        from evalrun.loading.corpus.reading import complete_documents
+
+        return complete_documents(context.corpus, context.services.warn)
+    story: str = context.data.get("story") or ""
+    if not story.strip():
+        raise UsageError(
+            "the builtin target answers from documents or a story, and this suite's is missing or empty. "
+            'Name a folder with "documents", or write the story in story.nl or the file that "storyFile" names.'
+        )
+    return story

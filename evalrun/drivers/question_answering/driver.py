@@ -1,37 +1,43 @@
 """Asks a target each question, and says which stage is to blame for a failure."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
 from typing import Any, Literal
 
 from pydantic import Field
 
+from evalrun.base.errors import listing
 from evalrun.base.jsonio import Json
-from evalrun.base.schema import Name
+from evalrun.base.schema import Name, Text
+from evalrun.base.text import plural
 from evalrun.contracts.driver import Content, DefaultCell, Driver, SuiteSource
 from evalrun.contracts.requests import QuestionRequest
 from evalrun.contracts.services import Services
 from evalrun.contracts.specs import SuiteSpec
-from evalrun.contracts.target import Target
+from evalrun.contracts.target import Readiness, Target
 from evalrun.drivers.question_answering import metrics
+from evalrun.drivers.question_answering.blame import Blame, needs_sources
 from evalrun.drivers.question_answering.cells import MODE_PINS, Combo, Mode, Profile, default_combos, legacy_cells
+from evalrun.drivers.question_answering.document_sets import document_facts, id_warnings
+from evalrun.drivers.question_answering.expected import relevant_documents
 from evalrun.drivers.question_answering.questions import QuestionSpec, read_questions
+from evalrun.records.corpus import Corpus
 from evalrun.records.metrics import Scorecard
 from evalrun.records.suite import Case, Cell, Suite, SuiteHeader
 from evalrun.records.trial import Check, Output, TrialSummary
 from evalrun.replies.answers import read_answer
 from evalrun.runtime import offload
 from evalrun.runtime.log import TrialLog
-from evalrun.scoring.terms import Term, find, fold, quoted
+from evalrun.scoring.terms import quoted
 
 _DEFAULT_STORY = "story.nl"
-_BEFORE_THE_ANSWER = ("intent", "context-recall", "context-precision")
+_BEFORE_THE_ANSWER = ("intent", "context-recall", "context-precision", "document-recall")
 _ON_THE_ANSWER = ("answer-content", "answer-noise", "reference-answer", "refusal", "llm-judge")
 _REFUSAL_METRICS = ("refusalRate", "falseRefusalRate")
-_fold_story = lru_cache(maxsize=1)(fold)
 
 
 class QuestionSuiteSpec(SuiteSpec):
+    documents: Name | None = None
+    story: Text | None = None
     story_file: Name | None = None
     questions: list[Any] = Field(default=[], json_schema_extra={"items": {"$ref": "#/$defs/QuestionSpec"}})
     questions_file: Name | None = None
@@ -45,7 +51,7 @@ class QuestionSuiteSpec(SuiteSpec):
 
 
 class QuestionAnsweringDriver(Driver):
-    """Questions over a story: answer and context checks."""
+    """Questions over documents or a story: answer and context checks."""
 
     name = "question-answering"
     request_kind = "question"
@@ -55,17 +61,21 @@ class QuestionAnsweringDriver(Driver):
     oracles = dict.fromkeys((*_BEFORE_THE_ANSWER, *_ON_THE_ANSWER), 1.0)
     metrics = metrics.METRICS
 
+    _blame: Blame | None = None
+
     def load(self, spec: QuestionSuiteSpec, source: SuiteSource) -> Content:
         if (spec.modes or spec.profiles) and (spec.cells or spec.plugin_combos or spec.matrix):
             source.warn(f'{source.place("modes")}: "modes" and "profiles" are ignored beside pluginCombos or matrix.')
-        story = None
-        if spec.story_file or source.exists(_DEFAULT_STORY):
-            story = source.text(spec.story_file or _DEFAULT_STORY, "storyFile")
+        story = _story(spec, source)
+        corpus = source.corpus(spec.documents, "documents") if spec.documents else None
+        if story and corpus:
+            source.warn(f"{source.place('documents')}: the builtin target and blame use these, and not the story.")
         by_mode = MODE_PINS.get(spec.ingest_processing_mode or "", {}).get("seedDetectorPlugin")
         data = {"story": story, "ingestSeedDetectorPlugin": spec.ingest_seed_detector_plugin or by_mode}
         cases = list(self._cases(spec, source))
         has_unanswerable = any(case.expected.get("unanswerable") for case in cases)
-        return Content(cases, data, {"match": spec.match}, metrics=_REFUSAL_METRICS if has_unanswerable else ())
+        unasked = _REFUSAL_METRICS if has_unanswerable else ()
+        return Content(cases, data, {"match": spec.match}, metrics=unasked, corpus=corpus)
 
     def _cases(self, spec: QuestionSuiteSpec, source: SuiteSource) -> Iterator[Case]:
         judged_anyway = bool(spec.metrics) or source.metrics_named_elsewhere
@@ -78,16 +88,28 @@ class QuestionAnsweringDriver(Driver):
         return default_combos() if target_type in ("builtin", "mrp") else super().default_cells(spec, target_type)
 
     def validate(self, suite: Suite) -> list[str]:
-        return [
-            f"{suite.path}: {case.id}: the story lacks {quoted(term)}, so contextMustMention cannot pass."
+        warnings = _corpus_warnings(suite, suite.corpus) if suite.corpus else []
+        lacks = "the documents lack" if suite.corpus else "the story lacks"
+        return warnings + [
+            f"{suite.path}: {case.id}: {lacks} {quoted(term)}, so contextMustMention cannot pass."
             for case in suite.cases
-            for term in _not_in_story(suite, case)
+            for term in self._blame_for(suite).impossible_terms(case)
         ]
 
+    def check(self, suite: Suite, cell: Cell, target: Target, services: Services) -> Readiness:
+        if suite.corpus and suite.corpus.documents is None and any(map(needs_sources, suite.cases)):
+            from evalrun.loading.corpus.reading import readable_documents
+
+            # Read now, so that they travel to a cluster's workers.
+            readable_documents(suite.corpus, services.warn)
+            for problem in suite.corpus.problems:
+                services.warn(problem)
+        return super().check(suite, cell, target, services)
+
     async def setup(self, suite: Suite, services: Services, log: TrialLog) -> None:
-        # Blame needs the folded story, and folding it mid-run would hold up the trials in flight.
-        if suite.data["story"] and any("contextMustMention" in case.expected for case in suite.cases):
-            await offload.call(_fold_story, suite.data["story"])
+        # Indexing them mid-run would hold up the trials in flight.
+        if (suite.corpus or suite.data["story"]) and any(map(needs_sources, suite.cases)):
+            await offload.call(lambda: self._blame_for(suite).sources)
 
     async def run(self, suite: Suite, case: Case, target: Target, fixtures: None, log: TrialLog) -> Output:
         request = QuestionRequest(
@@ -101,13 +123,16 @@ class QuestionAnsweringDriver(Driver):
         )
         return read_answer(await target.respond(request, log))
 
+    def interpret(self, suite: Suite, cell: Cell, case: Case, output: Output) -> Json | None:
+        return document_facts(case, output, suite.corpus) if "documents" in case.expected else None
+
     def blame(self, suite: Suite, case: Case, output: Output, checks: Sequence[Check]) -> str:
-        failed = [check for check in checks if not check.passed and not check.advisory]
-        if _not_in_story(suite, case):
-            return "suite"
-        if any(check.oracle == "intent" for check in failed):
-            return "intent"
-        return "retrieval" if any(check.category == "CTX" for check in failed) else "answer"
+        return self._blame_for(suite).stage(case, output, checks)
+
+    def _blame_for(self, suite: Suite) -> Blame:
+        if self._blame is None or self._blame.suite is not suite:
+            self._blame = Blame(suite)
+        return self._blame
 
     def values(self, case: Case, trial: TrialSummary) -> dict[str, float]:
         return metrics.context_values(case, trial)
@@ -119,16 +144,41 @@ class QuestionAnsweringDriver(Driver):
     def summarise(
         self, suite: SuiteHeader, cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialSummary]
     ) -> Scorecard:
-        return Scorecard(metrics.never_checked(trials))
+        unchecked = metrics.never_checked(cases, trials)
+        return Scorecard(unchecked, warnings=[*id_warnings(cases, trials), *metrics.f1_warnings(suite, unchecked)])
 
     def _checks_any_case(self, oracle: Json) -> bool:
-        """The user's own oracles, and a judge with a rubric of its own, need no expectation."""
+        """The user's own oracles, and a judge with a rubric or prompt of its own, need no expectation."""
         return oracle["type"] not in self.oracles or not {"rubric", "promptFile"}.isdisjoint(oracle.get("config", {}))
 
 
-def _not_in_story(suite: Suite, case: Case) -> list[Term]:
-    terms = case.expected.get("contextMustMention")
-    if not terms or not suite.data["story"]:
-        return []
-    story, whole_words = [_fold_story(suite.data["story"])], suite.options["match"] == "word"
-    return [term for term in terms if not find(term, story, whole_words=whole_words)]
+def _story(spec: QuestionSuiteSpec, source: SuiteSource) -> str | None:
+    if spec.story is not None:
+        if spec.story_file:
+            source.problem(source.place("story"), 'is given beside "storyFile". Keep one of the two.')
+        return spec.story
+    if spec.story_file or source.exists(_DEFAULT_STORY):
+        return source.text(spec.story_file or _DEFAULT_STORY, "storyFile")
+    return None
+
+
+def _corpus_warnings(suite: Suite, corpus: Corpus) -> list[str]:
+    from evalrun.loading.corpus.reading import readable_documents
+
+    warnings: list[str] = []
+    was_reported = corpus.documents is not None
+    known = {document.id for document in readable_documents(corpus, warnings.append)}
+    if not was_reported:
+        warnings += corpus.problems
+    lacking = {
+        f'"{document}" ({case.id})': None
+        for case in suite.cases
+        for document in relevant_documents(case)
+        if document not in known
+    }
+    if lacking and known:
+        warnings.append(
+            f"{suite.path}: the documents lack {plural(len(lacking), 'expected id')}: {listing(lacking)}. "
+            f'Their ids look like "{min(known)}".'
+        )
+    return warnings

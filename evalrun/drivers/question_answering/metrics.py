@@ -1,9 +1,10 @@
 """Answer pass rate, context pass rate, and context recall, precision and F1."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+from evalrun.drivers.question_answering.document_sets import recall_and_precision
 from evalrun.records.metrics import Metric, MetricSpec
-from evalrun.records.suite import Case
+from evalrun.records.suite import Case, SuiteHeader
 from evalrun.records.trial import TrialSummary
 
 METRICS = (
@@ -17,6 +18,8 @@ _CHECKED_KEYS = {
     "answerPassRate": ("intents", "answerMustMention", "answerMustNotContain", "rubric", "answer", "unanswerable"),
     "contextPassRate": ("contextMustMention", "contextMustNotMention", "documents"),
 }
+_RECALL_CHECKS = frozenset({"context-recall", "document-recall"})
+_PRECISION_CHECKS = frozenset({"context-precision", "document-recall"})
 
 
 def context_f1(recall: float, precision: float) -> float:
@@ -32,20 +35,38 @@ def rates_at_stake(case: Case, *, checks_every_case: bool) -> Iterator[str]:
 
 
 def context_values(case: Case, trial: TrialSummary) -> dict[str, float]:
+    """From the terms, or else from the set of documents."""
     scores = {check.oracle: check.score or 0.0 for check in trial.checks if not check.advisory}
-    if "context-recall" not in scores and "context-precision" not in scores:
+    if scores.keys().isdisjoint(_RECALL_CHECKS | _PRECISION_CHECKS):
         return {}
     # An empty list gives 1, but a list whose check was ignored gives nothing.
-    recall = scores.get("context-recall") if "contextMustMention" in case.expected else 1.0
-    precision = scores.get("context-precision") if "contextMustNotMention" in case.expected else 1.0
+    recall: float | None = 1.0
+    precision: float | None = 1.0
+    if "document-recall" in scores and trial.facts and "contextMustMention" not in case.expected:
+        recall, precision = recall_and_precision(trial.facts)
+    if "contextMustMention" in case.expected:
+        recall = scores.get("context-recall")
+    if "contextMustNotMention" in case.expected:
+        precision = scores.get("context-precision")
     values = {"contextRecall": recall, "contextPrecision": precision}
     if recall is not None and precision is not None:
         values["contextF1"] = context_f1(recall, precision)
     return {name: value for name, value in values.items() if value is not None}
 
 
-def never_checked(trials: Sequence[TrialSummary]) -> dict[str, Metric]:
+def never_checked(cases: Mapping[str, Case], trials: Sequence[TrialSummary]) -> dict[str, Metric]:
     """Recall or precision that no case checks is unknown, and not the 1 that stands in for it in F1."""
-    checked = {check.oracle for trial in trials for check in trial.checks if not check.advisory}
-    sources = {"contextRecall": "context-recall", "contextPrecision": "context-precision"}
-    return {name: Metric() for name, oracle in sources.items() if oracle not in checked}
+    checked = {
+        check.oracle
+        for trial in trials
+        for check in trial.checks
+        if not check.advisory
+        and (check.oracle != "document-recall" or "contextMustMention" not in cases[trial.case].expected)
+    }
+    sources = {"contextRecall": _RECALL_CHECKS, "contextPrecision": _PRECISION_CHECKS}
+    return {name: Metric() for name, oracles in sources.items() if checked.isdisjoint(oracles)}
+
+
+def f1_warnings(suite: SuiteHeader, unchecked: Mapping[str, Metric]) -> Iterator[str]:
+    if suite.metric("contextF1").headline and list(unchecked) == ["contextPrecision"]:
+        yield "context F1 stands on recall alone: no case has contextMustNotMention"

@@ -1,7 +1,5 @@
 """The documents that a target retrieved, against those that a case expects."""
 
-from typing import NamedTuple
-
 from evalrun.base.errors import TrialError, listing
 from evalrun.contracts.oracle import Oracle, OracleContext
 from evalrun.drivers.question_answering.expected import document_grades, relevant_documents
@@ -11,14 +9,6 @@ from evalrun.records.trial import Check, Output
 from evalrun.scoring.ranking import ranking_metric
 
 _MOST_IDS_SHOWN = 5
-
-
-class Overlap(NamedTuple):
-    """Counts of documents."""
-
-    relevant: int
-    retrieved: int
-    both: int
 
 
 def document_ranking(output: Output) -> list[str] | None:
@@ -43,8 +33,8 @@ class _DocumentOracle(Oracle):
         named = sum(passage["id"] is not None for passage in output.get("passages") or ())
         raise TrialError(
             f"the target reports no document id for {len(passages) - named} of its {len(passages)} passages, and this "
-            'case expects documents. Return each passage as an object with an "id", point the target\'s documentId '
-            f"at its id, or pass --ignore-check {self.context.name or self.name}."
+            'case expects documents. Give each passage an "id", set the target\'s documentId to its path in a passage '
+            f'(or to "@" for a list of bare ids), or pass --ignore-check {self.context.name or self.name}.'
         )
 
 

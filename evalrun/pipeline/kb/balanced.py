@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from evalrun.pipeline.kb.base import SentenceKb
-from evalrun.pipeline.kb.bm25 import best
 from evalrun.pipeline.kb.fusion import Fusion
 from evalrun.pipeline.stages import Query, Sentence, Story, Unsure
 
@@ -23,5 +22,5 @@ class BalancedKb(SentenceKb):
 
     def retrieve(self, query: Query) -> Sequence[Sentence] | Unsure[Sequence[Sentence]]:
         searches, limit = self.searches(query), self.size_limit(query)
-        rankings = [best(self._fusion.scores(search), limit, WEAKEST) for search in searches]
+        rankings = [self.rank(self._fusion.scores(search), limit, WEAKEST) for search in searches]
         return self.gather(query, searches, rankings)

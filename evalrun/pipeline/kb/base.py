@@ -1,9 +1,13 @@
 """What the built-in KBs share: a size limit, fairness between intents, and a sense of too little."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import zip_longest
 from typing import ClassVar
 
+from evalrun.pipeline.kb.bm25 import Scores, best
+from evalrun.pipeline.kb.follow_ups import with_topic
 from evalrun.pipeline.kb.titles import Titles
 from evalrun.pipeline.kb.words import Search, WordIndex
 from evalrun.pipeline.stages import KnowledgeBase, Query, Sentence, Story, Unsure
@@ -13,9 +17,15 @@ ENOUGH_COVERAGE = 0.45
 ENOUGH_OF_KNOWN = 0.67
 SCATTERED = 0.1
 COMPLETE = 0.999
+SAME_DOCUMENT = 0.8
+"""What is left of a passage's score for each better one from its document."""
+CANDIDATES_A_PLACE = 10
+
+Ranking = dict[int, float]
+"""Scores by position, best first."""
 
 
-def _in_turns(rankings: Sequence[Sequence[int]]) -> list[int]:
+def _in_turns(rankings: Sequence[Iterable[int]]) -> list[int]:
     places = (position for rank in zip_longest(*rankings) for position in rank if position is not None)
     return list(dict.fromkeys(places))
 
@@ -26,12 +36,13 @@ def _with_antecedent(sentence: Sentence, passages: Sequence[Sentence]) -> bool:
 
 class SentenceKb(KnowledgeBase):
     limit: ClassVar[int]
-    """The most sentences for one message, unless `params.topK` says otherwise."""
+    """The most passages for one message, unless `params.topK` says otherwise."""
     words: WordIndex
 
     def index(self, story: Story) -> None:
         self.words = story.derived(WordIndex)
         self.titles = story.derived(Titles)
+        self._ranks_documents = bool(story.documents)
 
     def size_limit(self, query: Query) -> int:
         return int(query.params.get("topK") or self.limit)
@@ -40,20 +51,38 @@ class SentenceKb(KnowledgeBase):
         """One for each intent, then one for each of their steps."""
         texts = [intent.search_text for intent in query.intents]
         texts += [step for intent in query.intents for step in intent.steps]
-        return [self.words.search(text) for text in texts]
+        return [with_topic(self.words.search(text), query.history, self.words) for text in texts]
+
+    def rank(self, scores: Scores, limit: int, floor: float = 0.0) -> Ranking:
+        """`floor` keeps weak sentences out of a story's context. Ranking metrics want every place filled."""
+        if not self._ranks_documents:
+            return {position: float(scores[position]) for position in best(scores, limit, floor)}
+        better: Counter[str | None] = Counter()
+        damped: Ranking = {}
+        for position in best(scores, max(limit, CANDIDATES_A_PLACE) * CANDIDATES_A_PLACE):
+            document = self.words.sentences[position].document
+            damped[position] = float(scores[position]) * SAME_DOCUMENT ** better[document]
+            better[document] += 1
+        return {position: damped[position] for position in sorted(damped, key=lambda one: -damped[one])[:limit]}
 
     def gather(
-        self, query: Query, searches: Sequence[Search], rankings: Sequence[Sequence[int]]
+        self, query: Query, searches: Sequence[Search], rankings: Sequence[Ranking]
     ) -> Sequence[Sentence] | Unsure[Sequence[Sentence]]:
         """Merges a ranking per search. The steps together get as many places as one intent."""
         asked = len(query.intents)
         positions = _in_turns([*rankings[:asked], _in_turns(rankings[asked:])])[: self.size_limit(query)]
-        passages = [self.words.sentences[position] for position in positions]
+        passages = [self._passage(position, rankings) for position in positions]
         for search, ranking in zip(searches[:asked], rankings, strict=False):
             kept = [self.words.sentences[position] for position in ranking if position in positions]
             if doubt := self.doubt(search, kept):
                 return Unsure(passages, doubt)
         return passages
+
+    def _passage(self, position: int, rankings: Sequence[Ranking]) -> Sentence:
+        passage = self.words.sentences[position]
+        if passage.document is None:
+            return passage
+        return replace(passage, score=round(max(ranking.get(position, 0.0) for ranking in rankings), 6))
 
     def doubt(self, search: Search, passages: Sequence[Sentence]) -> str | None:
         """A single look-up has done its job when one place in the story covers the question."""

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 import bm25s
@@ -53,6 +53,14 @@ class Bm25:
         documents = np.concatenate([self._documents[span] for span in spans])
         weights = np.concatenate([self._weights[span] for span in spans])
         return np.bincount(documents, weights, self.size).astype(np.float32)
+
+    def weighted_scores(self, weights: Mapping[str, float]) -> Scores:
+        scores = np.zeros(self.size, np.float32)
+        for term, weight in weights.items():
+            if term in self._ids:
+                span = self._span(term)
+                scores[self._documents[span]] += self._weights[span] * np.float32(weight)
+        return scores
 
     def by_term(self, terms: Sequence[str]) -> Scores:
         """A row of document scores for each term."""

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from evalrun.contracts.services import Services
-from evalrun.pipeline.kb.base import SentenceKb
-from evalrun.pipeline.kb.bm25 import Scores, best
+from evalrun.pipeline.kb.base import Ranking, SentenceKb
+from evalrun.pipeline.kb.bm25 import Scores
 from evalrun.pipeline.kb.fusion import Fusion
 from evalrun.pipeline.kb.words import Search
 from evalrun.pipeline.stages import Query, Sentence, Story, Unsure
@@ -47,12 +47,12 @@ class DenseKb(SentenceKb):
         if story.sentences:
             self._vectors = await self._embedder.embed([one.searchable for one in story.sentences], log)
 
-    def _rank(self, search: Search, vector: Scores, limit: int) -> list[int]:
+    def _rank(self, search: Search, vector: Scores, limit: int) -> Ranking:
         cosines, lexical = self._vectors @ vector, self._fusion.scores(search)
         if not lexical.any() and cosines.max() < RELATED:
-            return []
+            return {}
         fused = MEANING * _from_zero_to_one(cosines) + (1 - MEANING) * _from_zero_to_one(lexical)
-        return best(fused, limit, WEAKEST)
+        return self.rank(fused, limit, WEAKEST)
 
     async def retrieve(self, query: Query) -> Sequence[Sentence] | Unsure[Sequence[Sentence]]:
         searches, limit = self.searches(query), self.size_limit(query)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from evalrun.pipeline.kb.base import SentenceKb
-from evalrun.pipeline.kb.bm25 import Scores, best
+from evalrun.pipeline.kb.bm25 import Scores
 from evalrun.pipeline.kb.words import Search
 from evalrun.pipeline.stages import Query, Sentence, Unsure
 
@@ -14,16 +14,17 @@ WEAKEST = 0.4
 
 
 class FastKb(SentenceKb):
-    """BM25 with stemming; at most 3 sentences."""
+    """BM25 with stemming; at most 3 passages."""
 
     name = "kb-fast"
     limit = 3
 
     def retrieve(self, query: Query) -> Sequence[Sentence] | Unsure[Sequence[Sentence]]:
         searches, limit = self.searches(query), self.size_limit(query)
-        rankings = [best(self._scores(search), limit, WEAKEST) for search in searches]
+        rankings = [self.rank(self._scores(search), limit, WEAKEST) for search in searches]
         return self.gather(query, searches, rankings)
 
     def _scores(self, search: Search) -> Scores:
         scores = self.words.bm25.scores(search.weights)
-        return scores + PARAGRAPH * self.words.paragraph_scores(search) * (scores > 0)
+        scores = scores + PARAGRAPH * self.words.paragraph_scores(search) * (scores > 0)
+        return scores + (1 + PARAGRAPH) * self.words.topic_scores(search) if search.topic else scores

@@ -44,8 +44,10 @@ class Fusion:
 
     def scores(self, search: Search, by_term: Scores | None = None) -> Scores:
         if not self.matches_anything(search):
-            return np.zeros(len(self.words.paragraph_of), np.float32)
+            return self.words.topic_scores(search)
         grams = dict.fromkeys(self.words.analyzer.grams(search.text))
         scores: Scores = (self.by_term(search) if by_term is None else by_term).sum(axis=0)
         scores += self._grams.scores(grams) * (SPELLING * len(search.weights) / max(1, len(grams)))
+        if search.topic:
+            scores += (1 + SPELLING) * self.words.topic_scores(search)
         return scores * self._kind_boost[search.wanted] if search.wanted in self._kind_boost else scores

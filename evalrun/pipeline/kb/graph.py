@@ -47,12 +47,13 @@ class RelationGraph:
         for sentence in sentences:
             if sentence.paragraph != paragraph:
                 topic, paragraph = "".join(sentence.headings[-1:]), sentence.paragraph
-            stated = relations(sentence.text, topic)
-            topic = stated[0].subject if stated else topic
-            for relation in stated:
-                start, end = self._node(relation.subject), self._node(relation.object)
-                if start and end and start != end:
-                    self._add(Edge(start, relation.kind, end, sentence))
+            for line in sentence.text.split("\n"):
+                stated = relations(line, topic)
+                topic = stated[0].subject if stated else topic
+                for relation in stated:
+                    start, end = self._node(relation.subject), self._node(relation.object)
+                    if start and end and start != end:
+                        self._add(Edge(start, relation.kind, end, sentence))
 
     def _node(self, phrase: str) -> Node:
         """The old Tern pump and Tern are one thing, but a capital that opens a phrase proves no name."""

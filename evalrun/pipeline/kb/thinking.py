@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from evalrun.pipeline.kb.base import ENOUGH_COVERAGE, SentenceKb
-from evalrun.pipeline.kb.bm25 import best
+from evalrun.pipeline.kb.base import ENOUGH_COVERAGE, Ranking, SentenceKb
 from evalrun.pipeline.kb.graph import DEPTH, RelationGraph
 from evalrun.pipeline.kb.hops import Hops
 from evalrun.pipeline.kb.words import Search
@@ -33,10 +32,12 @@ class ThinkingKb(SentenceKb):
                 positions = longer
         return list(positions)
 
-    def _rank(self, search: Search, limit: int) -> list[int]:
-        hopped = best(self._hops.scores(search, limit), limit)
+    def _rank(self, search: Search, limit: int) -> Ranking:
+        scores = self._hops.scores(search, limit)
+        hopped = self.rank(scores, limit)
         chained = self._chained(search, max(limit - KEPT_FOR_HOPS, min(limit, DEPTH)))
-        return list(dict.fromkeys([*chained, *hopped]))[:limit]
+        positions = list(dict.fromkeys([*chained, *hopped]))[:limit]
+        return {position: hopped.get(position, float(scores[position])) for position in positions}
 
     def retrieve(self, query: Query) -> Sequence[Sentence] | Unsure[Sequence[Sentence]]:
         searches, limit = self.searches(query), self.size_limit(query)

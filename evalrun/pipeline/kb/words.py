@@ -1,7 +1,7 @@
 """The story's sentences by their words, which every built-in KB and the symbolic solver share."""
 
 from collections.abc import Container, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, pairwise
 
 import numpy as np
@@ -23,6 +23,8 @@ class Search:
     """Each term's idf."""
     total: float
     wanted: Wanted | None
+    topic: dict[str, float] = field(default_factory=dict)
+    """For a follow-up: the terms of earlier turns, each with what it is worth beside one of its own."""
 
     def share(self, terms: Container[str]) -> float:
         """How much of the search, by weight, the terms cover."""
@@ -40,7 +42,7 @@ class WordIndex:
         """The first sentence of each paragraph."""
         bounds = pairwise([*self.openings.tolist(), len(self.terms)])
         self._paragraphs = Bm25(chain.from_iterable(self.terms[start:end]) for start, end in bounds)
-        self._written = frozenset(story.text.split())
+        self._written = frozenset(chain.from_iterable(map(str.split, story.text.split("\n"))))
 
     def is_common_word(self, word: str) -> bool:
         """Whether the story also writes it in lower case."""
@@ -49,6 +51,9 @@ class WordIndex:
     def paragraph_scores(self, search: Search) -> Scores:
         """For each sentence, the BM25 score of its paragraph."""
         return self._paragraphs.scores(search.weights)[self.paragraph_of]
+
+    def topic_scores(self, search: Search) -> Scores:
+        return self.bm25.weighted_scores(search.topic)
 
     def search(self, question: str) -> Search:
         text = without_asking(question)

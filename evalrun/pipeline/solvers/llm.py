@@ -21,6 +21,8 @@ def _prompt(query: Query) -> str:
         f"- ({passage.headings[-1]}) {passage.text}" if passage.headings else f"- {passage.text}"
         for passage in query.passages
     ]
+    if query.history:
+        lines += ["", "Conversation so far:", *(f"{turn['role']}: {turn['content']}" for turn in query.history)]
     return "\n".join(["Passages:", *lines, "", f"Question: {query.question}"])
 
 

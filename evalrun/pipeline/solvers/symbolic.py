@@ -7,6 +7,7 @@ from evalrun.pipeline.solvers.evidence import Evidence
 from evalrun.pipeline.solvers.short import offers_a_choice, span, yes_or_no
 from evalrun.pipeline.stages import NO_EVIDENCE, GoalSolver, Intent, Query, Sentence, Story, Unsure
 from evalrun.pipeline.text.cues import GIVES_REASON, LEANS_BACK, asks_for_depth
+from evalrun.pipeline.text.passages import sentences_of
 
 RELEVANT = 0.2
 """Passages that cover less of a question than this are no evidence."""
@@ -86,7 +87,8 @@ class SymbolicSolver(GoalSolver):
     def solve(self, query: Query) -> str | Unsure[str]:
         if not query.passages or not query.intents:
             return Unsure(NO_EVIDENCE, "no passages")
-        answers = [self._answer(intent, query.passages) for intent in query.intents]
+        sentences = sentences_of(query.passages)
+        answers = [self._answer(intent, sentences) for intent in query.intents]
         text = " ".join(dict.fromkeys(part for parts, _ in answers for part in parts))
         doubt = next((doubt for _, doubt in answers if doubt), None)
         return Unsure(text, doubt) if doubt else text
