@@ -9,7 +9,7 @@ from evalrun.pipeline.kb.words import Search, WordIndex
 TURNS = 6
 FADING = 0.7
 """What is left of a turn's say for each one after it."""
-TOPIC = 1.0
+TOPIC = 2.0
 """How many terms of the question the whole conversation is worth."""
 TELLING_TERMS = 4
 """A turn with more terms than this shares its say among them."""
