@@ -25,7 +25,15 @@ def expand_cells(
     settings: Settings,
     target_flag: str | None,
     reader: MetricReader,
+    trials_a_cell: int = 1,
 ) -> list[Cell]:
+    """`trials_a_cell` is the fewest that a cell will run, by which a vast matrix is refused before it is built."""
+    size = math.prod(map(len, spec.matrix.values()))
+    if spec.matrix and size * trials_a_cell > MAX_TRIALS:
+        raise UsageError(
+            f"{source.place('matrix')}: makes {size:,} cells and at least {size * trials_a_cell:,} trials, "
+            f"over the limit of {MAX_TRIALS:,} a run. Shrink it, or use --limit."
+        )
     suite_gate = reader.gate(spec.gate, source.place("gate"))
     found = [(place, DefaultCell(cell)) for place, cell in _written_cells(spec, driver, source)]
     if not found and not source.problems:
@@ -64,8 +72,6 @@ def _written_cells(spec: SuiteSpec, driver: Driver, source: FolderSource) -> Ite
         for index, cell in enumerate(listed or []):
             yield source.place(f"{key}[{index}]"), cell
     place = source.place("matrix")
-    if math.prod(map(len, spec.matrix.values())) > MAX_TRIALS:
-        raise UsageError(f"{place}: makes more cells than the limit of {MAX_TRIALS:,} trials a run. Shrink it.")
     for values in itertools.product(*spec.matrix.values()) if spec.matrix else ():
         point = dict(zip(spec.matrix, values, strict=True))
         if cell := source.parse(driver.cell_model, {"label": _label(as_json(point))} | _nested(point, place), place):

@@ -44,7 +44,7 @@ def unicode_encoding(start: bytes) -> str:
 
 def read_text(path: Path, warn: Warn) -> str:
     """The file's text, with `\\n` line ends and no byte-order mark."""
-    name, data = shown(path), _read_bytes(path)
+    name, data = shown(path), read_bytes(path)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"%PDF-", b"{\\rtf")):
         raise UsageError(f"{name}: this is an office document or an archive, not text. Export it as UTF-8.")
     encoding = unicode_encoding(data[:2000])
@@ -63,7 +63,8 @@ def read_text(path: Path, warn: Warn) -> str:
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
 
 
-def _read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path) -> bytes:
+    """Within the limit, and noted in `files_read`."""
     try:
         if path.is_dir():
             raise UsageError(f"{shown(path)}: is a folder. Name a file.")

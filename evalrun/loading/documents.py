@@ -1,5 +1,6 @@
 """Picks the parser for a file, and words pydantic's errors for the person who wrote it."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,11 @@ from evalrun.base.text import excerpt
 from evalrun.contracts.driver import Columns, ModelT
 from evalrun.loading.decoding import Warn, read_text, shown
 from evalrun.loading.json_text import parse_json, parse_json_lines
+from evalrun.loading.table_text import rules_of, too_many_rows
 
+_WORKBOOKS = (".xlsx", ".xlsm")
+# Hugging Face's datasets and pandas save JSON Lines as .json.
+_TWO_OBJECTS = re.compile(r"\s*\{[^\n]*\}[ \t]*\n\s*\{")
 _WANTED = {
     "string_type": "text",
     "list_type": "a list, such as [...]",
@@ -30,28 +35,58 @@ _WANTED = {
 
 
 def read_document(path: Path, warn: Warn) -> Any:
-    text = read_text(path, warn)
-    if path.suffix.lower() not in (".yaml", ".yml"):
-        return parse_json(text, shown(path))
+    return _parse_document(read_text(path, warn), shown(path), warn)
+
+
+def _parse_document(text: str, name: str, warn: Warn) -> Any:
+    if not name.lower().endswith((".yaml", ".yml")):
+        return parse_json(text, name)
     from evalrun.loading.yaml_text import parse_yaml
 
-    return parse_yaml(text, shown(path))
+    return parse_yaml(text, name, warn)
+
+
+def is_table(name: str) -> bool:
+    return name.lower().endswith((".csv", ".tsv", *_WORKBOOKS))
+
+
+def read_as_text(path: Path, warn: Warn) -> str:
+    """What `parse_records` takes. A workbook too becomes text, so that it can be digested and sent to workers."""
+    if path.suffix.lower() not in _WORKBOOKS:
+        return read_text(path, warn)
+    from evalrun.loading.workbook import workbook_as_text
+
+    return workbook_as_text(path)
 
 
 def read_records(path: Path, columns: Columns | None, problems: list[str], warn: Warn) -> Iterator[tuple[str, Any]]:
-    """The place and value of each record in a file of any supported kind."""
-    name, suffix = shown(path), path.suffix.lower()
-    if suffix in (".csv", ".tsv") and columns:
-        from evalrun.loading.table_text import parse_table
+    """The place and value of each record in a file of any supported kind. A table needs `columns`."""
+    name = shown(path)
+    if not (columns and is_table(name)) and not name.lower().endswith((".jsonl", ".ndjson", ".json", ".yaml", ".yml")):
+        tables = ", .csv, .tsv, .xlsx" if columns else ""
+        raise UsageError(
+            f"{name}: its ending is not that of a format that is read. Use .jsonl, .json{tables} or .yaml."
+        )
+    yield from parse_records(read_as_text(path, warn), name, columns, problems, warn)
 
-        yield from parse_table(read_text(path, warn), name, columns, problems)
-    elif suffix in (".jsonl", ".ndjson"):
-        yield from parse_record_lines(read_text(path, warn), name, problems)
-    elif suffix in (".json", ".yaml", ".yml"):
-        yield from _listed(read_document(path, warn), name)
-    else:
-        tables = ", .csv, .tsv" if columns else ""
-        raise UsageError(f"{name}: its ending does not tell its format. Use .jsonl, .json{tables} or .yaml.")
+
+def parse_records(
+    text: str, name: str, columns: Columns | None, problems: list[str], warn: Warn
+) -> Iterator[tuple[str, Any]]:
+    if columns and name.lower().endswith(_WORKBOOKS):
+        from evalrun.loading.workbook import parse_workbook
+
+        return parse_workbook(text, name, columns, problems, warn)
+    if columns and is_table(name):
+        from evalrun.loading.csv_text import parse_csv
+
+        return parse_csv(text, name, columns, problems, warn)
+    if name.lower().endswith((".json", ".yaml", ".yml")) and not _TWO_OBJECTS.match(text):
+        return _listed(_parse_document(text, name, warn), name)
+    limit = rules_of(columns).most_rows if columns else None
+    if limit and text.count("\n{") >= limit + (not text.startswith("{")):
+        raise too_many_rows(name, limit)
+    return parse_record_lines(text, name, problems)
 
 
 def parse_record_lines(text: str, name: str, problems: list[str]) -> Iterator[tuple[str, Any]]:

@@ -1,5 +1,6 @@
 """Parses YAML without guessing types: `No`, `1.10`, `12:30` and `007` stay the text that was typed."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,19 +10,29 @@ from evalrun.base.errors import UsageError
 from evalrun.base.jsonio import too_deep, well_formed
 from evalrun.base.limits import MAX_NESTING, MAX_YAML_ALIAS_NODES
 from evalrun.base.schema import Unquoted
+from evalrun.base.text import excerpt
+from evalrun.loading.decoding import Warn
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _KNOWN_TAGS = {None, "!", *(_STANDARD_TAG + tag for tag in ("str", "int", "float", "bool", "null", "seq", "map"))}
 _NULLS = ("", "~", "null", "Null", "NULL")
+_HOLDS_WORDING = re.compile(
+    r"mention|contain|answer|input|question|query|rubric|content|reference|truth", re.IGNORECASE
+)
+_CUT_AT_HASH = re.compile(r" #( ?\d|[^\s#])[^\n]*")
+_CUT_AT_COMMA = re.compile(r"(?<=\d),(\d+)[^,\]}\n]*")
 
 
 class _Builder:
     """Builds values from parser events, which lets it stop at a limit before anything is expanded."""
 
-    def __init__(self, events: Iterator[Any], name: str) -> None:
-        self._events = events
+    def __init__(self, text: str, name: str, warn: Warn) -> None:
+        self._events = iter(yaml.parse(text, Loader=_LOADER))
+        self._lines = text.split("\n")
         self._name = name
+        self._warn = warn
+        self._key = ""
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._nodes = 0
         self._aliased_nodes = 0
@@ -51,6 +62,8 @@ class _Builder:
         if isinstance(event, yaml.ScalarEvent):
             is_text = event.style or event.tag in ("!", _STANDARD_TAG + "str")
             value = well_formed(event.value) if is_text else Unquoted(event.value)
+            if not is_text:
+                self._note_if_cut(event)
         elif depth >= MAX_NESTING:
             raise self._refusal(event, f"is nested past the limit of {MAX_NESTING} levels. Flatten it.")
         elif isinstance(event, yaml.SequenceStartEvent):
@@ -60,6 +73,22 @@ class _Builder:
         if event.anchor:
             self._anchors[event.anchor] = value, self._nodes - before
         return value
+
+    def _note_if_cut(self, event: Any) -> None:
+        """YAML ends `ticket #12` at the #, and parts `[1,000]` at the comma. Both are valid, and seldom meant."""
+        end = event.end_mark
+        line = self._lines[end.line] if end.line < len(self._lines) else ""
+        if not line.startswith((" #", ","), end.column):
+            return
+        is_wording = _HOLDS_WORDING.search(self._key)
+        if (cut := _CUT_AT_HASH.match(line, end.column)) and (is_wording or cut[1].isdigit()):
+            cause = "is cut off at the #, which starts a comment"
+        elif (cut := _CUT_AT_COMMA.match(line, end.column)) and (is_wording or re.fullmatch(r"0\d\d", cut[1])):
+            cause = "is parted at the comma"
+        else:
+            return
+        whole = excerpt((event.value[-40:] + cut[0]).strip(), 60)
+        self._warn(f'{self._name}: line {end.line + 1}: "{whole}" {cause}. If it is one text, put it in quotes.')
 
     def _until(self, end: type) -> Iterator[Any]:
         while not isinstance(event := next(self._events), end):
@@ -79,7 +108,9 @@ class _Builder:
         own: dict[str, Any] = {}
         merged: dict[str, Any] = {}
         for event in self._until(yaml.MappingEndEvent):
-            key, value = self._node(event, depth), self._node(next(self._events), depth)
+            key = self._node(event, depth)
+            self._key = key if isinstance(key, str) else ""
+            value = self._node(next(self._events), depth)
             if not isinstance(key, str):
                 raise self._refusal(event, 'a key must be text. Put a {{placeholder}} in quotes: "{{input}}".')
             if key == "<<" and isinstance(key, Unquoted):
@@ -103,10 +134,10 @@ def _remedy(lines: list[str]) -> str:
     return "Indent with spaces, not tabs, and quote text that holds a colon, # or braces."
 
 
-def parse_yaml(text: str, name: str) -> Any:
+def parse_yaml(text: str, name: str, warn: Warn) -> Any:
     """The document's value, which is None for a file of comments alone."""
     try:
-        value = _Builder(iter(yaml.parse(text, Loader=_LOADER)), name).document()
+        value = _Builder(text, name, warn).document()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""

@@ -1,47 +1,58 @@
 """Outputs that were made elsewhere, read from a file."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from itertools import product
+from typing import Any, NamedTuple
 
 from pydantic import Field
 
-from evalrun.base.errors import TrialError, UsageError, nearest
+from evalrun.base.errors import TrialError, UsageError
 from evalrun.base.jsonio import Json, digest
-from evalrun.base.schema import Free, Name, NonNegative, OpenModel
+from evalrun.base.schema import Name, NonNegative, OpenModel, as_json, as_text
 from evalrun.contracts.requests import Request
-from evalrun.contracts.target import Readiness, Target, TargetContext, TargetSpec
-from evalrun.loading.documents import parse_record_lines, validated
+from evalrun.contracts.target import Readiness, Target, TargetContext
+from evalrun.loading.documents import is_table, parse_record_lines, parse_records, validated
+from evalrun.loading.usual_names import id_from_input, plain_input
 from evalrun.records.cell_config import CellConfig
+from evalrun.replies.reader import ReplyReader
+from evalrun.replies.specs import ReplySpec
 from evalrun.runtime.log import TrialLog
-from evalrun.targets.reported import take_reply
+from evalrun.targets.recorded_lines import RecordedColumns, RecordedColumnsSpec
 
-Key = tuple[str, str | None, int | None, str | None]
-"""A line's id, cell, repeat and suite."""
+_NOT_OUTPUT = ("id", "input", "suite", "cell", "repeat", "latencyMs", "history", "vars")
 
 
-class RecordedSpec(TargetSpec):
+class RecordedSpec(ReplySpec):
     file: Name
+    columns: RecordedColumnsSpec | None = None
 
 
-class Line(OpenModel):
-    id: Name
+class Placing(OpenModel):
+    id: Name | None = None
     suite: Name | None = None
     cell: Name | None = None
     repeat: int | None = Field(default=None, ge=0)
     latency_ms: NonNegative | None = Field(default=None, alias="latencyMs")
-    answer: Free = None
-    context: Free = None
-    intents: Free = None
-    answers: Free = None
-    reply: Free = None
-    usage: Free = None
-    model: Free = None
 
 
-_KEYS = [field.alias or name for name, field in Line.model_fields.items()]
+class Slot(NamedTuple):
+    case: str
+    """Its id or its input."""
+    cell: str | None
+    repeat: int | None
+    suite: str | None
+
+
+class Line(NamedTuple):
+    place: str
+    has_id: bool
+    latency_ms: float | None
+    fields: Json
 
 
 class RecordedTarget(Target):
-    """Outputs in a JSON Lines file."""
+    """Outputs in a file: JSON Lines, JSON, YAML or a table."""
 
     name = "recorded"
     spec_model = RecordedSpec
@@ -51,27 +62,49 @@ class RecordedTarget(Target):
         self._file = context.services.variables.expand(spec.file, f"{context.place}.file", secret=False)
         text = context.services.read_text(self._file)
         self._digest = digest(text)
-        self._lines: dict[Key, Line] = {}
+        self._by_id: dict[Slot, Line] = {}
+        self._by_input: dict[Slot, list[Line]] = defaultdict(list)
+        self._reader = ReplyReader(spec, context)
         problems: list[str] = []
-        for place, value in parse_record_lines(text, self._file, problems):
+        for place, fields in self._records(text, problems):
             try:
-                self._add(validated(Line, value, place), value, place)
+                self._add(fields, place)
             except UsageError as error:
                 problems += error.problems
         if problems:
             raise UsageError(*problems)
 
-    def _add(self, line: Line, written: Json, place: str) -> None:
-        for key in written:
-            # Other fields are welcome, but a misspelt "cell" would serve this line to every cell.
-            if key not in _KEYS and key not in Line.model_fields and not key.startswith("_"):
-                match = nearest(key, _KEYS, cutoff=0.8)
-                if match and match not in written:
-                    raise UsageError(f'{place}: unknown key "{key}". Did you mean "{match}"?')
-        if line.suite in (None, self.context.suite_id):
-            slot = (self._id(line.id), line.cell, line.repeat, line.suite)
-            if self._lines.setdefault(slot, line) is not line:
-                raise UsageError(f'{place}: id "{line.id}" is given twice. Keep one, or add "cell" or "repeat".')
+    def _records(self, text: str, problems: list[str]) -> Iterator[tuple[str, Any]]:
+        has_paths = bool(self.spec.answer or self.spec.context)
+        columns = RecordedColumns(self.spec.columns, self.context.request_kind, has_paths=has_paths)
+        # JSON Lines have always been read under any ending.
+        if self._file.lower().endswith((".csv", ".tsv", ".yaml", ".yml")) and text.lstrip().startswith('{"'):
+            records = parse_record_lines(text, self._file, problems)
+        else:
+            records = parse_records(text, self._file, columns, problems, self.context.services.warn)
+            if is_table(self._file):
+                yield from records
+                return
+        for place, value in records:
+            try:
+                yield place, columns.from_json(value, place) if isinstance(value, dict) else value
+            except ValueError as error:
+                problems.append(f"{place}: the retrieved ids' field {error}")
+
+    def _add(self, fields: Any, place: str) -> None:
+        placing = validated(Placing, fields, place)
+        asked = as_text(fields.get("input"))
+        if placing.id is None and not isinstance(asked, str):
+            raise UsageError(f'{place}: "id" is missing. Add it, or the question as "input".')
+        if placing.suite not in (None, self.context.suite_id):
+            return
+        line = Line(place, placing.id is not None, placing.latency_ms, fields)
+        if placing.id is not None:
+            slot = Slot(self._id(placing.id), placing.cell, placing.repeat, placing.suite)
+            if self._by_id.setdefault(slot, line) is not line:
+                raise UsageError(f'{place}: id "{placing.id}" is given twice. Keep one, or add "cell" or "repeat".')
+        if isinstance(asked, str):
+            self._by_input[Slot(plain_input(asked), placing.cell, placing.repeat, placing.suite)].append(line)
 
     def _id(self, case_id: str) -> str:
         return case_id if self.context.request_kind == "question" else case_id.casefold()
@@ -81,9 +114,47 @@ class RecordedTarget(Target):
 
     async def respond(self, request: Request, log: TrialLog) -> Json:
         log.timed = False
-        case, label = self._id(request.case_id), request.cell["label"]
-        for cell, repeat, suite in product((label, None), (request.repeat, None), (self.context.suite_id, None)):
-            if line := self._lines.get((case, cell, repeat, suite)):
-                log.reported_ms = line.latency_ms
-                return take_reply(vars(line), request.kind, self.context.services, log)
+        line = self._find(request)
+        log.reported_ms = line.latency_ms
+        output = _output(line)
+        if request.kind == "decision" and "answers" not in output and not self.spec.answers:
+            output = _as_decision(output)
+        return self._reader.read(output, log)
+
+    def _find(self, request: Request) -> Line:
+        scopes = list(product((request.cell["label"], None), (request.repeat, None), (self.context.suite_id, None)))
+        for scope in scopes:
+            if line := self._by_id.get(Slot(self._id(request.case_id), *scope)):
+                return line
+        asked = plain_input(request.input)
+        for scope in scopes:
+            lines = [line for line in self._by_input.get(Slot(asked, *scope), ()) if _could_answer(line, request)]
+            if other := next((line for line in lines[1:] if _output(line) != _output(lines[0])), None):
+                raise TrialError(f"{lines[0].place} and {other.place} both have this input. Give cases and lines ids.")
+            if lines:
+                return lines[0]
         raise TrialError(f"{self._file} has no line for this case, cell and repeat. Add one.")
+
+
+def _could_answer(line: Line, request: Request) -> bool:
+    """A line with an id belongs to the case of that id, unless the cases have none of their own."""
+    if line.has_id and not request.case_id.startswith(id_from_input(request.input)):
+        return False
+    written = {key: as_json(line.fields[key]) for key in ("history", "vars") if line.fields.get(key) is not None}
+    variables = {key: value for key, value in line.fields.items() if key.startswith("vars.")}
+    sent = getattr(request, "vars", {})
+    return all(value == getattr(request, key, value) for key, value in written.items()) and all(
+        str(value) == str(sent.get(key.removeprefix("vars."))) for key, value in variables.items()
+    )
+
+
+def _output(line: Line) -> Json:
+    return {key: as_json(value) for key, value in line.fields.items() if key not in _NOT_OUTPUT and value is not None}
+
+
+def _as_decision(output: Json) -> Json:
+    """A router's own reply, such as {"agent": "billing", "confidence": 0.9}."""
+    about = {key: output.pop(key) for key in ("usage", "model", "error") if key in output}
+    if list(output) == ["answer"]:
+        return about | {"answers": output["answer"]}
+    return about | ({"answers": output} if output else {})

@@ -117,7 +117,10 @@ def test_bad_suite_files(project, refused, name, content, message):
         ("q.csv", 'id,input,answerMustMention\na,"Who,c\nb,d,e', "line 2: a quote is unclosed"),
         ("q.csv", "id,input,answerMustMention\na,b,x||y", "the term is empty"),
         ("q.csv", "a,b,c", "has no header row"),
-        ("q.xlsx", "", "its ending does not tell its format"),
+        ("q.ods", "", "Use .jsonl, .json, .csv, .tsv, .xlsx or .yaml"),
+        ("q.xlsx", "id,input", "is not an Excel workbook"),
+        ("q.xlsx", b"PK\x03\x04...", "is damaged"),
+        ("q.xlsx", b"\xd0\xcf\x11\xe0", "has a password"),
     ],
 )
 def test_bad_question_files(project, refused, name, content, message):
@@ -129,7 +132,7 @@ def test_bad_question_files(project, refused, name, content, message):
 def test_a_link_cannot_lead_out_of_the_suites_folder(project, refused):
     project.suite([question()], story=None)
     (project.root / "suites/s/story.nl").symlink_to(project.root / "app.py")
-    assert "is outside the suites folder" in refused()
+    assert "leads outside the suites folder" in refused()
 
 
 def test_a_file_over_the_limit(project, refused):

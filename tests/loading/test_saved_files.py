@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import unicodedata
+from functools import partial
 
 import pytest
 import yaml
@@ -12,13 +13,14 @@ from hypothesis import strategies as st
 
 from evalrun.base.errors import UsageError
 from evalrun.base.schema import as_json
-from evalrun.drivers.question_answering.questions import QuestionColumns
+from evalrun.loading import yaml_text
+from evalrun.loading.csv_text import parse_csv
 from evalrun.loading.decoding import read_text
 from evalrun.loading.json_text import parse_json
-from evalrun.loading.table_text import parse_table
-from evalrun.loading.yaml_text import parse_yaml
+from evalrun.loading.table_text import TableColumns
 from tests.support.project import question
 
+parse_yaml = partial(yaml_text.parse_yaml, warn=print)
 STORY = "Маяк хранит Марта.\nZoé runs the café.\n"
 QUESTIONS = [
     question("a", "Кто хранит маяк?", answerMustMention=["Марта"]),
@@ -153,7 +155,9 @@ def test_parsers_refuse_rather_than_crash(text):
 def test_any_cell_survives_any_delimiter(inputs, delimiter):
     table = io.StringIO()
     csv.writer(table, delimiter=delimiter, lineterminator="\n").writerows([("id", "input"), *enumerate(inputs)])
-    assert [record["input"] for _, record in parse_table(table.getvalue(), "f", QuestionColumns(), [])] == inputs
+    assert [
+        record["input"] for _, record in parse_csv(table.getvalue(), "f", TableColumns(["id"]), [], print)
+    ] == inputs
 
 
 def test_yaml_merges_and_comments_alone():

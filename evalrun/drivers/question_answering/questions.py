@@ -1,20 +1,29 @@
-"""A question and what is expected of it, in JSON, YAML or a spreadsheet's row."""
+"""A question and what is expected of it, inline or in a file."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
-from evalrun.base.errors import listing
-from evalrun.base.jsonio import Json
+from evalrun.base.errors import UsageError, listing, unknown
+from evalrun.base.jsonio import digest
+from evalrun.base.limits import MAX_TRIALS
 from evalrun.base.schema import FilledText, FreeObject, Model, Name, Text, as_text
+from evalrun.base.text import excerpt, plural
 from evalrun.contracts.driver import SuiteSource
 from evalrun.contracts.specs import CaseSpec
+from evalrun.drivers.question_answering.columns import ColumnsSpec, QuestionColumns
+from evalrun.drivers.question_answering.rows import TERM_KEYS
+from evalrun.loading.documents import is_table
+from evalrun.loading.usual_names import id_from_input
 from evalrun.records.suite import Case
 from evalrun.scoring.terms import fold
 
-TERM_KEYS = ("contextMustMention", "contextMustNotMention", "answerMustMention", "answerMustNotContain")
+_ROLES = {role: role for role in ("user", "assistant", "system", "developer", "tool")}
+_ROLES |= {"human": "user", "ai": "assistant", "bot": "assistant", "agent": "assistant", "model": "assistant"}
+_WHOLE_FLOAT = re.compile(r"-?\d+\.0")
 
 
 def _wording(value: Any) -> str:
@@ -38,6 +47,47 @@ Term = Annotated[
 ]
 
 
+def _filled(value: Any, what: str) -> str:
+    text = str(value).lower() if isinstance(value, bool) else as_text(value)
+    if not isinstance(text, str):
+        raise ValueError(f"{what} is text or a number. Put it in quotes.")
+    if not text.strip():
+        raise ValueError(f"{what} is empty. Fill it in, or remove it.")
+    return text.strip()
+
+
+def _answer(value: Any) -> str | list[str]:
+    if isinstance(value, list):
+        return list(dict.fromkeys(_filled(item, "a reference answer") for item in value))
+    return _filled(value, "a reference answer")
+
+
+def _documents(value: Any) -> list[str] | dict[str, float]:
+    if isinstance(value, dict):
+        return {_filled(key, "a document's id"): _grade(key, grade) for key, grade in value.items()}
+    ids = value if isinstance(value, list) else [value]
+    return list(dict.fromkeys(_filled(each, "a document's id") for each in ids))
+
+
+def _grade(key: str, value: Any) -> float:
+    if not re.fullmatch(r"-?\d{1,9}(\.\d+)?", str(value)):
+        raise ValueError(f'the grade of "{key}" is no number. Give one, above 0 for a relevant document.')
+    return float(value)
+
+
+def _role(value: Any) -> str:
+    role = _ROLES.get(str(value).strip().lower())
+    if role is None:
+        raise ValueError(unknown("role", str(value), _ROLES.values()))
+    return role
+
+
+_ONE_OR_MORE = [_WORDING_SCHEMA, {"type": "array", "items": _WORDING_SCHEMA}]
+_GRADED = {"type": "object", "additionalProperties": {"type": "number"}}
+Answer = Annotated[Any, BeforeValidator(_answer), WithJsonSchema({"anyOf": _ONE_OR_MORE})]
+Documents = Annotated[Any, BeforeValidator(_documents), WithJsonSchema({"anyOf": [*_ONE_OR_MORE, _GRADED]})]
+
+
 class IntentSpec(Model):
     intent_must_mention: list[Term] = Field(min_length=1)
     order_independent: bool = True
@@ -50,52 +100,137 @@ class ExpectedSpec(Model):
     answer_must_mention: list[Term] | None = None
     answer_must_not_contain: list[Term] | None = None
     rubric: FilledText | None = None
-    answer: FilledText | list[FilledText] | None = None
-    documents: list[Name] | dict[str, float] | None = None
+    answer: Answer | None = None
+    documents: Documents | None = None
     unanswerable: bool = False
 
 
 class TurnSpec(Model):
-    role: Name
+    role: Annotated[str, BeforeValidator(_role)]
     content: Text
 
 
 class QuestionSpec(CaseSpec):
+    id: Name = ""
     input: FilledText
     history: list[TurnSpec] = []
     vars: FreeObject | None = None
     expected: ExpectedSpec | None = None
 
 
-class QuestionColumns:
-    known: Sequence[str] = ("id", "input", "tags", "intentMustMention", *TERM_KEYS, "rubric", "mustPass", "description")
-    required: Sequence[str] = ("id", "input")
+def read_questions(
+    inline: list[Any],
+    file: str | None,
+    source: SuiteSource,
+    *,
+    needs_checks: bool,
+    columns: ColumnsSpec | None = None,
+    has_own_oracles: bool = False,
+) -> list[Case]:
+    """`has_own_oracles`: they check any case, and may read the metadata into which a table's other columns go."""
 
-    def to_record(self, row: Mapping[str, str], others: Mapping[str, str]) -> Json:
-        record: Json = {key: row[key] for key in ("id", "input", "mustPass", "description") if key in row}
-        expected: Json = {key: _terms(row[key]) for key in TERM_KEYS if key in row}
-        if "intentMustMention" in row:
-            expected["intents"] = [{"intentMustMention": _terms(row["intentMustMention"])}]
-        if "rubric" in row:
-            expected["rubric"] = row["rubric"]
-        tags = [tag.strip() for tag in re.split(r"&&|[\n,;|]", row.get("tags", "")) if tag.strip()]
-        return record | {"tags": tags, "expected": expected, "metadata": dict(others) or None}
+    def layout(chosen: ColumnsSpec | None) -> QuestionColumns:
+        return QuestionColumns(chosen, source.warn, needs_checks=needs_checks, has_own_oracles=has_own_oracles)
+
+    records = source.listed(inline, "questions", None)
+    placed = _cases(records, source.place("questions"), layout(None if file else columns), source, is_table=False)
+    if file:
+        in_file = layout(columns)
+        in_file.most_rows = None if getattr(source, "narrowed", False) else MAX_TRIALS
+        placed += _cases(source.records(file, "questionsFile", in_file), file, in_file, source, is_table=is_table(file))
+    _make_ids([case for _, case in placed if not case.id], source)
+    cases = []
+    for place, case in placed:
+        if source.claim(case.id, place):
+            cases.append(case)
+            if needs_checks and not case.expected:
+                keys = listing(["answer", "documents", "unanswerable", *TERM_KEYS, "intents", "rubric"])
+                source.problem(place, f'"{case.id}" has no check. Fill in one of the expected {keys}.')
+    return cases
 
 
-def _terms(cell: str) -> list[str | list[str]]:
-    terms = [term for line in cell.split("\n") if line.strip() for term in line.split("&&")]
-    return [[wording.strip() for wording in term.split("|")] if "|" in term else term.strip() for term in terms]
-
-
-def read_questions(inline: list[Any], file: str | None, source: SuiteSource, *, needs_checks: bool) -> Iterator[Case]:
-    for place, value in source.listed(inline, "questions", file, QuestionColumns()):
-        question = source.parse(QuestionSpec, value, place)
-        if question and source.claim(question.id, place):
+def _cases(
+    records: Iterable[tuple[str, Any]], name: str, columns: QuestionColumns, source: SuiteSource, *, is_table: bool
+) -> list[tuple[str, Case]]:
+    placed = []
+    for place, value in records if is_table else _in_our_form(list(records), name, columns, source):
+        if question := source.parse(QuestionSpec, value, place):
             written = question.expected.as_json() if question.expected else {}
-            expected = {key: value for key, value in written.items() if value}
-            if needs_checks and not expected:
-                keys = listing(["answer", "documents", *TERM_KEYS, "intents", "rubric"])
-                source.problem(place, f'"{question.id}" has no check. Under "expected", fill in one of {keys}.')
-            case = question.to_case(question.input, expected)
+            case = question.to_case(question.input, {key: value for key, value in written.items() if value})
             case.history, case.vars = tuple(turn.as_json() for turn in question.history), question.vars
-            yield case
+            placed.append((place, case))
+    if columns.is_foreign:
+        for key in ("answer", "documents"):
+            _undo_floats([case for _, case in placed if key in case.expected], key)
+    if doubtful := columns.rows.doubtful_terms:
+        source.warn(
+            f'{name}: "{excerpt(doubtful[0], 60)}" is one forbidden term, since a comma or semicolon parts none '
+            f'({plural(len(doubtful), "such term")}). Part terms with &&, or write ["…"] for one that is meant.'
+        )
+    return placed
+
+
+def _in_our_form(
+    records: list[tuple[str, Any]], name: str, columns: QuestionColumns, source: SuiteSource
+) -> Iterator[tuple[str, Any]]:
+    """JSON records that another tool wrote are read like the rows of a table."""
+    objects = [record for _, record in records if isinstance(record, dict)]
+    keys = [key for key in dict.fromkeys(key for record in objects for key in record) if key == "_id" or key[:1] != "_"]
+    has_expected = any(isinstance(record.get("expected"), dict) for record in objects)
+    try:
+        meanings = columns.assign_keys(keys, name, has_expected=has_expected) if objects else None
+    except UsageError as error:
+        for problem in error.problems:
+            source.problem(name, problem.removeprefix(f"{name}: "))
+        return
+    for place, record in records:
+        if meanings is None or not isinstance(record, dict):
+            yield place, record
+            continue
+        filled = {key: value for key, value in record.items() if _is_filled(value)}
+        known = {meanings[key]: value for key, value in filled.items() if key in meanings}
+        try:
+            yield place, columns.to_record(known, {key: filled[key] for key in filled if key not in meanings})
+        except ValueError as error:
+            source.problem(place, str(error))
+
+
+def _is_filled(value: Any) -> bool:
+    if isinstance(value, str):
+        return bool(value.strip())
+    return value is not None and value == value  # NaN is pandas' empty cell.
+
+
+def _undo_floats(cases: list[Case], key: str) -> None:
+    """pandas writes a column of whole numbers that has a gap as 12.0, which is not the id 12."""
+    values = [case.expected[key] for case in cases]
+    texts = (text for value in values for text in ([value] if isinstance(value, str) else value))
+    if all(map(_WHOLE_FLOAT.fullmatch, texts)):
+        for case, value in zip(cases, values, strict=True):
+            if isinstance(value, str):
+                case.expected[key] = value.removesuffix(".0")
+            elif isinstance(value, list):
+                case.expected[key] = [text.removesuffix(".0") for text in value]
+
+
+def _make_ids(cases: list[Case], source: SuiteSource) -> None:
+    """From what is asked, so that a baseline survives sorting the file and correcting a reference."""
+    alike = defaultdict(list)
+    for case in cases:
+        case.id = id_from_input(case.input)
+        if case.history or case.vars:
+            case.id += f"-{digest(case.history, case.vars)[:6]}"
+        alike[case.id].append(case)
+    repeated = [same for same in alike.values() if len(same) > 1]
+    seen: Counter[str] = Counter()
+    for same in repeated:
+        for case in same:
+            case.id += f"-{digest(case.expected, case.tags)[:6]}"
+            seen[case.id] += 1
+            if seen[case.id] > 1:
+                case.id += f"-{seen[case.id]}"
+    if repeated:
+        source.warn(
+            f'{source.place("")}: "{excerpt(repeated[0][0].input, 60)}" is asked more than once '
+            f"({plural(len(repeated), 'such question')}). Each is a case of its own."
+        )
