@@ -55,6 +55,37 @@ def test_no_verdict_is_guessed(question):
 
 
 @pytest.mark.parametrize(
+    ("story", "question"),
+    [
+        ("Marta hired Jonas.", "Did Jonas hire Marta?"),
+        ("Marta did not hire Jonas.", "Did Jonas hire Marta?"),
+        ("Jonas was hired by Marta.", "Did Jonas hire Marta?"),
+        ("Jonas failed to repair the lamp.", "Did Jonas repair the lamp?"),
+        ("Jonas should repair the lamp.", "Did Jonas repair the lamp?"),
+        ("The ferry sails daily, except in winter.", "Does the ferry sail in winter?"),
+        ("The pump needs oil except in winter.", "Does the pump need oil in winter?"),
+        ("The ferry sails before noon.", "Does the ferry sail after noon?"),
+        ("The ferry sails from Oban to Mull.", "Does the ferry sail to Oban from Mull?"),
+    ],
+)
+def test_a_sentence_with_all_the_words_of_a_claim_need_not_state_it(story, question):
+    output, log = ask(story, question)
+    assert (output["answer"], attempts(log, "goal-solver")) == (story, [("gs-symbolic", "insufficient")])
+
+
+@pytest.mark.parametrize(
+    ("story", "outcome"),
+    [
+        ("Marta hired Jonas.", "success"),
+        ("Anna pretended that Marta hired Jonas.", "insufficient"),
+        ("Marta hired Jonas's brother.", "insufficient"),
+    ],
+)
+def test_yes_is_sure_only_when_the_sentence_says_no_more_than_the_claim(story, outcome):
+    assert attempts(ask(story, "Did Marta hire Jonas?")[1], "goal-solver") == [("gs-symbolic", outcome)]
+
+
+@pytest.mark.parametrize(
     ("question", "expected"),
     [
         ("Who keeps the north light?", "Marta keeps the north light."),

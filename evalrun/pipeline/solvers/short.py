@@ -5,10 +5,12 @@ from collections.abc import Sequence
 
 from evalrun.pipeline.kb.graph import Chain
 from evalrun.pipeline.solvers.evidence import Evidence
-from evalrun.pipeline.stages import Sentence
+from evalrun.pipeline.stages import Sentence, Unsure
 from evalrun.pipeline.text.cues import AUXILIARY, NEGATION
 from evalrun.pipeline.text.relations import kinds_in
 from evalrun.pipeline.text.words import words
+
+Verdict = str | Unsure[str] | None
 
 SETTLED = 0.6
 _CLAUSE_END = re.compile(
@@ -17,7 +19,10 @@ _CLAUSE_END = re.compile(
 )
 _ALTERNATIVES = re.compile(r"\bor\b(?! not\b)")
 _PASSIVE = re.compile(r"\bby\b")
-_HEDGE = re.compile(r"\b(?:[Ii]f|[Uu]nless|whether|might|would|perhaps|rumou?red|claims?|denie[sd])\b")
+_HEDGE = re.compile(r"\b(?:[Ii]f|[Uu]nless|whether|might|would|perhaps|rumou?red|claims?|denie[sd]|[Ee]xcept)\b")
+_FILLER = re.compile(rf"{AUXILIARY}|an?|the|any|some|also|there|it", re.IGNORECASE)
+_MODAL = re.compile(r"\b(?:can|could|will|should|must|may)\b")
+_ASKS_IN_ENGLISH = re.compile(rf"\b{AUXILIARY}\b", re.IGNORECASE)
 _DEPENDENCE = frozenset({"uses", "depends on"})
 _CARRIED_BY = {
     "provides": {"is a", *_DEPENDENCE},
@@ -32,7 +37,7 @@ def offers_a_choice(evidence: Evidence) -> bool:
     return evidence.intent.form != "yes-no" and bool(_ALTERNATIVES.search(evidence.intent.text))
 
 
-def _stated(evidence: Evidence) -> str | None:
+def _stated(evidence: Evidence) -> Verdict:
     """Takes only a sentence that holds every term: a missing one may be just what makes the claim false."""
     asked = list(evidence.search.weights)
     for passage in evidence.ranked:
@@ -40,9 +45,39 @@ def _stated(evidence: Evidence) -> str | None:
             # A question ends on what it claims, so the clause with its last term decides.
             clauses = _CLAUSE_END.split(passage.text)
             claims = (clause for clause in clauses if asked[-1] in evidence.words.analyzer.terms(clause))
-            denied = NEGATION.search(next(claims, passage.text))
-            return "No" if denied else "Yes"
+            if NEGATION.search(next(claims, passage.text)):
+                return "No" if _in_asked_order(passage, evidence) else None
+            return _affirmed(passage, evidence)
     return None
+
+
+def _in_asked_order(passage: Sentence, evidence: Evidence) -> bool:
+    said = evidence.words.analyzer.terms(passage.text)
+    rest = iter(said)
+    return all(term in rest for term in evidence.search.weights if term in said)
+
+
+def _affirmed(passage: Sentence, evidence: Evidence) -> Verdict:
+    """With no grammar, only the claim's own words in their order prove it. Any other word may take it back."""
+    if any(modal not in evidence.intent.text.lower() for modal in _MODAL.findall(passage.text)):
+        return None
+    said = _wording(passage.text, evidence)
+    in_headings = set(evidence.words.terms_in(passage)).difference(said)
+    claim = [
+        word for word in _wording(evidence.intent.text.removesuffix(" or not?"), evidence) if word not in in_headings
+    ]
+    if said == claim:
+        return "Yes"
+    is_in_english = bool(_ASKS_IN_ENGLISH.search(evidence.intent.text))
+    if is_in_english and f" {' '.join(claim)} " not in f" {' '.join(said)} ":
+        return None
+    return Unsure("Yes", "the sentence says more than the claim")
+
+
+def _wording(text: str, evidence: Evidence) -> list[str]:
+    """Its terms, and the stop words that can change a claim, such as "by" and "before"."""
+    kept = (word for word in words(text) if not _FILLER.fullmatch(word))
+    return [term for word in kept for term in evidence.words.analyzer.terms(word) or [word.lower()]]
 
 
 def _runs_as_asked(chain: Chain, evidence: Evidence) -> bool:
@@ -58,7 +93,7 @@ def _bears_out(chain: Chain, kinds: set[str]) -> bool:
     return stated[-1] in kinds and {stated[-1], *_CARRIED_BY.get(stated[-1], ["is a"])}.issuperset(stated)
 
 
-def yes_or_no(evidence: Evidence) -> str | None:
+def yes_or_no(evidence: Evidence) -> Verdict:
     asked, kinds = evidence.search.weights.keys(), kinds_in(evidence.intent.text)
     if NEGATION.search(evidence.intent.text.removesuffix(" or not?")):
         # Speakers disagree on what Yes means after a negative question.
@@ -67,6 +102,7 @@ def yes_or_no(evidence: Evidence) -> str | None:
         chain
         for chain in (evidence.chains() if kinds else [])
         if chain.forwards and chain.nodes[-1] <= asked and _bears_out(chain, kinds)
+        if not any(_HEDGE.search(edge.sentence.text) for edge in chain.edges)
     ]
     stated = _stated(evidence)
     if stated == "No" or not joining:

@@ -104,12 +104,15 @@ class SymbolicSolver(GoalSolver):
             return [NO_EVIDENCE], "the passages hardly touch the question"
         is_claim = intent.act == "verify" and not offers_a_choice(evidence)
         short = yes_or_no(evidence) if is_claim else span(evidence) if intent.form == "word" else None
+        doubt = None
+        if isinstance(short, Unsure):
+            short, doubt = short.value, short.reason
         if short and intent.form != "free":
-            return [short], None
+            return [short], doubt
         chosen = _sentences(evidence)
         quoted = [passage.text for passage in chosen]
         if short:
-            return [f"{short}. {quoted[0]}", *quoted[1:]], None
+            return [f"{short}. {quoted[0]}", *quoted[1:]], doubt
         if is_claim or intent.form != "free":
             return quoted, "the evidence does not settle a one-word answer"
         covered = evidence.coverage(chosen)
