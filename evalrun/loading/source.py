@@ -16,6 +16,7 @@ from evalrun.records.corpus import Corpus
 class FolderSource:
     def __init__(self, suite_file: Path) -> None:
         self.metrics_named_elsewhere = False
+        self.narrowed = False
         self.allowed_paths: Sequence[Path] = ()
         self.problems: list[str] = []
         self.warnings: list[str] = []

@@ -1,6 +1,6 @@
 """Asks a target each question, and says which stage is to blame for a failure."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from pydantic import Field
@@ -17,6 +17,7 @@ from evalrun.contracts.target import Readiness, Target
 from evalrun.drivers.question_answering import metrics
 from evalrun.drivers.question_answering.blame import Blame, needs_sources
 from evalrun.drivers.question_answering.cells import MODE_PINS, Combo, Mode, Profile, default_combos, legacy_cells
+from evalrun.drivers.question_answering.columns import ColumnsSpec
 from evalrun.drivers.question_answering.document_sets import document_facts, id_warnings
 from evalrun.drivers.question_answering.expected import relevant_documents
 from evalrun.drivers.question_answering.questions import QuestionSpec, read_questions
@@ -41,6 +42,7 @@ class QuestionSuiteSpec(SuiteSpec):
     story_file: Name | None = None
     questions: list[Any] = Field(default=[], json_schema_extra={"items": {"$ref": "#/$defs/QuestionSpec"}})
     questions_file: Name | None = None
+    columns: ColumnsSpec | None = None
     cells: list[Combo] | None = None
     plugin_combos: list[Combo] | None = None
     modes: list[Mode] | None = None
@@ -72,15 +74,22 @@ class QuestionAnsweringDriver(Driver):
             source.warn(f"{source.place('documents')}: the builtin target and blame use these, and not the story.")
         by_mode = MODE_PINS.get(spec.ingest_processing_mode or "", {}).get("seedDetectorPlugin")
         data = {"story": story, "ingestSeedDetectorPlugin": spec.ingest_seed_detector_plugin or by_mode}
-        cases = list(self._cases(spec, source))
+        cases = self._cases(spec, source)
         has_unanswerable = any(case.expected.get("unanswerable") for case in cases)
         unasked = _REFUSAL_METRICS if has_unanswerable else ()
         return Content(cases, data, {"match": spec.match}, metrics=unasked, corpus=corpus)
 
-    def _cases(self, spec: QuestionSuiteSpec, source: SuiteSource) -> Iterator[Case]:
-        judged_anyway = bool(spec.metrics) or source.metrics_named_elsewhere
-        judged_anyway |= any(self._checks_any_case(oracle.as_json()) for oracle in spec.oracles)
-        return read_questions(spec.questions, spec.questions_file, source, needs_checks=not judged_anyway)
+    def _cases(self, spec: QuestionSuiteSpec, source: SuiteSource) -> list[Case]:
+        has_metrics = bool(spec.metrics) or source.metrics_named_elsewhere
+        has_own_oracles = any(self._checks_any_case(oracle.as_json()) for oracle in spec.oracles)
+        return read_questions(
+            spec.questions,
+            spec.questions_file,
+            source,
+            needs_checks=not (has_metrics or has_own_oracles),
+            columns=spec.columns,
+            has_own_oracles=has_own_oracles and not spec.metrics and not spec.documents,
+        )
 
     def default_cells(self, spec: QuestionSuiteSpec, target_type: str) -> list[DefaultCell]:
         if spec.modes or spec.profiles:
