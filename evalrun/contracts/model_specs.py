@@ -1,20 +1,30 @@
 """How the settings describe models and embeddings."""
 
+import os
+import re
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from evalrun.base.schema import Model, Name, NonNegative, Text
-from evalrun.base.secrets import VARIABLE
+from evalrun.base.secrets import VARIABLE, protect
 from evalrun.records.cost import Pricing
 
 RequestsPerMinute = Annotated[float, Field(gt=0)]
+_RANDOM_PART = re.compile(r"[^_]{20}|[a-z][^_]{0,8}\d[^_]{4}|[^_]{4}\d[^_]{0,8}[a-z]")
+
+
+def looks_like_a_key(name: str) -> bool:
+    """Many keys, such as gsk_… and AIza…, would do as the name of a variable."""
+    return name not in os.environ and bool(_RANDOM_PART.search(name))
 
 
 def _names_a_variable(name: str) -> str:
     name = match[1] if (match := VARIABLE.fullmatch(name)) else name
     if not VARIABLE.fullmatch(f"${{{name}}}"):
         raise ValueError("must be the name of an environment variable, such as MY_KEY, and not the key itself.")
+    if looks_like_a_key(name):
+        protect(name)
     return name
 
 

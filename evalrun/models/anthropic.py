@@ -1,15 +1,18 @@
 """Anthropic's Messages API."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from evalrun.base.errors import TrialError
 from evalrun.base.jsonio import Json, to_text
 from evalrun.base.text import excerpt, strip_reasoning
 from evalrun.contracts.chat import ChatReply, ChatRequest, ToolCall, content_text, read_finish
-from evalrun.models.provider import Provider
-from evalrun.records.cost import Usage, read_usage, token_count
+from evalrun.models.provider import NO_JSON_SCHEMA, Provider, text_or_none
+from evalrun.records.cost import read_usage
+from evalrun.replies import endings
 
 API_VERSION = "2026-10-21"
+_LAST_WITH_TEMPERATURE = "2023-06-01"
 _REQUIRED_MAX_TOKENS = 4096
 _TOOL_CHOICES = {"auto": "auto", "none": "none", "required": "any"}
 
@@ -36,7 +39,6 @@ class AnthropicProvider(Provider):
         if system := [content_text(m["content"]) for m in request.messages if m["role"] == "system"]:
             payload["system"] = "\n\n".join(system)
         if request.temperature is not None:
-            # Newer models refuse it. Their refusal is more honest than a silently ignored setting.
             payload["temperature"] = request.temperature
         if request.tools:
             payload["tools"] = [
@@ -47,13 +49,21 @@ class AnthropicProvider(Provider):
                 named = {"type": "tool", "name": choice}
                 payload["tool_choice"] = {"type": _TOOL_CHOICES[choice]} if choice in _TOOL_CHOICES else named
         output: Json = {"effort": request.effort} if request.effort else {}
-        if request.json_schema and "no_json_schema" not in quirks:
+        if request.json_schema and NO_JSON_SCHEMA not in quirks:
             output["format"] = {"type": "json_schema", "schema": request.json_schema}
         return payload | ({"output_config": output} if output else {})
 
-    def quirk_in(self, refusal: str, payload: Json) -> str | None:
-        about_format = any(word in refusal for word in ("output_config", "format", "schema"))
-        return "no_json_schema" if about_format and "format" in payload.get("output_config", {}) else None
+    def unsupported_settings(self, headers: Mapping[str, str]) -> dict[str, str]:
+        reasons = {"seed": "Anthropic's API takes none"}
+        if headers.get("anthropic-version") != _LAST_WITH_TEMPERATURE:
+            reasons["temperature"] = (
+                f"version {API_VERSION} of Anthropic's API takes none. For a model that still has it, "
+                f'add headers: {{anthropic-version: "{_LAST_WITH_TEMPERATURE}"}}'
+            )
+        return reasons
+
+    def raise_if_failed(self, body: Any) -> None:
+        endings.raise_if_failed(body)
 
     def parse(self, body: Any) -> ChatReply:
         content = body.get("content") if isinstance(body, dict) else None
@@ -64,9 +74,9 @@ class AnthropicProvider(Provider):
             text=strip_reasoning(content_text(content)),
             tool_calls=tuple(ToolCall.read(use) for use in uses),
             finish=read_finish(body.get("stop_reason")),
-            id=to_text(body["id"]) if body.get("id") else None,
-            model=to_text(body["model"]) if body.get("model") else None,
-            usage=_usage(body.get("usage")),
+            id=text_or_none(body.get("id")),
+            model=text_or_none(body.get("model")),
+            usage=read_usage(body.get("usage")),
         )
 
 
@@ -86,12 +96,3 @@ def _turns(messages: list[Json]) -> list[Json]:
         elif blocks:
             turns.append({"role": role, "content": blocks})
     return turns
-
-
-def _usage(reported: Any) -> Usage | None:
-    usage = read_usage(reported)
-    if usage:
-        usage.cache_read_tokens = token_count(reported.get("cache_read_input_tokens")) or 0
-        usage.cache_write_tokens = token_count(reported.get("cache_creation_input_tokens")) or 0
-        usage.input_tokens += usage.cache_read_tokens + usage.cache_write_tokens
-    return usage

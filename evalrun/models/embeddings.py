@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from evalrun.base.errors import TrialError, Unavailable, describe
 from evalrun.base.jsonio import to_text
 from evalrun.base.text import excerpt
+from evalrun.contracts.http import StatusError
 from evalrun.contracts.model_specs import EmbeddingsSpec
 from evalrun.contracts.services import Services
 from evalrun.models import prices
@@ -71,6 +72,7 @@ class RemoteEmbedder:
     def __init__(self, spec: EmbeddingsSpec, place: str, services: Services, caching: Caching) -> None:
         self.name = services.variables.expand(spec.model or "", f"{place}.model", secret=False)
         self._pricing = spec.pricing.to_pricing() if spec.pricing else None
+        self._most_texts = _BATCH
         self._service = Service(
             spec,
             OpenAIProvider(),
@@ -90,16 +92,39 @@ class RemoteEmbedder:
         body = await self._service.recall(key, log)
         cached = body is not None
         if not cached:
-            body, seconds = await self._service.post(payload, log)
+            body, seconds = await self._post(texts, log)
         vectors = _read_vectors(body, len(texts))
         if not cached:
             self._service.remember(key, body, seconds, log)
-        reported = body.get("usage")
-        tokens = token_count(reported.get("prompt_tokens")) if isinstance(reported, dict) else None
+        tokens = _tokens_in(body)
         usage = Usage(input_tokens=tokens, output_tokens=0) if tokens else None
         with log.paused():
             log.add_call(usage, 0.0 if cached else prices.price(usage, self.name, "openai", self._pricing))
         return vectors
+
+    async def _post(self, texts: list[str], log: TrialLog) -> tuple[Any, float]:
+        """A batch that the server refuses goes in halves. They are joined again, so the cache never sees the split."""
+        if len(texts) <= self._most_texts:
+            try:
+                return await self._service.post({"model": self.name, "input": texts}, log)
+            except StatusError as error:
+                if error.response.status not in (400, 413, 422) or len(texts) == 1:
+                    raise
+        middle = (len(texts) + 1) // 2
+        rows, tokens, seconds = [], [], 0.0
+        for half in (texts[:middle], texts[middle:]):
+            body, took = await self._post(half, log)
+            rows += _read_vectors(body, len(half)).tolist()
+            tokens.append(_tokens_in(body))
+            seconds += took
+        self._most_texts = min(self._most_texts, middle)
+        usage = {"prompt_tokens": sum(tokens)} if all(tokens) else None
+        return {"data": [{"embedding": row} for row in rows], "usage": usage}, seconds
+
+
+def _tokens_in(body: Any) -> int:
+    reported = body.get("usage")
+    return (token_count(reported.get("prompt_tokens")) or 0) if isinstance(reported, dict) else 0
 
 
 def _read_vectors(body: Any, count: int) -> Vectors:

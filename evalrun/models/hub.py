@@ -27,6 +27,7 @@ class ModelHub:
         self._caching = caching
         self._need_prices = need_prices
         self._models: dict[str, ChatModel] = {}
+        self._notes: set[str] = set()
 
     def _route(self, role: Role, cell: CellConfig) -> list[ChatModel]:
         names = route(self._specs, role, cell)
@@ -44,7 +45,15 @@ class ModelHub:
                     f'{model.place}: no price is known for "{model.name}", so --max-cost could not hold. '
                     "Add pricing: {inputPricePerMillion: ..., outputPricePerMillion: ...}."
                 )
+            self._note_unsupported(model, cell)
         return {role: [model.identity() for model in models]}
+
+    def _note_unsupported(self, model: ChatModel, cell: CellConfig) -> None:
+        for setting, reason in model.unsupported_settings.items():
+            note = f"{model.place}: the cells' {setting} is not sent, as {reason}."
+            if cell.get(setting) is not None and note not in self._notes:
+                self._notes.add(note)
+                self._services.warn(note)
 
     def identity(self, role: Role, cell: CellConfig) -> str | None:
         try:

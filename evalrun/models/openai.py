@@ -1,13 +1,19 @@
 """OpenAI's Chat Completions, which Ollama, llama.cpp and vLLM speak too."""
 
+import re
 from typing import Any
 
 from evalrun.base.errors import TrialError
 from evalrun.base.jsonio import Json, to_text
 from evalrun.base.text import excerpt, strip_reasoning
 from evalrun.contracts.chat import ChatReply, ChatRequest, ToolCall, content_text, read_finish
-from evalrun.models.provider import Provider
-from evalrun.records.cost import Usage, read_usage, token_count
+from evalrun.models.provider import NO_JSON_SCHEMA, Provider, text_or_none
+from evalrun.records.cost import read_usage
+from evalrun.replies import endings
+
+_WANTS_SIGNATURES = re.compile(r"gemini-(?![12][.-])", re.IGNORECASE)
+_NAMES_SIGNATURES = re.compile(r"thought.?signature", re.IGNORECASE)
+_NAMES_RESPONSES = re.compile(r"v1/responses|responses (?:api|endpoint)", re.IGNORECASE)
 
 
 class OpenAIProvider(Provider):
@@ -29,6 +35,8 @@ class OpenAIProvider(Provider):
             "reasoning_effort": request.effort,
         }
         payload: Json = {"model": model, "messages": request.messages}
+        if "thought_signature" in quirks or _WANTS_SIGNATURES.search(model):
+            payload["messages"] = [_signed(message) for message in request.messages]
         payload |= {key: value for key, value in optional.items() if value is not None}
         if request.tools:
             payload["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
@@ -36,7 +44,7 @@ class OpenAIProvider(Provider):
                 payload["tool_choice"] = request.tool_choice
             elif request.tool_choice:
                 payload["tool_choice"] = {"type": "function", "function": {"name": request.tool_choice}}
-        if request.json_schema and "no_json_schema" not in quirks:
+        if request.json_schema and NO_JSON_SCHEMA not in quirks:
             schema = {"name": "reply", "strict": True, "schema": request.json_schema}
             payload["response_format"] = {"type": "json_schema", "json_schema": schema}
         elif request.json_object:
@@ -46,8 +54,13 @@ class OpenAIProvider(Provider):
     def quirk_in(self, refusal: str, payload: Json) -> str | None:
         if "max_tokens" in payload and "max_completion_tokens" in refusal:
             return "max_completion_tokens"
-        sent_schema = payload.get("response_format", {}).get("type") == "json_schema"
-        return "no_json_schema" if sent_schema and ("response_format" in refusal or "schema" in refusal) else None
+        return "thought_signature" if _NAMES_SIGNATURES.search(refusal) else None
+
+    def remedy_for(self, refusal: str) -> str | None:
+        return "give this model provider: openai-responses" if _NAMES_RESPONSES.search(refusal) else None
+
+    def raise_if_failed(self, body: Any) -> None:
+        endings.raise_if_failed(body)
 
     def parse(self, body: Any) -> ChatReply:
         choices = body.get("choices") if isinstance(body, dict) else None
@@ -60,20 +73,17 @@ class OpenAIProvider(Provider):
             text=strip_reasoning(content_text(message.get("content"))),
             tool_calls=tuple(ToolCall.read(call) for call in message.get("tool_calls") or ()),
             finish=read_finish(choices[0].get("finish_reason")),
-            refusal=_text_or_none(message.get("refusal")),
-            id=_text_or_none(body.get("id")),
-            model=_text_or_none(body.get("model")),
-            usage=_usage(body.get("usage")),
+            refusal=text_or_none(message.get("refusal")),
+            id=text_or_none(body.get("id")),
+            model=text_or_none(body.get("model")),
+            usage=read_usage(body.get("usage")),
         )
 
 
-def _text_or_none(value: object) -> str | None:
-    return to_text(value) if value else None
-
-
-def _usage(reported: Any) -> Usage | None:
-    usage = read_usage(reported)
-    if usage and isinstance(details := reported.get("prompt_tokens_details"), dict):
-        usage.cache_read_tokens = token_count(details.get("cached_tokens")) or 0
-        usage.cache_write_tokens = token_count(details.get("cache_write_tokens")) or 0
-    return usage
+def _signed(message: Json) -> Json:
+    """Gemini refuses a replayed step whose first call has no thought signature, but takes this stand-in."""
+    calls = message.get("tool_calls")
+    if not calls or "extra_content" in calls[0]:
+        return message
+    stand_in = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
+    return message | {"tool_calls": [stand_in | call for call in calls]}

@@ -8,6 +8,7 @@ from evalrun.contracts.model_specs import ModelSpec
 from evalrun.records.cell_config import CellConfig
 
 _DATE = re.compile(r"[-@:_]20\d\d-?[01]\d-?[0-3]\d|-[01]\d[0-3]\d")
+_VENDORS = {"openai-responses": "openai"}
 
 
 def same_model(asked: str, answered: str, aliases: Sequence[str] = ()) -> bool:
@@ -26,7 +27,7 @@ def may_fail_over(cell: CellConfig) -> bool:
 
 
 def vendor_of(model: ModelSpec) -> str:
-    return model.vendor or model.provider
+    return model.vendor or _VENDORS.get(model.provider, model.provider)
 
 
 def route(models: Mapping[str, ModelSpec], role: str, cell: CellConfig) -> list[str]:

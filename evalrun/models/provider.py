@@ -1,10 +1,14 @@
 """What a chat provider must know: its vendor's address, headers and dialect."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from evalrun.base.jsonio import Json
+from evalrun.base.jsonio import Json, to_text
 from evalrun.contracts.chat import ChatReply, ChatRequest
+
+NO_JSON_SCHEMA = "no_json_schema"
+"""The quirk of a server that enforces no schema, so that the prompt alone must describe the reply."""
 
 
 class Provider(ABC):
@@ -35,3 +39,19 @@ class Provider(ABC):
     def quirk_in(self, refusal: str, payload: Json) -> str | None:
         """The quirk that would get around a refusal of `payload`."""
         return None
+
+    def remedy_for(self, refusal: str) -> str | None:
+        """What the user can do about a refusal that no quirk gets around."""
+        return None
+
+    def raise_if_failed(self, body: Any) -> None:
+        """Raises TrialError for an error behind HTTP 200, or RetryableError for one that may pass."""
+        return
+
+    def unsupported_settings(self, headers: Mapping[str, str]) -> dict[str, str]:
+        """Of `temperature` and `seed`, those that cannot be sent with the entry's headers, each with the reason."""
+        return {}
+
+
+def text_or_none(value: object) -> str | None:
+    return to_text(value) if value else None

@@ -6,10 +6,11 @@ from functools import partial
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
-from evalrun.base.errors import TrialError
+from evalrun.base.errors import TrialError, UsageError
 from evalrun.base.jsonio import Json, digest, encode
 from evalrun.base.secrets import SOUNDS_SECRET, holds_secret, redact
-from evalrun.contracts.model_specs import ServiceSpec
+from evalrun.contracts.http import Response
+from evalrun.contracts.model_specs import ServiceSpec, looks_like_a_key
 from evalrun.contracts.services import Services
 from evalrun.models.provider import Provider
 from evalrun.runtime.log import TrialLog
@@ -49,15 +50,22 @@ class Service:
         address = expanded_url(spec.base_url or provider.base_url, variables, f"{place}.baseUrl")
         base, mark, query = address.partition("?")
         self.url = route(base.rstrip("/")) + mark + query
+        self._provider = provider
         self._caching = caching
         self._headers = {"content-type": "application/json"}
         variant = telling_headers(spec)
-        expanded_headers(variant, variables, f"{place}.headers")
+        self.own_headers = expanded_headers(variant, variables, f"{place}.headers")
         self.identity = digest(redact(self.url), variant, variables.settings_in([spec.base_url, variant]))
         """Its address and headers, less the credentials, which may change without changing a reply."""
         if not caching.only:
             is_vendor = urlsplit(base)[:2] == urlsplit(provider.base_url)[:2]
-            key_variable = spec.api_key_env or (provider.key_variable if is_vendor and not spec.headers else None)
+            has_own_credential = variant != spec.headers
+            key_variable = spec.api_key_env or (provider.key_variable if is_vendor and not has_own_credential else None)
+            if key_variable and looks_like_a_key(key_variable):
+                raise UsageError(
+                    f"{place}.apiKeyEnv: names no environment variable that is set, and looks like a key itself. "
+                    "Put the key in a variable, such as MY_KEY, and write that name here."
+                )
             key = variables.get(key_variable, place, secret=True) if key_variable else None
             check_header("authorization", key or "", place)
             self._headers |= provider.headers(key) | expanded_headers(spec.headers, variables, f"{place}.headers")
@@ -75,6 +83,8 @@ class Service:
         await log.cache_replies()
         with log.paused():
             found = await self._caching.cache.get(key)
+        if found and self._is_failure(found[0]):
+            found = None
         if found is None and self._caching.only:
             raise TrialError("the reply is not in the cache, and --cache-only makes no call. Run once with --cache.")
         if found is None:
@@ -82,10 +92,29 @@ class Service:
         log.replay(found[1])
         return found[0]
 
-    async def post(self, payload: Json, log: TrialLog) -> tuple[Any, float]:
-        """The reply's body, and the seconds that it took without waits."""
+    def _is_failure(self, body: Any) -> bool:
+        """The first release cached some errors as answers."""
+        try:
+            self._provider.raise_if_failed(body)
+        except TrialError:
+            return True
+        return False
+
+    async def post(
+        self, payload: Json, log: TrialLog, on_failure: Callable[[Any], None] = lambda body: None
+    ) -> tuple[Any, float]:
+        """The reply's body, and the seconds that it took without waits. `on_failure` sees errors behind HTTP 200."""
+
+        def check(response: Response) -> None:
+            body = response.json()
+            try:
+                self._provider.raise_if_failed(body)
+            except TrialError:
+                on_failure(body)
+                raise
+
         before = log.busy_seconds()
-        response = await self._endpoint.send("POST", self.url, self._headers, encode(payload), log)
+        response = await self._endpoint.send("POST", self.url, self._headers, encode(payload), log, check=check)
         return response.json(), log.busy_seconds() - before
 
     def remember(self, key: str | None, body: Any, seconds: float, log: TrialLog) -> None:
