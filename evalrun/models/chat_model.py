@@ -60,7 +60,8 @@ class ChatModel:
         except TrialError as error:
             step["outcome"] = str(error)
             raise
-        if not cached:
+        # In a prompt suite a cut-off reply is the trial's result. Other roles' trials err on one, or get past it.
+        if not cached and not (role == "default" and reply.finish == "length"):
             self._service.remember(key, body, seconds, log)
 
         reply.model = reply.model or self.name

@@ -1,0 +1,114 @@
+"""Finds the trial that each row of a labels file speaks of, and whether its answer is still the one labelled."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from evalrun.audit.resaved import canonical, is_same
+from evalrun.audit.sheet import Row
+from evalrun.audit.verdicts import Slot, Verdict, answer_at, verdicts_of
+from evalrun.base.errors import UsageError, listing, unknown
+from evalrun.base.text import excerpt
+from evalrun.records.run import Results
+
+# Looking for the nearest name takes long among many cases, and the wrong file would ask for it on every row.
+_MOST_PROBLEMS = 20
+
+
+class Match(NamedTuple):
+    row: Row
+    slot: Slot
+    is_current: bool
+    """False when the answer has changed since, or the trial has no verdict."""
+
+
+class _Names:
+    """The suites of a run, or the cells or cases of a suite."""
+
+    def __init__(self, column: str, names: Iterable[str]) -> None:
+        self._column = column
+        self._names = dict.fromkeys(names)
+        self._by_canonical: dict[str, list[str]] = defaultdict(list)
+        for name in self._names:
+            self._by_canonical[canonical(name).casefold()].append(name)
+
+    def named_in(self, row: Row) -> str:
+        """Raises ValueError."""
+        written = row.cells.get(self._column)
+        if written is None and len(self._names) == 1:
+            return next(iter(self._names))
+        if written is None:
+            raise ValueError(f'"{self._column}" is missing. Give one of {listing(self._names, 8)}.')
+        for spelling in (written, written.removeprefix("'")):
+            if spelling in self._names:
+                return spelling
+        alike = self._by_canonical.get(canonical(written).casefold(), [])
+        if len(alike) > 1:
+            raise ValueError(f'the {self._column} "{written}" could be {listing(alike)}. Write it as the suite does.')
+        if not alike:
+            raise ValueError(unknown(self._column, excerpt(written, 80), self._names, most=8))
+        return alike[0]
+
+
+class RunIndex:
+    def __init__(self, results: Results) -> None:
+        self.results = results
+        run = results.run
+        self.verdicts: dict[tuple[str, str], dict[Slot, Verdict]] = {
+            (cell.suite, cell.label): verdicts_of(results, cell) for cell in run.cells
+        }
+        """By suite and cell."""
+        self._suites = _Names("suite", (suite.id for suite in run.suites))
+        self._cells = {suite.id: _Names("cell", (cell.label for cell in run.cells_of(suite))) for suite in run.suites}
+        self._cases = {name: _Names("case", (one.id for one in cases)) for name, cases in results.layout.cases.items()}
+        self._repeats = {suite.id: suite.repeats for suite in run.suites}
+
+    def match(self, rows: Sequence[Row]) -> list[Match]:
+        """A row with no label may name anything, and is then left out. Raises UsageError."""
+        matches, problems = [], []
+        for row in rows:
+            try:
+                slot = self._slot(row)
+            except ValueError as error:
+                if row.label is not None:
+                    problems.append(f"{row.place}: {error}")
+            else:
+                matches.append(Match(row, slot, self._is_current(row, slot)))
+            if len(problems) >= _MOST_PROBLEMS:
+                raise UsageError(*problems, f"…and perhaps more. Are these the labels of {self.results.run.run_id}?")
+        problems += _contradictions(matches)
+        if problems:
+            raise UsageError(*problems)
+        return matches
+
+    def _slot(self, row: Row) -> Slot:
+        suite = self._suites.named_in(row)
+        cell, case = self._cells[suite].named_in(row), self._cases[suite].named_in(row)
+        if "repeat" not in row.cells and self._repeats[suite] > 1:
+            raise ValueError('"repeat" is missing, and the run has several. Give it, counting from 0.')
+        written = row.cells.get("repeat", "0")
+        whole, _, fraction = written.replace(",", ".").partition(".")
+        if not (whole.isdecimal() and len(whole) < 10) or fraction.strip("0"):
+            raise ValueError(f'the repeat "{excerpt(written, 40)}" is no whole number. Repeats count from 0.')
+        if int(whole) >= self._repeats[suite]:
+            raise ValueError(f"the run has no repeat {whole}. Its last is {self._repeats[suite] - 1}.")
+        return Slot(suite, cell, case, int(whole))
+
+    def _is_current(self, row: Row, slot: Slot) -> bool:
+        if slot not in self.verdicts[slot.suite, slot.cell]:
+            return False
+        return "answer" not in row.cells or is_same(row.cells["answer"], answer_at(self.results, slot))
+
+
+def _contradictions(matches: Iterable[Match]) -> list[str]:
+    first: dict[tuple[Slot, str | None], Row] = {}
+    problems = []
+    for row, slot, is_current in matches:
+        if row.label is not None:
+            earlier = first.setdefault((slot, None if is_current else row.cells.get("answer")), row)
+            if earlier.label != row.label:
+                problems.append(
+                    f'{row.place}: labels the case {slot.case} "{row.cells["label"]}", but '
+                    f'{earlier.place.rpartition(": ")[2]} labels the same answer "{earlier.cells["label"]}". Keep one.'
+                )
+    return problems

@@ -1,0 +1,105 @@
+"""The labels file: a row a trial, read as people and spreadsheets save it."""
+
+import csv
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, TextIO
+
+from evalrun.audit.resaved import canonical, unix_lines
+from evalrun.base.errors import UsageError
+from evalrun.base.jsonio import Json, to_text
+from evalrun.base.text import excerpt
+from evalrun.loading.decoding import Warn
+from evalrun.loading.documents import read_records
+from evalrun.report.csv import as_cell
+from evalrun.report.destinations import writing
+from evalrun.report.wording import visible
+
+COLUMNS = ("suite", "cell", "case", "repeat", "input", "expected", "answer", "label")
+# A spreadsheet saves TRUE and FALSE in the language of its menus.
+_RIGHT = ("yes", "y", "true", "1", "pass", "passed", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar")
+_WRONG = ("no", "n", "false", "0", "fail", "failed", "falsch", "faux", "falso", "onwaar")
+_LONGEST_CELL = 32_000
+
+
+@dataclass
+class Row:
+    cells: dict[str, str]
+    """By column, with the user's own columns too. Empty ones are left out."""
+    place: str = ""
+    label: bool | None = None
+
+    def set_label(self, label: bool | None) -> None:
+        self.label = label
+        self.cells["label"] = {True: "yes", False: "no", None: ""}[label]
+
+    @property
+    def holds_work(self) -> bool:
+        """Whether a person wrote in it."""
+        return self.label is not None or any(column not in COLUMNS for column in self.cells)
+
+
+class _Columns:
+    known: Sequence[str] = COLUMNS
+    required: Sequence[str] = ("case", "label")
+
+    def to_record(self, row: Mapping[str, str], others: Mapping[str, str]) -> Json:
+        return {**row, **others}
+
+
+def read_sheet(path: Path, warn: Warn) -> list[Row]:
+    """Raises UsageError."""
+    problems: list[str] = []
+    rows = []
+    for place, record in read_records(path, _Columns(), problems, warn):
+        if not isinstance(record, dict):
+            problems.append(f'{place}: must be an object with "case" and "label".')
+            continue
+        cells = {column: to_text(value) for column, value in record.items() if value not in (None, "")}
+        word = canonical(cells.get("label", "").replace(",", ".")).lower()
+        if word and word not in (*_RIGHT, *_WRONG):
+            problems.append(
+                f'{place}: the label "{excerpt(cells["label"], 40)}" is unknown. '
+                "Write yes or no (or true/false, 1/0, pass/fail), or leave it empty."
+            )
+        rows.append(Row(cells, place, word in _RIGHT if word else None))
+    if problems:
+        raise UsageError(*problems)
+    return rows
+
+
+def write_sheet(rows: Sequence[Row], name: str, standard_output: TextIO = sys.stdout) -> None:
+    """Replaces the file whole, or not at all. Raises StorageError."""
+    columns = list(dict.fromkeys([*COLUMNS, *(column for row in rows for column in row.cells)]))
+    table = [columns, *([unix_lines(row.cells.get(column, "")) for column in columns] for row in rows)]
+    ending = Path(name).suffix.lower()
+    with writing(name, standard_output) as stream:
+        if ending == ".xlsx":
+            _write_workbook(table, stream.buffer)
+            return
+        delimiter = "\t" if ending == ".tsv" else ","
+        csv.writer(stream, delimiter=delimiter).writerow(map(as_cell, columns))
+        # Quoting all text keeps it in one cell where a spreadsheet splits at semicolons too.
+        writer = csv.writer(stream, delimiter=delimiter, quoting=csv.QUOTE_ALL)
+        writer.writerows(map(as_cell, line) for line in table[1:])
+
+
+def _write_workbook(table: list[list[str]], stream: BinaryIO) -> None:
+    from openpyxl import Workbook
+    from openpyxl.styles import Alignment
+
+    book = Workbook()
+    sheet = book.worksheets[0]
+    wrapped = Alignment(wrap_text=True, vertical="top")
+    for number, line in enumerate(table, start=1):
+        for column, text in enumerate(line, start=1):
+            if text:
+                cell = sheet.cell(number, column, visible(text)[:_LONGEST_CELL])
+                # As text, so that nothing is taken for a formula, a number or a date.
+                cell.data_type, cell.number_format, cell.alignment = "s", "@", wrapped
+    for letter in "EFG":
+        sheet.column_dimensions[letter].width = 50
+    sheet.freeze_panes = "A2"
+    book.save(stream)

@@ -1,0 +1,55 @@
+"""evalrun audit"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from evalrun.base.errors import UsageError
+from evalrun.cli import flags
+from evalrun.cli.label import DEFAULT_LABELS
+
+
+def audit(
+    run: flags.Run,
+    labels: Annotated[Path, Argument(metavar="LABELS", help="The labels file.")] = DEFAULT_LABELS,
+    config: flags.Config = None,
+    store: flags.Store = flags.DEFAULT_STORE,
+    minimums: flags.Minimums = None,
+    maximums: flags.Maximums = None,
+    json: Annotated[
+        str | None, Option("--json", metavar="FILE", help="Write the audit; - for standard output.")
+    ] = None,
+    verbose: Annotated[bool, Option("--verbose", "-v", help="List every disagreement.")] = False,
+) -> None:
+    """Compare a run's verdicts with your labels, and correct its pass rate.
+
+    --min agreement=0.9 makes it a gate. So do kappa, correctedPassRate, labelled, falsePasses and falseFails.
+    """
+    from evalrun.audit.agreement import audit_run
+    from evalrun.audit.gate import judge_audit, read_limits
+    from evalrun.base.jsonio import plain, to_text
+    from evalrun.base.version import FORMAT_VERSION
+    from evalrun.cli import values
+    from evalrun.cli.workspace import open_workspace
+    from evalrun.report.destinations import check_writable, writing
+    from evalrun.report.terminal.audit import print_audit
+    from evalrun.report.terminal.run import print_verdict
+
+    limits = read_limits(values.limits(minimums, maximums))
+    with open_workspace(config, store) as workspace:
+        stored = workspace.open_run(run)
+        result = audit_run(stored, labels, workspace.err.note)
+        code, verdict = judge_audit(result, limits)
+        if json is not None:
+            check_writable(json, "--json")
+            if Path(json).exists() and Path(json).samefile(labels):
+                raise UsageError(f"--json: {json} holds the labels. Name another file.")
+            document = {"formatVersion": FORMAT_VERSION, "runId": stored.run.run_id, "exitCode": int(code)}
+            with writing(json, workspace.stdout) as stream:
+                stream.write(to_text(document | {"verdict": verdict} | plain(result)) + "\n")
+        screen = workspace.err if json == "-" else workspace.out
+        print_audit(result, screen, verbose=verbose)
+        print_verdict(verdict, code, screen)
+    raise typer.Exit(code)

@@ -1,0 +1,83 @@
+"""evalrun label"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from evalrun.base.errors import UsageError
+from evalrun.cli import flags
+
+if TYPE_CHECKING:
+    from evalrun.loading.decoding import Warn
+
+DEFAULT_LABELS = Path("labels.csv")
+_TABLES = (".csv", ".tsv")
+
+
+def label(
+    run: flags.Run,
+    labels: Annotated[
+        Path | None, Argument(metavar="[LABELS]", help="The labels so far.  [default: labels.csv, or none with -o]")
+    ] = None,
+    sample: Annotated[
+        int | None, Option("--sample", metavar="N", min=1, help="Trials from each cell.  [default: 100]")
+    ] = None,
+    seed: Annotated[int | None, Option("--seed", metavar="N", help="Draw another sample.  [default: 0]")] = None,
+    output: Annotated[
+        str | None, Option("--output", "-o", metavar="FILE", help="Write a .csv, .tsv or .xlsx file to fill in.")
+    ] = None,
+    config: flags.Config = None,
+    store: flags.Store = flags.DEFAULT_STORE,
+) -> None:
+    """Draw a random sample of answers for you to label.
+
+    With no -o, label them here, a key a trial. Each label is saved at once, and the same command resumes.
+    """
+    from evalrun.audit.labelling import Labelling
+    from evalrun.audit.sheet import write_sheet
+    from evalrun.base.text import plural
+    from evalrun.cli.label_screen import label_in_terminal
+    from evalrun.cli.workspace import open_workspace
+    from evalrun.report.destinations import check_writable
+
+    with open_workspace(config, store) as workspace:
+        stored, note = workspace.open_run(run), workspace.err.note
+        if output is None:
+            file = labels or DEFAULT_LABELS
+            if file.suffix.lower() not in _TABLES:
+                raise UsageError(f"{file}: the terminal keeps labels in a .csv or .tsv file. Name one, or pass -o.")
+            check_writable(str(file), "LABELS")
+            label_in_terminal(Labelling(stored, file, sample, seed, note), str(file), workspace.out)
+            workspace.out.line(f"Next: evalrun audit {stored.run.run_id} {file}")
+            return
+        if labels and not labels.is_file():
+            raise UsageError(f"{labels}: no such file. Leave it out to start with no labels.")
+        _check_output(output, note)
+        labelling = Labelling(stored, labels, sample, seed, note)
+        write_sheet(labelling.rows, output, workspace.stdout)
+        if output != "-":
+            workspace.out.line(f"{output} has {plural(len(labelling.pending()), 'answer')} to label.")
+            workspace.out.line(f"Write yes or no under label, then: evalrun audit {stored.run.run_id} {output}")
+
+
+def _check_output(name: str, warn: "Warn") -> None:
+    """Only a labels file in which nobody has written yet may be replaced."""
+    from evalrun.audit.sheet import read_sheet
+    from evalrun.report.destinations import check_writable
+
+    path = Path(name)
+    if name != "-" and path.suffix.lower() not in (*_TABLES, ".xlsx"):
+        raise UsageError(f"-o: {name} must end in .csv, .tsv or .xlsx.")
+    check_writable(name, "-o")
+    if name == "-" or not path.is_file() or not path.stat().st_size:
+        return
+    try:
+        holds_work = any(row.holds_work for row in read_sheet(path, warn))
+    except UsageError:
+        raise UsageError(f"-o: {name} exists, and is not an unused labels file. Name another.") from None
+    if holds_work:
+        raise UsageError(
+            f"-o: {name} holds labels or notes, which are never overwritten. Name another file. "
+            f"To carry them over: evalrun label RUN {name} --sample N -o NEW"
+        )
