@@ -33,6 +33,16 @@ class TrialClock:
         with self.paused():
             await asyncio.sleep(seconds)
 
+    def set_time_left(self, seconds: float) -> None:
+        """Moves the time limit. Infinity suspends it, for a call that has to wait for its turn."""
+        if self.timer and not self.timer.expired():
+            deadline = asyncio.get_running_loop().time() + seconds
+            self.timer.reschedule(deadline if math.isfinite(deadline) else None)
+
+    def set_busy_seconds(self, seconds: float) -> None:
+        """For a call that was timed where it ran."""
+        self._offset_s = seconds - (perf_counter() - self._started)
+
     @contextmanager
     def paused(self) -> Iterator[None]:
         """Stops the latency clock, for work that is the runner's and not the target's."""

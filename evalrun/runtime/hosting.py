@@ -3,8 +3,11 @@
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
+
+from evalrun.runtime.threads import Threads
 
 
 class Closable(Protocol):
@@ -22,11 +25,13 @@ class Hosting:
         self.dotenv = dotenv
         self.plugins = plugins
         """The import paths of the project's plugins."""
-        self.warn = warn
+        self.warn_once: Callable[[str], None] = cache(warn)
         self.workers: int | None = None
         """On a scheduler's worker: how many workers the run has."""
         self.modules: set[Path] = set()
         """The project's modules and packages that another process imported, which cluster workers need too."""
+        self.threads = Threads()
+        """For targets in this process, so that what one run keeps on a thread does not reach the next."""
         self._kept: dict[str, Any] = {}
         self._closing = ExitStack()
         weakref.finalize(self, self._closing.close)

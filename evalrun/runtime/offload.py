@@ -3,40 +3,41 @@
 import asyncio
 import contextlib
 import inspect
-import queue
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
-from concurrent.futures import Future, InvalidStateError
+from concurrent.futures import Future
 from functools import partial
 from typing import Any, TypeVar
 
 from evalrun.base.errors import TrialError, describe
+from evalrun.runtime.threads import Threads
 
 _BLOCKED_AFTER_S = 0.25
 
 Result = TypeVar("Result")
 
-_idle_threads: queue.SimpleQueue[queue.SimpleQueue[Callable[[], None]]] = queue.SimpleQueue()
-_loops: list["_UserLoop"] = []
-_abandoned = threading.Event()
+_threads = Threads()
+_abandoned: set[Future[Any] | asyncio.Task[Any]] = set()
+"""The calls that were given up on, for as long as they go on."""
 
 
 def left_calls_running() -> bool:
-    """Whether a call was given up on. It may hold threads that Python would wait for at exit."""
-    return _abandoned.is_set()
+    """Whether a call that was given up on is still running. It may print, or hold up Python's exit."""
+    return bool(_abandoned)
+
+
+def _abandon(running: Future[Any] | asyncio.Task[Any]) -> None:
+    _abandoned.add(running)
+    running.add_done_callback(_abandoned.discard)
 
 
 async def call(function: Callable[..., Any], *arguments: object) -> Any:
     """Calls a plain or async function away from the engine's loop. Cancelling abandons the call."""
-    try:
-        if inspect.iscoroutinefunction(function):
-            result = function(*arguments)
-        else:
-            result = await _in_thread(partial(function, *arguments))
-        return await _on_user_loop(result) if inspect.isawaitable(result) else result
-    except asyncio.CancelledError:
-        _abandoned.set()
-        raise
+    if inspect.iscoroutinefunction(function):
+        result = function(*arguments)
+    else:
+        result = await on_thread(partial(function, *arguments), _threads)
+    return await on_loop(result) if inspect.isawaitable(result) else result
 
 
 async def leave_behind(work: Coroutine[Any, Any, Result]) -> Result:
@@ -54,83 +55,102 @@ async def leave_behind(work: Coroutine[Any, Any, Result]) -> Result:
     try:
         return await asyncio.shield(task)
     except asyncio.CancelledError:
-        _abandoned.set()
+        _abandon(task)
         task.cancel()
         raise
 
 
-def _settle(future: Future[Any], result: object = None, error: BaseException | None = None) -> None:
-    if error is not None and (isinstance(error, StopIteration) or not isinstance(error, Exception)):
-        # sys.exit() or a stray cancellation in users' code ends one trial, not the run.
-        error = TrialError(describe(error))
-    with contextlib.suppress(InvalidStateError):
-        if error is None:
-            future.set_result(result)
-        else:
-            future.set_exception(error)
+def _contained(error: BaseException) -> Exception:
+    """sys.exit() or a stray cancellation in users' code ends one trial, not the run."""
+    if isinstance(error, Exception) and not isinstance(error, StopIteration):
+        return error
+    return TrialError(describe(error))
 
 
-async def _in_thread(work: Callable[[], object]) -> Any:
-    # Not ThreadPoolExecutor: hung calls would use up its workers, and it joins them at exit.
+async def on_thread(work: Callable[[], object], threads: Threads) -> Any:
     future: Future[Any] = Future()
-    try:
-        inbox = _idle_threads.get_nowait()
-    except queue.Empty:
-        inbox = queue.SimpleQueue()
-        threading.Thread(target=_serve, args=(inbox,), daemon=True, name="evalrun-call").start()
+    future.set_running_or_notify_cancel()
 
-    def job() -> None:
-        result, failure = None, None
+    def attempt() -> Callable[[], None]:
         try:
-            result = work()
+            return partial(future.set_result, work())
         except BaseException as error:
-            failure = error
-        _idle_threads.put(inbox)
-        _settle(future, result, failure)
+            return partial(future.set_exception, _contained(error))
 
-    inbox.put(job)
-    return await asyncio.wrap_future(future)
-
-
-def _serve(inbox: queue.SimpleQueue[Callable[[], None]]) -> None:
-    while True:
-        inbox.get()()
+    threads.run(attempt, lambda settle: settle())
+    try:
+        return await asyncio.wrap_future(future)
+    except asyncio.CancelledError:
+        _abandon(future)
+        raise
 
 
 class _UserLoop:
+    """Async calls share one loop, also from run to run, as their clients and locks expect."""
+
     def __init__(self) -> None:
-        self.loop = asyncio.new_event_loop()
-        self.blocked = False
-        threading.Thread(target=self.loop.run_forever, daemon=True, name="evalrun-async-call").start()
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._given_up: list[Future[Any]] = []
+        self._lock = threading.Lock()
+
+    def get(self) -> asyncio.AbstractEventLoop:
+        with self._lock:
+            if self._loop is None:
+                self._loop = asyncio.new_event_loop()
+                threading.Thread(target=_keep_running, args=[self._loop], daemon=True, name="evalrun-loop").start()
+            return self._loop
+
+    def give_up(self, running: Future[Any], loop: asyncio.AbstractEventLoop) -> None:
+        with self._lock:
+            if loop is self._loop:
+                self._given_up = [running, *(other for other in self._given_up if not other.done())]
+
+    def leave_if_hung(self, unresponsive: asyncio.AbstractEventLoop) -> None:
+        """A call that is within its time limit may block the loop. Only one that is past it costs the loop."""
+        with self._lock:
+            if unresponsive is self._loop and not all(running.done() for running in self._given_up):
+                self._loop, self._given_up = None, []
 
 
-async def _on_user_loop(awaitable: Awaitable[object]) -> Any:
-    """Async calls share one loop, as their clients and locks expect, until one of them blocks it."""
+def _keep_running(loop: asyncio.AbstractEventLoop) -> None:
+    while not loop.is_closed():
+        # sys.exit() in a task that users' code started would come out here.
+        with contextlib.suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()
+
+
+_user_loop = _UserLoop()
+
+
+async def on_loop(awaitable: Awaitable[object], chosen: asyncio.AbstractEventLoop | None = None) -> Any:
+    """Awaits it on the chosen loop, or else on the one loop of users' code."""
     future: Future[Any] = Future()
     claim = threading.Lock()
 
-    async def attempt(host: _UserLoop) -> None:
-        host.blocked = False
-        if claim.acquire(blocking=False):
+    async def attempt() -> None:
+        if claim.acquire(blocking=False) and future.set_running_or_notify_cancel():
             try:
-                _settle(future, await awaitable)
+                future.set_result(await awaitable)
             except BaseException as error:
-                _settle(future, error=error)
+                future.set_exception(_contained(error))
 
     outcome = asyncio.wrap_future(future)
-    offers = []
+    offers: dict[asyncio.AbstractEventLoop, Future[None]] = {}
     try:
         while not claim.locked():
-            host = next((candidate for candidate in _loops if not candidate.blocked), None)
-            if host is None:
-                _loops.append(host := _UserLoop())
-            offers.append(asyncio.run_coroutine_threadsafe(attempt(host), host.loop))
+            if (loop := chosen or _user_loop.get()) not in offers:
+                offers[loop] = asyncio.run_coroutine_threadsafe(attempt(), loop)
             await asyncio.wait([outcome], timeout=_BLOCKED_AFTER_S)
             if not claim.locked():
-                host.blocked = True
+                _user_loop.leave_if_hung(loop)
         return await outcome
     except asyncio.CancelledError:
         outcome.cancel()
-        for offer in offers:
+        if not future.cancel():
+            _abandon(future)
+            _user_loop.give_up(future, loop)
+        elif inspect.iscoroutine(awaitable):
+            awaitable.close()
+        for offer in offers.values():
             offer.cancel()
         raise

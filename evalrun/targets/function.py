@@ -4,8 +4,9 @@ import asyncio
 from collections.abc import Callable
 from typing import Any
 
-from evalrun.contracts.target import Target, TargetContext
-from evalrun.targets.python import PythonSpec, PythonTarget
+from evalrun.contracts.target import Target
+from evalrun.targets.calling.in_process import InProcess
+from evalrun.targets.python import PythonTarget
 
 
 def function_target(function: Callable[..., Any], loop: asyncio.AbstractEventLoop | None) -> type[Target]:
@@ -16,8 +17,7 @@ def function_target(function: Callable[..., Any], loop: asyncio.AbstractEventLoo
 
         name = "function"
 
-        def __init__(self, spec: PythonSpec, context: TargetContext) -> None:
-            Target.__init__(self, spec, context)
-            self._function = function
+        def _load(self) -> InProcess:
+            return InProcess(function, loop, self.context.services.hosting.threads)
 
     return FunctionTarget

@@ -1,80 +1,117 @@
-"""A function in this process."""
+"""A Python function as the system under test."""
 
-import copy
-import dataclasses
-import traceback
-from collections.abc import Mapping
+import sys
+from pathlib import Path, PurePosixPath
+from typing import Any, ClassVar
 
-from evalrun.base.errors import TrialError, UsageError, describe
-from evalrun.base.jsonio import Json, plain, too_deep
-from evalrun.base.limits import MAX_NESTING
-from evalrun.contracts.requests import DecisionRequest, PromptRequest, Request
-from evalrun.contracts.target import Target, TargetContext, TargetSpec
-from evalrun.runtime import offload
+from evalrun.base.errors import TrialError
+from evalrun.base.jsonio import Json
+from evalrun.base.secrets import redact_diagnostic
+from evalrun.contracts.requests import Request
+from evalrun.contracts.services import Services
+from evalrun.contracts.target import Target, TargetContext
+from evalrun.replies.reader import ReplyReader
+from evalrun.replies.specs import ReplySpec
 from evalrun.runtime.imports import import_attribute
 from evalrun.runtime.log import TrialLog
-from evalrun.targets.reported import FIELDS, take_reply
+from evalrun.targets.calling.call import Outcome, import_function
+from evalrun.targets.calling.contention import Contention
+from evalrun.targets.calling.in_process import InProcess
+from evalrun.targets.calling.process import Launch
+from evalrun.targets.calling.supervisor import Supervisor
 
-_READABLE = ("text", "content", "page_content", "tool_calls", "function", "name", "arguments")
 
-
-class PythonSpec(TargetSpec):
+class PythonSpec(ReplySpec):
     call: str
+    own_process: bool | None = None
+
+    not_identity: ClassVar[set[str]] = {"own_process"}
 
 
 class PythonTarget(Target):
-    """A plain or async function of yours."""
+    """A function of yours: plain, async or a generator."""
 
     name = "python"
     spec_model = PythonSpec
 
     def __init__(self, spec: PythonSpec, context: TargetContext) -> None:
         super().__init__(spec, context)
-        place = f"{context.place}.call"
-        self._function = import_attribute(spec.call, place, context.services.folder)
-        if not callable(self._function):
-            raise UsageError(f'{place}: "{spec.call}" is not a function. Name one that takes the request.')
+        hosting = context.services.hosting
+        self._reader = ReplyReader(spec, context)
+        self._contention = hosting.keep(f"contention of {spec.call}", lambda: Contention(spec.call, hosting))
+        self._caller = self._load()
+
+    def _load(self) -> Supervisor | InProcess:
+        path, place, services = self.spec.call, f"{self.context.place}.call", self.context.services
+        hosting, own_process = services.hosting, self.spec.own_process
+        if own_process is None and _shares_module(path, services):
+            own_process = False
+            hosting.warn_once(
+                f"{self.context.place}: a plugin or builder uses the module of {path}, so the target shares "
+                'evalrun\'s process with it. To choose, and end this note, set "ownProcess" to true or false.'
+            )
+        if own_process is False:
+            return InProcess(import_function(path, place, services.folder), None, hosting.threads)
+        # v1/app.py and v2/app.py are both the module "app", so each folder of files has a process.
+        supervisor = hosting.keep(f"python in {_file_of(path).parent}", lambda: _supervisor(services))
+        hosting.modules.update(map(Path, supervisor.load(path, place)))
+        return supervisor
 
     async def respond(self, request: Request, log: TrialLog) -> Json:
         log.trace.append({"stage": "python", "call": self.spec.call, "input": request.input})
-        with log.paused():
-            own = _private_copy(request)
+        began_s = log.busy_seconds()
+        outcome = await self._caller.call(self.spec.call, request, log)
+        self._contention.add(outcome)
         try:
-            returned = await offload.call(self._function, own)
-        except Exception as error:
-            frames = [
-                f for f in traceback.extract_tb(error.__traceback__) if f.filename not in (__file__, offload.__file__)
-            ]
-            log.trace.append({"stage": "python", "outcome": "".join(traceback.format_list(frames[-8:]))})
-            raise TrialError(f"{self.spec.call} raised {describe(error)}") from error
-        return take_reply(self._as_fields(returned, request), request.kind, self.context.services, log)
+            return self._read(outcome, began_s, log)
+        finally:
+            log.set_busy_seconds(began_s + outcome.seconds)
 
-    def _as_fields(self, returned: object, request: Request) -> Json:
-        names = FIELDS[request.kind]
-        if isinstance(returned, str):
-            return {names[0]: returned}
-        if not isinstance(returned, Mapping):
-            returned = {name: getattr(returned, name) for name in (*names, "usage", "model") if hasattr(returned, name)}
-        if request.kind != "question" and returned and names[0] not in returned:
-            returned = {names[0]: returned}
-        if not any(name in returned for name in names):
-            raise TrialError(
-                f"{self.spec.call} returned no {names[0]}. Return text, or a mapping with {', '.join(names)}."
-            )
-        fields: Json = plain({name: returned.get(name) for name in (*names, "usage", "model")}, _readable_parts)
-        if too_deep(fields):
-            raise TrialError(f"{self.spec.call} returned a value nested past the limit of {MAX_NESTING} levels")
-        return fields
+    def _read(self, outcome: Outcome, began_s: float, log: TrialLog) -> Json:
+        failure = TrialError(redact_diagnostic(outcome.error)) if outcome.error else None
+        if outcome.frames:
+            log.trace.append({"stage": "python", "outcome": redact_diagnostic(outcome.frames)})
+        if outcome.events is not None:
+            from evalrun.replies.streams import StreamedReply
 
+            stream = StreamedReply(self._reader, log)
+            for seconds, event in outcome.events:
+                stream.add(event, began_s + seconds)
+            if failure:
+                raise stream.failure(failure)
+            return stream.output()
+        if failure:
+            raise failure
+        return self._reader.read(self._with_reply_key(outcome.returned), log)
 
-def _readable_parts(value: object) -> Json:
-    """For an object of the user's own class. Its repr is never taken, since that would be scored as text."""
-    parts = {name: getattr(value, name) for name in _READABLE if hasattr(value, name)}
-    return parts or {"unreadable": type(value).__name__}
+    def _with_reply_key(self, returned: Any) -> Any:
+        """For a prompt, a function may return the chat message itself."""
+        is_bare = isinstance(returned, dict) and returned and "reply" not in returned and not self.spec.reply
+        return {"reply": returned} if is_bare and self.context.request_kind == "prompt" else returned
 
 
-def _private_copy(request: Request) -> Request:
-    """What a function does to its request must not reach other trials."""
-    if isinstance(request, DecisionRequest | PromptRequest):
-        return copy.deepcopy(request)
-    return dataclasses.replace(request, cell=copy.deepcopy(request.cell))
+def _supervisor(services: Services) -> Supervisor:
+    hosting = services.hosting
+    launch = Launch.here(hosting.dotenv, services.folder, hosting.concurrency)
+    # On a worker, being killed from outside is the machine's doing, and the trial is made again.
+    return Supervisor(launch, hosting.warn_once, forgives_kills=hosting.workers is not None)
+
+
+def _shares_module(path: str, services: Services) -> bool:
+    """Whether an oracle, stage or builder has the target's module, and so may count on sharing its state."""
+    module = _module_of(path)
+    if module in map(_module_of, services.builders.values()):
+        return True
+    if module not in sys.modules:
+        return False
+    plugins = (import_attribute(plugin, "plugins", services.folder) for plugin in services.hosting.plugins)
+    # A @metric function is handed all that it may read.
+    return not all(hasattr(plugin, "plugin") for plugin in plugins)
+
+
+def _file_of(path: str) -> PurePosixPath:
+    return PurePosixPath(path.rpartition(":")[0].replace("\\", "/"))
+
+
+def _module_of(path: str) -> str:
+    return _file_of(path).name.removesuffix(".py")

@@ -1,0 +1,1 @@
+"""Calls a Python target: in a process of its own, or in this one."""

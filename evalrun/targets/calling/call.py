@@ -1,0 +1,190 @@
+"""One call of a Python target, be it plain, async or a generator. The same in whichever process it runs."""
+
+import contextlib
+import copy
+import inspect
+import marshal
+import pickle
+import threading
+import time
+import traceback
+from collections.abc import AsyncIterable, Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from evalrun.base.errors import UsageError, describe
+from evalrun.base.limits import MAX_REPLY_BYTES
+from evalrun.contracts.requests import Request
+from evalrun.replies.objects import plain_reply
+from evalrun.runtime.imports import import_attribute
+
+if TYPE_CHECKING:
+    import asyncio
+
+_FRAMES_KEPT = 8
+_LONGEST_ERROR = 100_000
+
+_running: set["Call"] = set()
+
+
+def import_function(path: str, place: str, folder: Path) -> Callable[..., Any]:
+    function: Callable[..., Any] = import_attribute(path, place, folder)
+    if not callable(function):
+        raise UsageError(f'{place}: "{path}" is not a function. Name one that takes the request.')
+    return function
+
+
+class PackedRequest(NamedTuple):
+    """Each call unpacks a copy of its own. The story stands apart, since it is long and the same for a whole suite."""
+
+    pickled: bytes
+    story: str | None
+
+    @classmethod
+    def of(cls, request: Request) -> "PackedRequest":
+        if story := request.story:
+            request = copy.copy(request)
+            request.story = None
+        return cls(pickle.dumps(request, pickle.HIGHEST_PROTOCOL), story)
+
+    def unpack(self) -> Request:
+        request: Request = pickle.loads(self.pickled)
+        request.story = self.story
+        return request
+
+
+class Outcome(NamedTuple):
+    """Of built-in types only, so that it can travel."""
+
+    returned: Any
+    events: list[tuple[float, Any]] | None
+    """What a generator yielded, each with the seconds since the call began."""
+    error: str | None
+    frames: str
+    seconds: float
+    process_cpu_seconds: float
+    calls_at_once: int
+    """How many were running in its process when it began or ended, itself included."""
+
+
+class _TooLong(Exception):
+    pass
+
+
+class Call:
+    """Unless it `is_async`, run `on_thread`. If that leaves no outcome, await `on_loop`. Neither raises."""
+
+    def __init__(
+        self, name: str, function: Callable[..., Any], request: PackedRequest, on_start: Callable[[], None]
+    ) -> None:
+        self.is_async = inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
+        self._name, self._function, self._request, self._on_start = name, function, request, on_start
+        self._unfinished: object = None
+        self._events: list[tuple[float, Any]] | None = None
+        self._bytes = 0
+        self._abandoned = False
+        self._task: asyncio.Task[Any] | None = None
+        self._start_clocks()
+
+    def abandon(self) -> None:
+        """Cancels an async call, and reads no further from a generator. Nothing can stop a plain call."""
+        self._abandoned = True
+        _running.discard(self)
+        if task := self._task:
+            with contextlib.suppress(RuntimeError):
+                task.get_loop().call_soon_threadsafe(task.cancel)
+
+    def _start_clocks(self) -> None:
+        self._calls_at_start = len(_running)
+        self._cpu_at_start, self._started_at = time.process_time(), time.perf_counter()
+
+    def _invoke(self) -> object:
+        if self._abandoned:
+            return None
+        request = self._request.unpack()
+        self._on_start()
+        _running.add(self)
+        self._start_clocks()
+        return self._function(request)
+
+    def on_thread(self) -> Outcome | None:
+        try:
+            returned = self._invoke()
+            if inspect.isawaitable(returned) or (_is_stream(returned, AsyncIterable) and not _is_stream(returned)):
+                self._unfinished = returned
+                return None
+            return self._finished(returned)
+        except BaseException as error:
+            return self._failed(error)
+
+    async def on_loop(self) -> Outcome:
+        import asyncio
+
+        self._task = asyncio.current_task()
+        if self._abandoned and not self.is_async:
+            self.abandon()
+        try:
+            returned: Any = self._invoke() if self.is_async else self._unfinished
+            if inspect.isawaitable(returned):
+                returned = await returned
+            if _is_stream(returned, AsyncIterable):
+                await self._read_async(returned)
+                returned = None
+            return self._finished(returned)
+        except BaseException as error:
+            return self._failed(error)
+
+    async def _read_async(self, stream: AsyncIterable[object]) -> None:
+        self._events = events = []
+        async for event in stream:
+            events.append(self._timed(event))
+            if self._abandoned:
+                break
+
+    def _timed(self, event: object) -> tuple[float, Any]:
+        return time.perf_counter() - self._started_at, self._plain(event)
+
+    def _plain(self, value: object) -> Any:
+        plain = plain_reply(value)
+        self._bytes += len(marshal.dumps(plain))
+        if self._bytes > MAX_REPLY_BYTES:
+            raise _TooLong
+        return plain
+
+    def _finished(self, returned: Any) -> Outcome:
+        if _is_stream(returned):
+            self._events = events = []
+            for event in returned:
+                events.append(self._timed(event))
+                if self._abandoned:
+                    break
+            returned = None
+        return self._outcome()._replace(returned=self._plain(returned))
+
+    def _failed(self, error: BaseException) -> Outcome:
+        """sys.exit() or a stray cancellation ends one trial too, and not the run."""
+        outcome = self._outcome()
+        if isinstance(error, _TooLong):
+            return outcome._replace(events=None, error=f"the reply is over the limit of {MAX_REPLY_BYTES >> 20} MB")
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != __file__]
+        reason = f"{self._name} raised {_described(error)}"
+        if "thread" in reason.lower() and threading.current_thread() is not threading.main_thread():
+            reason += " (calls run on threads; with --concurrency 1 they share one)"
+        return outcome._replace(error=reason, frames="".join(traceback.format_list(frames[-_FRAMES_KEPT:])))
+
+    def _outcome(self) -> Outcome:
+        seconds = time.perf_counter() - self._started_at
+        cpu_seconds, at_once = time.process_time() - self._cpu_at_start, max(1, self._calls_at_start, len(_running))
+        _running.discard(self)
+        return Outcome(None, self._events, None, "", seconds, cpu_seconds, at_once)
+
+
+def _is_stream(returned: object, kind: type = Iterator) -> bool:
+    return isinstance(returned, kind) and not hasattr(returned, "answer")
+
+
+def _described(error: BaseException) -> str:
+    try:
+        return describe(error)[:_LONGEST_ERROR]
+    except Exception:
+        return type(error).__name__
