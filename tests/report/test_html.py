@@ -326,7 +326,7 @@ def test_a_long_text_is_cut_around_its_terms(project, visit):
     expect(answer.locator(".gap").first).to_have_text(
         re.compile(r"characters left out: see evalrun show \w+ --case q0")
     )
-    assert re.fullmatch(r"First\. .{1000,70000} Last\.", answer.text_content())
+    assert re.fullmatch(r"First\. .{1000,70000} Last\.", answer.locator(".text").text_content())
 
 
 def test_a_crowded_page_keeps_the_failures(project, visit, monkeypatch):

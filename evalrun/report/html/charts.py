@@ -1,34 +1,34 @@
 """Intervals, bars and plots as inline SVG, which needs no script."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from evalrun.records.metrics import Curve, Metric, Unit
+from evalrun.records.metrics import Curve, Metric, MetricSpec, Unit
 from evalrun.report.html.markup import Content, Markup, tag
+from evalrun.report.html.plot import Axis, Plot
 
-_WIDTH, _HEIGHT = 400, 250
-_LEFT, _RIGHT, _TOP, _BOTTOM = 52, 372, 12, 206
-_QUARTERS = (0.0, 0.25, 0.5, 0.75, 1.0)
 _SERIES_STYLES = 5
-_LABEL_ROOM = 13
+_MOST_DOTS = 30
+_MOST_NUMBERS = 3
+# As shares of the axes: how near two dots of a scatter plot may be on a phone.
+_NEAR_X, _NEAR_Y = 0.04, 0.055
 
 
-def interval_bar(metric: Metric, lowest: float, highest: float) -> Markup | None:
-    """A dot at the value, a band over its interval and a tick at the majority-class score."""
-    if metric.value is None or metric.low is None or metric.high is None:
-        return None
+def interval_bar(
+    value: float, low: float | None, high: float | None, scale: tuple[float, float], tick: float | None = None
+) -> Markup:
+    """A dot at the value, a band over its interval, and a tick at what it should be held against."""
+    lowest, highest = scale
 
-    def at(value: float) -> str:
-        return f"{(value - lowest) / (highest - lowest):.1%}"
+    def at(place: float) -> str:
+        return f"{(place - lowest) / ((highest - lowest) or 1):.1%}"
 
-    chance = metric.chance
     return tag(
         "svg.interval",
         tag("line.track", x1=0, x2="100%", y1=6, y2=6),
-        tag("line.band", x1=at(metric.low), x2=at(metric.high), y1=6, y2=6),
-        None if chance is None else tag("line.chance", x1=at(chance), x2=at(chance), y1=0, y2=12),
-        tag("circle.dot", cx=at(metric.value), cy=6, r=4),
+        None if low is None or high is None else tag("line.band", x1=at(low), x2=at(high), y1=6, y2=6),
+        None if tick is None else tag("line.tick", x1=at(tick), x2=at(tick), y1=0, y2=12),
+        tag("circle.dot", cx=at(value), cy=6, r=4),
         aria_hidden="true",
     )
 
@@ -41,41 +41,27 @@ def count_bars(counts: Mapping[str, int], most: int) -> Markup:
     return tag("dl.bars", (bar(name, count) for name, count in counts.items()))
 
 
-def _x(share: float) -> float:
-    return _LEFT + share * (_RIGHT - _LEFT)
-
-
-def _y(share: float) -> float:
-    return _BOTTOM - share * (_BOTTOM - _TOP)
-
-
-def _plot(
-    title: str, labels: tuple[str, str], x_ticks: Sequence[str], y_ticks: Sequence[str], *marks: Content
-) -> Markup:
-    """Ticks are evenly spaced over each axis."""
-    axes = []
-    for number, text in enumerate(y_ticks):
-        y = _y(number / (len(y_ticks) - 1))
-        axes += [tag("line.rule", x1=_LEFT, x2=_RIGHT, y1=y, y2=y), tag("text.end", text, x=_LEFT - 9, y=y + 4)]
-    for number, text in enumerate(x_ticks):
-        x = _x(number / (len(x_ticks) - 1))
-        axes += [tag("line.rule", x1=x, x2=x, y1=_TOP, y2=_BOTTOM), tag("text.middle", text, x=x, y=_BOTTOM + 18)]
-    axes.append(tag("text.middle", labels[0], x=_x(0.5), y=_HEIGHT - 6))
-    axes.append(tag("text.middle", labels[1], transform=f"translate(10 {_y(0.5)}) rotate(-90)"))
-    return tag("svg.plot", axes, marks, viewBox=f"0 0 {_WIDTH} {_HEIGHT}", role="img", aria_label=title)
-
-
 def curve_plot(curve: Curve) -> Content:
+    xs = [x for points in curve.series.values() for x, _ in points]
+    x_axis = Axis.holding(curve.x_label, [0, 1, curve.in_use, *xs], "number")
+    plot = Plot(x_axis, Axis.holding(curve.y_label, [0, 1], "number"))
     lines, legend = [], []
     for number, (name, points) in enumerate(curve.series.items()):
         style = f"series.series-{number % _SERIES_STYLES}"
-        path = tag("polyline", points=" ".join(f"{_x(x):.1f},{_y(y):.1f}" for x, y in points))
-        dots = (tag("circle", tag("title", f"{name}: {x:.2f}, {y:.2f}"), cx=_x(x), cy=_y(y), r=2.5) for x, y in points)
-        lines.append(tag(f"g.{style}", path, dots))
+        # Each series has wider rings than the one before, so that equal points do not hide each other.
+        radius = 2 + 1.5 * (number % _SERIES_STYLES)
+        dotted = points if len(points) <= _MOST_DOTS else []
+        dots = (plot.dot(x, y, radius, f"{name}: {x:.3g}, {y:.2f}") for x, y in dotted)
+        lines.append(tag(f"g.{style}", plot.shape("polyline", points), dots))
         legend.append(tag("li", tag(f"svg.{style}", tag("polyline", points="0,5 26,5"), aria_hidden="true"), name))
-    diagonal = tag("line.diagonal", x1=_LEFT, y1=_BOTTOM, x2=_RIGHT, y2=_TOP) if curve.diagonal else None
-    ticks = [f"{quarter:g}" for quarter in _QUARTERS]
-    return _plot(curve.title, (curve.x_label, curve.y_label), ticks, ticks, diagonal, lines), tag("ul.legend", legend)
+    diagonal = plot.shape("polyline.diagonal", [(0, 0), (1, 1)]) if curve.diagonal else None
+    return plot.draw(curve.title, diagonal, _in_use(plot, curve.in_use), lines), tag("ul.legend", legend)
+
+
+def _in_use(plot: Plot, x: float | None) -> Content:
+    if x is None:
+        return None
+    return plot.upright("in-use", x, 0, 1), tag("text.middle.strong", f"in use: {x:.3g}", x=plot.left(x), y=-7)
 
 
 @dataclass(frozen=True)
@@ -83,57 +69,52 @@ class Point:
     number: int
     description: str
     amount: float
-    rate: Metric
+    quality: Metric
     chosen: bool
 
-
-def scatter_plot(title: str, labels: tuple[str, str], unit: Unit, points: Sequence[Point]) -> Markup:
-    """Rates, with their intervals, against amounts of which at least one is above zero."""
-    step = _round_step(max(point.amount for point in points) / 4)
-    x_ticks = [_tick(step * number, unit) for number in range(5)]
-    percents = _percent_ticks(points)
-    y_ticks = [f"{percent}%" for percent in percents]
-    return _plot(title, labels, x_ticks, y_ticks, _marks(points, step * 4, percents))
+    @property
+    def value(self) -> float:
+        return self.quality.value or 0.0
 
 
-def _percent_ticks(points: Sequence[Point]) -> range:
-    """Five round percentages that hold every interval, so that close cells can be told apart."""
-    ends = [100 * end for p in points for end in (p.rate.low, p.rate.value or 0.0, p.rate.high) if end is not None]
-    for step in (2, 5, 10, 20):
-        lowest = min(int(min(ends)) // step * step, 100 - 4 * step)
-        if lowest + 4 * step >= max(ends):
-            return range(lowest, lowest + 5 * step, step)
-    return range(0, 101, 25)
+def scatter_plot(title: str, amount: str, unit: Unit, quality: MetricSpec, points: Sequence[Point]) -> Markup:
+    """Quality, with its interval, against an amount such as cost."""
+    ends = [end for point in points for end in (point.quality.low, point.value, point.quality.high)]
+    plot = Plot(
+        Axis.holding(amount, [0, *(point.amount for point in points)], unit),
+        Axis.holding(quality.label, ends, quality.unit, quality.bounds),
+    )
+    intervals = [plot.upright("band", point.amount, point.quality.low, point.quality.high) for point in points]
+    return plot.draw(title, intervals, _dots(plot, _clusters(plot, points)))
 
 
-def _round_step(least: float) -> float:
-    power = 10.0 ** math.floor(math.log10(least))
-    return next(power * factor for factor in (1, 1.5, 2, 2.5, 5, 10, 20) if power * factor >= least)
+def _is_near(plot: Plot, one: Point, other: Point, widths: float = 1) -> bool:
+    across = abs(plot.x.share(one.amount) - plot.x.share(other.amount))
+    return across < _NEAR_X * widths and abs(plot.y.share(one.value) - plot.y.share(other.value)) < _NEAR_Y
 
 
-def _tick(value: float, unit: Unit) -> str:
-    if unit == "ms":
-        return f"{value / 1000:g}s" if value >= 1000 else f"{value:g}ms"
-    return "$" + f"{value:,.9f}".rstrip("0").removesuffix(".")
+def _clusters(plot: Plot, points: Sequence[Point]) -> list[list[Point]]:
+    """Points that would hide each other share the dot of the first of them, or of the chosen one."""
+    clusters: list[list[Point]] = []
+    for point in sorted(points, key=lambda point: not point.chosen):
+        if near := [cluster for cluster in clusters if _is_near(plot, cluster[0], point)]:
+            near[0].append(point)
+        else:
+            clusters.append([point])
+    return clusters
 
 
-def _marks(points: Sequence[Point], widest: float, percents: range) -> Iterator[Markup]:
-    def height(rate: float) -> float:
-        return _y((100 * rate - percents[0]) / (percents[-1] - percents[0]))
-
-    labelled: list[tuple[float, float]] = []
-    for point in points:
-        x, y = _x(point.amount / widest), height(point.rate.value or 0.0)
-        low, high = point.rate.low, point.rate.high
-        # Cells often tie, and their numbers must not hide each other.
-        label_x = x + 8
-        while any(abs(label_x - at) < _LABEL_ROOM and abs(y - level) < _LABEL_ROOM for at, level in labelled):
-            label_x += _LABEL_ROOM
-        labelled.append((label_x, y))
-        yield tag(
-            "g.point" + ".chosen" * point.chosen,
-            tag("title", point.description),
-            None if low is None or high is None else tag("line", x1=x, x2=x, y1=height(low), y2=height(high)),
-            tag("circle", cx=x, cy=y, r=4.5),
-            tag("text", str(point.number), x=label_x, y=y + 4),
-        )
+def _dots(plot: Plot, clusters: Sequence[Sequence[Point]]) -> Iterator[Markup]:
+    for cluster in clusters:
+        first = cluster[0]
+        numbers = ", ".join(str(point.number) for point in cluster)
+        if len(cluster) > _MOST_NUMBERS:
+            numbers = f"{first.number} +{len(cluster) - 1}"
+        place = {"x": plot.left(first.amount), "y": plot.top(first.value)}
+        to_the_right = [other[0] for other in clusters if other[0].amount > first.amount]
+        if plot.x.share(first.amount) > 0.9 or any(_is_near(plot, first, other, 4) for other in to_the_right):
+            label = tag("text.middle.strong", numbers, dy=-9, **place)
+        else:
+            label = tag("text.strong", numbers, dx=9, dy=4, **place)
+        title = tag("title", "\n".join(point.description for point in cluster))
+        yield tag("g.point" + ".chosen" * first.chosen, title, plot.dot(first.amount, first.value, 4.5), label)

@@ -1,6 +1,6 @@
 """Builds HTML in which every plain string is text."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from html import escape
 from typing import TypeAlias
 
@@ -64,6 +64,27 @@ def table(label: str, columns: Iterable[Content], rows: Content, style: str = "p
     head = tag("thead", tag("tr", (tag("th", column, scope="col") for column in columns)))
     whole = tag(f"table.{style}", head, tag("tbody", rows))
     return tag("div.scroll", whole, role="region", aria_label=label, tabindex=0)
+
+
+def long_table(
+    label: str,
+    columns: Sequence[Content],
+    rows: Sequence[Content],
+    shown: int,
+    rest: str = "more",
+    style: str = "plain",
+) -> Content:
+    """The first rows, and the others in a second table that is folded away."""
+    if len(rows) <= shown + 1:
+        return table(label, columns, rows, style)
+    others = table(f"{label}, continued", columns, rows[shown:], style)
+    return table(label, columns, rows[:shown], style), disclosure(f"{len(rows) - shown:,} {rest}", others)
+
+
+def long_list(items: Sequence[Content], shown: int) -> Content:
+    if len(items) <= shown:
+        return items
+    return items[:shown], disclosure(f"{len(items) - shown:,} more", items[shown:])
 
 
 def panel(title: str, *content: Content, wide: bool = False) -> Markup:

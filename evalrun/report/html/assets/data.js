@@ -1,59 +1,79 @@
-// Reads what data.py wrote. A case or trial is parsed only when it is opened.
+// Reads what data.py wrote. A case or trial is parsed only when it is opened or searched.
 
-const STATUS_NAMES = { p: "passed", f: "failed", e: "error", t: "timeout", s: "skipped", "-": "not run" };
+// Worst first: the repeats of a case go by the first of these that one of them has.
+const STATUS_NAMES = {
+  e: "error",
+  t: "timeout",
+  f: "failed",
+  p: "passed",
+  m: "measured",
+  s: "skipped",
+  o: "outraced",
+  "-": "not run",
+};
 
 /** One cell's column of the grid. A row is a case's number, and a slot is row × repeats + repeat. */
 class Column {
-  constructor({ label, statuses, faults, flaky, broken, fixed }, repeats) {
-    this.label = label;
-    this.repeats = repeats;
-    this.letters = statuses;
+  constructor({ label, statuses, notes, flaky, broken, fixed, earlier, outraced }, number, repeats) {
+    Object.assign(this, { label, number, repeats, outraced, letters: statuses });
     this.flaky = new Set(flaky);
     this.broken = new Set(broken);
     this.fixed = new Set(fixed);
-    this.faults = new Map();
-    for (const [slot, blame, reason] of faults) {
-      const row = Math.floor(slot / repeats);
-      if (!this.faults.has(row)) this.faults.set(row, []);
-      this.faults.get(row).push({ blame, reason });
-    }
+    this.earlierAnswers = new Map(earlier);
+    this.notes = new Map(notes.map(([slot, blame, text]) => [slot, { blame, text }]));
   }
 
   statuses(row) {
     return Array.from(this.letters.slice(row * this.repeats, (row + 1) * this.repeats), (one) => STATUS_NAMES[one]);
   }
 
-  faultsOf(row) {
-    return this.faults.get(row) ?? [];
+  /** The blame and the reason of a trial that did not pass. */
+  note(row, repeat) {
+    return this.notes.get(row * this.repeats + repeat);
   }
 
-  /** The repeats of a case in one word, and how many of them passed and were scored. */
+  notesOf(row) {
+    return this.statuses(row).flatMap((_, repeat) => this.note(row, repeat) ?? []);
+  }
+
+  hasFault(row) {
+    return this.statuses(row).some((status) => ["error", "timeout", "failed"].includes(status));
+  }
+
+  /** "broken" or "fixed" since the baseline, if either. */
+  change(row) {
+    return ["broken", "fixed"].find((name) => this[name].has(row));
+  }
+
+  /** The repeats of a case in one word, the repeat that stands for them, and how many passed and were checked. */
   outcome(row) {
     const statuses = this.statuses(row);
     const passed = statuses.filter((status) => status === "passed").length;
-    const scored = passed + statuses.filter((status) => status === "failed").length;
-    const worst = ["error", "timeout", "failed", "passed", "skipped"].find((status) => statuses.includes(status));
-    return { status: worst === "failed" && passed ? "flaky" : (worst ?? "not run"), passed, scored };
+    const checked = passed + statuses.filter((status) => status === "failed").length;
+    const worst = Object.values(STATUS_NAMES).find((status) => statuses.includes(status));
+    return { status: worst === "failed" && passed ? "flaky" : worst, repeat: statuses.indexOf(worst), passed, checked };
   }
 }
 
 class Suite {
+  #lastBlock = {};
+  #searchable = new Map();
+
   constructor(number) {
     this.anchor = `suite-${number}`;
     const index = JSON.parse(document.getElementById(`${this.anchor}-index-0`).textContent);
-    this.id = index.id;
-    this.runId = index.runId;
-    this.repeats = index.repeats;
-    this.wholeWords = index.wholeWords;
-    this.linesABlock = index.linesABlock;
+    const { id, runId, repeats, linesABlock } = index;
+    Object.assign(this, { id, runId, repeats, linesABlock });
+    this.blameMeanings = new Map(Object.entries(index.blame));
     this.cases = index.cases.map(([id, text, tags]) => ({ id, text, tags }));
-    this.columns = index.cells.map((cell) => new Column(cell, index.repeats));
+    this.columns = index.cells.map((cell, column) => new Column(cell, column, repeats));
   }
 
   /** Null when the page does not hold it. */
   #record(name, number) {
-    const block = document.getElementById(`${this.anchor}-${name}-${Math.floor(number / this.linesABlock)}`);
-    const line = block?.textContent.split("\n")[number % this.linesABlock];
+    const id = `${this.anchor}-${name}-${Math.floor(number / this.linesABlock)}`;
+    if (this.#lastBlock.id !== id) this.#lastBlock = { id, lines: document.getElementById(id)?.textContent.split("\n") };
+    const line = this.#lastBlock.lines?.[number % this.linesABlock];
     return line ? JSON.parse(line) : null;
   }
 
@@ -62,12 +82,33 @@ class Suite {
   }
 
   trial(row, column, repeat) {
-    const trial = this.#record(`cell-${column}`, row * this.repeats + repeat);
+    const trial = this.#record(`cell-${column.number}`, row * this.repeats + repeat);
     if (!trial) return null;
-    const checks = trial.checks.map(([oracle, category, passed, advisory, field, found, unwanted], number) => {
-      return { oracle, category, passed, advisory, field, found, unwanted, message: trial.messages[number] };
+    const checks = trial.checks.map(([oracle, category, passed, advisory], number) => {
+      // Shortening may have left out either.
+      return { oracle, category, passed, advisory, message: trial.messages[number], details: trial.details?.[number] };
     });
     return { ...trial, checks };
+  }
+
+  /** By row, in lower case: what a search looks through in the cases, or in one column's trials. */
+  searchable(column = null) {
+    if (!this.#searchable.has(column)) {
+      const texts = this.cases.map((_, row) => (column ? this.#trialTexts(row, column) : this.#caseTexts(row)));
+      this.#searchable.set(column, texts.map((some) => textsIn(some).join("\n").replace(MARK_SIGNS, "").toLowerCase()));
+    }
+    return this.#searchable.get(column);
+  }
+
+  #caseTexts(row) {
+    return [this.cases[row], this.caseDetails(row)?.input];
+  }
+
+  #trialTexts(row, column) {
+    return column.statuses(row).map((_, repeat) => {
+      const { output, messages, reason } = this.#record(`cell-${column.number}`, row * this.repeats + repeat) ?? {};
+      return [column.note(row, repeat)?.text, reason, messages, output?.answer, output?.reply];
+    });
   }
 
   /** The command that prints a case in full. */

@@ -37,13 +37,19 @@ const LOOKS = {
   flaky: ["bad", "◐"],
   error: ["warn", "!"],
   timeout: ["warn", "!"],
+  measured: ["info", "●"],
+  outraced: ["quiet", "–"],
   skipped: ["quiet", "–"],
   "not run": ["quiet", "–"],
 };
 
 function statusBadge(status, text = status) {
   const [tone, sign] = LOOKS[status];
-  return el(`span.badge.${tone}`, {}, el("span.sign", { "aria-hidden": true }, sign), text);
+  return el(`span.badge.${tone}`, {}, el("span.sign", { "aria-hidden": true }, sign), el("span.word", {}, text));
 }
+
+const button = (text, onclick, attributes = {}) => el("button", { type: "button", onclick, ...attributes }, text);
+const disclosure = (summary, content) => el("details", {}, el("summary", {}, summary), content);
+const part = (title, ...content) => el("section", {}, el("h3", {}, title), content);
 
 const counted = (number) => number.toLocaleString("en");

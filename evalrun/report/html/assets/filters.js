@@ -1,83 +1,115 @@
-// The controls above a grid, and the rows that they let through.
+// The controls above a grid, and the rows and columns that they let through.
+
+const ANY_ERROR = "error or timeout";
 
 const distinct = (values) => [...new Set(values)].filter(Boolean).sort();
 
 function cellsDisagree(columns, row) {
-  const scored = columns.map((column) => column.outcome(row)).filter((outcome) => outcome.scored);
-  return new Set(scored.map((outcome) => 2 * outcome.passed > outcome.scored)).size > 1;
+  const checked = columns.map((column) => column.outcome(row)).filter((outcome) => outcome.checked);
+  return new Set(checked.map((outcome) => 2 * outcome.passed > outcome.checked)).size > 1;
+}
+
+function statusChoices(columns) {
+  const seen = Object.entries(STATUS_NAMES).filter(([letter]) => columns.some((one) => one.letters.includes(letter)));
+  const names = seen.map(([, name]) => name);
+  return names.some((name) => ANY_ERROR.includes(name)) ? [ANY_ERROR, ...names] : names;
 }
 
 class Filters {
-  constructor(suite, onChange) {
-    this.suite = suite;
-    this.onChange = onChange;
-    this.listed = null;
+  /** By its name in the address, how each control is read and set. */
+  #controls = new Map();
+  #listName = "";
+
+  /** `lists` are the summary's lists of cases by name, each with its `rows` and the `columns` that it is about. */
+  constructor(suite, lists, onChange) {
+    Object.assign(this, { suite, lists, onChange });
     const { cases, columns } = suite;
-    const faults = columns.flatMap((column) => [...column.faults.values()].flat());
-    const statuses = Object.keys(STATUS_NAMES).filter((letter) => columns.some((one) => one.letters.includes(letter)));
-    this.search = el("input", { type: "search", "aria-label": "Search", placeholder: "Search id, input or reason" });
+    const placeholder = "Search id, input, answer or reason";
+    this.search = el("input", { type: "search", "aria-label": "Search", placeholder, dir: "auto" });
     this.note = el("p.listed", {});
     this.element = el("form.filters", { oninput: onChange, onsubmit: (event) => event.preventDefault() }, this.search);
-    this.status = this.#menu("Status", statuses.map((letter) => STATUS_NAMES[letter]));
-    this.cell = this.#menu("Cell", columns.length > 1 ? columns : [], (column) => column.label);
-    this.tag = this.#menu("Tag", distinct(cases.flatMap((one) => one.tags)));
-    this.blame = this.#menu("Blame", distinct(faults.map((fault) => fault.blame)));
-    this.disagree = this.#toggle("Cells disagree", columns.length > 1);
-    this.flaky = this.#toggle("Flaky", suite.repeats > 1);
-    this.broken = this.#toggle("Broken since baseline", columns.some((column) => column.broken.size));
+    this.#controls.set("search", { get: () => this.search.value, set: (text) => (this.search.value = text) });
+    this.#controls.set("list", { get: () => this.#listName, set: (name) => this.#setList(name) });
+    this.#menu("status", "Status", statusChoices(columns));
+    this.#menu("cell", "Cell", columns.length > 1 ? columns.map((column) => column.label) : []);
+    this.#menu("tag", "Tag", distinct(cases.flatMap((one) => one.tags)));
+    this.#menu("blame", "Blame", distinct(suite.blameMeanings.keys()));
+    this.#toggle("disagree", "Cells disagree", columns.length > 1);
+    this.#toggle("flaky", "Flaky", suite.repeats > 1);
+    this.#toggle("broken", "Broken since baseline", columns.some((column) => column.broken.size));
     this.element.append(this.note);
   }
 
-  /** Adds a menu, unless it would be empty, and returns a function that gives the choice. */
-  #menu(name, choices, label = String) {
-    const options = [`Any ${name.toLowerCase()}`, ...choices.map(label)].map((text) => el("option", {}, text));
+  #menu(key, name, choices) {
+    if (!choices.length) return;
+    const options = [`Any ${key}`, ...choices].map((text) => el("option", {}, text));
     const menu = el("select", { "aria-label": name }, options);
-    if (choices.length) this.element.append(menu);
-    return () => choices[menu.selectedIndex - 1];
+    this.element.append(menu);
+    this.#controls.set(key, {
+      get: () => choices[menu.selectedIndex - 1] ?? "",
+      set: (choice) => (menu.selectedIndex = choices.indexOf(choice) + 1),
+    });
   }
 
-  #toggle(name, applies) {
+  #toggle(key, name, applies) {
+    if (!applies) return;
     const box = el("input", { type: "checkbox" });
-    if (applies) this.element.append(el("label", {}, box, name));
-    return () => box.checked;
+    this.element.append(el("label", {}, box, name));
+    this.#controls.set(key, { get: () => (box.checked ? "1" : ""), set: (value) => (box.checked = Boolean(value)) });
   }
 
-  /** Resets the controls, and keeps to `rows` if they are given. */
-  reset(rows = null, meaning = "") {
-    this.element.reset();
-    this.listed = rows && new Set(rows);
+  #setList(name) {
+    this.#listName = this.lists.has(name) ? name : "";
     const showAll = () => {
-      this.reset();
+      this.choices = {};
+      this.onChange();
       this.search.focus();
     };
-    fill(this.note, rows && [meaning, el("button", { type: "button", onclick: showAll }, "Show all")]);
-    this.onChange();
+    fill(this.note, this.#listName && [name, button("Show all", showAll)]);
+  }
+
+  /** What each control that is in use is set to. */
+  get choices() {
+    const all = [...this.#controls].map(([key, control]) => [key, control.get()]);
+    return Object.fromEntries(all.filter(([, value]) => value));
+  }
+
+  set choices(choices) {
+    for (const [key, control] of this.#controls) control.set(choices[key] ?? "");
+  }
+
+  columns() {
+    const { cell, list } = this.choices;
+    const { columns } = this.suite;
+    if (cell) return columns.filter((column) => column.label === cell);
+    const listed = this.lists.get(list)?.columns ?? [];
+    return listed.length ? listed.map((number) => columns[number]) : columns;
+  }
+
+  /** A test of a column and a row. What is asked of a cell must all hold in the same one. */
+  cellTest() {
+    const { status, blame, flaky, broken } = this.choices;
+    const statuses = status === ANY_ERROR ? ["error", "timeout"] : [status];
+    return (column, row) =>
+      (!status || column.statuses(row).some((one) => statuses.includes(one))) &&
+      (!blame || column.notesOf(row).some((note) => note.blame === blame)) &&
+      (!flaky || column.flaky.has(row)) &&
+      (!broken || column.broken.has(row));
   }
 
   rows() {
-    const { cases, columns } = this.suite;
-    const words = this.search.value.toLowerCase().split(/\s+/).filter(Boolean);
-    const [status, cell, tag, blame] = [this.status(), this.cell(), this.tag(), this.blame()];
-    const [disagree, flaky, broken] = [this.disagree(), this.flaky(), this.broken()];
-    const chosen = cell ? [cell] : columns;
-    // What is asked of a cell must all hold in the same one.
-    const holdsIn = (column, row) =>
-      (!status || column.statuses(row).includes(status)) &&
-      (!blame || column.faultsOf(row).some((fault) => fault.blame === blame)) &&
-      (!flaky || column.flaky.has(row)) &&
-      (!broken || column.broken.has(row));
-    const mentions = (row) => {
-      const reasons = chosen.flatMap((column) => column.faultsOf(row).map((fault) => fault.reason));
-      const text = [cases[row].id, cases[row].text, ...cases[row].tags, ...reasons].join("\n").toLowerCase();
-      return words.every((word) => text.includes(word));
-    };
-    return [...cases.keys()].filter(
+    const { suite } = this;
+    const { search = "", list, tag, disagree } = this.choices;
+    const [columns, holdsIn] = [this.columns(), this.cellTest()];
+    const words = search.toLowerCase().split(/\s+/).filter(Boolean);
+    const searched = words.length ? [suite.searchable(), ...columns.map((column) => suite.searchable(column))] : [];
+    return [...suite.cases.keys()].filter(
       (row) =>
-        (!this.listed || this.listed.has(row)) &&
-        (!tag || cases[row].tags.includes(tag)) &&
-        chosen.some((column) => holdsIn(column, row)) &&
-        (!disagree || cellsDisagree(columns, row)) &&
-        (!words.length || mentions(row)),
+        (!list || this.lists.get(list).rows.has(row)) &&
+        (!tag || suite.cases[row].tags.includes(tag)) &&
+        columns.some((column) => holdsIn(column, row)) &&
+        (!disagree || cellsDisagree(suite.columns, row)) &&
+        words.every((word) => searched.some((texts) => texts[row].includes(word))),
     );
   }
 }

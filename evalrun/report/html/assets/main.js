@@ -1,12 +1,35 @@
-// Gives each suite its grid, and lets the summary's lists of cases narrow it.
+// Gives each suite its grid, and connects the summary's links and the browser's history to them.
 
-const dialog = new TrialDialog();
-const grids = new Map();
-for (const place of document.querySelectorAll(".cases")) grids.set(place.dataset.suite, new Grid(place, dialog));
+const numbersIn = (text) => (text ? text.split(",").map(Number) : []);
 
-for (const link of document.querySelectorAll("a.case-list")) {
-  link.addEventListener("click", (event) => {
-    event.preventDefault();
-    grids.get(link.dataset.suite).showOnly(link.dataset.rows.split(",").map(Number), link.dataset.meaning);
-  });
+/** The lists of cases that the summary links to in a suite, by name. */
+function caseLists(suite) {
+  const lists = new Map();
+  for (const { hash, dataset } of document.querySelectorAll("a.case-list")) {
+    const view = parseAddress(hash).get(suite.id);
+    if (view) lists.set(view.list, { rows: new Set(numbersIn(dataset.rows)), columns: numbersIn(dataset.columns) });
+  }
+  return lists;
 }
+
+const address = new Address();
+for (const place of document.querySelectorAll(".cases")) {
+  const suite = new Suite(place.dataset.suite);
+  address.grids.push(new Grid(suite, place, caseLists(suite), address.dialog, () => address.record()));
+}
+
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a.to-cases, a.to-trial");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  if (link.matches(".to-cases")) {
+    history.pushState(null, "", link.hash);
+    address.follow();
+  } else {
+    // The trial opens over the summary, where the reader is.
+    const [[id, view]] = parseAddress(link.hash);
+    address.openNamed(address.grids.find((grid) => grid.suite.id === id), view);
+  }
+});
+window.addEventListener("popstate", () => address.onNavigation());
+if (location.hash) address.follow();

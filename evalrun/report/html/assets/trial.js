@@ -1,123 +1,160 @@
 // The dialog that shows one trial, and switches between the cells and repeats of its case.
 
-const LEADING_FIELDS = new Map([
-  ["answer", "Answer"],
-  ["reply", "Reply"],
-  ["context", "Passages"],
-]);
-
-const part = (title, ...content) => el("section", {}, el("h3", {}, title), content);
+const TURNS_SHOWN = 2;
+const MOST_BUTTONS = 8;
 
 class TrialDialog {
-  constructor() {
-    this.element = el("dialog.trial", {
-      "aria-labelledby": "trial-title",
-      onclick: (event) => event.target === this.element && this.element.close(),
-    });
+  /** The grid, row, column and repeat on show, or null. */
+  shown = null;
+  /** Where the last single click began, since the dialog opened. */
+  #pressed = null;
+
+  constructor(onChange) {
+    this.onChange = onChange;
+    this.element = el("dialog.trial", { "aria-labelledby": "trial-title", onclose: () => this.#onClose() });
+    for (const type of ["mousedown", "mouseup", "click"]) {
+      this.element.addEventListener(type, (event) => this.#onMouse(event), { capture: true });
+    }
     document.body.append(this.element);
   }
 
-  open(suite, row, column) {
-    Object.assign(this, { suite, row, command: suite.showCommand(row) });
+  /** With no repeat named, the one that the grid's badge stands for. */
+  open(grid, row, column, repeat) {
+    const { suite } = grid;
+    Object.assign(this, { suite, row, command: suite.showCommand(row), details: suite.caseDetails(row) });
     this.values = new ValueView(this.command);
+    this.verdict = el("span", {});
     this.switches = el("div.switches", {});
     this.outcome = el("div.outcome", {});
-    const close = el("button", { type: "button", onclick: () => this.element.close() }, "Close");
-    const title = el("h2", { id: "trial-title" }, suite.cases[row].id, " ", el("span.title", {}, suite.id));
+    const title = el("h2", { id: "trial-title" }, el("bdi", {}, suite.cases[row].id), " ", el("span.title", {}, suite.id));
+    const steps = [this.#step(grid, -1, "Previous case", "‹"), this.#step(grid, 1, "Next case", "›")];
+    const header = el("header", {}, this.verdict, title, steps, button("Close", () => this.close()));
     const body = el("div.body", { tabindex: 0 }, this.#case(), this.switches, this.outcome);
-    fill(this.element, el("header", {}, title, close), body);
-    this.#show(column);
-    this.element.showModal();
+    fill(this.element, header, body);
+    this.shown = { grid, row };
+    this.#show(column, repeat);
+    if (!this.element.open) {
+      this.#pressed = null;
+      this.element.showModal();
+    }
     body.focus();
+  }
+
+  close() {
+    this.element.close();
+    this.#onClose();
+  }
+
+  #onClose() {
+    if (this.element.open || !this.shown) return;
+    const { grid } = this.shown;
+    this.shown = null;
+    grid.takeFocusBack();
+    this.onChange();
+  }
+
+  /** Only a click that begins and ends on the backdrop closes it: not a drag, nor the rest of a double click. */
+  #onMouse(event) {
+    if (event.detail > 1 && !this.#pressed) {
+      event.preventDefault();
+      event.stopPropagation();
+    } else if (event.type === "mousedown" || (event.type === "mouseup" && event.target !== this.element)) {
+      this.#pressed = event.target;
+    } else if (event.type === "click" && event.target === this.element && this.#pressed === this.element) {
+      this.close();
+    }
+  }
+
+  #step(grid, by, name, sign) {
+    const row = grid.rowBeside(this.row, by);
+    const go = () => {
+      if (row === undefined) return;
+      grid.openTrial(row, this.shown.column);
+      this.element.querySelector(`[aria-label="${name}"]`).focus();
+    };
+    return button(sign, go, { "aria-label": name, title: name, "aria-disabled": row === undefined });
   }
 
   #case() {
     const { tags, text } = this.suite.cases[this.row];
-    const details = this.suite.caseDetails(this.row);
-    if (!details) return part("Input", el("p", {}, text), this.#leftOut());
-    const labels = [...tags, ...(details.mustPass ? ["must pass"] : [])];
-    const input = this.values.draw(details.input);
+    if (!this.details) return [el("p.question", { dir: "auto" }, text), this.#leftOut()];
+    const { input, about, history, vars, metadata, mustPass } = this.details;
+    const labels = [...tags, ...(mustPass ? ["must pass"] : [])];
     return [
-      part("Input", isObject(details.input) ? this.#folded(text, input) : el("p.question", {}, input)),
-      details.about && el("p.muted", {}, this.values.draw(details.about)),
+      el("div.question", {}, isObject(input) ? disclosure(text, this.values.draw(input)) : this.values.draw(input)),
+      about && el("p.muted", {}, this.values.draw(about)),
       labels.length > 0 && el("ul.chips.tags", { "aria-label": "Tags" }, labels.map((label) => el("li", {}, label))),
-      part("Expected", this.values.draw(details.expected)),
-      !isEmpty(details.metadata) && this.#folded("Metadata", this.values.draw(details.metadata)),
+      !isEmpty(history) && this.#history(history),
+      !isEmpty(vars) && el("div.vars", {}, el("span.muted", {}, "Vars"), this.values.draw(vars)),
+      !isEmpty(metadata) && disclosure("Metadata", this.values.draw(metadata)),
     ];
   }
 
-  #folded(summary, content) {
-    return el("details", {}, el("summary", {}, summary), content);
+  #history(turns) {
+    const turn = (one) => [el("dt", {}, String(one.role ?? "")), el("dd", {}, this.values.draw(one.content ?? one))];
+    const drawn = disclosure(`Earlier turns (${turns.length})`, el("dl.entries.turns", {}, turns.map(turn)));
+    drawn.open = turns.length <= TURNS_SHOWN;
+    return drawn;
   }
 
   #leftOut() {
     return el("p.gap", {}, "The run is too large for the page to hold this: see ", el("code", {}, this.command));
   }
 
-  /** With no repeat named, the first that did not pass. */
-  #show(column, repeat) {
-    const { columns, repeats } = this.suite;
-    const statuses = columns[column].statuses(this.row);
-    repeat ??= Math.max(statuses.findIndex((status) => status !== "passed"), 0);
-    const cells = columns.map((one) => [one.outcome(this.row).status, one.label]);
+  #show(column, repeat = column.outcome(this.row).repeat) {
+    const { suite, row } = this;
+    Object.assign(this.shown, { column, repeat });
+    const statuses = column.statuses(row);
+    const cells = suite.columns.map((one) => [one.outcome(row).status, one.label]);
     const tries = statuses.map((status, number) => [status, `repeat ${number}`]);
     fill(
       this.switches,
-      this.#switch("Cell", cells, column, (chosen) => this.#show(chosen)),
-      repeats > 1 && this.#switch("Repeat", tries, repeat, (chosen) => this.#show(column, chosen)),
+      this.#switch("Cell", cells, column.number, (chosen) => this.#show(suite.columns[chosen])),
+      suite.repeats > 1 && this.#switch("Repeat", tries, repeat, (chosen) => this.#show(column, chosen)),
     );
-    const trial = this.suite.trial(this.row, column, repeat);
-    const change = ["broken", "fixed"].find((name) => columns[column][name].has(this.row));
-    const figures = [...(change ? [`${change} since the baseline`] : []), ...(trial?.figures ?? [])];
+    fill(this.verdict, statusBadge(statuses[repeat]));
+    const trial = suite.trial(row, column, repeat);
+    const blame = column.note(row, repeat)?.blame;
+    const expected = this.details?.expected ?? {};
     fill(
       this.outcome,
-      el("p.figures", {}, statusBadge(statuses[repeat]), el("span.muted", {}, figures.join(" · "))),
-      trial ? this.#trial(trial) : statuses[repeat] !== "not run" && this.#leftOut(),
+      el("p.figures", {}, [this.#change(column), ...(trial?.figures ?? [])].filter(Boolean).join(" · ")),
+      blame && el("p.blame", {}, el("b", {}, `Blame: ${blame}.`), " ", suite.blameMeanings.get(blame)),
+      trial
+        ? new Evidence(this.values, trial, expected, column.earlierAnswers.get(row)).draw()
+        : [this.#whyAbsent(column, statuses[repeat]), !isEmpty(expected) && part("Expected", this.values.draw(expected))],
     );
+    this.onChange();
   }
 
-  #switch(name, options, current, choose) {
+  #change(column) {
+    const change = column.change(this.row);
+    const lacksAnswer = change === "broken" && !column.earlierAnswers.has(this.row);
+    return change && `${change} since the baseline${lacksAnswer ? ", whose answer is not in this report" : ""}`;
+  }
+
+  #whyAbsent({ outraced }, status) {
+    if (status === "outraced") {
+      return el("p", {}, `Not run: ${outraced?.by} outraced this cell after ${counted(outraced?.afterCases ?? 0)} cases.`);
+    }
+    return status !== "not run" && this.#leftOut();
+  }
+
+  #switch(name, options, current, show) {
+    const choose = (number) => {
+      show(number);
+      this.switches.querySelector(`select[aria-label="${name}"], [aria-label="${name}"] [aria-pressed="true"]`).focus();
+    };
+    if (options.length > MOST_BUTTONS) {
+      const items = options.map(([status, label]) => el("option", {}, `${label}: ${status}`));
+      const menu = el("select", { "aria-label": name, onchange: () => choose(menu.selectedIndex) }, items);
+      menu.selectedIndex = current;
+      return el("div", {}, menu);
+    }
     const buttons = options.map(([status, label], number) => {
-      const onclick = () => {
-        choose(number);
-        this.switches.querySelector(`[aria-label="${name}"] [aria-pressed="true"]`).focus();
-      };
       const state = { "aria-pressed": number === current, "aria-label": `${label}: ${status}` };
-      return el("button", { type: "button", onclick, ...state }, statusBadge(status, ""), label);
+      return button([statusBadge(status, ""), label], () => choose(number), state);
     });
     return el("div", { role: "group", "aria-label": name }, buttons);
-  }
-
-  #trial({ reason, checks, output, ran, trace }) {
-    const fields = new Map(Object.entries(output ?? {}));
-    const drawn = (name) => {
-      const own = checks.filter((check) => check.field === name);
-      const view = new ValueView(this.command, placeTerms(textsIn(fields.get(name)), own, this.suite.wholeWords));
-      return view.draw(fields.get(name));
-    };
-    const leading = [...LEADING_FIELDS].filter(([name]) => fields.has(name));
-    const others = [...fields.keys()].filter((name) => !LEADING_FIELDS.has(name));
-    const rest = el("dl.entries", {}, others.map((name) => [el("dt", {}, name), el("dd", {}, drawn(name))]));
-    const marked = checks.some((check) => check.found.length);
-    return [
-      reason && part("Reason", this.values.draw(reason)),
-      checks.length > 0 && part("Checks", el("ul.checks", {}, checks.map((check) => this.#check(check)))),
-      leading.map(([name, title]) => part(title, el("div.field", { "data-field": name }, drawn(name)))),
-      marked && el("p.marks", {}, "Terms: ", termMark("wanted", "wanted"), " ", termMark("unwanted", "unwanted")),
-      others.length > 0 && part(leading.length ? "Rest of the output" : "Output", rest),
-      !isEmpty(ran) && part("What ran", this.values.draw(ran)),
-      !isEmpty(trace) && part("Trace", this.values.drawRecords(trace)),
-    ];
-  }
-
-  #check({ oracle, category, passed, advisory, message, found }) {
-    const aside = [category, advisory && "advisory"].filter(Boolean).join(", ");
-    const said = message || (found.length ? `found ${found.map((term) => `"${term}"`).join(", ")}` : "");
-    return el(
-      "li",
-      {},
-      statusBadge(passed ? "passed" : "failed"),
-      el("div", {}, el("b", {}, oracle), " ", el("span.muted", {}, aside), " ", said && this.values.draw(said)),
-    );
   }
 }

@@ -1,7 +1,12 @@
 // Draws any JSON value, with terms marked and with a note wherever shorten.py left something out.
 
 const GAP = /\ufdd0(\d+) (characters|items|entries)\ufdd1/g;
+// As marks.py writes them. Shortening may have cut off either end of a mark.
+const MARKED = /([\ufdd2\ufdd3])/;
+const MARK_SIGNS = /[\ufdd2-\ufdd4]/g;
 const SHORT_TEXT = 40;
+const FOLDED_CHARACTERS = 1200;
+const FOLDED_LINES = 14;
 
 const isObject = (value) => typeof value === "object" && value !== null;
 const isEmpty = (value) => value === null || value === undefined || (isObject(value) && !Object.keys(value).length);
@@ -12,13 +17,31 @@ function textsIn(value) {
   return isObject(value) ? Object.values(value).flatMap(textsIn) : [];
 }
 
-const termMark = (kind, text) => el(`mark.${kind}`, { title: `${kind} term` }, text);
+const termMark = (kind, text) => el(`mark.${kind}`, { title: kind }, text);
+
+function withMarks(text) {
+  return text.split("\ufdd4").map((piece) => {
+    const [plain, sign, term] = piece.split(MARKED);
+    return [plain, term && termMark(sign === "\ufdd2" ? "wanted" : "unwanted", term)];
+  });
+}
+
+/** Shows the first lines of a long text, and the rest on request. */
+function folded(content) {
+  const toggle = () => {
+    const isFolded = box.classList.toggle("folded");
+    fill(more, isFolded ? "Show all" : "Show less").setAttribute("aria-expanded", !isFolded);
+    if (isFolded) more.scrollIntoView({ block: "nearest" });
+  };
+  const more = button("Show all", toggle, { "aria-expanded": false });
+  const box = el("div.long.folded", {}, content, more);
+  return box;
+}
 
 class ValueView {
-  /** `command` prints what was left out, and `kinds` comes from placeTerms. */
-  constructor(command, kinds = new Map()) {
+  /** `command` prints what was left out. */
+  constructor(command) {
     this.command = command;
-    this.kinds = kinds;
   }
 
   draw(value) {
@@ -31,6 +54,12 @@ class ValueView {
     }
     const items = value.map((item) => el("li", {}, this.draw(item)));
     return el(value.every(isBrief) ? "ul.chips" : "ol.items", {}, items);
+  }
+
+  /** Those of an object's entries that hold something. */
+  drawFilled(object) {
+    const entries = Object.entries(object).filter(([, item]) => !isEmpty(item));
+    return entries.length > 0 && this.draw(Object.fromEntries(entries));
   }
 
   /** Records of a few brief values, such as the steps of a trace, read best as a table. */
@@ -49,21 +78,10 @@ class ValueView {
     let reached = 0;
     for (const { 0: whole, 1: count, 2: noun, index } of text.matchAll(GAP)) {
       const note = [`${counted(Number(count))} ${noun} left out: see `, el("code", {}, this.command)];
-      parts.push(this.#marked(text, reached, index), el("span.gap", {}, note));
+      parts.push(withMarks(text.slice(reached, index)), el("span.gap", {}, note));
       reached = index + whole.length;
     }
-    return el("span.text", { dir: "auto" }, parts, this.#marked(text, reached, text.length));
-  }
-
-  #marked(text, from, to) {
-    const kinds = this.kinds.get(text);
-    if (!kinds) return text.slice(from, to);
-    const runs = [];
-    for (let start = from, end = from + 1; end <= to; end++) {
-      if (end < to && kinds[end] === kinds[start]) continue;
-      runs.push(kinds[start] ? termMark(kinds[start], text.slice(start, end)) : text.slice(start, end));
-      start = end;
-    }
-    return runs;
+    const drawn = el("span.text", { dir: "auto" }, parts, withMarks(text.slice(reached)));
+    return text.length > FOLDED_CHARACTERS || text.split("\n").length > FOLDED_LINES ? folded(drawn) : drawn;
   }
 }
