@@ -19,12 +19,16 @@
 #     type: http
 #     url: http://127.0.0.1:8000/ask
 #     headers: {Authorization: "Bearer ${RAG_TOKEN}"}
-#     body: {q: "{{input}}", doc: "{{story}}", k: "{{params.topK}}"}
+#     body: {q: "{{input}}", k: "{{params.topK}}"}
 #     answer: answer                       # JMESPath into the reply
-#     context: sources[].text
+#     context: sources                     # texts, or objects with text and an id
+#     documentId: id                       # JMESPath into a passage
 #   in-process: {type: python, call: "myapp.rag:answer"}
 #   last-night: {type: recorded, file: outputs.jsonl}
 # defaultTarget: my-rag
+
+# Folders outside suites/ that a suite may read, such as its documents.
+# allowPaths: [docs]
 
 # Your own pipeline stages, oracles, targets and drivers.
 # plugins: ["myapp.evals:MyRetriever"]

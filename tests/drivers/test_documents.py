@@ -1,0 +1,150 @@
+"""Suites with documents, through the command line."""
+
+import pytest
+
+from evalrun.drivers.question_answering.sources import Sources
+from evalrun.scoring.terms import find, fold
+from tests.support.project import question
+
+DOCUMENTS = {
+    "light.md": "# The north light\n\nMarta keeps the north light. It was built in 1742.",
+    "ferry/times.txt": "The ferry leaves the harbour at seven. It was built in 1990.",
+    "school.html": "<h1>School</h1><p>The school by the harbour closed in May.</p>",
+}
+FAST = [{"seedDetectorPlugin": "sd-symbolic", "kbPlugin": "kb-fast", "goalSolverPlugin": "gs-symbolic"}]
+
+
+def write(project, questions, **keys):
+    for name, text in DOCUMENTS.items():
+        project.write(f"suites/s/docs/{name}", text)
+    project.suite(questions, story=None, documents="docs", **keys)
+
+
+def scored(project, expected, *flags, keys=None, **output):
+    write(project, [question(**expected)], **(keys or {}))
+    project.recorded([{"id": "q1", **output}])
+    return project.results(*flags)
+
+
+def passages(*ids):
+    return [{"id": document, "text": "Some text."} for document in ids]
+
+
+def test_a_sweep_of_top_k_needs_no_model_and_reports_ids_and_scores(project):
+    asked = question(text="When does the ferry leave the harbour?", documents=["ferry/times.txt"], answer="seven")
+    write(project, [asked], matrix={"params.topK": [1, 2]}, metrics=["precision@2", "mrr"])
+    outcome = project.results()
+    one, two = (result["output"] for result in outcome.results)
+    assert (outcome.code, outcome.statuses) == (0, ["passed", "passed"])
+    assert [passage["id"] for passage in two["passages"]] == ["ferry/times.txt", "school.html"]
+    assert two["passages"][0]["score"] > two["passages"][1]["score"] > 0
+    assert (len(one["context"]), one["answer"]) == (1, "The ferry leaves the harbour at seven.")
+
+
+def test_a_changed_document_makes_only_built_in_trials_stale(project):
+    write(project, [question(documents=["light.md"])], cells=[FAST[0] | {"target": "builtin"}, {"label": "theirs"}])
+    project.recorded([{"id": "q1", "context": passages("light.md")}])
+    first = project.results().json["runId"]
+    assert [result["reused"] for result in project.results("--resume", first).results] == [True, True]
+    project.write("suites/s/docs/school.html", "<p>It opened again.")
+    assert [result["reused"] for result in project.results("--resume", first).results] == [False, True]
+
+
+def test_an_unreadable_document_stops_only_what_needs_its_text(project):
+    project.write("suites/s/docs/broken.pdf", "%PDF-")
+    outside = scored(project, {"documents": ["light.md"]}, context=passages("light.md"))
+    assert (outside.code, "broken.pdf" in outside.err) == (0, False)
+    assert "broken.pdf" in project.run("validate").text
+    built_in = project.results("--target", "builtin")
+    assert (built_in.code, "broken.pdf" in built_in.err) == (2, True)
+
+
+def test_validate_names_what_the_documents_lack(project):
+    write(project, [question(documents=["light.md", "ferry.txt"], contextMustMention=["Marta", "Jonas"])], cells=FAST)
+    text = project.run("validate").text
+    assert 'lack 1 expected id: "ferry.txt" (q1). Their ids look like "ferry/times.txt"' in text
+    assert 'the documents lack "Jonas"' in text
+
+
+def test_passages_of_one_document_count_once_and_the_ranks_close_up(project):
+    metrics = ["MRR", "recall@2", "precision@4", "nDCG@2", "contextRecall", "contextPrecision", "contextF1"]
+    expected = {"documents": {"7": 2, "b": 1, "x": 0}}
+    outcome = scored(project, expected, keys={"metrics": metrics}, context=passages("x", "x", 7, "x", "y", 7))
+    values = [outcome.metric(name) for name in ("mrr", "recall@2", "precision@4", "ndcg@2", *metrics[4:])]
+    assert values == pytest.approx([1 / 2, 1 / 2, 1 / 4, 0.479625, 1 / 2, 1 / 3, 0.4], abs=1e-6)
+    assert (outcome.statuses, outcome.results[0]["blame"]) == (["failed"], "retrieval")
+    assert 'missing "b"' in outcome.results[0]["reason"]
+
+
+def test_any_one_document_may_be_enough_and_ids_need_no_text_or_answer(project):
+    keys = {"oracles": [{"type": "document-recall", "config": {"need": "any"}}]}
+    outcome = scored(project, {"documents": ["a", "b"]}, keys=keys, context=[{"id": "b"}])
+    assert (outcome.statuses, outcome.metric("contextRecall")) == (["passed"], 0.5)
+    assert scored(project, {"documents": ["a", "b"]}, keys=keys, context=[{"id": "c"}]).statuses == ["failed"]
+
+
+@pytest.mark.parametrize("output", [{"answer": "x"}, {"context": ["a"]}, {"context": [{"id": "a"}, {"text": "b"}]}])
+@pytest.mark.parametrize("flags", [(), ("--ignore-check", "document-recall")])
+def test_unreported_ids_are_an_error_and_never_zero(project, output, flags):
+    outcome = scored(project, {"documents": ["a"]}, *flags, keys={"metrics": ["mrr"]}, **output)
+    assert (outcome.code, outcome.statuses, outcome.metric("mrr")) == (3, ["error"], None)
+
+
+def test_retrieving_nothing_is_zero(project):
+    outcome = scored(project, {"documents": ["a"]}, keys={"metrics": ["mrr"]}, context=[])
+    assert (outcome.statuses, outcome.metric("mrr"), outcome.metric("contextF1")) == (["failed"], 0, 0)
+
+
+def test_a_bad_k_is_refused(project):
+    outcome = scored(project, {"documents": ["a"]}, keys={"metrics": ["recall@0"]}, context=[])
+    assert (outcome.code, "recall@0" in outcome.err) == (2, True)
+
+
+def test_ids_that_never_match_get_a_warning_with_one_of_each(project):
+    (warning,) = scored(project, {"documents": ["light.md"]}, context=passages("chunk-17")).cell()["warnings"]
+    assert all(part in warning for part in ('"chunk-17"', '"light.md"', "documentId"))
+    assert not scored(project, {"documents": ["light.md"]}, context=passages("school.html")).cell()["warnings"]
+
+
+def test_f1_on_recall_alone_says_so(project):
+    (warning,) = scored(project, {"contextMustMention": ["Marta"]}, context=["Marta"]).cell()["warnings"]
+    assert "recall alone" in warning
+    both = {"contextMustMention": ["Marta"], "contextMustNotMention": ["ferry"]}
+    assert not scored(project, both, context=["Marta"]).cell()["warnings"]
+
+
+def test_blame_goes_only_as_far_as_the_evidence(project):
+    marta = {"answer": "Marta."}
+    rows = [
+        (marta, [], "retrieval"),
+        (marta, ["The ferry leaves."], "retrieval"),
+        (marta, ["Marta keeps it."], "answer"),
+        (marta, None, "unknown"),
+        (marta, [{"id": "light.md"}], "unknown"),
+        (marta | {"contextMustNotMention": ["school"]}, [], "retrieval"),
+        (marta | {"documents": ["light.md"]}, [{"id": "light.md"}], "answer"),
+        ({"answerMustMention": ["Marta", "1742"]}, ["Marta keeps it."], "retrieval"),
+        ({"answer": "Edda"}, ["The ferry leaves."], "unknown"),
+        ({"answer": "No"}, ["No ferry leaves."], "unknown"),
+        ({"unanswerable": True}, [], "answer"),
+        ({"contextMustMention": ["Edda"]}, [], "suite"),
+    ]
+    write(project, [question(f"q{number}", **row[0]) for number, row in enumerate(rows)])
+    project.recorded([{"id": f"q{number}", "answer": "Jonas", "context": row[1]} for number, row in enumerate(rows)])
+    blamed = [row[2] for row in rows]
+    assert [result["blame"] for result in project.results().results] == blamed
+    assert [result["blame"] for result in project.run("rescore", "latest", "--json", "-").results] == blamed
+
+
+def test_the_index_of_many_documents_finds_what_reading_them_all_would():
+    texts = [f"Page {number} of filler." for number in range(30)]
+    texts += ["**Marta's** café costs 5,000€ (non-stop).", "灯塔由玛尔塔看守。", "İzmir is 10km away."]
+    terms = ["marta", "Café costs", "5000", "stop", "玛尔塔", "izmir", "10 km", "page 29", "filler page", "Mart"]
+    found = [find(term, [fold(text) for text in texts]) is not None for term in terms]
+    assert list(map(Sources(texts, whole_words=True).hold, terms)) == found
+    assert set(found) == {True, False}
+
+
+def test_a_story_may_stand_in_the_suite(project):
+    project.write("suites/s/eval.json", {"story": "Marta keeps the north light.", "questions": [question()]})
+    assert project.results("--combo", "symbolic-fast").statuses == ["passed"]
