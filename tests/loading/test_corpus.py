@@ -93,6 +93,10 @@ def test_a_page_keeps_what_a_reader_sees(read):
     ]
 
 
+def test_a_terminals_colour_codes_are_no_part_of_a_word(read):
+    assert read({"log.txt": "\x1b[1;32mRefunds\x1b[0m take days."})[0]["log.txt"].text == "Refunds take days."
+
+
 def test_front_matter_gives_the_title_and_is_no_text(read):
     documents, _ = read({"a.md": '---\ntitle: "Fees"\ndraft: false\n---\nBody.', "late-fees.md": "---\nA rule.\n---\n"})
     assert (documents["a.md"].title, documents["a.md"].text) == ("Fees", "Body.")

@@ -16,6 +16,7 @@ from evalrun.records.corpus import Corpus, Document
 _MOST_NOTES = 5
 _FRONT_MATTER = re.compile(r"(---|\+\+\+) *\n(?=[\w-]+ *[:=])(?P<keys>.{0,10000}?)\n\1 *(?:\n|$)", re.DOTALL)
 _TITLE_KEY = re.compile(r"^title *[:=](.+)", re.MULTILINE)
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 _HAS_TEXT = re.compile(r"[^\W_]")
 
 
@@ -99,6 +100,7 @@ class _Reader:
             )
             return
         self._places[document.id] = place
+        document.text = _COLOUR_CODE.sub("", document.text)
         if _HAS_TEXT.search(document.text):
             self.documents.append(document)
             self._characters += len(document.text)
