@@ -1,3 +1,9 @@
+from .api.library import arun as arun
+from .api.library import compare as compare
+from .api.library import load_run as load_run
+from .api.library import run as run
+from .api.result import ComparisonResult as ComparisonResult
+from .api.result import RunResult as RunResult
 from .base.errors import NothingToDecide as NothingToDecide
 from .base.errors import StorageError as StorageError
 from .base.errors import TrialError as TrialError

@@ -1,5 +1,6 @@
 """Builds the registry: the built-in plugins, those that packages advertise, and those in the settings."""
 
+from collections.abc import Sequence
 from importlib.metadata import entry_points
 
 from evalrun.contracts.registry import Kind, Registry
@@ -51,14 +52,16 @@ _LATER: dict[Kind, dict[str, str]] = {
         "reference-answer": "drivers.question_answering.reference:ReferenceAnswer",
         "refusal": "drivers.question_answering.refusal:Refusal",
         "document-recall": "drivers.question_answering.retrieved:DocumentRecall",
+        "faithfulness": "drivers.question_answering.faithfulness:Faithfulness",
         "ranking": "drivers.question_answering.retrieved:Ranking",
         "answer-overlap": "drivers.question_answering.overlap:AnswerOverlap",
     },
-    "provider": {},
+    "provider": {"openai-responses": "models.openai_responses:OpenAIResponsesProvider"},
 }
 
 
-def _register_built_ins(registry: Registry) -> None:
+def built_in_registry() -> Registry:
+    registry = Registry()
     pipeline.register(registry)
     for kind, plugins in _BUILT_IN.items():
         for name, path in plugins.items():
@@ -66,16 +69,19 @@ def _register_built_ins(registry: Registry) -> None:
     for kind, plugins in _LATER.items():
         for name, path in plugins.items():
             registry.add_default(kind, name, f"evalrun.{path}")
+    return registry
 
 
-def build_registry(settings: Settings) -> Registry:
-    registry = Registry()
-    registry.install(_register_built_ins, "evalrun")
+def build_registry(settings: Settings, given: Sequence[type] = ()) -> Registry:
+    """`given` are plugin classes handed over in Python."""
+    registry = built_in_registry()
     for entry in entry_points(group=ENTRY_POINT_GROUP):
         place = f"the entry point {entry.name}"
         registry.install(import_attribute(entry.value, place), place)
     for index, path in enumerate(settings.spec.plugins):
         place = f"{settings.name}: plugins[{index}]"
         registry.install(import_attribute(path, place, settings.folder), place)
+    for plugin in given:
+        registry.replace(plugin)
     settings.check(registry)
     return registry

@@ -8,6 +8,7 @@ from evalrun.analysis.metrics import SuiteMeasurer
 from evalrun.records.outcomes import outcomes_of
 from evalrun.records.run import CellSummary, Slice
 from evalrun.records.trial import STATUSES, TrialSummary
+from evalrun.stats.intervals import FEWEST_GROUPS
 
 _MOST_CAUSES = 50
 _MOST_SLICES = 200
@@ -33,6 +34,10 @@ def summarise_cell(cell: CellSummary, measurer: SuiteMeasurer, trials: Sequence[
     card = measurer.scorecard(cell, trials)
     cell.metrics, cell.tables, cell.curves = card.metrics, tuple(card.tables), tuple(card.curves)
     cell.warnings = tuple(card.warnings)
+    if scored and measurer.has_too_few_groups:
+        cell.warnings += (
+            f"there are under {FEWEST_GROUPS} groups, so intervals and tests take the cases as independent",
+        )
     if strayed := sum(bool(trial.ran.get("failedOver")) for trial in scored):
         cell.warnings += (f"{strayed} of {len(scored)} trials failed over to another model",)
     cell.slices = _slices(cell, measurer, trials) if scored else {}
@@ -59,7 +64,7 @@ def _routes(trials: Sequence[TrialSummary]) -> dict[str, dict[str, int]]:
 def _slices(cell: CellSummary, measurer: SuiteMeasurer, trials: Sequence[TrialSummary]) -> dict[str, Slice]:
     by_tag: dict[str, list[TrialSummary]] = defaultdict(list)
     for trial in trials:
-        for tag in dict.fromkeys(measurer.cases[trial.case].tags):
+        for tag in dict.fromkeys(measurer.cases[trial.case].tags) if trial.skip_reason != "outraced" else ():
             by_tag[tag].append(trial)
     largest = sorted(by_tag, key=lambda tag: -len(by_tag[tag]))[:_MOST_SLICES]
     if len(by_tag) > _MOST_SLICES:
@@ -68,7 +73,7 @@ def _slices(cell: CellSummary, measurer: SuiteMeasurer, trials: Sequence[TrialSu
         tag: Slice(
             cases=len({trial.case for trial in tagged}),
             errors=sum(trial.errored for trial in tagged),
-            metrics=measurer.scorecard(cell, tagged).metrics,
+            metrics=measurer.metrics(cell, tagged),
         )
         for tag, tagged in by_tag.items()
         if tag in largest or tag in measurer.suite.tag_gates

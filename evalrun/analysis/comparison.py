@@ -1,131 +1,197 @@
-"""Paired comparison of cells, case by case."""
+"""Paired comparison of cells, metric by metric and case by case."""
 
-from collections.abc import Collection, Sequence
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from evalrun.analysis.verdict import HEADLINES, NOT_GATED
-from evalrun.base.errors import Exit, UsageError, listing, unknown
-from evalrun.base.text import plural
-from evalrun.records.comparison import CellComparison, Comparison, Regression
-from evalrun.records.outcomes import Baseline, Outcomes, differences
-from evalrun.records.run import GateResult, Layout, Run, Verdict
-from evalrun.stats import paired
+from evalrun.analysis import comparison_words
+from evalrun.analysis.losses import note_losses
+from evalrun.base.errors import UsageError, listing, unknown
+from evalrun.base.jsonio import to_text
+from evalrun.base.text import excerpt
+from evalrun.records.comparison import BrokenCase, CellComparison, Comparison, MetricComparison
+from evalrun.records.metrics import PASS_RATE, MetricSpec
+from evalrun.records.outcomes import Baseline, CellKey, CellValues, Outcomes, SuiteCases
+from evalrun.records.run import Layout, Run
+from evalrun.stats import intervals, paired
+
+_MOST_OUTPUTS = 100
+_LONGEST_OUTPUT = 1000
 
 
-def require_overlap(baseline: Baseline, run: Run, layout: Layout) -> None:
+def shares_a_case(baseline: Baseline, run: Run, layout: Layout) -> bool:
     for cell in run.cells:
-        covered = baseline.cells.get((cell.suite, cell.label), {})
+        covered = baseline.cells.get((cell.suite, cell.label), CellValues()).cases()
         if any(case.id in covered for case in layout.cases[cell.suite]):
-            return
-    has = listing((f"{suite} / {label}" for (suite, label), outcomes in baseline.cells.items() if outcomes), 8)
-    raise UsageError(
-        f"the baseline ({baseline.name}) shares no case with this run. Its cells are: {has}. Name another."
+            return True
+    return False
+
+
+@dataclass
+class _Tested:
+    spec: MetricSpec
+    result: MetricComparison
+    pattern: tuple[tuple[str, float], ...]
+    """The changes, up to scale. Metrics with one pattern are one test, and are corrected as one."""
+    prominence: float
+    """How far it moved, on a scale that metrics share."""
+
+
+def _test_metric(spec: MetricSpec, before: dict[str, float], after: dict[str, float], suite: SuiteCases) -> _Tested:
+    changes = paired.differences(before, after)
+    changed = [(case, change) for case, change in changes.items() if change]
+    lowest, highest = spec.bounds
+    then, now = (math.fsum(side[case] for case in changes) / len(changes) for side in (before, after))
+    span = highest - lowest
+    low, high = intervals.mean_interval(intervals.clusters(changes, suite.groups), -span, span) or (None, None)
+    result = MetricComparison(
+        before=then,
+        after=now,
+        delta=math.fsum(changes.values()) / len(changes),
+        low=low,
+        high=high,
+        p_value=paired.paired_test(changes, suite.groups),
+        cases=len(changes),
+        worse_cases=sum(change * spec.direction < 0 for _, change in changed),
+        better_cases=sum(change * spec.direction > 0 for _, change in changed),
+        verdict="inconclusive" if changed else "same",
     )
+    scale = span if math.isfinite(span) else max(abs(then), abs(now), 1.0)
+    pattern = tuple((case, round(change / changed[0][1], 6)) for case, change in changed)
+    return _Tested(spec, result, pattern, abs(result.delta) / scale if scale else 0.0)
 
 
-def _compare_cell(
-    suite: str, label: str, before: Outcomes, after: Outcomes, present: Collection[str]
-) -> CellComparison:
-    """`present` holds the cases of the later run, scored or not: an error is not a removal."""
-    shared = sum(case in before for case in after)
-    changes = differences(before, after)
-    return CellComparison(
-        suite=suite,
-        label=label,
-        against=label,
-        cases=shared,
-        broken=[case for case in changes if before[case][0] == before[case][1] and 2 * after[case][0] < after[case][1]],
-        fixed=[case for case in changes if before[case][0] == 0 and 2 * after[case][0] > after[case][1]],
-        added=[case for case in after if case not in before],
-        removed=[case for case in before if case not in present],
-        unscored=[case for case in before if case in present and case not in after],
-        delta=float(sum(changes.values()) / shared) if shared else None,
-        p_value=paired.sign_flip(list(changes.values())) if shared else None,
-        verdict="inconclusive" if changes or not shared else "same",
-    )
-
-
-def _conclude(cells: Sequence[CellComparison]) -> None:
-    """Gives each its verdict, correcting for the number of cells tested."""
-    tested = [cell for cell in cells if cell.p_value is not None]
-    for cell, adjusted in zip(tested, paired.holm([cell.p_value or 0.0 for cell in tested]), strict=True):
-        cell.adjusted_p_value = adjusted
-        if adjusted < paired.ALPHA:
-            cell.verdict = "worse" if (cell.delta or 0) < 0 else "better"
-    needed = paired.fewest_changes_to_tell(max(len(tested), 1))
-    for cell in cells:
-        cell.summary = _in_words(cell, needed)
-
-
-def _in_words(cell: CellComparison, needed: int) -> str:
-    if cell.delta is None or cell.adjusted_p_value is None:
-        return "inconclusive: no case was scored on both sides"
-    if cell.verdict == "same":
-        return f"same: none of {plural(cell.cases, 'case')} changed"
-    text = (
-        f"{cell.verdict}: {len(cell.broken)} broken and {len(cell.fixed)} fixed of {cell.cases}, "
-        f"{cell.delta * 100:+.1f} points (p = {cell.adjusted_p_value:.2g})"
-    )
-    if cell.verdict != "inconclusive":
-        return text
-    if len(cell.broken) + len(cell.fixed) < needed:
-        return f"{text}; too few cases changed to tell, as it takes {needed} all one way"
-    return f"{text}; chance could explain that"
-
-
-def compare_baselines(before: Baseline, after: Baseline) -> Comparison:
-    cells = [
-        _compare_cell(suite, label, before.cells.get((suite, label), {}), outcomes, after.cases[suite])
-        for (suite, label), outcomes in after.cells.items()
-        if outcomes or before.cells.get((suite, label))
+def _test_metrics(before: CellValues, after: CellValues, suite: SuiteCases) -> list[_Tested]:
+    return [
+        _test_metric(spec, before.by_metric[name], after.by_metric[name], suite)
+        for name, spec in suite.metrics.items()
+        if spec.quality and not before.by_metric.get(name, {}).keys().isdisjoint(after.by_metric.get(name, ()))
     ]
-    _conclude(cells)
-    absent = [" / ".join(key) for key, outcomes in before.cells.items() if outcomes and key not in after.cells]
-    return Comparison(
-        baseline=before.name, cells=cells, notes=[f"Only in the baseline: {listing(absent, 8)}."] if absent else []
+
+
+def _broken(before: Outcomes, after: Outcomes) -> list[str]:
+    """Those that always passed and now mostly fail; and those that mostly passed and now never do, beyond chance."""
+    broken: set[str] = set()
+    collapsed: set[str] = set()
+    chance = 1.0
+    for case, now in after.items():
+        then = before.get(case)
+        if then and then.always_passes and now.mostly_fails:
+            broken.add(case)
+        elif then and then.mostly_passes and not now.passed:
+            collapsed.add(case)
+            chance *= math.comb(then.checked, then.passed) / math.comb(then.checked + now.checked, then.passed)
+    if chance < paired.ALPHA:
+        broken |= collapsed
+    return [case for case in after if case in broken]
+
+
+def _compare_cases(key: CellKey, before: CellValues, after: CellValues, suite: SuiteCases) -> CellComparison:
+    then, now = before.cases(), after.cases()
+    never_passed = {case for case, outcome in before.outcomes.items() if not outcome.passed}
+    return CellComparison(
+        suite=key[0],
+        label=key[1],
+        against=key[1],
+        cases=sum(case in then for case in now),
+        broken=_broken(before.outcomes, after.outcomes),
+        fixed=[case for case, outcome in after.outcomes.items() if outcome.mostly_passes and case in never_passed],
+        added=[case for case in now if case not in then],
+        removed=[case for case in then if case not in suite.ids],
+        unscored=[
+            case
+            for case in then
+            if case in suite.ids and (case not in now or (case in before.outcomes and case not in after.outcomes))
+        ],
+        delta=None,
+        p_value=None,
     )
 
 
-def two_cells(before: Baseline, first: str, after: Baseline, second: str) -> tuple[Baseline, Baseline]:
-    """Narrows each side to one cell, both under the second's label, in every suite that has the two."""
+def _correct(cells: Sequence[Sequence[_Tested]]) -> int:
+    """Gives each metric its verdict, by Holm over all cells and metrics. Returns the number of tests."""
+    family: list[list[_Tested]] = []
+    for tested in cells:
+        alike: dict[object, list[_Tested]] = {}
+        for one in tested:
+            if one.pattern:
+                alike.setdefault(one.pattern, []).append(one)
+        # A metric on which no case changed can give no false alarm, so only its cell counts.
+        family += alike.values() or ([[]] if tested else [])
+    p_values = [max((one.result.p_value for one in members), default=1.0) for members in family]
+    for members, adjusted in zip(family, paired.holm(p_values), strict=True):
+        for one in members:
+            one.result.adjusted_p_value = adjusted
+            if adjusted < paired.ALPHA:
+                one.result.verdict = "worse" if one.result.delta * one.spec.direction < 0 else "better"
+    return len(family)
+
+
+def _conclude(cell: CellComparison, tested: Sequence[_Tested], tests: int) -> None:
+    order = ("worse", "better", "inconclusive", "same")
+    ranked = sorted(tested, key=lambda one: (order.index(one.result.verdict), -round(one.prominence, 9)))
+    for one in ranked:
+        one.result.summary = comparison_words.of_metric(one.spec, one.result)
+    cell.metrics = {one.spec.name: one.result for one in ranked}
+    if ranked:
+        cell.verdict = ranked[0].result.verdict
+    if passes := cell.metrics.get(PASS_RATE.name):
+        cell.delta, cell.p_value, cell.adjusted_p_value = passes.delta, passes.p_value, passes.adjusted_p_value
+    cell.summary = comparison_words.of_cell(cell, paired.fewest_changes_to_tell(max(tests, 1)))
+
+
+def compare_baselines(before: Baseline, after: Baseline, labels: tuple[str, str] | None = None) -> Comparison:
+    """With `labels`, it sets the first cell of `before` against the second of `after`, in each suite."""
+    pairs = _named_pairs(before, after, *labels) if labels else {key: key for key in after.cells}
+    cells: list[CellComparison] = []
+    tested: list[list[_Tested]] = []
+    for key, earlier in pairs.items():
+        then, now, suite = before.cells.get(earlier, CellValues()), after.cells[key], after.suites[key[0]]
+        if then.by_metric or now.by_metric:
+            cells.append(cell := _compare_cases(key, then, now, suite))
+            cell.against = earlier[1]
+            cell.outputs = _outputs(cell, before, after)
+            tested.append(_test_metrics(then, now, suite))
+    tests = _correct(tested)
+    for cell, own in zip(cells, tested, strict=True):
+        _conclude(cell, own, tests)
+    comparison = Comparison(baseline=f"{labels[0]} in {before.name}" if labels else before.name, cells=cells, notes=[])
+    note_losses(comparison, before, after, whole_runs=labels is None)
+    return comparison
+
+
+def _named_pairs(before: Baseline, after: Baseline, first: str, second: str) -> dict[CellKey, CellKey]:
     for side, label in ((before, first), (after, second)):
         if label not in (labels := [known for _, known in side.cells]):
             raise UsageError(f"--cell: {unknown('cell', label, labels)}")
     suites = [suite for suite, label in after.cells if label == second and (suite, first) in before.cells]
-    return (
-        Baseline(
-            f"{first} in {before.name}", {(suite, second): before.cells[suite, first] for suite in suites}, before.cases
-        ),
-        Baseline(after.name, {(suite, second): after.cells[suite, second] for suite in suites}, after.cases),
-    )
+    return {(suite, second): (suite, first) for suite in suites}
 
 
-def judge_comparison(comparison: Comparison, regression: Regression, *, no_gate: bool) -> tuple[Exit, Verdict]:
-    """The verdict of a comparison that stands alone, outside any run."""
-    if not any(cell.cases or cell.unscored for cell in comparison.cells):
+def _outputs(cell: CellComparison, before: Baseline, after: Baseline) -> list[BrokenCase]:
+    found = []
+    for case in cell.broken[:_MOST_OUTPUTS]:
+        then = _said(before, cell.suite, cell.against, case, "passed")
+        now = _said(after, cell.suite, cell.label, case, "failed")
+        if then is not None and now is not None:
+            found.append(BrokenCase(case=case, before=then, after=now))
+    return found
+
+
+def _said(side: Baseline, suite: str, label: str, case: str, status: str) -> str | None:
+    if side.results is None:
+        return None
+    repeats = next(header.repeats for header in side.results.run.suites if header.id == suite)
+    for repeat in range(repeats):
+        trial = side.results.trial(suite, label, case, repeat)
+        if trial and trial.status == status and trial.output:
+            return excerpt(to_text(trial.output.get("answer", trial.output)), _LONGEST_OUTPUT)
+    return None
+
+
+def require_overlap(baseline: Baseline, run: Run, layout: Layout) -> None:
+    if not shares_a_case(baseline, run, layout):
+        has = listing((" / ".join(key) for key, values in baseline.cells.items() if values.by_metric), 8)
         raise UsageError(
-            "the two sides share no case in any cell. To set different cells side by side, pass --cell twice."
+            f"the baseline ({baseline.name}) shares no case with this run. Its cells are: {has}. Name another."
         )
-    for cell in comparison.cells:
-        if cell.unscored:
-            reason = f"{cell.suite} / {cell.label}: no score now for {listing(cell.unscored, 5)}"
-            return Exit.NOT_MEASURED, Verdict(headline=HEADLINES[Exit.NOT_MEASURED], reason=reason)
-    gates = [(cell, regression_gate(cell, regression)) for cell in comparison.cells if cell.cases]
-    for cell, gate in gates:
-        if gate.outcome == "failed":
-            code, headline = (
-                (Exit.GOOD, NOT_GATED) if no_gate else (Exit.NOT_GOOD_ENOUGH, HEADLINES[Exit.NOT_GOOD_ENOUGH])
-            )
-            return code, Verdict(headline=headline, reason=f"{cell.suite} / {cell.label}: {gate.message}")
-    return Exit.GOOD, Verdict(
-        headline=HEADLINES[Exit.GOOD], reason=f"{gates[0][1].name}, in {plural(len(gates), 'cell')}"
-    )
-
-
-def regression_gate(cell: CellComparison, regression: Regression) -> GateResult:
-    if regression == "significant":
-        name, holds = "not significantly worse than the baseline", cell.verdict != "worse"
-    else:
-        # Many cases can slip without one being broken; the stricter setting must not pass what the laxer fails.
-        name, holds = "no case broken since the baseline", not cell.broken and cell.verdict != "worse"
-    broke = f"{plural(len(cell.broken), 'case')} broke ({listing(cell.broken, 5)}); " if cell.broken else ""
-    return GateResult(name=name, outcome="passed" if holds else "failed", message=f"{broke}{cell.summary}")

@@ -2,20 +2,30 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from evalrun.analysis.values import stage_rates
 from evalrun.base.jsonio import Json, digest, to_text
 from evalrun.records.choice import HeadToHead, Regret
-from evalrun.records.outcomes import Outcomes, differences, tally
+from evalrun.records.metrics import PASS_RATE
+from evalrun.records.outcomes import CellValues
 from evalrun.records.run import CellSummary
+from evalrun.records.suite import SuiteHeader
 from evalrun.records.trial import TrialSummary
 from evalrun.stats import paired
+from evalrun.stats.intervals import Groups
 
 _MOST_CELLS_PAIRED_ALL_WAYS = 6
 
-Spend = tuple[float | None, float | None, float | None]
-"""Dollars, plugin effort and model calls, in the order in which they decide which route was cheaper."""
+
+class Spend(NamedTuple):
+    """In the order in which they decide which route was cheaper."""
+
+    dollars: float | None
+    effort: float | None
+    model_calls: float | None
 
 
 @dataclass(eq=False)
@@ -23,73 +33,89 @@ class Performance:
     """What is kept of a cell's trials while the other cells of its suite are read."""
 
     cell: CellSummary
-    outcomes: Outcomes
-    by_category: dict[str, Outcomes]
+    values: CellValues
     spend: dict[str, Spend]
 
     @classmethod
-    def of(cls, cell: CellSummary, outcomes: Outcomes, trials: Sequence[TrialSummary]) -> "Performance":
-        verdicts: dict[str, list[tuple[str, bool]]] = defaultdict(list)
+    def of(cls, cell: CellSummary, values: CellValues, trials: Sequence[TrialSummary]) -> "Performance":
         spend: dict[str, Spend] = {}
         for trial in trials:
-            if not trial.scored:
-                continue
-            binding = [check for check in trial.checks if not check.advisory]
-            for category in dict.fromkeys(check.category for check in binding if check.category):
-                verdicts[category].append((trial.case, all(c.passed for c in binding if c.category == category)))
-            dollars = 0.0 if trial.model_calls == 0 else None if trial.cached else trial.cost_usd
-            spend.setdefault(trial.case, (dollars, trial.effort, trial.model_calls))
-        return cls(cell, outcomes, {category: tally(held) for category, held in verdicts.items()}, spend)
+            if trial.checked:
+                spend.setdefault(trial.case, Spend(_dollars(trial), trial.effort, trial.model_calls))
+        return cls(cell, values, spend)
+
+    def by_case(self, metric: str) -> dict[str, float]:
+        return self.values.by_metric.get(metric, {})
 
     @property
     def pass_rate(self) -> float:
-        return self.cell.metrics["passRate"].value or 0.0
+        return self.cell.metrics[PASS_RATE.name].value or 0.0
 
     def passes(self, case: str) -> bool:
-        passed, scored = self.outcomes.get(case, (0, 0))
-        return 2 * passed > scored
+        return case in self.values.outcomes and self.values.outcomes[case].mostly_passes
 
 
-def _settings(cell: CellSummary) -> Json:
-    flat = {key: value for key, value in cell.config.items() if key != "params" and key not in cell.aliases}
-    return (
-        flat
-        | {f"params.{key}": value for key, value in cell.config.get("params", {}).items()}
-        | {"target": cell.target}
-    )
+def _dollars(trial: TrialSummary) -> float | None:
+    if trial.model_calls == 0:
+        return 0.0
+    return None if trial.cached else trial.cost_usd
 
 
-def head_to_head(cells: Sequence[Performance]) -> Iterator[HeadToHead]:
+def flat_settings(cell: CellSummary) -> Json:
+    """Under the names that a matrix gives them."""
+    own = {key: value for key, value in cell.config.items() if key not in cell.aliases}
+    return dict(_flattened(own | {"target": cell.target}, ""))
+
+
+def _flattened(config: Json, prefix: str) -> Iterator[tuple[str, object]]:
+    for key, value in config.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def settings_of(cell: CellSummary) -> dict[str, str]:
+    return {name: to_text(value) for name, value in flat_settings(cell).items()}
+
+
+def head_to_head(cells: Sequence[Performance], suite: SuiteHeader, groups: Groups) -> Iterator[HeadToHead]:
     """For cells that differ in one setting, best first."""
-    groups: dict[tuple[str, str], list[Performance]] = defaultdict(list)
-    for performance in sorted(cells, key=lambda performance: -performance.pass_rate):
-        settings = _settings(performance.cell)
-        for key in settings:
-            groups[key, digest({other: value for other, value in settings.items() if other != key})].append(performance)
-    for (key, _), group in groups.items():
-        few = len(group) <= _MOST_CELLS_PAIRED_ALL_WAYS
-        for better, other in itertools.combinations(group, 2) if few else ((group[0], other) for other in group[1:]):
-            value, other_value = (to_text(_settings(side.cell)[key]) for side in (better, other))
-            if value != other_value:
-                changes = differences(other.outcomes, better.outcomes)
-                yield HeadToHead(
-                    setting=key,
-                    value=value,
-                    other_value=other_value,
-                    cell=better.cell.label,
-                    other_cell=other.cell.label,
-                    wins=[case for case, change in changes.items() if change > 0],
-                    losses=[case for case, change in changes.items() if change < 0],
-                    p_value=paired.sign_flip(list(changes.values())),
-                    by_category={
-                        category: _wins_and_losses(other.by_category.get(category, {}), outcomes)
-                        for category, outcomes in better.by_category.items()
-                    },
-                )
+    settings = {one: settings_of(one.cell) for one in cells}
+    alike: dict[tuple[str, str], list[Performance]] = defaultdict(list)
+    for one in sorted(cells, key=lambda one: -one.pass_rate):
+        for key in settings[one] if one.values.outcomes else ():
+            alike[key, digest({other: value for other, value in settings[one].items() if other != key})].append(one)
+    for (key, _), rivals in alike.items():
+        for better, other in _pairs(rivals):
+            if settings[better][key] == settings[other][key]:
+                continue
+            changes = paired.differences(other.by_case(PASS_RATE.name), better.by_case(PASS_RATE.name))
+            yield HeadToHead(
+                setting=key,
+                value=settings[better][key],
+                other_value=settings[other][key],
+                cell=better.cell.label,
+                other_cell=other.cell.label,
+                wins=[case for case, change in changes.items() if change > 0],
+                losses=[case for case, change in changes.items() if change < 0],
+                p_value=paired.paired_test(changes, groups),
+                by_category={
+                    category: _wins_and_losses(other.by_case(name), better.by_case(name))
+                    for category, name in stage_rates(suite.metrics).items()
+                    if better.by_case(name)
+                },
+            )
 
 
-def _wins_and_losses(before: Outcomes, after: Outcomes) -> tuple[int, int]:
-    changes = differences(before, after).values()
+def _pairs(best_first: Sequence[Performance]) -> Iterable[tuple[Performance, Performance]]:
+    if len(best_first) <= _MOST_CELLS_PAIRED_ALL_WAYS:
+        return itertools.combinations(best_first, 2)
+    return ((best_first[0], other) for other in best_first[1:])
+
+
+def _wins_and_losses(before: dict[str, float], after: dict[str, float]) -> tuple[int, int]:
+    changes = paired.differences(before, after).values()
     return sum(change > 0 for change in changes), sum(change < 0 for change in changes)
 
 
@@ -98,7 +124,7 @@ def regret(planner: Performance, cells: Sequence[Performance]) -> Regret | None:
     if not pinned:
         return None
     found = Regret(failed=[], overspent=[])
-    for case in planner.outcomes:
+    for case in planner.values.outcomes:
         passers = [other for other in pinned if other.passes(case)]
         if passers and not planner.passes(case):
             found.failed.append(case)

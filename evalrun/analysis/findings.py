@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from evalrun.analysis.effects import UNSET
 from evalrun.base.errors import listing
 from evalrun.base.text import plural
-from evalrun.records.choice import HeadToHead, Regret
+from evalrun.records.choice import Effect, Race, Regret
+from evalrun.records.metrics import MetricSpec, show_value
 from evalrun.records.run import CellSummary, SuiteSummary
-from evalrun.stats.paired import ALPHA, mcnemar
 
 
 def findings(suite: SuiteSummary, cells: Sequence[CellSummary]) -> Iterator[str]:
@@ -17,10 +18,12 @@ def findings(suite: SuiteSummary, cells: Sequence[CellSummary]) -> Iterator[str]
         failures = sum(cell.counts["failed"] for cell in cells)
         rest = f" ({', '.join(f'{other} {times:,}' for other, times in others)})" if others else ""
         yield f"Blame: {stage} is at fault in {count:,} of {plural(failures, 'failure')}{rest}."
-    for setting in dict.fromkeys(contrast.setting for contrast in suite.head_to_head):
-        widest = max((contrast for contrast in suite.head_to_head if contrast.setting == setting), key=_margin)
-        if _margin(widest) > (0, 0):
-            yield _contrast(widest)
+    if suite.race:
+        yield _race(suite.race, cells)
+    for effect in suite.effects:
+        if effect.wins != effect.losses or effect.significant:
+            yield _main_effect(effect, suite.metric(effect.metric))
+    yield from _interactions(suite.effects)
     for cell in cells:
         if cell.regret and (cell.regret.failed or cell.regret.overspent):
             yield f"Regret: {cell.label} {', and '.join(_regrets(cell.regret))}."
@@ -35,23 +38,42 @@ def _regrets(regret: Regret) -> Iterator[str]:
         yield f"passed {len(regret.overspent)} at a higher cost than needed"
 
 
-def _margin(contrast: HeadToHead) -> tuple[int, int]:
-    return len(contrast.wins) - len(contrast.losses), sum(
-        wins - losses for wins, losses in contrast.by_category.values()
-    )
+def _named(setting: str, value: str) -> str:
+    return value if setting.endswith("Plugin") and value != UNSET else f"{setting}={value}"
 
 
-def _contrast(contrast: HeadToHead) -> str:
-    setting, value, other = contrast.setting, contrast.value, contrast.other_value
-    if not setting.endswith("Plugin"):
-        value = f"{setting}={value}"
-    whole = (len(contrast.wins), len(contrast.losses))
-    clear = {name: tally for name, tally in contrast.by_category.items() if tally != whole and mcnemar(*tally) < ALPHA}
-    claim = "helps" if contrast.p_value < ALPHA else "is not clearly better"
-    parts = "".join(
-        f"; on {name} checks alone it wins {wins} and loses {losses}" for name, (wins, losses) in clear.items()
-    )
+def _main_effect(effect: Effect, spec: MetricSpec) -> str:
+    best = effect.levels[0]
+    gap = best.effect - next(level.effect for level in effect.levels if level.value == effect.against)
+    size = f"{gap * 100:+.1f} points" if spec.unit == "rate" else f"{gap:+.3g}"
+    claim = "helps" if effect.significant else "is not clearly better"
     return (
-        f"{value} {claim}: against {other} it wins {plural(whole[0], 'case')} and loses {whole[1]} "
-        f"(p = {contrast.p_value:.2g}){parts}."
+        f"{_named(effect.setting, best.value)} {claim}: against {effect.against} it wins {plural(effect.wins, 'case')} "
+        f"and loses {effect.losses:,} ({spec.name} {size}, p = {effect.adjusted_p_value:.2g})."
+    )
+
+
+def _interactions(effects: Sequence[Effect]) -> Iterator[str]:
+    told: set[frozenset[str]] = set()
+    for effect in effects:
+        for found in effect.interactions:
+            if (pair := frozenset((effect.setting, found.partner))) not in told:
+                told.add(pair)
+                level = _named(effect.setting, found.value)
+                helps, hurts = _named(found.partner, found.helps_with), _named(found.partner, found.hurts_with)
+                yield f"Interaction: against {found.against}, {level} helps with {helps} and hurts with {hurts}."
+
+
+def _race(race: Race, cells: Sequence[CellSummary]) -> str:
+    stopped, planned = sum(bool(cell.outraced) for cell in cells), race.trials_run + race.trials_saved
+    if not stopped:
+        return f"Race: no cell was shown to lose on {race.objective}, so none was stopped."
+    saved = [plural(race.trials_saved, "trial")]
+    if race.seconds_saved is not None:
+        saved.append(f"about {show_value(race.seconds_saved * 1000, 'ms')} of calls")
+    if race.cost_saved_usd:
+        saved.append(f"about {show_value(race.cost_saved_usd, 'usd')}")
+    return (
+        f"Race: {stopped} of {len(cells)} cells were stopped early. It ran {race.trials_run:,} of {planned:,} trials "
+        f"({race.trials_run / planned:.0%}), and saved {', '.join(saved)}."
     )

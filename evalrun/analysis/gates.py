@@ -1,17 +1,22 @@
 """Whether each cell was measured, and whether it was good enough."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import islice
 
 from evalrun.base.errors import listing
 from evalrun.base.text import excerpt, plural
-from evalrun.records.metrics import MetricSpec, show_value
-from evalrun.records.outcomes import Outcomes
+from evalrun.records.comparison import CellComparison, Regression
+from evalrun.records.metrics import Metric, MetricSpec, show_value
 from evalrun.records.run import CellSummary, GateResult
-from evalrun.records.suite import Case, Limit
+from evalrun.records.suite import Case, Gate, Limit, SuiteHeader
 from evalrun.records.trial import TrialSummary
 
 TOLERANCE = 1e-9
 MEASURED = "measured"
+JUDGED = "something is judged"
+ALL_PASS = "every trial passes"
+ALL_OTHERS_PASS = "every trial outside the baseline passes"
+_MOST_CAUSES = 3
 
 
 def _result(name: str, holds: bool, message: str) -> GateResult:
@@ -34,8 +39,8 @@ def measurement_gate(cell: CellSummary, in_baseline: bool, whole_size: int | Non
     # A shard fails only on errors that no result of the other shards could dilute.
     if cell.errored and cell.errored / (whole_size or tried) > allowed + TOLERANCE:
         over = f" (over the allowed {show_value(allowed, 'rate')})" if allowed else ""
-        cause = excerpt(next(iter(cell.errors)), 300)
-        return _unmeasured(MEASURED, f"{cell.errored:,} of {plural(tried, 'trial')} erred or timed out{over}: {cause}")
+        share = f"{cell.errored:,} of {plural(tried, 'trial')}"
+        return _unmeasured(MEASURED, f"{share} erred or timed out{over}: {_causes(cell)}")
     if cell.not_run:
         return _unmeasured(MEASURED, f"{plural(cell.not_run, 'trial')} did not run")
     if not cell.scored and whole_size is None:
@@ -43,48 +48,106 @@ def measurement_gate(cell: CellSummary, in_baseline: bool, whole_size: int | Non
     return _result(MEASURED, True, f"{cell.scored} scored, {cell.errored} erred or timed out")
 
 
-def quality_gates(
-    cell: CellSummary,
-    specs: Mapping[str, MetricSpec],
-    cases: Mapping[str, Case],
-    trials: Sequence[TrialSummary],
-    covered: Outcomes,
-) -> Iterator[GateResult]:
-    """`covered` holds the cases that a baseline speaks for."""
+def _causes(cell: CellSummary) -> str:
+    if cell.error_causes <= 1:
+        return excerpt(next(iter(cell.errors)), 300)
+    named = [f"{count:,} × {excerpt(cause, 120)}" for cause, count in islice(cell.errors.items(), _MOST_CAUSES)]
+    if cell.error_causes > _MOST_CAUSES:
+        named.append(f"and {plural(cell.error_causes - _MOST_CAUSES, 'more cause')}")
+    return "; ".join(named)
+
+
+def limit_gates(cell: CellSummary, suite: SuiteHeader) -> Iterator[GateResult]:
+    """The limits on the cell, and on each of its tags that the selection holds."""
+    replayed = bool(cell.cached or cell.reused)
     for name, limit in cell.gate.items():
         # A maximum on errors is the tolerance of the measurement gate.
         bounds = Limit(min=limit.min) if name == "errorRate" else limit
         if bounds.min is not None or bounds.max is not None:
-            yield _limit_gate(cell, specs[name], bounds)
-    if not any(specs[name].quality for name in cell.gate):
-        failed = [trial.case for trial in trials if trial.status == "failed" and trial.case not in covered]
-        name = "every trial outside the baseline passes" if covered else "every trial passes"
-        found = f"{len(failed):,} of {plural(cell.scored, 'trial')} failed"
-        yield _result(
-            name,
-            not failed,
-            f"{found} ({listing(failed, 3)}); with no quality limit, all must pass" if failed else found,
-        )
+            yield _limit_gate(cell.metrics[name], suite.metric(name), bounds, replayed=replayed)
+    for tag, gate in suite.tag_gates.items():
+        for name, limit in gate.items() if tag in cell.slices else ():
+            result = _limit_gate(cell.slices[tag].metrics[name], suite.metric(name), limit, replayed=replayed)
+            yield GateResult(name=f"{tag}: {result.name}", outcome=result.outcome, message=f"{tag}: {result.message}")
+
+
+def default_gate(
+    cell: CellSummary,
+    suite: SuiteHeader,
+    cases: Mapping[str, Case],
+    trials: Sequence[TrialSummary],
+    in_baseline: Collection[str],
+) -> GateResult | None:
+    """With no limit on quality, each trial must pass, unless a baseline or a tag's gate speaks for its case."""
+    if not cell.checked or _limits_quality(cell.gate, suite):
+        return None
+    gated_tags = {tag for tag, gate in suite.tag_gates.items() if _limits_quality(gate, suite)}
+    failed = [
+        trial.case
+        for trial in trials
+        if trial.status == "failed" and trial.case not in in_baseline and gated_tags.isdisjoint(cases[trial.case].tags)
+    ]
+    found = f"{len(failed):,} of {plural(cell.checked, 'trial')} failed"
+    if gated_tags:
+        found += " outside the gated tags"
+    if failed:
+        found += f" ({listing(failed, 3)}); with no quality limit, all must pass"
+    return _result(ALL_OTHERS_PASS if in_baseline else ALL_PASS, not failed, found)
+
+
+def judged_gate(cell: CellSummary, suite: SuiteHeader, *, compared: bool) -> GateResult | None:
+    """Values alone say nothing about good enough."""
+    gates = [cell.gate, *(gate for tag, gate in suite.tag_gates.items() if tag in cell.slices)]
+    if cell.checked or compared or any(_limits_quality(gate, suite) for gate in gates):
+        return None
+    return _unmeasured(
+        JUDGED,
+        "has values, but nothing is checked, gated or compared. Add --min, --max or --baseline, or pass --no-gate",
+    )
+
+
+def _limits_quality(gate: Gate, suite: SuiteHeader) -> bool:
+    return any(suite.metric(name).quality for name in gate)
+
+
+def must_pass_gate(cases: Mapping[str, Case], trials: Sequence[TrialSummary]) -> GateResult | None:
     required = [trial for trial in trials if cases[trial.case].must_pass]
-    if missed := [trial.case for trial in required if trial.status not in ("passed", "skipped")]:
-        yield _result("mustPass", False, f"mustPass did not hold for {listing(missed, 5)}")
-    elif skipped := [trial.case for trial in required if trial.status == "skipped"]:
-        yield _unmeasured("mustPass", f"mustPass cannot hold for {listing(skipped, 5)}, which had no score")
-    elif required:
-        yield _result("mustPass", True, "all passed")
+    if missed := [trial.case for trial in required if trial.status == "failed" or trial.errored]:
+        return _result("mustPass", False, f"mustPass did not hold for {listing(missed, 5)}")
+    if unchecked := [trial.case for trial in required if not trial.checked]:
+        return _unmeasured("mustPass", f"mustPass cannot hold for {listing(unchecked, 5)}, which had no score")
+    return _result("mustPass", True, "all passed") if required else None
 
 
-def _limit_gate(cell: CellSummary, spec: MetricSpec, limit: Limit) -> GateResult:
-    metric = cell.metrics.get(spec.name)
+def regression_gate(cell: CellComparison, regression: Regression) -> GateResult:
+    if regression == "significant":
+        name, holds = "not significantly worse than the baseline", cell.verdict != "worse"
+    else:
+        # Many cases can slip without one being broken; the stricter setting must not pass what the laxer fails.
+        name, holds = "no case broken since the baseline", not cell.broken and cell.verdict != "worse"
+    broke = f"{plural(len(cell.broken), 'case')} broke ({listing(cell.broken, 5)}); " if cell.broken else ""
+    return _result(name, holds, f"{broke}{cell.summary}")
+
+
+def coverage_gate(cell: CellComparison, erred: Collection[str]) -> GateResult | None:
+    """The cases that `erred` are the measurement gate's to judge."""
+    if lost := [case for case in cell.unscored if case not in erred]:
+        return _unmeasured(
+            "scores what the baseline scored",
+            f"no score now for {plural(len(lost), 'case')} that the baseline scored ({listing(lost, 5)}). "
+            "If that is meant, write the baseline again",
+        )
+    return None
+
+
+def _limit_gate(metric: Metric, spec: MetricSpec, limit: Limit, *, replayed: bool) -> GateResult:
     bounds = [(sign, bound) for sign, bound in ((">=", limit.min), ("<=", limit.max)) if bound is not None]
     name = " and ".join(f"{spec.name} {sign} {bound:g}" for sign, bound in bounds)
-    if metric is None or (value := metric.strict_value) is None:
-        why = (
-            " (cached and reused trials measure no latency)"
-            if spec.unit == "ms" and (cell.cached or cell.reused)
-            else ""
-        )
-        return _unmeasured(name, f"{spec.name} is gated, but has no value{why}")
+    if (value := metric.strict_value) is None:
+        message = f"{spec.name} is gated, but has no value"
+        if spec.unit == "ms" and replayed:
+            message += " (cached and reused trials measure no latency)"
+        return _unmeasured(name, message)
     found = f"{spec.name} is {value:.6g}"
     if value != metric.value:
         found += " with errors as failures" if metric.with_errors is not None else " with cached and reused trials"

@@ -17,14 +17,21 @@ class SuiteMeasurer:
         self.suite = suite
         self.cases = cases
         self.groups = measure.groups_of(cases.values())
+        self.has_too_few_groups = intervals.too_few_groups(cases, self.groups)
         self._driver = driver
 
     def scorecard(self, cell: Cell, trials: Sequence[TrialSummary]) -> Scorecard:
-        """With a value, or an empty one, for each of the suite's metrics."""
         card = self._driver.summarise(self.suite, cell, self.cases, trials)
-        empty = {spec.name: Metric() for spec in self.suite.metrics}
-        card.metrics = empty | self._means(cell, trials) | card.metrics | self._overheads(trials)
+        card.metrics = self._completed(card.metrics, cell, trials)
         return card
+
+    def metrics(self, cell: Cell, trials: Sequence[TrialSummary]) -> dict[str, Metric]:
+        return self._completed(self._driver.measure(self.suite, cell, self.cases, trials), cell, trials)
+
+    def _completed(self, own: dict[str, Metric], cell: Cell, trials: Sequence[TrialSummary]) -> dict[str, Metric]:
+        """A value, or an empty one, for each of the suite's metrics. The driver's `own` beat the plain means."""
+        empty = {spec.name: Metric() for spec in self.suite.metrics}
+        return empty | self._means(cell, trials) | own | self._overheads(trials)
 
     def _means(self, cell: Cell, trials: Sequence[TrialSummary]) -> dict[str, Metric]:
         lost: Counter[str] = Counter()

@@ -1,76 +1,185 @@
-"""Which cell to ship."""
+"""Which cell to ship: the best, unless a cheaper or faster one is shown to be as good."""
 
 import math
 from collections.abc import Sequence
 
 from evalrun.analysis.contrasts import Performance
+from evalrun.analysis.gates import ALL_OTHERS_PASS, ALL_PASS, JUDGED, TOLERANCE
+from evalrun.base.errors import listing
+from evalrun.base.text import plural
 from evalrun.records.choice import Recommendation
-from evalrun.records.metrics import show_value
-from evalrun.records.outcomes import differences
+from evalrun.records.metrics import PASS_RATE, MetricSpec, show_value
 from evalrun.records.run import CellSummary
+from evalrun.records.suite import SuiteHeader
 from evalrun.stats import paired
+from evalrun.stats.intervals import Groups, clusters
 
-_GAP_WORTH_MORE_CASES = 0.05
+_LEAST_SAVING = 0.1
 # Nobody would give up a right answer to save this, and it would change from run to run.
 _SAME_LATENCY_MS = 3.0
+_DEFAULT_GATES = (ALL_PASS, ALL_OTHERS_PASS, JUDGED)
 
 
-def recommend(cells: Sequence[Performance], *, heed_gates: bool) -> Recommendation:
-    """Among cells that meet the gate and are not measurably worse than the best: the cheapest, then the fastest."""
-    contenders = [one for one in cells if not one.cell.reference] or list(cells)
-    measured = [one for one in contenders if one.cell.status != "unmeasured"]
-    if not measured:
-        return Recommendation(cell=None, reason="no cell was fully measured")
-    advice = _among(measured, heed_gates)
-    if len(measured) < len(contenders):
-        advice.reason += "; cells that were not fully measured are left out"
-    chosen = next((one for one in contenders if one.cell.label == advice.cell), None)
-    yardstick = max(cells, key=lambda one: (one.cell.reference, one.pass_rate), default=None)
-    if chosen and yardstick and yardstick not in contenders and yardstick.pass_rate >= chosen.pass_rate:
-        advice.reason += (
-            f"; but the plain reference {yardstick.cell.label} passes {show_value(yardstick.pass_rate, 'rate')}"
-        )
-    return advice
+def objective_value(cell: CellSummary, suite: SuiteHeader, name: str | None = None) -> float | None:
+    """With errors as failures, and with stored times, so that a rescore chooses as the run did."""
+    name = name or suite.objective
+    if name == "costUsd":
+        return cell.comparable_cost_usd
+    metric = cell.metrics[name]
+    return metric.strict_value if metric.with_replayed is None else metric.with_replayed
 
 
-def _among(measured: Sequence[Performance], heed_gates: bool) -> Recommendation:
-    eligible = [one for one in measured if not heed_gates or one.cell.status != "failed"]
-    best = max(eligible or measured, key=lambda one: one.pass_rate)
-    best_rate = f"{show_value(best.pass_rate, 'rate')} of {best.cell.scored} trials"
-    if not eligible or not best.pass_rate:
-        what = "meets its gate" if not eligible else "passes a trial"
-        return Recommendation(cell=None, reason=f"no cell {what}; the best, {best.cell.label}, passes {best_rate}")
-
-    peers = [one for one in eligible if one is best or not _measurably_worse(one, best)]
-    if len(peers) == 1:
-        others = "every other is measurably worse" if len(eligible) > 1 else "no other qualifies"
-        return Recommendation(cell=best.cell.label, reason=f"it passes {best_rate}, and {others}")
-    chosen, merit = _choose(peers)
-    own_rate = show_value(chosen.pass_rate, "rate")
-    rates = f"it passes {best_rate}" if chosen is best else f"it passes {own_rate}, and {best.cell.label} {best_rate}"
-    reason = f"the {merit} of {len(peers)} cells not measurably worse than the best; {rates}"
-    if best.pass_rate - chosen.pass_rate >= _GAP_WORTH_MORE_CASES:
-        reason += ", a gap that more cases could show to be real"
-    return Recommendation(cell=chosen.cell.label, reason=reason)
+def objective_of(suite: SuiteHeader, cells: Sequence[CellSummary]) -> MetricSpec:
+    """Where nothing passes or fails, the first column with values stands in for the pass rate."""
+    if suite.objective == PASS_RATE.name and not any(cell.checked for cell in cells):
+        for spec in suite.metrics:
+            if spec.headline and any(cell.metrics[spec.name].value is not None for cell in cells):
+                return spec
+    return suite.metric(suite.objective)
 
 
-def _choose(peers: Sequence[Performance]) -> tuple[Performance, str]:
-    """The one to ship, and what set it apart."""
-    lowest_cost = min(_cost(one.cell) for one in peers)
-    cheapest = [one for one in peers if _cost(one.cell) == lowest_cost]
-    if len(cheapest) == 1:
-        is_sure = lowest_cost == 0 or all(_cost(one.cell) < math.inf for one in peers)
-        return cheapest[0], "cheapest" if is_sure else "cheapest with a known cost"
+def _outcomes(cell: CellSummary) -> set[str]:
+    """Of the gates that someone set."""
+    return {gate.outcome for gate in cell.gates if gate.name not in _DEFAULT_GATES}
+
+
+class Chooser:
+    def __init__(self, suite: SuiteHeader, spec: MetricSpec, groups: Groups) -> None:
+        self._suite, self._spec, self._groups = suite, spec, groups
+
+    def recommend(self, cells: Sequence[Performance], *, heed_gates: bool) -> Recommendation:
+        finished = [one for one in cells if not one.cell.outraced]
+        contenders = [one for one in finished if not one.cell.reference] or finished
+        measured = [one for one in contenders if "unmeasured" not in _outcomes(one.cell)]
+        valued = [one for one in measured if self._value(one) is not None]
+        if not valued:
+            return self._none(f"no cell has a value of {self._spec.name}" if measured else "no cell was fully measured")
+        eligible = [one for one in valued if not heed_gates or "failed" not in _outcomes(one.cell)]
+        best = self._best(eligible or valued)
+        if not eligible:
+            return self._none(f"no cell meets its gate; the best, {best.cell.label}, {self._figure(best)}")
+        if self._spec.name == PASS_RATE.name and not best.pass_rate:
+            return self._none(f"no cell passes a trial; the best, {best.cell.label}, {self._figure(best)}")
+        advice = self._advise(best, eligible)
+        if len(eligible) < len(valued):
+            advice.reason += f". Left out for failing a gate: {_labels([o for o in valued if o not in eligible])}"
+        if len(measured) < len(contenders):
+            advice.reason += ". Cells that were not fully measured are left out"
+        for yardstick in (one for one in finished if one not in contenders and self._value(one) is not None):
+            if self._merit(yardstick) >= self._merit(best):
+                advice.reason += f". But the plain reference {yardstick.cell.label} {self._figure(yardstick)}"
+        return advice
+
+    def _none(self, reason: str) -> Recommendation:
+        return Recommendation(cell=None, reason=reason, objective=self._spec.name)
+
+    def _value(self, one: Performance) -> float | None:
+        return objective_value(one.cell, self._suite, self._spec.name)
+
+    def _merit(self, one: Performance) -> float:
+        return self._spec.direction * (self._value(one) or 0.0)
+
+    def _figure(self, one: Performance) -> str:
+        shown = show_value(self._value(one), self._spec.unit)
+        if self._spec.name == PASS_RATE.name:
+            return f"passes {shown} of {plural(one.cell.checked + one.cell.errored, 'trial')}"
+        return f"has {self._spec.name} {shown}"
+
+    def _best(self, cells: Sequence[Performance]) -> Performance:
+        return _thriftiest(self._tied_for_best(cells))
+
+    def _tied_for_best(self, cells: Sequence[Performance]) -> list[Performance]:
+        top = max(map(self._merit, cells))
+        return [one for one in cells if self._merit(one) >= top - TOLERANCE]
+
+    def _losses(self, one: Performance, best: Performance) -> dict[str, float]:
+        changes = paired.differences(one.by_case(self._spec.name), best.by_case(self._spec.name))
+        return {case: self._spec.direction * change for case, change in changes.items()}
+
+    def _is_within_margin(self, one: Performance, best: Performance) -> bool:
+        losses, (lowest, highest) = self._losses(one, best), self._spec.bounds
+        # The paired bound is blind to the cases on which a cell erred.
+        if not losses or self._merit(best) - self._merit(one) > self._suite.margin:
+            return False
+        return paired.loss_bound(clusters(losses, self._groups), highest - lowest) <= self._suite.margin
+
+    def _advise(self, best: Performance, eligible: Sequence[Performance]) -> Recommendation:
+        as_good = [one for one in eligible if _saving(one.cell, best.cell) and self._is_within_margin(one, best)]
+        tied = self._tied_for_best(eligible)
+        if as_good:
+            chosen = _thriftiest(as_good)
+            reason = (
+                f"it {_saving(chosen.cell, best.cell)} than {best.cell.label}, the best, and is shown to be within "
+                f"{self._suite.margin:g} of it. It {self._figure(chosen)}, and the best {self._figure(best)}"
+            )
+        elif len(tied) > 1:
+            chosen, rivals = best, [one for one in tied if one is not best]
+            reason = f"it {self._figure(best)}, level with {_labels(rivals)}{_tie_break(best, rivals)}"
+        else:
+            chosen = best
+            reason = f"it {self._figure(best)}, {'the best' if len(eligible) > 1 else 'and no other cell qualifies'}"
+        advice = Recommendation(cell=chosen.cell.label, reason=reason, objective=self._spec.name, best=best.cell.label)
+        self._say_how_sure(advice, chosen, [one for one in eligible if one is not chosen])
+        return advice
+
+    def _say_how_sure(self, advice: Recommendation, chosen: Performance, others: Sequence[Performance]) -> None:
+        gaps = {one: losses for one in others if (losses := self._losses(one, chosen))}
+        if not gaps:
+            if others:
+                advice.reason += f". {self._spec.name} has no value for each case, so chance may explain the order"
+            return
+        p_values = paired.holm([paired.paired_test(gap, self._groups) for gap in gaps.values()])
+        close = [one for one, p_value in zip(gaps, p_values, strict=True) if p_value >= paired.ALPHA]
+        if not close:
+            if advice.cell == advice.best:
+                advice.reason += ". Every other cell is measurably worse"
+            return
+        close.sort(key=lambda one: -self._merit(one))
+        advice.indistinguishable = tuple(one.cell.label for one in close)
+        advice.reason += f". These cases cannot tell it from {_labels(close)}"
+        for rival in close:
+            if needed := paired.cases_to_tell(clusters(gaps[rival], self._groups)):
+                advice.cases_to_tell = _roughly(max(needed, 1.2 * len(gaps[rival])))
+                which = "" if len(close) == 1 else f", for {rival.cell.label}"
+                advice.reason += f"; about {advice.cases_to_tell:,} cases would{which}"
+                return
+
+
+def _labels(cells: Sequence[Performance]) -> str:
+    return listing((one.cell.label for one in cells), 4)
+
+
+def _roughly(count: float) -> int:
+    step = int(10 ** max(0, math.floor(math.log10(count)) - 1))
+    return math.ceil(count / step) * step
+
+
+def _thriftiest(cells: Sequence[Performance]) -> Performance:
+    lowest_cost = min(_cost(one.cell) for one in cells)
+    cheapest = [one for one in cells if _cost(one.cell) == lowest_cost]
     lowest_latency = min(_latency(one.cell) for one in cheapest)
-    fastest = [one for one in cheapest if _latency(one.cell) <= lowest_latency + _SAME_LATENCY_MS]
-    merit = "fastest" if len(fastest) == 1 else "highest scoring"
-    merit = f"{merit} (costs are unknown)" if lowest_cost == math.inf else f"{merit}, at the lowest cost,"
-    return max(fastest, key=lambda one: one.pass_rate), merit
+    return next(one for one in cheapest if _latency(one.cell) <= lowest_latency + _SAME_LATENCY_MS)
 
 
-def _measurably_worse(one: Performance, best: Performance) -> bool:
-    changes = list(differences(best.outcomes, one.outcomes).values())
-    return sum(changes) < 0 and paired.sign_flip(changes) < paired.ALPHA
+def _tie_break(best: Performance, rivals: Sequence[Performance]) -> str:
+    as_cheap = [one for one in rivals if _cost(one.cell) == _cost(best.cell)]
+    if not as_cheap:
+        return ", at the lowest known cost"
+    if all(_latency(one.cell) > _latency(best.cell) + _SAME_LATENCY_MS for one in as_cheap):
+        return ", and is the fastest"
+    return ""
+
+
+def _saving(cell: CellSummary, best: CellSummary) -> str | None:
+    """What `cell` saves, if that is a tenth or more. Being faster does not count when it costs more."""
+    cost, best_cost = _cost(cell), _cost(best)
+    if 0 < best_cost < math.inf and cost <= best_cost * (1 - _LEAST_SAVING) * (1 + TOLERANCE):
+        return f"costs {1 - cost / best_cost:.0%} less"
+    latency, best_latency = _latency(cell), _latency(best)
+    least_saved = max(best_latency * _LEAST_SAVING, _SAME_LATENCY_MS)
+    if cost <= best_cost and best_latency < math.inf and best_latency - latency >= least_saved:
+        return f"takes {1 - latency / best_latency:.0%} less time"
+    return None
 
 
 def _cost(cell: CellSummary) -> float:
@@ -80,5 +189,5 @@ def _cost(cell: CellSummary) -> float:
 
 
 def _latency(cell: CellSummary) -> float:
-    value = cell.metrics["latencyP50Ms"].value
-    return math.inf if value is None else value
+    metric = cell.metrics["latencyP50Ms"]
+    return next((value for value in (metric.with_replayed, metric.value) if value is not None), math.inf)

@@ -4,7 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from evalrun.records.metrics import MetricSpec
+from evalrun.records.outcomes import Baseline, CellKey, CellValues, SuiteCases, outcomes_of
+from evalrun.records.run import Results
 from evalrun.records.trial import TrialSummary
+from evalrun.scoring import measure
 
 
 def stage_rates(specs: Iterable[MetricSpec]) -> dict[str, str]:
@@ -34,3 +37,27 @@ def observations(trials: Iterable[TrialSummary], specs: Sequence[MetricSpec]) ->
         for name, value in trial_values(trial, stages).items():
             found[name].append((trial.case, value))
     return found
+
+
+def cell_values(trials: Sequence[TrialSummary], specs: Sequence[MetricSpec]) -> CellValues:
+    by_metric = {name: measure.case_means(pairs) for name, pairs in observations(trials, specs).items()}
+    return CellValues(outcomes_of(trials), by_metric)
+
+
+def as_baseline(results: Results, name: str, cells: dict[CellKey, CellValues] | None = None) -> Baseline:
+    """`cells` spares reading the trials again. The cells that a race stopped have no part in it."""
+    run = results.run
+    if cells is None:
+        cells = {
+            (suite.id, cell.label): cell_values(results.summaries(cell), suite.metrics)
+            for suite in run.suites
+            for cell in run.cells_of(suite)
+        }
+    stopped = {(cell.suite, cell.label) for cell in run.cells if cell.outraced}
+    suites = {}
+    for suite in run.suites:
+        cases = results.layout.cases[suite.id]
+        metrics = {spec.name: spec for spec in suite.metrics}
+        suites[suite.id] = SuiteCases({case.id for case in cases}, metrics, measure.groups_of(cases))
+    finished = {key: values for key, values in cells.items() if key not in stopped}
+    return Baseline(name, finished, suites, has_values=run.format_version > 1, results=results)

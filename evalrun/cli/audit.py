@@ -27,17 +27,17 @@ def audit(
 
     --min agreement=0.9 makes it a gate. So do kappa, correctedPassRate, labelled, falsePasses and falseFails.
     """
+    from evalrun.api.flags import limits as limits_in
     from evalrun.audit.agreement import audit_run
     from evalrun.audit.gate import judge_audit, read_limits
     from evalrun.base.jsonio import plain, to_text
     from evalrun.base.version import FORMAT_VERSION
-    from evalrun.cli import values
     from evalrun.cli.workspace import open_workspace
     from evalrun.report.destinations import check_writable, writing
     from evalrun.report.terminal.audit import print_audit
     from evalrun.report.terminal.run import print_verdict
 
-    limits = read_limits(values.limits(minimums, maximums))
+    limits = read_limits(limits_in(minimums, maximums))
     with open_workspace(config, store) as workspace:
         stored = workspace.open_run(run)
         result = audit_run(stored, labels, workspace.err.note)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from evalrun.base.errors import UsageError
+from evalrun.base.errors import UsageError, listing
 from evalrun.cli import flags
 
 
@@ -15,20 +15,23 @@ def baseline(
     ] = "baseline.json",
     store: flags.Store = flags.DEFAULT_STORE,
 ) -> None:
-    """Write which cases passed, as a small file to commit."""
+    """Write each case's passes and values, as a small file to commit."""
+    from evalrun.api.project import baseline_of
     from evalrun.cli.workspace import open_workspace
     from evalrun.report.destinations import check_writable, writing
-    from evalrun.store.baselines import baseline_of, encode_baseline
+    from evalrun.store.baselines import encode_baseline
 
     with open_workspace(store=store) as workspace:
         stored = workspace.open_run(run)
         outcomes = baseline_of(stored, run)
-        if not any(outcomes.cells.values()):
+        if not any(cell.by_metric for cell in outcomes.cells.values()):
             raise UsageError(f"{run} scored nothing, so it cannot be a baseline. Name another run.")
         if stored.run.exit_code is None or any(cell.errored or cell.not_run for cell in stored.run.cells):
             workspace.err.note("some trials of this run erred or did not run, and the baseline does not cover them.")
+        if stopped := [cell.label for cell in stored.run.cells if cell.outraced]:
+            workspace.err.note(f"the cells that the race stopped are left out: {listing(stopped, 5)}.")
         check_writable(output, "--output")
         with writing(output, workspace.stdout) as stream:
-            stream.write(encode_baseline(outcomes).decode())
+            stream.write(encode_baseline(outcomes))
         if output != "-":
             workspace.err.line(f"Wrote {output}. Commit it, and gate with: --baseline {output}")

@@ -13,11 +13,14 @@ import typer
 from evalrun.base.errors import Exit, StorageError, UsageError
 from evalrun.base.version import VERSION
 from evalrun.cli import (
+    audit,
     baseline,
     bench,
     calibrate,
     compare,
+    history,
     init,
+    label,
     merge,
     plugins,
     report,
@@ -28,6 +31,7 @@ from evalrun.cli import (
     suite,
     validate,
 )
+from evalrun.cli.grouped_help import GroupedHelp
 
 _MOST_PROBLEMS = 200
 _EXIT_GRACE_S = 3.0
@@ -35,9 +39,11 @@ _EXIT_GRACE_S = 3.0
 _ALLOCATIONS_A_COLLECTION = 30_000
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command(cls=GroupedHelp)(suite.suite)
 for _command in (
-    *(suite.suite, init.init, validate.validate, schema.schema, plugins.plugins, runs.runs, show.show, report.report),
-    *(rescore.rescore, baseline.baseline, compare.compare, calibrate.calibrate, merge.merge, bench.bench),
+    *(init.init, validate.validate, schema.schema, plugins.plugins),
+    *(runs.runs, show.show, report.report, history.history, rescore.rescore, merge.merge),
+    *(baseline.baseline, compare.compare, label.label, audit.audit, calibrate.calibrate, bench.bench),
 ):
     app.command()(_command)
 
@@ -91,6 +97,9 @@ def run(arguments: Sequence[str]) -> int:
     except Exception:
         import traceback
 
+        from evalrun.base import secrets
+
+        secrets.protect_environment(os.environ)
         # Python's own exit code for a crash is 1, which here would read as a measured failure.
         _complain(f"this is a fault in evalrun or in a plugin:\n{traceback.format_exc()}")
         return Exit.NOT_MEASURED

@@ -11,8 +11,11 @@ def merge(
     files: Annotated[list[str], Argument(metavar="FILE...", help="The results file of each shard.")],
     config: flags.Config = None,
     store: flags.Store = flags.DEFAULT_STORE,
-    minimums: flags.Minimums = None,
-    maximums: flags.Maximums = None,
+    name: flags.Name = None,
+    metric: flags.Metrics = None,
+    objective: flags.Objective = None,
+    min: flags.Minimums = None,
+    max: flags.Maximums = None,
     no_gate: flags.NoGate = False,
     baseline: flags.Baseline = None,
     regression: flags.Regression = flags.RegressionRule.any,
@@ -21,24 +24,20 @@ def merge(
     markdown: flags.Markdown = None,
     csv: flags.Csv = None,
     html: flags.Html = None,
-    formats: flags.Formats = None,
+    format: flags.Formats = None,
+    by: flags.By = None,
     verbose: flags.Verbose = False,
     quiet: flags.Quiet = False,
 ) -> None:
     """Join the shards of a run, and apply its gates."""
-    from evalrun.cli import values
-    from evalrun.cli.conclusion import Reports, conclude, load_baseline
+    parameters = dict(locals())
+    from evalrun.api import running
+    from evalrun.api.flags import VerdictFlags
+    from evalrun.api.reports import Reports
     from evalrun.cli.workspace import open_workspace
-    from evalrun.engine.metric_flags import MetricFlags
-    from evalrun.engine.plan import new_identity
-    from evalrun.store.shards import join_shards, whole_run
 
-    limits = values.limits(minimums, maximums)
+    given = flags.gathered(VerdictFlags, parameters)
     with open_workspace(config, store) as workspace:
-        shards = [workspace.open_run(file) for file in files]
-        run = whole_run([(file, shard.run) for file, shard in zip(files, shards, strict=True)], new_identity())
-        MetricFlags(limits=limits).apply(run.suites, run.cells, workspace.registry)
-        reports = Reports(workspace, formats, json=json, junit=junit, markdown=markdown, csv=csv, html=html)
-        earlier = load_baseline(workspace, baseline, run, shards[0].layout)
-        merged = join_shards(shards, run, workspace.store)
-        conclude(workspace, merged, reports, earlier, regression, no_gate=no_gate, verbose=verbose, quiet=quiet)
+        reports = Reports(workspace, given, workspace.stdout)
+        stored = running.merge(workspace, files, given, reports)
+        workspace.exit_with(stored, reports, verbose=verbose, quiet=quiet, by_tag=bool(by))

@@ -1,5 +1,10 @@
 """evalrun report"""
 
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
 from evalrun.cli import flags
 
 
@@ -7,22 +12,40 @@ def report(
     run: flags.Run,
     config: flags.Config = None,
     store: flags.Store = flags.DEFAULT_STORE,
+    labels: Annotated[
+        Path | None, Option(metavar="FILE", help="Add an audit against these labels, from evalrun label.")
+    ] = None,
     json: flags.Json = None,
     junit: flags.JUnit = None,
     markdown: flags.Markdown = None,
     csv: flags.Csv = None,
     html: flags.Html = None,
-    formats: flags.Formats = None,
+    format: flags.Formats = None,
+    by: flags.By = None,
 ) -> None:
     """Write a stored run in other formats.
 
-    With no format named, it prints Markdown.
+    With no format named, it prints Markdown. Markdown and HTML always hold the tags' figures.
     """
-    from evalrun.cli.conclusion import Reports
+    parameters = dict(locals())
+    from evalrun.api.flags import ReportFlags
+    from evalrun.api.reports import Reports
     from evalrun.cli.workspace import open_workspace
+    from evalrun.report.terminal.tables import print_slices
 
+    given = flags.gathered(ReportFlags, parameters)
+    if not given.reports():
+        given.markdown = "-"
     with open_workspace(config, store) as workspace:
         stored = workspace.analysed_run(run)
-        reports = Reports(workspace, formats, json=json, junit=junit, markdown=markdown, csv=csv, html=html)
-        for name, file in reports.wanted or [("markdown", "-")]:
+        if labels:
+            from evalrun.audit.agreement import audit_run
+
+            stored.run.audit = audit_run(stored, labels, warn=workspace.note)
+        reports = Reports(workspace, given, workspace.stdout)
+        reports.check()
+        for name, file in reports.wanted:
             reports.write(stored, name, file)
+        if by and not reports.uses_stdout:
+            for suite in stored.run.suites:
+                print_slices(suite, stored.run.cells_of(suite), workspace.out)

@@ -4,7 +4,6 @@ from typing import Annotated
 
 from typer import Option
 
-from evalrun.base.errors import listing
 from evalrun.cli import flags
 
 
@@ -17,21 +16,13 @@ def runs(
     """List the stored runs, newest first."""
     from evalrun.base.text import plural
     from evalrun.cli.workspace import open_workspace
+    from evalrun.report.terminal.history import print_runs
 
     with open_workspace(store=store) as workspace:
         if prune is not None:
             workspace.err.line(f"Dropped {plural(workspace.history.prune(prune), 'run')}.")
-        rows = [
-            [
-                stored.run.run_id,
-                stored.run.started_at[:16].replace("T", " "),
-                listing((suite.id for suite in stored.run.suites), 2),
-                f"{stored.count():,}",
-                "unfinished" if stored.run.exit_code is None else str(stored.run.exit_code),
-            ]
-            for stored in workspace.history.runs()
-        ]
-        if rows:
-            workspace.out.table(["Run", "Started (UTC)", "Suites", "Trials", "Exit"], rows, left=3)
-        else:
-            workspace.out.line(f"No runs are stored in {store}.")
+        runs = [(stored.run, stored.count()) for stored in workspace.history.runs()]
+        if not runs:
+            workspace.out.line(f"No runs are stored in {workspace.store_folder}.")
+            return
+        print_runs(runs, workspace.out)

@@ -13,6 +13,7 @@ def show(
     case: Annotated[str | None, Option(metavar="ID", help="Print this case's trials in full.")] = None,
     config: flags.Config = None,
     store: flags.Store = flags.DEFAULT_STORE,
+    by: flags.By = None,
     verbose: flags.Verbose = False,
 ) -> None:
     """Print a stored run with its scorecards, or one case in full."""
@@ -24,7 +25,7 @@ def show(
         stored = workspace.analysed_run(run)
         if case is None:
             has_tables = any(cell.tables for cell in stored.run.cells)
-            print_run(stored, workspace.out, verbose=verbose, scorecards=verbose or has_tables)
+            print_run(stored, workspace.out, verbose=verbose, scorecards=verbose or has_tables, by_tag=bool(by))
             return
         known = [(suite, one) for suite in stored.run.suites for one in stored.layout.cases[suite.id]]
         found = [(suite, one) for suite, one in known if one.id.casefold() == case.casefold()]

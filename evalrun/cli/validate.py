@@ -22,13 +22,12 @@ def validate(
     from evalrun.cli.workspace import open_workspace
     from evalrun.engine.options import RunOptions
     from evalrun.engine.plan import open_sessions
-    from evalrun.engine.services import RunServices
     from evalrun.report.wording import skipped_cells
 
     with open_workspace(config) as workspace:
-        workspace.settings.use_model(model, base_url, workspace.err.note)
+        workspace.use_model(model, base_url)
         loaded = workspace.load(workspace.suite_files(suites_dir, examples, [*(names or ()), *(suites or ())]), target)
-        open_sessions(loaded, RunServices(workspace.settings, workspace.registry, RunOptions(), workspace.err.note))
+        open_sessions(loaded, workspace.services(RunOptions()))
         for suite in loaded:
             sizes = f"{plural(len(suite.cases), 'case')}, {plural(len(suite.cells), 'cell')}"
             workspace.out.line(("valid ", "green"), (suite.id, "bold"), f": {suite.decision}, {sizes}")

@@ -1,104 +1,52 @@
-"""What a command works in: its streams, settings, plugins and store."""
+"""A project, with the streams of a command."""
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
-from functools import cached_property
 from pathlib import Path
-from typing import TextIO
+from typing import NoReturn, TextIO
 
-from evalrun.analysis.analyse import analyse
-from evalrun.base.errors import UsageError
-from evalrun.catalog import build_registry
-from evalrun.cli.flags import DEFAULT_STORE, DEFAULT_SUITES
-from evalrun.contracts.registry import Registry
-from evalrun.loading.settings import Settings, load_settings
-from evalrun.loading.suites import examples_folder, find_suites, load_suites
-from evalrun.records.outcomes import Baseline
-from evalrun.records.suite import Suite
+import typer
+
+from evalrun.api.project import Project, project_scope
+from evalrun.api.reports import Reports
+from evalrun.base.errors import StorageError
+from evalrun.report.terminal.run import print_run, print_verdict
 from evalrun.report.terminal.screen import Screen
 from evalrun.runtime import offload
-from evalrun.store.baselines import baseline_of, read_baseline
-from evalrun.store.files import read_results
-from evalrun.store.store import Store, StoredRun
+from evalrun.store.store import StoredRun
 
 
-class Workspace:
-    def __init__(self, stdout: TextIO, config: Path | None, store: Path, stack: ExitStack) -> None:
+class Workspace(Project):
+    def __init__(self, stdout: TextIO, config: Path | None, store: Path | None, stack: ExitStack) -> None:
         self.stdout = stdout
         self.out = Screen(stdout)
         self.err = Screen(sys.stderr)
-        self._config = config
-        self._store = store
-        self._stack = stack
-        self._started_in = Path.cwd()
+        super().__init__(config, store, self.err.note, stack)
+        stack.callback(self.close_stores)
 
-    def path(self, name: str | Path) -> Path:
-        """A path from the command line. Users' code may have changed the working folder since."""
-        return Path(name) if Path.cwd() == self._started_in else self._started_in / name
+    def screen_beside(self, reports: Reports) -> Screen:
+        """Where the tables go: a report on standard output is alone there."""
+        return self.err if reports.uses_stdout else self.out
 
-    @cached_property
-    def settings(self) -> Settings:
-        return load_settings(self._config, self.err.note)
-
-    @cached_property
-    def registry(self) -> Registry:
-        return build_registry(self.settings)
-
-    @cached_property
-    def history(self) -> Store:
-        """The store, for reading: where there is none, none is made."""
-        return self._closed_later(Store(self.path(self._store), create=False))
-
-    @cached_property
-    def store(self) -> Store:
-        return self._closed_later(Store(self.path(self._store)))
-
-    def _closed_later(self, store: Store) -> Store:
-        self._stack.callback(store.close)
-        return store
-
-    def suite_files(self, suites_dir: Path | None, examples: bool, wanted: Sequence[str] | None) -> list[Path]:
-        if examples and suites_dir:
-            raise UsageError("--examples and --suites-dir both say where the suites are. Pass one.")
-        return find_suites(examples_folder() if examples else suites_dir or DEFAULT_SUITES, wanted or ())
-
-    def load(self, files: Sequence[Path], target: str | None) -> list[Suite]:
-        if target:
-            self.settings.target_name(target, place="--target")
-        return load_suites(files, self.registry, self.settings, target)
-
-    def open_run(self, name: str) -> StoredRun:
-        """RUN: a run id, a unique prefix, `latest`, or a results file."""
-        return read_results(self.path(name)) if self._is_file(name) else self.history.find(name)
-
-    def open_baseline(self, name: str) -> Baseline:
-        """A RUN, or a baseline file."""
-        if self._is_file(name):
-            return read_baseline(self.path(name), name)
-        stored = self.history.find(name)
-        return baseline_of(stored, f"run {stored.run.run_id}")
-
-    def _is_file(self, name: str) -> bool:
-        return name != "latest" and os.path.isfile(self.path(name))  # noqa: PTH113 - it takes any name
-
-    def analysed_run(self, name: str) -> StoredRun:
-        """A run that was killed, or is still going, is analysed as far as it got."""
-        stored = self.open_run(name)
-        if stored.run.exit_code is None:
-            stored.run.stopped = f"the run did not finish; continue it with --resume {stored.run.run_id}"
-            analyse(stored, self.registry)
-        return stored
+    def exit_with(self, stored: StoredRun, reports: Reports, *, verbose: bool, quiet: bool, by_tag: bool) -> NoReturn:
+        if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+            try:
+                reports.write(stored, "markdown", summary, append=True)
+            except StorageError as error:
+                self.note(f"GITHUB_STEP_SUMMARY: {error}")
+        if quiet:
+            print_verdict(stored.run.verdict, stored.run.exit_code, self.screen_beside(reports))
+        else:
+            print_run(stored, self.screen_beside(reports), verbose=verbose, scorecards=verbose, by_tag=by_tag)
+        raise typer.Exit(stored.run.exit_code or 0)
 
 
 @contextmanager
-def open_workspace(config: Path | None = None, store: Path = DEFAULT_STORE) -> Iterator[Workspace]:
-    with ExitStack() as stack:
-        try:
-            yield Workspace(stack.enter_context(_reserved_stdout()), config, store, stack)
-        except SystemExit as error:
-            raise RuntimeError("a plugin called sys.exit(), which is no verdict") from error
+def open_workspace(config: Path | None = None, store: Path | None = None) -> Iterator[Workspace]:
+    with project_scope() as stack:
+        yield Workspace(stack.enter_context(_reserved_stdout()), config, store, stack)
 
 
 @contextmanager

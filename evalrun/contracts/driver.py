@@ -38,6 +38,8 @@ class SuiteSource(Protocol):
 
     metrics_named_elsewhere: bool
     """The command line names metrics, so a case needs no check of its own."""
+    narrowed: bool
+    """Flags choose among the cases or cells, or set the repeats, so the suite's own size is not the run's."""
 
     def place(self, key: str) -> str: ...
 

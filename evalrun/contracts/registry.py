@@ -24,6 +24,11 @@ class Registry:
         plugins.pop(name, None)
         plugins[name] = plugin
 
+    def replace(self, plugin: Any) -> None:
+        """For a class handed to `evalrun.run`, which beats any other of its name."""
+        self._plugins[plugin.kind].pop(plugin.name, None)
+        self.add(plugin.kind, plugin.name, plugin)
+
     def add_default(self, kind: Kind, name: str, path: str) -> None:
         """A built-in plugin that gives way to a user's of the same name, which may be the older of the two."""
         self._defaults[kind, name] = self._plugins[kind][name] = path

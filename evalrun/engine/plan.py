@@ -1,7 +1,6 @@
 """Settles what a run will do, and finds every mistake that can be found without a call."""
 
 import os
-import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -9,12 +8,15 @@ from typing import Any
 
 from msgspec.structs import asdict
 
+from evalrun.analysis.race import require_raceable
 from evalrun.base.errors import UsageError, unknown
 from evalrun.base.jsonio import Json, digest
 from evalrun.base.limits import MAX_TRIALS
 from evalrun.engine.metric_flags import MetricFlags
+from evalrun.engine.revision import Revision
 from evalrun.engine.services import RunServices
 from evalrun.engine.session import SuiteSession
+from evalrun.records.choice import Race
 from evalrun.records.run import CellSummary, Layout, Run, Shard, SuiteSummary
 from evalrun.records.suite import Case, Cell, Suite, SuiteHeader
 from evalrun.scoring.declarations import entry_name
@@ -42,14 +44,6 @@ def new_identity() -> Json:
     }
 
 
-def _git_revision() -> str | None:
-    try:
-        asked = subprocess.run(["git", "rev-parse", "HEAD"], capture_output=True, text=True, timeout=5, check=True)
-    except (OSError, subprocess.SubprocessError):
-        return None
-    return asked.stdout.strip()
-
-
 def open_sessions(suites: Sequence[Suite], services: RunServices, *, check: bool = True) -> list[SuiteSession]:
     """Raises one UsageError with the problems of all the suites."""
     sessions: list[SuiteSession] = []
@@ -67,7 +61,13 @@ def open_sessions(suites: Sequence[Suite], services: RunServices, *, check: bool
 
 
 def make_plan(
-    suites: Sequence[Suite], services: RunServices, metric_flags: MetricFlags, selection: Json, *, check: bool = True
+    suites: Sequence[Suite],
+    services: RunServices,
+    metric_flags: MetricFlags,
+    selection: Json,
+    revision: Revision,
+    *,
+    check: bool = True,
 ) -> Plan:
     """With `check` off no target is built, which serves a run that makes no call."""
     options = services.options
@@ -89,7 +89,8 @@ def make_plan(
 
     run = Run(
         **new_identity(),
-        git_revision=_git_revision(),
+        git_revision=revision.commit,
+        git_changes=revision.changes,
         selection=selection,
         suites=[SuiteSummary(**_header(suite)) for suite in suites],
         cells=[CellSummary(**asdict(cell)) for cell in cells],
@@ -99,6 +100,16 @@ def make_plan(
         plan_digest = digest(_alike_in_all_shards(suites, services), run.git_revision, options.ignore_checks)
         run.shard = Shard(index=options.shard[0], count=options.shard[1], plan_digest=plan_digest)
     return Plan(run, cases, Layout(run, cases), sessions)
+
+
+def enter_race(run: Run, layout: Layout) -> None:
+    """Every suite with cells to choose from is raced. Raises UsageError."""
+    for suite in run.suites:
+        if (cells := sum(not cell.unavailable for cell in run.cells_of(suite))) > 1:
+            require_raceable(suite, cells)
+            suite.race = Race(objective=suite.objective, cases=len(layout.cases[suite.id]))
+    if not any(suite.race for suite in run.suites):
+        raise UsageError("--race: no suite has two cells that can run, so there is nothing to race. Add a matrix.")
 
 
 def _cell_oracles(suite: Suite) -> list[Json]:
@@ -116,6 +127,7 @@ def _alike_in_all_shards(suites: Sequence[Suite], services: RunServices) -> list
     return [
         models,
         cells,
+        [(s.metrics, s.tag_gates, s.objective) for s in suites],
         sorted(map(digest, services.files.values())),
         *((s.id, s.repeats, s.options, s.data, s.cases) for s in suites),
         *(s.corpus.documents for s in suites if s.corpus),

@@ -17,6 +17,16 @@ def adopt_targets(suites: Sequence[Suite], earlier: Run) -> None:
             cell.target_digest = old.target_digest
 
 
+def adopt_race(run: Run, earlier: Run) -> None:
+    """For a rescore: the cells that a race stopped stay stopped."""
+    races = {suite.id: suite.race for suite in earlier.suites}
+    stopped = {(cell.suite, cell.label): cell.outraced for cell in earlier.cells}
+    for suite in run.suites:
+        suite.race = races.get(suite.id)
+    for cell in run.cells:
+        cell.outraced = stopped.get((cell.suite, cell.label))
+
+
 class Reuse:
     def __init__(self, earlier: StoredRun, store: Store, *, may_call: bool) -> None:
         """With `may_call` off, as for a rescore, neither the target nor a judge is asked again."""

@@ -10,7 +10,8 @@ from evalrun.contracts.http import Endpoint
 from evalrun.contracts.registry import Registry
 from evalrun.contracts.services import Embedder, Models
 from evalrun.engine.options import RunOptions
-from evalrun.loading.decoding import Warn, read_text
+from evalrun.loading.decoding import Warn
+from evalrun.loading.documents import read_as_text
 from evalrun.loading.settings import Settings
 from evalrun.models.service import Caching, ReplyCache
 from evalrun.runtime.hosting import Hosting
@@ -52,7 +53,7 @@ class RunServices:
 
     def read_text(self, name: str) -> str:
         if name not in self.files:
-            self.files[name] = read_text(self.folder / name, self.warn)
+            self.files[name] = read_as_text(self.folder / name, self.warn)
         return self.files[name]
 
     def endpoint(self, name: str, requests_per_minute: float | None = None) -> Endpoint:

@@ -7,6 +7,7 @@ from typing import Any
 
 from evalrun.base.errors import Unavailable, UsageError, describe, listing
 from evalrun.base.jsonio import digest
+from evalrun.base.text import plural
 from evalrun.contracts.driver import Driver
 from evalrun.contracts.target import Target, TargetContext
 from evalrun.engine.services import RunServices
@@ -40,6 +41,7 @@ class SuiteSession:
     def check(self) -> None:
         """Builds the targets, and marks the cells that cannot run. Raises UsageError; makes no call."""
         problems: dict[str, str] = {}
+        senders: dict[tuple[str, str], list[str]] = {}
         for cell in self.suite.cells:
             try:
                 target = self._target(cell.target)
@@ -57,8 +59,21 @@ class SuiteSession:
                 cell.unavailable_plugins = tuple(readiness.unavailable_plugins)
                 written = target.spec.as_json(exclude=target.spec.not_identity)
                 cell.target_digest = digest(written, self._services.variables.settings_in(written), readiness.identity)
+                if readiness.sent:
+                    senders.setdefault((cell.target, readiness.sent), []).append(cell.label)
         if problems:
             raise UsageError(*problems.values())
+        self._warn_of_twins([labels for labels in senders.values() if len(labels) > 1])
+
+    def _warn_of_twins(self, twins: list[list[str]]) -> None:
+        configs = {cell.label: digest(cell.config) for cell in self.suite.cells}
+        # Cells with one configuration differ in their oracles or gates, and are meant to ask alike.
+        if swept := [labels for labels in twins if len({configs[label] for label in labels}) > 1]:
+            more = f", and so do {plural(len(swept) - 1, 'more set')} of cells" if len(swept) > 1 else ""
+            self.suite.warnings += (
+                f"{self.suite.id}: the cells {listing(swept[0], 4)} send the same requests{more}, so a swept setting "
+                "is not reaching the system. Use it in the target's url, headers or body, like {{params.topK}}.",
+            )
 
     def _target(self, name: str) -> Target:
         if name not in self._targets:

@@ -21,6 +21,8 @@ _CASE_FILTERS: dict[str, Callable[[Case], Sequence[str]]] = {
     "case": lambda case: (case.id,),
     "tag": lambda case: case.tags,
 }
+NARROWING_KEYS = ("suite", "limit", *_CELL_FILTERS, *_CASE_FILTERS)
+"""The keys of a run's `selection` that leave trials out."""
 
 
 def _flag(name: str) -> str:

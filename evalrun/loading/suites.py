@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from evalrun.base.errors import UsageError, unknown
+from evalrun.base.jsonio import Json
 from evalrun.base.schema import as_text
 from evalrun.contracts.driver import Driver
 from evalrun.contracts.registry import Registry
@@ -18,6 +19,7 @@ from evalrun.records.metrics import PASS_RATE
 from evalrun.records.suite import DEFAULT_MARGIN, Suite
 
 SUITE_FILES = ("eval.json", "eval.yaml", "eval.yml")
+INLINE_SUITE = "<suite>"
 DEFAULT_DECISION = "question-answering"
 _GET_STARTED = 'Run "evalrun init" to copy the example suites here, pass --examples to run them, or use --suites-dir.'
 
@@ -106,13 +108,30 @@ def _declared_id(file: Path) -> str | None:
     return None if declared is None else str(as_text(declared))
 
 
-def load_suites(files: Sequence[Path], registry: Registry, settings: Settings, target: str | None) -> list[Suite]:
-    """Raises one UsageError with the problems of all the suites."""
+def load_suites(
+    written: Sequence[Path | Json],
+    registry: Registry,
+    settings: Settings,
+    target: str | None,
+    *,
+    measured: bool = False,
+    narrowed: bool = False,
+) -> list[Suite]:
+    """From files, or from dicts. See `SuiteSource` for what `measured` and `narrowed` tell.
+
+    Raises one UsageError with the problems of all the suites.
+    """
     suites: dict[str, Suite] = {}
     problems: list[str] = []
-    for file in files:
+    for one in written:
+        file = one if isinstance(one, Path) else Path(INLINE_SUITE)
+        source = FolderSource(file)
+        source.metrics_named_elsewhere, source.narrowed = measured, narrowed
+        # A dict comes from the user's own code, which could read any file itself.
+        source.allowed_paths = settings.allowed_paths if isinstance(one, Path) else [Path(Path.cwd().anchor)]
         try:
-            suite = load_suite(file, registry, settings, target)
+            document = read_document(one, source.warn) if isinstance(one, Path) else _with_an_id(one)
+            suite = _build_suite(document, file, source, registry, settings, target)
         except UsageError as error:
             problems += error.problems
             continue
@@ -123,12 +142,11 @@ def load_suites(files: Sequence[Path], registry: Registry, settings: Settings, t
     return list(suites.values())
 
 
-def load_suite(file: Path, registry: Registry, settings: Settings, target: str | None) -> Suite:
-    source = FolderSource(file)
-    return build_suite(read_document(file, source.warn), file, source, registry, settings, target)
+def _with_an_id(document: Json) -> Json:
+    return document if document.keys() & {"suiteId", "suite_id"} else {"suiteId": "suite"} | document
 
 
-def build_suite(
+def _build_suite(
     document: Any, file: Path, source: FolderSource, registry: Registry, settings: Settings, target: str | None
 ) -> Suite:
     if not isinstance(document, dict):
@@ -142,7 +160,6 @@ def build_suite(
         raise UsageError(*source.problems, *_problems_in_the_rest(document, driver, source))
 
     suite_id = spec.suite_id or file.absolute().parent.name
-    source.allowed_paths = settings.allowed_paths
     content = driver.load(spec, source)
     reader = MetricReader(spec, driver, registry, source)
     tag_gates = reader.tag_gates(spec.tag_gates, [tag for case in content.cases for tag in case.tags])
@@ -151,7 +168,8 @@ def build_suite(
     objective = reader.names([spec.objective or PASS_RATE.name], "objective")
     cells = []
     with source.collecting():
-        cells = expand_cells(suite_id, spec, driver, source, settings, target, reader)
+        trials_a_cell = 1 if source.narrowed else max(len(content.cases), 1) * spec.repeats
+        cells = expand_cells(suite_id, spec, driver, source, settings, target, reader, trials_a_cell)
     if not content.cases and not source.problems:
         source.problem(shown(file), "has no cases. Add at least one.")
     if source.problems:

@@ -60,7 +60,11 @@ class Effect(Record):
     metric: str
     levels: list[LevelEffect]
     """Best first."""
+    against: str
+    """The worst level that ran beside the best one. The test and the counts are of these two."""
     cases: int
+    wins: int
+    losses: int
     p_value: float
     adjusted_p_value: float = 1.0
     significant: bool = False

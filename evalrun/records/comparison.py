@@ -62,3 +62,5 @@ class Comparison(Record):
     baseline: str
     cells: list[CellComparison]
     notes: list[str]
+    lost: list[str] = []
+    """What the baseline scored and the later side lacks, though no filter left it out."""

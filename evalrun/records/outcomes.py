@@ -1,10 +1,10 @@
-"""Which cases passed: all that a paired comparison needs, and all that a baseline keeps."""
+"""How each case fared: all that a paired comparison needs, and all that a baseline keeps."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from fractions import Fraction
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from evalrun.records.metrics import PASS_RATE, MetricSpec
 from evalrun.records.run import Results
 from evalrun.records.trial import TrialSummary
 
@@ -14,6 +14,10 @@ class Outcome(NamedTuple):
 
     passed: int
     checked: int
+
+    @property
+    def rate(self) -> float:
+        return self.passed / self.checked
 
     @property
     def always_passes(self) -> bool:
@@ -33,22 +37,45 @@ class Outcome(NamedTuple):
 
 
 Outcomes = dict[str, Outcome]
+CellKey = tuple[str, str]
+"""A suite's id and a cell's label."""
+
+
+@dataclass
+class CellValues:
+    outcomes: Outcomes = field(default_factory=dict)
+    by_metric: dict[str, dict[str, float]] = field(default_factory=dict)
+    """Each case's mean over its repeats."""
+
+    def __post_init__(self) -> None:
+        if self.outcomes and PASS_RATE.name not in self.by_metric:
+            rates = {case: outcome.rate for case, outcome in self.outcomes.items()}
+            self.by_metric = {PASS_RATE.name: rates} | self.by_metric
+
+    def cases(self) -> dict[str, None]:
+        """Those with an outcome or a value, as an ordered set."""
+        return dict.fromkeys(case for values in self.by_metric.values() for case in values)
+
+
+@dataclass
+class SuiteCases:
+    ids: set[str]
+    """All its cases, scored or not."""
+    metrics: dict[str, MetricSpec] = field(default_factory=dict)
+    groups: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass
 class Baseline:
-    name: str
-    cells: dict[tuple[str, str], Outcomes]
-    """By suite and label. A cell that scored nothing has no outcomes."""
-    cases: dict[str, set[str]]
-    """By suite: all its cases, scored or not."""
+    """One side of a comparison."""
 
-    @classmethod
-    def of(cls, results: Results, name: str, cells: dict[tuple[str, str], Outcomes] | None = None) -> "Baseline":
-        """`cells` spares reading the trials again."""
-        if cells is None:
-            cells = {(cell.suite, cell.label): outcomes_of(results.summaries(cell)) for cell in results.run.cells}
-        return cls(name, cells, {suite: {case.id for case in cases} for suite, cases in results.layout.cases.items()})
+    name: str
+    cells: dict[CellKey, CellValues]
+    suites: dict[str, SuiteCases]
+    has_values: bool = True
+    """False for format version 1, which kept no metric's values."""
+    results: Results | None = None
+    """The run behind it, unless it is a baseline file."""
 
 
 def tally(verdicts: Iterable[tuple[str, bool]]) -> Outcomes:
@@ -61,13 +88,3 @@ def tally(verdicts: Iterable[tuple[str, bool]]) -> Outcomes:
 
 def outcomes_of(trials: Iterable[TrialSummary]) -> Outcomes:
     return tally((trial.case, trial.status == "passed") for trial in trials if trial.checked)
-
-
-def differences(before: Outcomes, after: Outcomes) -> dict[str, Fraction]:
-    """The change in each shared case's pass rate, where there is one."""
-    changes = {
-        case: Fraction(*outcome) - Fraction(*before[case])
-        for case, outcome in after.items()
-        if before.get(case, outcome) != outcome
-    }
-    return {case: change for case, change in changes.items() if change}

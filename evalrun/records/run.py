@@ -95,6 +95,8 @@ class SuiteSummary(SuiteHeader, kw_only=True):
     setup_cost_usd: float | None = None
     effects: tuple[Effect, ...] = ()
     race: Race | None = None
+    cases_digest: str | None = None
+    """The same for two runs only when they had the same cases."""
 
     @property
     def headline_metrics(self) -> list[MetricSpec]:
@@ -108,6 +110,9 @@ class Verdict(Record):
     reason: str
     gates: tuple[GateResult, ...] = ()
     """Conditions on the run as a whole."""
+
+    def __str__(self) -> str:
+        return f"{self.headline}: {self.reason}"
 
 
 class Shard(Record):
@@ -131,6 +136,8 @@ class Run(Record, kw_only=True):
     git_changes: str | None = None
     """A digest of the uncommitted changes, if there were any."""
     selection: Json
+    filtered_out: list[tuple[str, str]] | None = None
+    """The suite and label of each cell that a filter left out. Format version 1 does not say."""
     shard: Shard | None = None
     resumed_from: str | None = None
     stopped: str | None = None
@@ -149,6 +156,12 @@ class Run(Record, kw_only=True):
         if self.exit_code is None or self.stopped or any(cell.not_run for cell in self.cells):
             return False
         return self.exit_code != Exit.NOT_MEASURED or not any(cell.errored for cell in self.cells)
+
+    @property
+    def met_its_gates(self) -> bool:
+        """More than exit 0, which --no-gate and a shard give whatever failed."""
+        failed = any(cell.status == "failed" for cell in self.cells)
+        return self.exit_code == Exit.GOOD and not self.shard and not failed
 
     def cells_of(self, suite: SuiteHeader) -> list[CellSummary]:
         return [cell for cell in self.cells if cell.suite == suite.id]
@@ -176,20 +189,25 @@ class Layout:
         """How many of the cell's trials the run holds."""
         return sum(map(shard.holds, self.span(cell))) if shard else len(self.span(cell))
 
-    def slots(self, cell: Cell) -> Iterator[tuple[int, Case, int]]:
-        """The position, case and repeat of each of the cell's trials."""
-        cases, repeats = self.cases[cell.suite], self._repeats[cell.suite]
-        for offset, position in enumerate(self.span(cell)):
-            yield position, cases[offset // repeats], offset % repeats
+    def slots(self, cell: Cell, only: Sequence[Case] | None = None) -> Iterator[tuple[int, Case, int]]:
+        """The position, case and repeat of each of the cell's trials, or of those of `only` these cases."""
+        cases, repeats, start = self.cases[cell.suite], self._repeats[cell.suite], self.span(cell).start
+        numbers = range(len(cases)) if only is None else [self._numbers(cell.suite)[case.id] for case in only]
+        for number in numbers:
+            for repeat in range(repeats):
+                yield start + number * repeats + repeat, cases[number], repeat
 
     def position(self, suite: str, cell: str, case: str, repeat: int) -> int | None:
         span = self._spans.get((suite, cell))
         if span is None or not 0 <= repeat < self._repeats[suite]:
             return None
+        number = self._numbers(suite).get(case)
+        return None if number is None else span.start + number * self._repeats[suite] + repeat
+
+    def _numbers(self, suite: str) -> dict[str, int]:
         if suite not in self._case_numbers:
             self._case_numbers[suite] = {known.id: number for number, known in enumerate(self.cases[suite])}
-        number = self._case_numbers[suite].get(case)
-        return None if number is None else span.start + number * self._repeats[suite] + repeat
+        return self._case_numbers[suite]
 
 
 class Results(Protocol):

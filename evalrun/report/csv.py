@@ -3,10 +3,12 @@
 import csv
 from typing import TextIO
 
+from evalrun.analysis.values import stage_rates, trial_values
 from evalrun.base.jsonio import to_text
 from evalrun.records.run import Results
 from evalrun.records.trial import Trial
 from evalrun.report.format import ReportFormat
+from evalrun.report.rows import column_for
 from evalrun.report.wording import visible
 
 _COLUMNS = (
@@ -25,12 +27,18 @@ class CsvReport(ReportFormat):
     def write(self, results: Results, stream: TextIO) -> None:
         # Quoting all text keeps it in one cell where a spreadsheet splits at semicolons too.
         writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC)
-        stream.write(",".join(_COLUMNS) + "\r\n")
+        declared = (spec.name for suite in results.run.suites for spec in suite.metrics if spec.per_case)
+        metrics = [name for name in dict.fromkeys(declared) if name != "score"]
+        names = [*_COLUMNS, "firstTokenMs", "tags"]
+        names += [column_for(name, names) for name in metrics]
+        csv.writer(stream).writerow(map(as_cell, names))
         for suite in results.run.suites:
-            inputs = {case.id: case.headline or case.input for case in results.layout.cases[suite.id]}
+            cases, stages = {case.id: case for case in results.layout.cases[suite.id]}, stage_rates(suite.metrics)
             for cell in results.run.cells_of(suite):
                 for trial in results.trials(cell):
-                    writer.writerow(map(as_cell, _row(trial, inputs[trial.case])))
+                    case, values = cases[trial.case], trial_values(trial, stages)
+                    added = [trial.first_token_ms, ", ".join(case.tags) or None, *map(values.get, metrics)]
+                    writer.writerow(map(as_cell, [*_row(trial, case.headline or case.input), *added]))
 
 
 def _row(trial: Trial, case_input: object) -> list[object]:

@@ -1,13 +1,16 @@
 """Where reports go. A path is tried before the run, and replaced whole or not at all."""
 
+import io
 import os
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
 from evalrun.base.errors import StorageError, UsageError
+from evalrun.report.precious import precious
 
 STANDARD_OUTPUT = "-"
 
@@ -30,10 +33,14 @@ def check_writable(name: str, flag: str) -> None:
             raise UsageError(f"{flag}: {name or '.'} is a folder. Name a file.")
         if path.exists() and not os.access(path, os.W_OK):
             raise UsageError(f"{flag}: {name} is read-only. Name another file, or change its permissions.")
+        if path.is_file() and (what := precious(path)):
+            raise UsageError(f"{flag}: {name} is {what}. Name another file.")
         if not _is_special(path):
             path.resolve().parent.mkdir(parents=True, exist_ok=True)
             (probe := _scratch(path.resolve())).touch()
             probe.unlink()
+    except ValueError:
+        raise UsageError(f"{flag}: {name!r} is not a usable file name. Correct it.") from None
     except OSError as error:
         raise UsageError(
             f"{flag}: {name} cannot be written ({error.strerror}). Name a file in a writable folder."
@@ -46,7 +53,8 @@ def writing(name: str, standard_output: TextIO, *, append: bool = False) -> Iter
     path = Path(name)
     try:
         if name == STANDARD_OUTPUT:
-            standard_output.reconfigure(encoding="utf-8")  # type: ignore[attr-defined]
+            if isinstance(standard_output, io.TextIOWrapper) and standard_output is not sys.stdout:
+                standard_output.reconfigure(encoding="utf-8")
             yield standard_output
             standard_output.flush()
         elif append or _is_special(path):

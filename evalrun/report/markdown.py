@@ -6,13 +6,16 @@ from itertools import islice
 from typing import TextIO
 
 from evalrun.base.errors import listing
+from evalrun.base.text import excerpt
+from evalrun.records.audit import Audit
 from evalrun.records.comparison import Comparison
-from evalrun.records.metrics import show_value
 from evalrun.records.run import CellSummary, Results, SuiteSummary
+from evalrun.report import audit as audit_wording
 from evalrun.report import wording
 from evalrun.report.format import ReportFormat
 
 _FAILURES_A_CELL = 5
+_MOST_SLICE_ROWS = 500
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@&#8203;", "://": ":&#8203;//"}
 _SPECIAL = re.compile(r"[&<>@\\`*\[\]|~$#!]|://|(?<![^\W_])_|_(?![^\W_])")
 
@@ -47,35 +50,57 @@ class MarkdownReport(ReportFormat):
             lines += _comparison(run.comparison)
         for suite in run.suites:
             lines += _suite(results, suite)
+        if run.audit:
+            lines += _audit(run.audit)
         revision = f" at {_text(run.git_revision[:10])}" if run.git_revision else ""
-        lines.append(f"<sub>Run {_text(run.run_id)}{revision}. Ranges are 95% intervals.</sub>")
+        name = f" ({_text(run.name)})" if run.name else ""
+        lines.append(f"<sub>Run {_text(run.run_id)}{name}{revision}. Ranges are 95% intervals.</sub>")
         stream.write("\n".join(lines) + "\n")
 
 
 def _comparison(comparison: Comparison) -> Iterator[str]:
     yield from (f"### Against {_text(comparison.baseline)}", "")
-    rows = (
-        [f"{cell.suite} / {cell.label}", cell.summary, listing(cell.broken, 10), listing(cell.fixed, 10)]
-        for cell in comparison.cells
-    )
+    cells = [(f"{cell.suite} / {cell.label}", cell) for cell in wording.worst_first(comparison)]
+    rows = ([name, cell.summary, listing(cell.broken, 10), listing(cell.fixed, 10)] for name, cell in cells)
     yield from _table(["Cell", "Verdict", "Broken", "Fixed"], rows)
-    yield from (f"{_text(note)}\n" for note in comparison.notes)
+    if broken := [
+        [name, one.case, excerpt(one.before), excerpt(one.after)]
+        for name, cell in cells
+        for one in cell.outputs[:_FAILURES_A_CELL]
+    ]:
+        yield from _table(["Cell", "Broken case", "Before", "After"], broken)
+    if moved := [
+        [name, *wording.metric_change(metric, change), change.verdict]
+        for name, cell in cells
+        for metric, change in cell.metrics.items()
+        if change.verdict != "same"
+    ]:
+        yield from _table(["Cell", *wording.CHANGE_COLUMNS, "Verdict"], moved)
+    yield from (f"{_text(note)}\n" for note in (*comparison.lost, *comparison.notes))
+
+
+def _audit(audit: Audit) -> Iterator[str]:
+    yield from (f"### {_text(audit_wording.title(audit))}", "")
+    yield from _table(audit_wording.COLUMNS, audit_wording.rows(audit))
+    yield from (f"- {_text(line)}" for line in (*audit_wording.disagreements(audit), *audit_wording.notes(audit)))
+    yield ""
 
 
 def _suite(results: Results, suite: SuiteSummary) -> Iterator[str]:
     cells = results.run.cells_of(suite)
     yield from (f"### {_text(suite.id + (f': {suite.title}' if suite.title else ''))}", "")
     yield from (_text(wording.describe_suite(results, suite)), "")
-    headline = [spec.label for spec in suite.headline_metrics]
-    yield from _table(
-        ["Cell", *headline, "Errors", "Latency p50", "Cost", "Gate"], (_row(suite, cell) for cell in cells)
-    )
+    yield from _table(*wording.cells_table(suite, cells))
     remarks = [
         f"Gate: {cell.label}: {gate.message}" for cell in cells for gate in cell.gates if gate.outcome != "passed"
     ]
     remarks += [*wording.findings(suite, cells), *wording.skipped_cells(cells)]
     remarks += [f"Warning: {cell.label}: {warning}" for cell in cells for warning in cell.warnings]
     yield from (f"- {_text(remark)}" for remark in remarks)
+    if slices := list(islice(_slices(suite, cells), _MOST_SLICE_ROWS)):
+        yield from ("", "<details><summary>By tag, weakest first</summary>", "")
+        yield from _table(["Tag", "Cases", "Cell", *wording.column_labels(suite), "Errors"], slices)
+        yield "</details>"
     if failures := [row for cell in cells for row in islice(_failures(results, cell), _FAILURES_A_CELL)]:
         total = sum(cell.counts["failed"] + cell.errored for cell in cells)
         yield from ("", f"<details><summary>{len(failures)} of {total} failures and errors</summary>", "")
@@ -84,17 +109,11 @@ def _suite(results: Results, suite: SuiteSummary) -> Iterator[str]:
     yield ""
 
 
-def _row(suite: SuiteSummary, cell: CellSummary) -> list[str]:
-    row = [cell.label]
-    for spec in suite.headline_metrics:
-        metric = cell.metrics[spec.name]
-        aside = ", ".join(filter(None, (wording.interval(metric, spec), wording.majority(metric, spec))))
-        row.append(wording.with_denominator(metric, spec) + (f" ({aside})" if aside else ""))
-    latency, cost = (
-        show_value(cell.metrics["latencyP50Ms"].value, "ms"),
-        show_value(cell.metrics["costUsd"].value, "usd"),
-    )
-    return [*row, "–" if cell.unavailable else str(cell.errored), latency, cost, cell.status]
+def _slices(suite: SuiteSummary, cells: Sequence[CellSummary]) -> Iterator[list[str]]:
+    for tag in wording.weakest_first(suite, cells):
+        for cell in cells:
+            if part := cell.slices.get(tag):
+                yield [tag, str(part.cases), cell.label, *wording.figures(suite, part.metrics), str(part.errors)]
 
 
 def _failures(results: Results, cell: CellSummary) -> Iterator[list[str]]:

@@ -1,11 +1,13 @@
 """Phrases that the formats share, and users' text made safe to show."""
 
+import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from evalrun.base.errors import listing
 from evalrun.base.jsonio import to_text
 from evalrun.base.text import excerpt, plural
+from evalrun.records.comparison import CellComparison, Comparison, MetricComparison
 from evalrun.records.metrics import Metric, MetricSpec, show_value
 from evalrun.records.run import CellSummary, Results, SuiteSummary
 from evalrun.records.suite import Case, Cell
@@ -24,6 +26,9 @@ def with_denominator(metric: Metric, spec: MetricSpec) -> str:
     shown = show_value(metric.value, spec.unit)
     if spec.unit != "rate" or metric.value is None:
         return shown
+    # A mean over cases with unequal repeats is no count of trials.
+    if not math.isclose(metric.value * metric.n, round(metric.value * metric.n), abs_tol=1e-6):
+        return shown
     return f"{shown} {round(metric.value * metric.n)}/{metric.n}"
 
 
@@ -33,8 +38,8 @@ def interval(metric: Metric, spec: MetricSpec) -> str:
     if spec.unit == "rate":
         decimals = 0 if metric.high - metric.low >= 0.02 else 1
         return f"{metric.low * 100:.{decimals}f}–{metric.high * 100:.{decimals}f}%"
-    if spec.unit == "number":
-        return f"{metric.low:.2f}–{metric.high:.2f}"
+    if spec.unit == "number" and max(abs(metric.low), abs(metric.high)) < 1000:
+        return f"{metric.low:.2f}{'–' if metric.low >= 0 else ' to '}{metric.high:.2f}"
     return f"{show_value(metric.low, spec.unit)}–{show_value(metric.high, spec.unit)}"
 
 
@@ -44,6 +49,58 @@ def majority(metric: Metric, spec: MetricSpec) -> str:
 
 def table_value(value: str | int | float | None) -> str:
     return show_value(value, "number") if value is None or isinstance(value, float) else str(value)
+
+
+def table_row(row: Sequence[str | int | float | None]) -> list[str]:
+    """A threshold in the first column keeps its digits, since neighbours may differ only in the last."""
+    shown = [table_value(value) for value in row]
+    if row and isinstance(row[0], float) and round(row[0], 6) == row[0] != round(row[0], 3):
+        shown[0] = f"{row[0]:.6f}".rstrip("0")
+    return shown
+
+
+def direction(spec: MetricSpec) -> str:
+    """Marks a column in which less is better, where its name may not say so."""
+    return " ↓" if spec.oracle and not spec.higher_is_better else ""
+
+
+def column_labels(suite: SuiteSummary) -> list[str]:
+    return [spec.label + direction(spec) for spec in suite.headline_metrics]
+
+
+def figures(suite: SuiteSummary, metrics: Mapping[str, Metric]) -> list[str]:
+    """A value for each column, with its interval."""
+    shown = []
+    for spec in suite.headline_metrics:
+        metric = metrics[spec.name]
+        aside = ", ".join(filter(None, (interval(metric, spec), majority(metric, spec))))
+        shown.append(with_denominator(metric, spec) + (f" ({aside})" if aside else ""))
+    return shown
+
+
+def cells_table(suite: SuiteSummary, cells: Sequence[CellSummary]) -> tuple[list[str], list[list[str]]]:
+    """Its columns and rows, for a page."""
+    rows = [
+        [
+            cell.label,
+            *figures(suite, cell.metrics),
+            "–" if cell.unavailable else str(cell.errored),
+            show_value(cell.metrics["latencyP50Ms"].value, "ms"),
+            show_value(cell.metrics["costUsd"].value, "usd"),
+            f"partial: outraced after {cell.outraced.after_cases} cases" if cell.outraced else cell.status,
+        ]
+        for cell in cells
+    ]
+    return ["Cell", *column_labels(suite), "Errors", "Latency p50", "Cost", "Gate"], rows
+
+
+def weakest_first(suite: SuiteSummary, cells: Sequence[CellSummary]) -> list[str]:
+    """The tags, by their mean over the cells."""
+    strengths: dict[str, list[float]] = {}
+    for cell in cells:
+        for tag, part in cell.slices.items():
+            strengths.setdefault(tag, []).append(suite.strength(part.metrics))
+    return sorted(strengths, key=lambda tag: sum(strengths[tag]) / len(strengths[tag]))
 
 
 def describe_suite(results: Results, suite: SuiteSummary) -> str:
@@ -57,6 +114,8 @@ def cell_notes(cell: CellSummary) -> Iterator[str]:
     """What a row of numbers does not say."""
     if cell.unavailable:
         return
+    if cell.outraced:
+        yield f"partial: outraced by {cell.outraced.by} after {plural(cell.outraced.after_cases, 'case')}"
     used = [
         f"{value} ({count})" if len(seen) > 1 else value
         for key, seen in cell.routes.items()
@@ -73,7 +132,7 @@ def cell_notes(cell: CellSummary) -> Iterator[str]:
     for count, what in ((cell.cached, "from the cache"), (cell.reused, "reused"), (cell.not_run, "not run")):
         if count:
             yield f"{plural(count, 'trial')} {what}"
-    if undecided := cell.counts.get("skipped", 0) - cell.not_run:
+    if not cell.outraced and (undecided := cell.counts.get("skipped", 0) - cell.not_run):
         yield f"{undecided} skipped (nothing to decide, or only advisory checks)"
     yield from cell.warnings
 
@@ -98,7 +157,21 @@ def advice(suite: SuiteSummary, cells: Sequence[CellSummary]) -> tuple[str, str]
 
 def findings(suite: SuiteSummary, cells: Sequence[CellSummary]) -> list[str]:
     found = advice(suite, cells)
-    return [*suite.findings, *([". ".join(found)] if found else [])]
+    if found is None:
+        return list(suite.findings)
+    return [*suite.findings, ". ".join(found), *_gate_hint(suite, cells)]
+
+
+def _gate_hint(suite: SuiteSummary, cells: Sequence[CellSummary]) -> Iterator[str]:
+    advised = suite.recommendation
+    if advised is None or suite.tag_gates or any(cell.gate for cell in cells):
+        return
+    spec = suite.metric(advised.objective)
+    chosen = next((cell.metrics[spec.name] for cell in cells if cell.label == advised.cell), None)
+    if chosen and chosen.value is not None:
+        flag, bound = ("min", chosen.low) if spec.higher_is_better else ("max", chosen.high)
+        limit = f"--{flag} {spec.name}={chosen.value if bound is None else bound:.2g}"
+        yield f'No gate is set. To set one, pass {limit}, or add "gate" to the suite.'
 
 
 def skipped_cells(cells: Sequence[Cell]) -> Iterator[str]:
@@ -123,3 +196,17 @@ def obtained(trial: Trial, check: Check, length: int) -> str | None:
 
 def case_text(case: Case, length: int) -> str:
     return excerpt(case.headline or to_text(case.input), length)
+
+
+CHANGE_COLUMNS = ("Metric", "Before", "After", "Change", "95% interval", "p")
+
+
+def metric_change(name: str, change: MetricComparison) -> list[str]:
+    """A row under `CHANGE_COLUMNS`."""
+    before, after = (show_value(value, "number") for value in (change.before, change.after))
+    bounds = "" if change.low is None or change.high is None else f"{change.low:+.2f} to {change.high:+.2f}"
+    return [name, before, after, f"{change.delta:+.3f}", bounds, f"{change.adjusted_p_value:.2g}"]
+
+
+def worst_first(comparison: Comparison) -> list[CellComparison]:
+    return sorted(comparison.cells, key=lambda cell: (cell.verdict != "worse", not cell.broken))

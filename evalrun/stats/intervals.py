@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from evalrun.stats.distributions import binomial_lower_rank, t_quantile, z_quantile
@@ -21,7 +21,8 @@ SEED = 0
 FEWEST_GROUPS = 8
 _FEWEST_UNBOUNDED = 8
 _RESAMPLES = 1000
-_Z = z_quantile(0.975)
+_LEVEL = 0.975
+_Z = z_quantile(_LEVEL)
 _CELLS_AT_ONCE = 200_000
 _LEAST_PERCENTILE_COVERAGE = 0.93
 
@@ -42,6 +43,12 @@ def clusters(by_case: Mapping[str, float], groups: Groups | None = None) -> list
         if len(members) >= FEWEST_GROUPS:
             return [Cluster(math.fsum(values), len(values)) for values in members.values()]
     return [Cluster(value, 1) for value in by_case.values()]
+
+
+def too_few_groups(cases: Collection[str], groups: Groups) -> bool:
+    """Whether some cases are related, and yet have to be taken as independent."""
+    units = len(set(groups.values())) + len(cases) - len(groups)
+    return units < min(len(cases), FEWEST_GROUPS)
 
 
 def mean(values: Sequence[float]) -> float | None:
@@ -84,7 +91,7 @@ def _mean_and_error(units: Sequence[Cluster]) -> tuple[float, float]:
     return centre, math.sqrt(squares * len(units) / (len(units) - 1)) / size
 
 
-def bounded_mean_interval(units: Sequence[Cluster], lowest: float, highest: float, level: float = 0.975) -> Interval:
+def bounded_mean_interval(units: Sequence[Cluster], lowest: float, highest: float, level: float = _LEVEL) -> Interval:
     """Each end allows for one more unit at that end of the range, since a few cases seldom show the rare ones.
 
     `level` is the confidence of each end by itself.
@@ -94,10 +101,20 @@ def bounded_mean_interval(units: Sequence[Cluster], lowest: float, highest: floa
     centre, error = _mean_and_error([*units, Cluster(lowest * size, size)])
     low = centre - reach * error
     centre, error = _mean_and_error([*units, Cluster(highest * size, size)])
-    return max(lowest, low), min(highest, centre + reach * error)
+    high = centre + reach * error
+    if level != _LEVEL or lowest == highest:
+        return max(lowest, low), min(highest, high)
+    # No values vary more than those of a coin with the same mean, so Wilson's interval is wide enough for any.
+    cases = math.fsum(unit.size for unit in units)
+    share = (math.fsum(unit.total for unit in units) / cases - lowest) / (highest - lowest)
+    like_units = round(cases**2 / math.fsum(unit.size**2 for unit in units))
+    coin_low, coin_high = (
+        lowest + end * (highest - lowest) for end in rate_interval(min(max(share, 0), 1), like_units)
+    )
+    return max(low, coin_low), min(high, coin_high)
 
 
-def unbounded_mean_interval(units: Sequence[Cluster], level: float = 0.975) -> Interval | None:
+def unbounded_mean_interval(units: Sequence[Cluster], level: float = _LEVEL) -> Interval | None:
     """Student's, stretched on the side of the longer tail, whose length a small sample understates."""
     if len(units) < _FEWEST_UNBOUNDED:
         return None
@@ -112,7 +129,7 @@ def unbounded_mean_interval(units: Sequence[Cluster], level: float = 0.975) -> I
     return centre - below, centre + above
 
 
-def mean_interval(units: Sequence[Cluster], lowest: float, highest: float, level: float = 0.975) -> Interval | None:
+def mean_interval(units: Sequence[Cluster], lowest: float, highest: float, level: float = _LEVEL) -> Interval | None:
     """For values known to lie from `lowest` to `highest`, either of which may be infinite."""
     if len(units) < 2:
         return None

@@ -1,20 +1,34 @@
-"""Two-sided paired tests, and Holm's correction for making several."""
+"""Two-sided paired tests, a bound on a paired loss, and Holm's correction for making several tests."""
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
-from evalrun.stats.intervals import SEED
+from evalrun.stats.distributions import normal_tail, z_quantile
+from evalrun.stats.intervals import Cluster, Groups, clusters, mean_interval
 
 ALPHA = 0.05
-_MOST_EXACT_STEPS = 200_000_000
-_RANDOM_FLIPS = 100_000
+_MOST_COUNTED = 400
+_STEPS = 120
+"""Differences are counted in this many steps of the largest, which is exact for halves to sixths."""
+_NEGLIGIBLE = 1e-7
+
+
+def differences(before: Mapping[str, float], after: Mapping[str, float]) -> dict[str, float]:
+    """For each case on both sides. What rounding alone could cause is no difference."""
+    changes = {}
+    for case, now in after.items():
+        if (then := before.get(case)) is not None:
+            changes[case] = 0.0 if math.isclose(then, now, rel_tol=_NEGLIGIBLE) else now - then
+    return changes
 
 
 def mcnemar(worse: int, better: int) -> float:
     """The exact test: under no change, each discordant pair is a fair coin."""
     size = worse + better
+    if size > 10 * _MOST_COUNTED:
+        return min(1.0, 2 * normal_tail((abs(worse - better) - 1) / math.sqrt(size)))
     ways = tail = 1
     for heads in range(min(worse, better)):
         ways = ways * (size - heads) // (heads + 1)
@@ -22,35 +36,71 @@ def mcnemar(worse: int, better: int) -> float:
     return min(1.0, float(Fraction(2 * tail, 2**size)))
 
 
-def sign_flip(differences: Sequence[Fraction]) -> float:
-    """The chance of a sum as far from zero if each difference could as well have had the other sign.
+def sign_flip(changes: Sequence[float]) -> float:
+    """The chance of a sum as far from zero if each change could as well have had the other sign.
 
-    With differences of one size this is McNemar's test. It is exact unless that would take seconds.
+    With changes of one size this is McNemar's test. Beyond a few hundred of many sizes, the normal law stands in.
     """
-    changed = [difference for difference in differences if difference]
-    if len({abs(difference) for difference in changed}) <= 1:
-        worse = sum(difference < 0 for difference in changed)
-        return mcnemar(worse, len(changed) - worse)
+    largest = max(map(abs, changes), default=0.0)
+    # The test stays exact when sizes are rounded, so long as the signs play no part in that.
+    steps = [
+        math.copysign(max(1, round(abs(change) / largest * _STEPS)), change)
+        for change in changes
+        if abs(change) > largest * _NEGLIGIBLE
+    ]
+    sizes = Counter(int(abs(step)) for step in steps)
+    if len(sizes) <= 1:
+        worse = sum(step < 0 for step in steps)
+        return mcnemar(worse, len(steps) - worse)
+    unit = math.gcd(*sizes)
+    observed = int(abs(sum(steps))) // unit
+    if len(steps) > _MOST_COUNTED:
+        spread = math.sqrt(sum((size // unit) ** 2 * count for size, count in sizes.items()))
+        return min(1.0, 2 * normal_tail((observed - 1) / spread))
+    return _counted_tail(sorted(size // unit for size in sizes.elements()), observed)
 
+
+def _counted_tail(sizes: Sequence[int], observed: int) -> float:
     import numpy as np
 
-    scale = math.lcm(*(difference.denominator for difference in changed))
-    sizes = [int(abs(difference) * scale) for difference in changed]
-    observed, span = int(abs(sum(changed, Fraction())) * scale), sum(sizes)
-    if span * len(sizes) > _MOST_EXACT_STEPS or span > _MOST_EXACT_STEPS // 20:
-        generator = np.random.default_rng(SEED)
-        sums = np.zeros(_RANDOM_FLIPS)
-        for size, count in sorted(Counter(sizes).items()):
-            sums += size / scale * (2 * generator.binomial(count, 0.5, _RANDOM_FLIPS) - count)
-        return float((np.count_nonzero(np.abs(sums) >= observed / scale - 1e-9) + 1) / (_RANDOM_FLIPS + 1))
-
-    # chances[k]: that the differences given a plus sign add up to k.
+    # chances[k]: that the changes given a plus sign add up to k.
+    span, reached = sum(sizes), 1
     chances = np.zeros(span + 1)
     chances[0] = 1.0
     for size in sizes:
-        chances[size:] += chances[:-size].copy()
-        chances /= 2
-    return min(1.0, float(chances[np.abs(2 * np.arange(span + 1) - span) >= observed].sum()))
+        chances[size : size + reached] += chances[:reached].copy()
+        reached += size
+    far = np.abs(2 * np.arange(span + 1) - span) >= observed
+    return min(1.0, math.ldexp(float(chances[far].sum()), -len(sizes)))
+
+
+def paired_test(changes: Mapping[str, float], groups: Groups | None) -> float:
+    """Related cases change sign together."""
+    if not groups:
+        return sign_flip([change for change in changes.values() if change])
+    return sign_flip([unit.total for unit in clusters(changes, groups)])
+
+
+def loss_bound(losses: Sequence[Cluster], widest: float) -> float:
+    """A one-sided 95% upper bound on the mean loss, where no case can lose more than `widest`."""
+    found = mean_interval(losses, -widest, widest, level=1 - ALPHA)
+    if found is None:
+        return math.inf
+    if math.isinf(widest):
+        return found[1]
+    mean = math.fsum(unit.total for unit in losses) / math.fsum(unit.size for unit in losses)
+    # Even where no case differs, a share this large of total losses could have gone unseen.
+    return max(found[1], mean + widest * (1 - ALPHA ** (1 / len(losses))))
+
+
+def cases_to_tell(changes: Sequence[Cluster]) -> int | None:
+    """About how many cases would show a gap of this size, four times in five."""
+    cases = math.fsum(unit.size for unit in changes)
+    gap = math.fsum(unit.total for unit in changes) / cases
+    if abs(gap) < _NEGLIGIBLE:
+        return None
+    variance = math.fsum(unit.total**2 for unit in changes) / cases
+    return math.ceil((z_quantile(1 - ALPHA / 2) + z_quantile(0.8)) ** 2 * variance / gap**2)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

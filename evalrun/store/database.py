@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import msgspec
@@ -22,6 +22,10 @@ MIGRATIONS: dict[str, tuple[str, ...]] = {
         "CREATE TABLE trials (run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE, position INTEGER NOT NULL,"
         " record BLOB NOT NULL, PRIMARY KEY (run, position))",
         "CREATE TABLE replies (key TEXT PRIMARY KEY, body BLOB NOT NULL, seconds REAL NOT NULL)",
+    ),
+    "each case's values": (
+        "CREATE TABLE case_values (run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE, suite TEXT NOT NULL,"
+        " cell TEXT NOT NULL, metric TEXT NOT NULL, record BLOB NOT NULL, PRIMARY KEY (run, suite, cell, metric))",
     ),
 }
 
@@ -63,6 +67,27 @@ def connect(path: Path | None) -> sqlite3.Connection:
         connection.close()
         raise
     return connection
+
+
+def connect_for_reading(path: Path | None) -> sqlite3.Connection:
+    """A store that cannot be written, and so neither locked nor migrated, is read from a private copy."""
+    try:
+        return connect(path)
+    except sqlite3.OperationalError as error:
+        if path is None or not error.sqlite_errorname.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN")):
+            raise
+    import shutil
+    import tempfile
+
+    copy = sqlite3.connect("", isolation_level=None, check_same_thread=False)
+    with tempfile.TemporaryDirectory() as folder:
+        for name in (path.name, f"{path.name}-wal"):
+            if path.with_name(name).exists():
+                shutil.copyfile(path.with_name(name), Path(folder, name))
+        with closing(connect(Path(folder, path.name))) as migrated:
+            migrated.backup(copy)
+    copy.execute("PRAGMA query_only = ON")
+    return copy
 
 
 @contextmanager

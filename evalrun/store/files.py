@@ -17,6 +17,7 @@ from evalrun.records.run import Run
 from evalrun.records.suite import Case
 from evalrun.records.trial import STATUSES, Trial
 from evalrun.store.store import Row, Store, StoredRun
+from evalrun.store.upgrade import upgraded
 
 _BATCH_BYTES = 2 << 20
 REMEDY = "Write it again with evalrun."
@@ -81,7 +82,7 @@ def read_header(path: Path) -> Json:
     version = header.get("formatVersion")
     if type(version) is int and version > FORMAT_VERSION:
         raise UsageError(f"{path}: has format version {version}, from a newer evalrun than this one. Upgrade evalrun.")
-    if version != FORMAT_VERSION or not (header.get("kind") == "baseline" or "runId" in header):
+    if version not in range(1, FORMAT_VERSION + 1) or not (header.get("kind") == "baseline" or "runId" in header):
         raise UsageError(
             f"{path}: is not an evalrun results file or baseline. Write one with --json or evalrun baseline."
         )
@@ -92,7 +93,7 @@ def _fit_together(run: Run, cases: list[Case]) -> bool:
     metrics = {suite.id: {spec.name for spec in suite.metrics} for suite in run.suites}
     if not run.cells or not {case.suite for case in cases} == {cell.suite for cell in run.cells} == metrics.keys():
         return False
-    common = {spec.name for spec in COMMON_METRICS if not spec.name.startswith("firstToken")}
+    common = {spec.name for spec in COMMON_METRICS}
     return all(suite.repeats > 0 for suite in run.suites) and all(
         cell.metrics.keys() >= metrics[cell.suite] >= common | cell.gate.keys() and cell.counts.keys() >= set(STATUSES)
         for cell in run.cells
@@ -100,7 +101,7 @@ def _fit_together(run: Run, cases: list[Case]) -> bool:
 
 
 def import_results(path: Path, header: Json) -> StoredRun:
-    run: Run = converted(header, Run, path)
+    run = upgraded(converted(header, Run, path))
     cases: list[Case] = converted(header.get("cases"), list[Case], path, "cases: ")
     if "results" not in header or not _fit_together(run, cases):
         raise UsageError(f"{path}: is damaged: its suites, cells, cases and results do not fit together. {REMEDY}")

@@ -1,7 +1,8 @@
 """Runs and their trials in SQLite."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+import weakref
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -9,14 +10,18 @@ import msgspec
 
 from evalrun.base.errors import Exit, UsageError, listing
 from evalrun.base.jsonio import encode
+from evalrun.records.outcomes import CellKey, CellValues
 from evalrun.records.run import Layout, Run
 from evalrun.records.suite import Case, Cell
 from evalrun.records.trial import Trial, TrialSummary
-from evalrun.store.database import connect, guarded, transaction
+from evalrun.store.database import connect, connect_for_reading, guarded, transaction
 from evalrun.store.records import decode_summary, decode_trial
+from evalrun.store.upgrade import upgraded
 
 FILE_NAME = "evalrun.db"
 _ROWS_A_STATEMENT = 300
+_decode_run = msgspec.json.Decoder(Run).decode
+_decode_values = msgspec.json.Decoder(list[float | None]).decode
 
 Row = tuple[int, bytes]
 """A trial's position in its run, and its record."""
@@ -33,11 +38,12 @@ class Store:
                 self.path = None
             if self.path:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
-                if not (ignore := self.path.parent / ".gitignore").exists():
+                if create and not (ignore := self.path.parent / ".gitignore").exists():
                     # A folder with other things in it keeps them in git.
                     is_own = all(f.name.startswith((FILE_NAME, ignore.name)) for f in self.path.parent.iterdir())
                     ignore.write_text("*\n" if is_own else f"{FILE_NAME}*\n")
-            self.connection = connect(self.path)
+            self.connection = connect(self.path) if create else connect_for_reading(self.path)
+        weakref.finalize(self, self.connection.close)
 
     def close(self) -> None:
         self.connection.close()
@@ -52,18 +58,17 @@ class Store:
         stored.layout = layout or Layout(run, cases)
         return stored
 
-    def runs(self, where: str = "1", *values: object) -> Iterator["StoredRun"]:
-        """Newest first."""
+    def runs(self, where: str = "1", *values: object, newest_first: bool = True) -> Iterator["StoredRun"]:
         with guarded(self.path):
-            query = f"SELECT number, record FROM runs WHERE {where} ORDER BY number DESC"
+            query = f"SELECT number, record FROM runs WHERE {where} ORDER BY number {'DESC' if newest_first else 'ASC'}"
             for number, record in self.connection.execute(query, values):
-                yield StoredRun(self, number, msgspec.json.decode(record, type=Run))
+                yield StoredRun(self, number, upgraded(_decode_run(record)))
 
-    def latest(self, *, passed: bool = False) -> "StoredRun | None":
-        """With `passed`, the latest that exited 0 and is no shard: a shard exits 0 whatever failed in it."""
-        if not passed:
-            return next(self.runs(), None)
-        return next((stored for stored in self.runs("exit_code = ?", int(Exit.GOOD)) if not stored.run.shard), None)
+    def latest(self) -> "StoredRun | None":
+        return next(self.runs(), None)
+
+    def that_met_their_gates(self) -> Iterator["StoredRun"]:
+        return (stored for stored in self.runs("exit_code = ?", int(Exit.GOOD)) if stored.run.met_its_gates)
 
     def with_id(self, run_id: str) -> "StoredRun | None":
         return next(self.runs("id = ?", run_id), None)
@@ -119,6 +124,24 @@ class StoredRun:
                 slots = ", ".join([f"({self._number}, ?, ?)"] * len(batch))
                 connection.execute(f"INSERT INTO trials VALUES {slots}", [value for row in batch for value in row])
 
+    def save_case_values(self, cells: Mapping[CellKey, CellValues]) -> None:
+        """Kept apart from the trials, so that a metric's history need not read them."""
+        ordered = {suite: sorted(case.id for case in cases) for suite, cases in self.layout.cases.items()}
+        rows = [
+            (self._number, suite, label, metric, encode([by_case.get(case) for case in ordered[suite]]))
+            for (suite, label), values in cells.items()
+            for metric, by_case in values.by_metric.items()
+        ]
+        with guarded(self.store.path), transaction(self.store.connection):
+            self.store.connection.executemany("INSERT OR REPLACE INTO case_values VALUES (?, ?, ?, ?, ?)", rows)
+
+    def case_values(self, cell: Cell, metric: str) -> list[float | None] | None:
+        """In the order of the cases' ids; None when the run kept none."""
+        query = "SELECT record FROM case_values WHERE run = ? AND suite = ? AND cell = ? AND metric = ?"
+        with guarded(self.store.path):
+            row = self.store.connection.execute(query, (self._number, cell.suite, cell.label, metric)).fetchone()
+            return row and _decode_values(row[0])
+
     def count(self) -> int:
         with guarded(self.store.path):
             query = "SELECT count(*) FROM trials WHERE run = ?"
@@ -135,6 +158,8 @@ class StoredRun:
     def summaries(self, cell: Cell) -> list[TrialSummary]:
         with guarded(self.store.path):
             return [decode_summary(record) for _, record in self._rows(self.layout.span(cell))]
+
+    briefs = summaries  # The name that released report plugins know.
 
     def trials(self, cell: Cell) -> Iterator[Trial]:
         with guarded(self.store.path):

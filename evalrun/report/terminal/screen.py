@@ -14,6 +14,7 @@ from evalrun.report.wording import visible
 
 Piece = str | tuple[str, str]
 """Text, or text and its style."""
+Row = Sequence[Text | str]
 
 
 class _Console(Console):
@@ -32,7 +33,7 @@ def styled(*pieces: Piece) -> Text:
 
 class Screen:
     def __init__(self, stream: TextIO) -> None:
-        self.console = _Console(file=stream, markup=False, highlight=False, emoji=False)
+        self.console = _Console(file=stream, force_jupyter=False, markup=False, highlight=False, emoji=False)
         self.width = self.console.width
 
     def line(self, *pieces: Piece) -> None:
@@ -50,12 +51,27 @@ class Screen:
         self.line(("note: ", "yellow"), redact(message))
 
     def table(
-        self, columns: Sequence[str], rows: Iterable[Sequence[Text | str]], *, left: int = 1, indent: int = 0
+        self, columns: Sequence[str], rows: Iterable[Row], *, left: int = 1, indent: int = 0, one_line: bool = False
     ) -> None:
-        """The first `left` columns hold words, and the rest numbers."""
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1), header_style="bold")
-        for number, column in enumerate(columns):
-            table.add_column(styled(column), justify="left" if number < left else "right", overflow="fold")
-        for row in rows:
-            table.add_row(*(cell if isinstance(cell, Text) else styled(cell) for cell in row))
-        self.console.print(Padding(table, (0, 0, 0, indent), expand=False))
+        """The first `left` columns hold words, and the rest numbers. With `one_line`, no row is wrapped or cut."""
+        table = _table(columns, rows, left)
+        if one_line:
+            table.width = self._natural_width(table)
+            self.console.print(table, width=max(self.width, table.width), crop=False, soft_wrap=True)
+        else:
+            self.console.print(Padding(table, (0, 0, 0, indent), expand=False))
+
+    def fits(self, columns: Sequence[str], rows: Iterable[Row]) -> bool:
+        return self._natural_width(_table(columns, rows, 1)) <= self.width
+
+    def _natural_width(self, table: Table) -> int:
+        return self.console.measure(table, options=self.console.options.update_width(10_000)).maximum
+
+
+def _table(columns: Sequence[str], rows: Iterable[Row], left: int) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1), header_style="bold")
+    for number, column in enumerate(columns):
+        table.add_column(styled(column), justify="left" if number < left else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*(cell if isinstance(cell, Text) else styled(cell) for cell in row))
+    return table

@@ -13,7 +13,9 @@ _STATUS_STYLES = {"passed": "green", "failed": "red", "skipped": "dim"}
 
 def print_case(case: Case, trials: Iterable[Trial], screen: Screen) -> None:
     screen.line((f"{case.suite} / {case.id}", "bold cyan"))
+    _field("history", list(case.history) or None, screen)
     _field("input", case.input, screen)
+    _field("vars", case.vars, screen)
     _field("expected", case.expected, screen)
     for trial in trials:
         screen.line()
@@ -28,6 +30,7 @@ def _print_trial(trial: Trial, screen: Screen) -> None:
         "score": trial.score,
         "blame": trial.blame,
         "latency": trial.duration_ms and show_value(trial.duration_ms, "ms"),
+        "first token": trial.first_token_ms and show_value(trial.first_token_ms, "ms"),
         "usage": trial.usage,
         "costUsd": trial.cost_usd,
         "judge": trial.judge,
@@ -42,6 +45,9 @@ def _print_trial(trial: Trial, screen: Screen) -> None:
         advisory = " (advisory)" if check.advisory else ""
         mark = ("✓ ", "green") if check.passed else ("✗ ", "red")
         screen.paragraph(mark, f"{check.category} {check.oracle}{advisory} {check.message}", indent=2)
+        for name, value in (check.details or {}).items():
+            _field(name, value, screen)
+    _field("values", trial.values or None, screen)
     for name, value in (trial.output or {}).items():
         _field(name, value, screen)
     _field("ran", {key: value for key, value in trial.ran.items() if value} or None, screen)

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from evalrun.base.text import plural
+from evalrun.engine.plan import Plan
+from evalrun.engine.schedule import Progress
 from evalrun.records.trial import Trial
 from evalrun.report.terminal.screen import Screen
 
@@ -14,16 +16,22 @@ _REDRAW_S = 0.1
 _PLAIN_LINE_S = 5.0
 
 
-class _Tally:
+class _Tally(Progress):
     """Counting is all that a trial pays; drawing happens on a thread, by the clock."""
 
-    def __init__(self) -> None:
+    def __init__(self, screen: Screen, total: int) -> None:
+        self.total = total
         self.done = self.failed = self.errors = 0
+        self._screen = screen
 
-    def add(self, trial: Trial) -> None:
+    def trial_ended(self, trial: Trial) -> None:
         self.done += 1
         self.failed += trial.status == "failed"
         self.errors += trial.errored
+
+    def cells_stopped(self, news: str, trials_saved: int) -> None:
+        self.total -= trials_saved
+        self._screen.line((news, "dim"))
 
     def __str__(self) -> str:
         return f"{self.failed} failed, {plural(self.errors, 'error')}"
@@ -47,14 +55,15 @@ def _every(seconds: float, draw: Callable[[], None]) -> Iterator[None]:
 
 
 @contextmanager
-def show_progress(screen: Screen, run_id: str, total: int, *, quiet: bool) -> Iterator[Callable[[Trial], None]]:
-    tally, started = _Tally(), time.monotonic()
+def show_progress(screen: Screen, plan: Plan, *, quiet: bool) -> Iterator[Progress]:
     if quiet:
-        yield tally.add
+        yield Progress()
         return
+    tally, started = _Tally(screen, plan.runnable()), time.monotonic()
 
     def print_line() -> None:
-        screen.line((f"run {run_id}: {tally.done}/{total} trials, {tally}, {time.monotonic() - started:.1f}s", "dim"))
+        seconds = time.monotonic() - started
+        screen.line((f"run {plan.run.run_id}: {tally.done}/{tally.total} trials, {tally}, {seconds:.1f}s", "dim"))
 
     if screen.console.is_interactive and not os.environ.get("CI"):
         from rich import progress
@@ -66,12 +75,14 @@ def show_progress(screen: Screen, run_id: str, total: int, *, quiet: bool) -> It
             progress.TimeRemainingColumn(),
         )
         with progress.Progress(*columns, console=screen.console, transient=True, auto_refresh=False) as bar:
-            task = bar.add_task("", total=total)
-            with _every(
-                _REDRAW_S, lambda: bar.update(task, completed=tally.done, description=str(tally), refresh=True)
-            ):
-                yield tally.add
+            task = bar.add_task("", total=tally.total)
+
+            def redraw() -> None:
+                bar.update(task, completed=tally.done, total=tally.total, description=str(tally), refresh=True)
+
+            with _every(_REDRAW_S, redraw):
+                yield tally
     else:
         with _every(_PLAIN_LINE_S, print_line):
-            yield tally.add
+            yield tally
     print_line()

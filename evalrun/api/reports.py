@@ -1,0 +1,45 @@
+"""The report files that flags ask for."""
+
+from pathlib import Path
+from typing import TextIO
+
+from evalrun.api.flags import ReportFlags
+from evalrun.api.project import Project
+from evalrun.base.errors import UsageError
+from evalrun.records.run import Results
+from evalrun.report.destinations import STANDARD_OUTPUT, check_writable, writing
+
+# While users' code runs, descriptor 1 is standard error.
+_STDOUT_DEVICES = ("/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
+
+
+class Reports:
+    def __init__(self, project: Project, flags: ReportFlags, stdout: TextIO) -> None:
+        self._project = project
+        self._stdout = stdout
+        wanted = [(name, STANDARD_OUTPUT if file in _STDOUT_DEVICES else file) for name, file in flags.reports()]
+        # The results file goes last, so that its exit code knows how the others went.
+        self.wanted = sorted(wanted, key=lambda report: report[0] == "json")
+
+    @property
+    def uses_stdout(self) -> bool:
+        return any(file == STANDARD_OUTPUT for _, file in self.wanted)
+
+    def paths(self) -> list[Path]:
+        return [self._project.path(file).resolve() for _, file in self.wanted if "\0" not in file]
+
+    def check(self) -> None:
+        """That each can be written, and replaces none of the inputs read so far. Raises UsageError."""
+        seen: dict[str | Path, str] = {}
+        for name, file in self.wanted:
+            self._project.registry.get("report", name)
+            check_writable(self._located(file), f"--{name}")
+            if (other := seen.setdefault(file if file == STANDARD_OUTPUT else Path(file).resolve(), name)) != name:
+                raise UsageError(f"--{other} and --{name} both write to {file}. Give each its own file.")
+
+    def _located(self, file: str) -> str:
+        return file if file == STANDARD_OUTPUT or file.endswith("/") else str(self._project.path(file))
+
+    def write(self, results: Results, name: str, file: str, *, append: bool = False) -> None:
+        with writing(self._located(file), self._stdout, append=append) as stream:
+            self._project.registry.get("report", name)().write(results, stream)

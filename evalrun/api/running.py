@@ -1,0 +1,160 @@
+"""The three ways to a judged run: running suites, rescoring a run, and merging shards."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalrun.analysis.analyse import analyse
+from evalrun.analysis.verdict import decide
+from evalrun.api.earlier_runs import find_baseline, find_reuse
+from evalrun.api.flags import SuiteFlags, VerdictFlags
+from evalrun.api.project import Project
+from evalrun.api.reports import Reports
+from evalrun.base.errors import StorageError, UsageError, listing
+from evalrun.base.jsonio import Json
+from evalrun.catalog import build_registry
+from evalrun.engine.execute import Interrupter, execute
+from evalrun.engine.executor import Executor, LocalExecutor, executor_for
+from evalrun.engine.options import RunOptions
+from evalrun.engine.plan import Plan, enter_race, make_plan, new_identity
+from evalrun.engine.reuse import Reuse, adopt_race, adopt_targets
+from evalrun.engine.revision import Revision, current_revision
+from evalrun.engine.schedule import Progress
+from evalrun.engine.services import RunServices
+from evalrun.loading.selection import Selection
+from evalrun.loading.suites import INLINE_SUITE
+from evalrun.records.run import Layout, Run
+from evalrun.records.suite import Suite
+from evalrun.store.shards import join_shards, whole_run
+from evalrun.store.store import StoredRun
+
+
+class Conclusion:
+    """How a run will be judged and reported. Making one finds the mistakes in that, before any call."""
+
+    def __init__(self, project: Project, flags: VerdictFlags, reports: Reports, run: Run, layout: Layout) -> None:
+        self._project, self._flags, self._reports = project, flags, reports
+        self._baseline = find_baseline(project, flags.baseline, run, layout)
+        reports.check()
+        run.name, run.no_gate = flags.name or run.name, flags.no_gate
+
+    def reach(self, stored: StoredRun) -> StoredRun:
+        run = stored.run
+        stored.save_case_values(analyse(stored, self._project.registry, self._baseline, self._flags.regression))
+        stored.save()
+        for name, file in self._reports.wanted:
+            try:
+                self._reports.write(stored, name, file)
+            except StorageError as error:
+                decide(run, f"{error}; the run is stored, and evalrun report {run.run_id} writes it again")
+                with suppress(StorageError):
+                    stored.save()
+        return stored
+
+
+@dataclass
+class PlannedRun:
+    """All is checked, and nothing is called or stored yet."""
+
+    project: Project
+    plan: Plan
+    services: RunServices
+    executor: Executor
+    reuse: Reuse | None
+    conclusion: Conclusion
+
+    def execute(self, progress: Progress, interrupter: Interrupter) -> StoredRun:
+        return execute(self.plan, self.services, self.project.store, self.executor, self.reuse, progress, interrupter)
+
+
+def plan_run(project: Project, flags: SuiteFlags, reports: Reports, inline: Sequence[Json] = ()) -> PlannedRun:
+    """`inline` suites are run beside those that the flags name, and in place of all the others."""
+    options, metric_flags, selection = flags.run_options(), flags.metric_flags(), flags.selection()
+    model_from_flags = project.use_model(flags.model, flags.base_url)
+    written: list[Path | Json] = [*inline]
+    if flags.suite or not inline:
+        written += project.suite_files(
+            Path(flags.suites_dir) if flags.suites_dir else None, flags.examples, flags.suite
+        )
+    narrowed = bool(selection.filters or flags.limit or flags.repeats)
+    loaded = project.load(written, flags.target, measured=metric_flags.names_any(), narrowed=narrowed)
+    suites, filtered_out = _select(loaded, selection, project)
+    asked = {
+        "suite": flags.suite,
+        "limit": flags.limit,
+        "target": flags.target,
+        "repeats": flags.repeats,
+        "ignoreCheck": flags.ignore_check,
+        "metric": metric_flags.columns,
+        "objective": flags.objective,
+        "modelFromFlags": model_from_flags,
+    }
+    selected = {key: value for key, value in asked.items() if value} | selection.filters
+    services = project.services(options)
+    plan = make_plan(suites, services, metric_flags, selected, current_revision(reports.paths()))
+    plan.run.filtered_out = filtered_out
+    for warning in (warning for suite in suites for warning in suite.warnings):
+        project.note(warning)
+    if flags.race:
+        enter_race(plan.run, plan.layout)
+    conclusion = Conclusion(project, flags, reports, plan.run, plan.layout)
+    reuse = find_reuse(project, flags.resume, plan.run)
+    return PlannedRun(
+        project, plan, services, executor_for(flags.scheduler, services, build_registry), reuse, conclusion
+    )
+
+
+def _select(loaded: list[Suite], selection: Selection, project: Project) -> tuple[list[Suite], list[tuple[str, str]]]:
+    """The suites as the filters leave them, and the cells that they leave out."""
+    cells = [(suite.id, cell.label) for suite in loaded for cell in suite.cells]
+    suites = selection.apply(loaded, project.note)
+    kept = {(suite.id, cell.label) for suite in suites for cell in suite.cells}
+    return suites, [cell for cell in cells if cell not in kept]
+
+
+def rescore(
+    project: Project, name: str, suites_dir: Path | None, ignored: Sequence[str], flags: VerdictFlags, reports: Reports
+) -> StoredRun:
+    metric_flags, stored = flags.metric_flags(), project.open_run(name, protect=False)
+    before, selection = stored.run, dict(stored.run.selection)
+    if any(suite.path == INLINE_SUITE for suite in before.suites):
+        raise UsageError(f"{name} ran a suite that was given as a dict. Rescore it with evalrun.run(..., resume=RUN).")
+    metric_flags.columns = metric_flags.columns or selection.get("metric", ())
+    metric_flags.objective = metric_flags.objective or selection.get("objective")
+    ignored = list(dict.fromkeys([*selection.get("ignoreCheck", ()), *ignored]))
+    renewed = {"ignoreCheck": ignored, "metric": metric_flags.columns, "objective": metric_flags.objective}
+    selection |= {key: value for key, value in renewed.items() if value}
+    if selection.get("modelFromFlags"):
+        # The settings' default is not the model that judged, and must not unseat its verdicts.
+        project.settings.spec.models.pop("default", None)
+
+    files = [Path(suite.path) for suite in before.suites]
+    if suites_dir or not all(file.is_file() for file in files):
+        files = project.suite_files(suites_dir, False, [suite.id for suite in before.suites])
+    loaded = project.load(files, selection.get("target"), measured=metric_flags.names_any())
+    suites, filtered_out = _select(loaded, Selection.stored(selection), project)
+    adopt_targets(suites, before)
+    shard = (before.shard.index, before.shard.count) if before.shard else None
+    services = project.services(RunOptions(repeats=selection.get("repeats"), ignore_checks=tuple(ignored), shard=shard))
+    # The outputs are those of the earlier run's code.
+    revision = Revision(before.git_revision, before.git_changes)
+    plan = make_plan(suites, services, metric_flags, selection, revision, check=False)
+    plan.run.name = before.name
+    plan.run.filtered_out = list(dict.fromkeys([*(before.filtered_out or ()), *filtered_out]))
+    adopt_race(plan.run, before)
+    conclusion = Conclusion(project, flags, reports, plan.run, plan.layout)
+    reuse = Reuse(stored, project.history, may_call=False)
+    return conclusion.reach(execute(plan, services, project.store, LocalExecutor(), reuse, Progress(), Interrupter()))
+
+
+def merge(project: Project, files: Sequence[str], flags: VerdictFlags, reports: Reports) -> StoredRun:
+    metric_flags = flags.metric_flags()
+    shards = [project.open_run(file) for file in files]
+    run = whole_run([(file, shard.run) for file, shard in zip(files, shards, strict=True)], new_identity())
+    computed = {spec.name for suite in run.suites for spec in suite.metrics}
+    metric_flags.apply(run.suites, run.cells, project.registry)
+    if missing := [spec.name for suite in run.suites for spec in suite.metrics if spec.name not in computed]:
+        raise UsageError(f"the shards did not compute {listing(missing)}. Run them with --metric {missing[0]}.")
+    conclusion = Conclusion(project, flags, reports, run, shards[0].layout)
+    return conclusion.reach(join_shards(shards, run, project.store))

@@ -1,0 +1,51 @@
+"""Which code a run measured, as far as git can tell."""
+
+import hashlib
+import subprocess
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+_SECONDS = 5
+_LARGEST_HASHED = 10 << 20
+# Other untracked files are as likely to be a run's own logs and reports.
+_CODE = frozenset(
+    ".py .js .mjs .ts .tsx .go .rs .java .kt .cs .rb .php .c .cpp .sh .sql .j2 .jinja .prompt .toml .yaml .yml".split()  # noqa: SIM905
+)
+
+
+class Revision(NamedTuple):
+    commit: str | None = None
+    changes: str | None = None
+
+
+def _git(*arguments: str) -> str:
+    command = ["git", "--no-optional-locks", *arguments]
+    return subprocess.run(
+        command, capture_output=True, text=True, errors="surrogateescape", timeout=_SECONDS, check=True
+    ).stdout
+
+
+def current_revision(outputs: Collection[Path]) -> Revision:
+    """`outputs` are the files that the run will write, which are no change to the system."""
+    try:
+        root, _, commit = _git("rev-parse", "--show-toplevel", "HEAD").strip().rpartition("\n")
+    except (OSError, subprocess.SubprocessError):
+        return Revision()
+    try:
+        entries = _git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all").split("\0")[:-1]
+    except (OSError, subprocess.SubprocessError):
+        return Revision(commit)
+    changed = [Path(root, entry[3:]) for entry in entries if entry[:2] != "??" or Path(entry[3:]).suffix in _CODE]
+    states = [f"{path.relative_to(root)!a} {_state(path)}" for path in changed if path not in outputs]
+    return Revision(commit, hashlib.sha256("\n".join(states).encode()).hexdigest()[:24] if states else None)
+
+
+def _state(path: Path) -> str:
+    try:
+        status = path.stat()
+        if path.is_file() and status.st_size <= _LARGEST_HASHED:
+            return hashlib.sha256(path.read_bytes()).hexdigest()
+    except OSError:
+        return "gone"
+    return f"{status.st_size} {status.st_mtime_ns}"

@@ -1,0 +1,43 @@
+"""The files that a slip of the flag must not replace with a report."""
+
+from pathlib import Path
+
+from evalrun.loading.decoding import files_read
+from evalrun.loading.project import DEFAULT_FILES
+from evalrun.loading.suites import SUITE_FILES
+
+_CODE = (".py", ".pyi", ".ipynb", ".js", ".ts", ".sh", ".toml")
+_DEFAULT_INPUTS = ("story.nl", "corpus.jsonl", "labels.jsonl", "agents.json")
+_DEEPEST_IN_A_SUITE = 3
+
+
+def precious(path: Path) -> str | None:
+    """What the existing file is, if it is one of those."""
+    real = path.resolve()
+    with real.open("rb") as file:
+        start = file.read(100)
+    if real in files_read:
+        return "one of this run's inputs"
+    if start.startswith(b"SQLite format") or real.name.startswith("evalrun.db"):
+        return "a database"
+    if real.suffix in _CODE:
+        return "source code"
+    if real.name in (*SUITE_FILES, *DEFAULT_FILES, ".env"):
+        return "a suite or settings file"
+    # A suite names its calibration, which `calibrate` writes anew.
+    if b'"formatVersion"' not in start and (user := _named_by(real)):
+        return f"an input of {user.name} in {user.parent.name}"
+    return None
+
+
+def _named_by(path: Path) -> Path | None:
+    for folder in path.parents[:_DEEPEST_IN_A_SUITE]:
+        name = path.relative_to(folder).as_posix()
+        for user in (folder / file for file in (*SUITE_FILES, *DEFAULT_FILES)):
+            if not user.is_file():
+                continue
+            words = user.read_text(errors="replace").translate(str.maketrans("\"',{}[]:", " " * 8))
+            named = {word.removeprefix("./") for line in words.splitlines() for word in line.partition("#")[0].split()}
+            if name in named or (user.name in SUITE_FILES and name in _DEFAULT_INPUTS):
+                return user
+    return None
