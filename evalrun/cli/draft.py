@@ -1,0 +1,120 @@
+"""evalrun draft"""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from evalrun.base import errors
+from evalrun.cli import flags, values
+from evalrun.cli.import_ import To, run_command
+
+if TYPE_CHECKING:
+    from evalrun.cli.workspace import Workspace
+    from evalrun.importers.draft import Drafting
+    from evalrun.records.corpus import Document
+
+
+def draft(
+    documents: Annotated[Path, Argument(metavar="DOCUMENTS", help="A folder, a glob or a file.")],
+    to: To,
+    count: Annotated[int, Option(metavar="N", min=1, max=10_000, help="How many questions to keep.")] = 20,
+    config: flags.Config = None,
+    store: flags.Store = flags.DEFAULT_STORE,
+    model: flags.Model = None,
+    base_url: flags.BaseUrl = None,
+    concurrency: Annotated[int, Option(metavar="N", min=1, help="Calls at once.")] = 8,
+    timeout: Annotated[str | None, Option(metavar="T", help="A call's time limit, like 45s or 2m.")] = None,
+    retries: Annotated[int, Option(metavar="N", min=0, help="Retries of a request that may mend.")] = 2,
+    cache: Annotated[bool, Option("--cache", help="Keep model replies, and use those kept.")] = False,
+    cache_only: Annotated[bool, Option("--cache-only", help="Call no model; a miss is an error.")] = False,
+    max_cost: Annotated[float | None, Option(metavar="USD", help="Stop, with exit 3, once this is spent.")] = None,
+) -> None:
+    """Have a model draft questions over your documents.
+
+    It never overwrites.
+    """
+    import asyncio
+
+    from evalrun.cli.workspace import open_workspace
+    from evalrun.engine.options import RunOptions
+    from evalrun.engine.services import RunServices
+    from evalrun.importers.draft import Drafting
+    from evalrun.importers.new_suite import check_destination
+    from evalrun.loading.corpus.reading import read_documents
+    from evalrun.store.replies import StoredReplies
+
+    options = RunOptions(
+        concurrency=concurrency,
+        timeout_ms=values.timeout_ms(timeout) if timeout else None,
+        retries=retries,
+        cache=cache,
+        cache_only=cache_only,
+        max_cost=None if max_cost is None else values.dollars(max_cost),
+    )
+    with open_workspace(config, store) as workspace:
+        check_destination(to, documents)
+        settings, note = workspace.settings, workspace.err.note
+        dotenv = settings.dotenv
+        settings.use_model(model or dotenv.get("EVALRUN_MODEL"), base_url or dotenv.get("EVALRUN_BASE_URL"), note)
+        services = RunServices(settings, workspace.registry, options, note)
+        corpus = read_documents(documents, note)
+        with workspace.err.console.status("Drafting") as status:
+            drafting = Drafting(services, count, lambda now: status.update(f"{_tally(now)} Wanted: {count}."))
+            if cache or cache_only:
+                services.use_cache(StoredReplies(workspace.store))
+            code = errors.Exit.GOOD
+            try:
+                asyncio.run(drafting.run(corpus))
+            except KeyboardInterrupt:
+                drafting.stopped, code = "it was interrupted", errors.Exit.INTERRUPTED
+        _report(drafting, count, workspace)
+        if drafting.suite.cases:
+            _write(drafting, documents, corpus, to, workspace)
+        is_short = len(drafting.suite.cases) < count
+        if not code and (drafting.stopped or not drafting.suite.cases or (drafting.errors and is_short)):
+            code = errors.Exit.NOT_MEASURED
+    raise Exit(code)
+
+
+def _tally(drafting: "Drafting") -> str:
+    return f"Kept {len(drafting.suite.cases):,} of {drafting.drafted:,} drafted."
+
+
+def _report(drafting: "Drafting", count: int, workspace: "Workspace") -> None:
+    from evalrun.base.text import plural
+    from evalrun.records.metrics import show_value
+
+    out, kept = workspace.out, len(drafting.suite.cases)
+    share = f" That is {kept / drafting.drafted:.0%}." if drafting.drafted else ""
+    cost = f" Cost: {show_value(drafting.cost_usd, 'usd')}." if drafting.cost_usd else ""
+    out.line(_tally(drafting), share, cost)
+    for reason, times in drafting.rejected.most_common():
+        out.paragraph(f"{times:,} not kept: {reason}", indent=2)
+    if drafting.errors:
+        out.paragraph(f"{plural(len(drafting.errors), 'call')} failed: {drafting.errors[-1]}", indent=2)
+    if drafting.stopped:
+        workspace.err.note(f"The draft is unfinished: {drafting.stopped}.")
+    elif kept < count and not drafting.errors:
+        workspace.err.note(f"Kept {kept:,} of the {count:,} wanted. Use a stronger model, or more documents.")
+
+
+def _write(drafting: "Drafting", source: Path, corpus: "list[Document]", to: Path, workspace: "Workspace") -> None:
+    suite = drafting.suite
+    suite.keys = {"title": "Drafted by a model"} | suite.keys
+    suite.notes.append("A model wrote these questions. Each quote was found in its document: read the rest yourself.")
+    if any(map(source.resolve().is_relative_to, (to.resolve().parent, *workspace.settings.allowed_paths))):
+        suite.keys["documents"] = Path(os.path.relpath(source.resolve(), to.resolve())).as_posix()
+    else:
+        for document in corpus:
+            suite.add_document(document.text, document.id, document.title)
+        suite.notes.append(
+            f"{source} is outside the suites folder, so the suite has a copy. To follow the originals, "
+            'list them under allowPaths in evalrun.yaml, and point "documents" at them.'
+        )
+    suite.write(to)
+    workspace.out.line(("created ", "green"), f"{to}: {suite.contents()}")
+    for note in suite.notes:
+        workspace.out.paragraph(note, indent=2)
+    workspace.out.line(f"Next: {run_command(to)}")

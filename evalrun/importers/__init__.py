@@ -1,0 +1,1 @@
+"""Makes suites: from the data sets of other tools, or from documents alone."""

@@ -1,0 +1,158 @@
+"""Recognises a source, and sees to it that the suite made from it runs as it stands."""
+
+from pathlib import Path
+
+from evalrun.base.errors import UsageError, listing
+from evalrun.base.jsonio import Json
+from evalrun.base.text import plural
+from evalrun.importers.beir import read_beir
+from evalrun.importers.new_suite import NewSuite
+from evalrun.importers.promptfoo import read_promptfoo
+from evalrun.importers.samples import read_samples
+from evalrun.importers.source import read_source
+from evalrun.importers.wikipedia import read_hotpotqa, read_squad
+from evalrun.loading import usual_names as usual
+from evalrun.loading.decoding import Warn, shown
+from evalrun.scoring.reference.grading import is_long
+
+_RECORDED_TAG = "recorded"
+_KNOWN = "Import reads SQuAD, HotpotQA, a BEIR folder, ragas and DeepEval data sets, and promptfoo tests."
+_ANSWER_KEYS = {"answer", "answerMustMention", "answerMustNotContain", "unanswerable", "rubric"}
+
+
+def import_suite(source: Path, split: str | None, warn: Warn) -> NewSuite:
+    """Raises UsageError."""
+    if (source / "qrels").is_dir():
+        suite = read_beir(source, split, warn)
+    elif split:
+        raise UsageError(f"--split is for a BEIR folder, and {shown(source)} holds no folder qrels. Leave it out.")
+    else:
+        suite = _read_file(_config_in(source) if source.is_dir() else source, warn)
+    if not suite.cases:
+        raise UsageError(f"{shown(source)}: holds no case that can be imported.", *suite.losses())
+    suite.keys = {"title": f"{source.absolute().name} ({suite.kind})"} | suite.keys
+    _set_aside_long_references(suite)
+    _tag_recorded(suite)
+    if "metrics" not in suite.keys and (metrics := _metrics(suite)):
+        suite.keys["metrics"] = metrics
+    _note_needs(suite)
+    return suite
+
+
+def _config_in(folder: Path) -> Path:
+    for ending in ("yaml", "yml", "json"):
+        if (config := folder / f"promptfooconfig.{ending}").is_file():
+            return config
+    raise UsageError(f"{shown(folder)}: is a folder with no qrels and no promptfooconfig.yaml. Name a file. {_KNOWN}")
+
+
+def _read_file(file: Path, warn: Warn) -> NewSuite:
+    records = read_source(file, warn)
+    if not records:
+        raise UsageError(f"{shown(file)}: holds no record. {_KNOWN}")
+    keys = list(dict.fromkeys(key for _, record in records for key in record))
+    first = records[0][1]
+    if "supporting_facts" in keys or {"_id", "question", "context"} <= set(keys):
+        return read_hotpotqa(records)
+    if "paragraphs" in keys or _holds_articles(first) or ("context" in keys and isinstance(first.get("answers"), dict)):
+        return read_squad(records)
+    is_promptfoo = {"tests", "scenarios", "assert"}.intersection(keys) or ("vars" in keys and "input" not in keys)
+    if is_promptfoo or any(key.startswith("__expected") for key in keys):
+        return read_promptfoo(records, file, warn)
+    if isinstance(first.get("expected"), dict) or "questionsFile" in keys or "answerMustMention" in keys:
+        raise UsageError(f"{shown(file)}: is in evalrun's own form already. Use it in a suite as it is.")
+    if usual.columns_called((*usual.INPUT, "turns", "scenario"), keys):
+        return read_samples(records, keys, shown(file))
+    raise UsageError(f"{shown(file)}: is in no known format: its keys are {listing(keys, 8)}. {_KNOWN}")
+
+
+def _holds_articles(document: Json) -> bool:
+    articles = document.get("data")
+    if not isinstance(articles, list) or not all(isinstance(article, dict) for article in articles):
+        return False
+    return any("paragraphs" in article or "answers" in article for article in articles)
+
+
+def _expecting(suite: NewSuite, key: str) -> list[Json]:
+    return [case for case in suite.cases.values() if case.get("expected", {}).get(key)]
+
+
+def _set_aside_long_references(suite: NewSuite) -> None:
+    """Without a judge, each would be an error trial."""
+    with_answer = _expecting(suite, "answer")
+    long = []
+    for case in with_answer:
+        answer = case["expected"]["answer"]
+        if any(map(is_long, [answer] if isinstance(answer, str) else answer)):
+            long.append(case)
+    if len(long) * 5 > len(with_answer):
+        suite.keys.setdefault("ignoreChecks", []).append("reference-answer")
+        suite.notes.append(
+            f"The reference is too long to compare without a judge in {plural(len(long), 'case')}, so answers get "
+            'tokenF1 and no verdict. With a model, take reference-answer out of "ignoreChecks", and add '
+            '"oracles": [{"type": "reference-answer", "config": {"judge": "unsure"}}].'
+        )
+        return
+    for case in long:
+        written = case["expected"].pop("answer")
+        if short := [] if isinstance(written, str) else [answer for answer in written if not is_long(answer)]:
+            case["expected"]["answer"] = short
+        case.setdefault("metadata", {})["reference"] = written
+        suite.lose("a reference too long to compare without a judge (it is kept as metadata)", f'"{case["id"]}"')
+
+
+def _tag_recorded(suite: NewSuite) -> None:
+    """A case with no stored response would be an error trial, so those with one can be chosen."""
+    if 0 < len(suite.outputs) < len(suite.cases):
+        for case_id in suite.outputs:
+            suite.cases[case_id].setdefault("tags", []).append(_RECORDED_TAG)
+
+
+def flags_for_outputs(suite: NewSuite) -> list[str]:
+    """What `evalrun suite` needs to score the stored outputs and no more than they hold."""
+    flags = ["--tag", _RECORDED_TAG] if len(suite.outputs) < len(suite.cases) else []
+    return flags + [word for oracle in _unscorable_checks(suite) for word in ("--ignore-check", oracle)]
+
+
+def _unscorable_checks(suite: NewSuite) -> list[str]:
+    """The oracles that need something which the stored outputs lack."""
+    lacking: dict[str, None] = {}
+    for case_id, output in suite.outputs.items():
+        expected = suite.cases[case_id].get("expected", {})
+        context = output.get("context")
+        if "documents" in expected and (context is None or not all(isinstance(each, dict) for each in context)):
+            lacking["document-recall"] = None
+        if "answer" in expected and "answer" not in output:
+            lacking["reference-answer"] = None
+    return list(lacking)
+
+
+def _metrics(suite: NewSuite) -> list[str]:
+    """Only those that the stored outputs, if there are any, can give."""
+    metrics = []
+    lacking = _unscorable_checks(suite)
+    unchecked = {"answer"} if "reference-answer" in suite.keys.get("ignoreChecks", ()) else set()
+    if any(_expecting(suite, key) for key in _ANSWER_KEYS - unchecked):
+        metrics.append("answerPassRate")
+    if _expecting(suite, "answer") and "reference-answer" not in lacking:
+        metrics.append("tokenF1")
+    if _expecting(suite, "documents"):
+        metrics += ["contextPassRate"] if "document-recall" in lacking else ["contextPassRate", "recall@5", "mrr"]
+    is_grounded = suite.outputs and all({"answer", "context"} <= output.keys() for output in suite.outputs.values())
+    if is_grounded or not metrics:
+        metrics.append("groundedness")
+    if bare := sum(not case.get("expected") for case in suite.cases.values()):
+        suite.notes.append(
+            f"Nothing is expected in {plural(bare, 'case')}: those are measured, and never pass or fail."
+        )
+    return metrics
+
+
+def _note_needs(suite: NewSuite) -> None:
+    if rubrics := len(_expecting(suite, "rubric")):
+        suite.notes.append(
+            f"A rubric needs a judge ({plural(rubrics, 'case')}): pass --model and --base-url, or --ignore-check llm-judge."
+        )
+    expected = {each for case in _expecting(suite, "documents") for each in case["expected"]["documents"]}
+    if suite.documents and (missing := expected - suite.documents.keys()):
+        suite.notes.append(f"The source lacks the text of {plural(len(missing), 'expected document')}.")
