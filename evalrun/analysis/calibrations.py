@@ -37,10 +37,6 @@ class Fit:
             yield f"{subject} does no better than chance here (A is not above 0), so do not rely on its fit."
 
 
-def _brier(samples: Sequence[calibration.Sample]) -> float:
-    return sum((stated - truth) ** 2 for stated, truth in samples) / len(samples)
-
-
 def fit_calibrations(results: Results, cells: Sequence[Cell]) -> list[Fit]:
     answers: dict[tuple[str, str], list[tuple[tuple[str, str], Json]]] = defaultdict(list)
     labels: dict[tuple[str, str], set[str]] = defaultdict(set)
@@ -55,8 +51,8 @@ def fit_calibrations(results: Results, cells: Sequence[Cell]) -> list[Fit]:
         samples = calibration.case_means(answers[model, question])[question]
         fit = Fit(question, model, len(samples), sorted(labels[model, question]), refusal=calibration.too_few(samples))
         if not fit.refusal:
-            fit.platt, fit.raw_brier = calibration.fit(samples), _brier(samples)
-            fit.calibrated_brier = _brier(calibration.out_of_fold(samples))
+            fit.platt, fit.raw_brier = calibration.fit(samples), calibration.brier(samples)
+            fit.calibrated_brier = calibration.brier(calibration.out_of_fold(samples))
         fits.append(fit)
     return fits
 

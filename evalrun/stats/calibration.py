@@ -44,6 +44,10 @@ def case_means(trials: Iterable[tuple[Hashable, Mapping[str, Any]]]) -> dict[str
     }
 
 
+def brier(samples: Sequence[Sample]) -> float:
+    return math.fsum((stated - truth) ** 2 for stated, truth in samples) / len(samples)
+
+
 def too_few(samples: Sequence[Sample]) -> str | None:
     """Why a fit on these samples could not be trusted."""
     positives = sum(truth for _, truth in samples)

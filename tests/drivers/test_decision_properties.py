@@ -10,9 +10,12 @@ from pytest import approx
 
 from evalrun import Case, Option, Question, TrialError
 from evalrun.drivers.decisions.answers import read_answers
+from evalrun.drivers.routing.driver import RoutingDriver
+from evalrun.drivers.routing.metrics import Likelihoods
 from evalrun.drivers.routing.oracle import LabelRule
 from evalrun.drivers.routing.scorecard import summarise
 from evalrun.records.trial import TrialSummary
+from tests.drivers.decision_suites import point
 
 OPTIONS = tuple(Option(value=value, description="") for value in "abc")
 CHOICE = {"q": Question(type="score", text="", options=OPTIONS)}
@@ -20,12 +23,16 @@ LIKELIHOOD = {"q": Question(type="likelihood", text="")}
 ANYTHING = st.none() | st.booleans() | st.text(max_size=2) | st.floats() | st.integers() | st.just(10**400)
 
 
+def is_number(value):
+    return type(value) is int or (type(value) is float and math.isfinite(value))
+
+
 def counts(value):
-    return type(value) in (int, float) and 0 < value != math.inf
+    return is_number(value) and value > 0
 
 
 @given(st.dictionaries(st.sampled_from("abcz"), ANYTHING))
-def test_any_map_is_normalised_or_an_error(answer):
+def test_only_a_full_map_is_scaled_up(answer):
     positive = [value for value in "abc" if counts(answer.get(value))]
     if not positive:
         with pytest.raises(TrialError, match="sum to 0"):
@@ -34,10 +41,12 @@ def test_any_map_is_normalised_or_an_error(answer):
     read = read_answers(CHOICE, {"q": answer})
     shares, pick = read["answers"]["q"], read["picks"]["q"]
     assert list(shares) == ["a", "b", "c"]
-    assert sum(shares.values()) == approx(1)
+    stated = sum(min(answer[value], 1) for value in positive)
+    is_full = all(is_number(answer.get(value)) for value in "abc")
+    assert sum(shares.values()) == approx(1 if is_full else min(stated, 1))
     assert all(shares[value] == 0 for value in shares if value not in positive)
     assert pick["confidence"] == shares[pick["value"]] == max(shares.values())
-    assert pick["score"] == approx(shares["b"] + 2 * shares["c"])
+    assert pick["score"] == approx((shares["b"] + 2 * shares["c"]) / sum(shares.values()))
 
 
 @given(st.floats(allow_nan=False, allow_infinity=False) | st.integers())
@@ -66,11 +75,11 @@ def test_routing_metrics_agree_with_scikit_learn(seed):
     truths[:2] = True, False
     cases, trials = {}, []
     for number, (value, truth) in enumerate(zip(stated.tolist(), truths.tolist(), strict=True)):
-        cases[str(number)] = Case(id=str(number), input={}, expected={"label": "continue" if truth else "switch"})
+        cases[str(number)] = Case(id=str(number), input=point(), expected={"label": "continue" if truth else "switch"})
         facts = {"model": "m", "late": False, "uncalibrated": [], "switches": False}
         facts["samples"] = {"continues": [value, truth]}
         trials.append(TrialSummary(suite="s", cell="c", case=str(number), repeat=0, status="passed", facts=facts))
-    card = summarise(LabelRule(), {"requireCalibration": False}, cases, trials)
+    card = summarise(Likelihoods(LabelRule(), cases, trials), RoutingDriver.policy, {}, cases)
 
     bins = np.minimum(np.round(stated * 20) // 2, 9)
     wanted = {

@@ -42,8 +42,8 @@ def test_the_worked_example(project):
     assert {name: outcome.metric(name) for name in wanted} == wanted
     assert outcome.statuses == ["passed", "failed", "passed", "passed", "failed", "passed"]
     assert (outcome.results[2]["output"]["late"], outcome.results[2]["output"]["wouldInject"]) == (True, False)
-    sweep = table(outcome, "Threshold")
-    assert (sweep[0], sweep[-1]) == ([0.5, 0.75, 2 / 3, 0.5], [0.95, 0, None, 0])
+    sweep = {threshold: rates for threshold, *rates in table(outcome, "Threshold")}
+    assert (sweep[0.5], sweep[0.95]) == ([0.75, 2 / 3, 0.5], [0, None, 0])
     assert table(outcome, "Commonest") == [["a", "b", 1]]
 
 
@@ -122,12 +122,35 @@ def test_other_embeddings_make_narrowed_trials_stale(project, serve):
     assert not project.results("--resume", first).results[0]["reused"]
 
 
-def test_above_the_cap_with_no_embeddings_is_an_error(project):
-    discovery(project, ["n0"], agents=catalog(agents=MANY))
-    outcome = project.results("--combo", "word-overlap")
-    assert (outcome.code, outcome.statuses) == (3, ["error"])
-    assert "over the option cap" in outcome.results[0]["reason"]
-    assert "needs embeddings" in outcome.results[0]["reason"]
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"target": "builtin"},
+        {"target": "t", "policy": {"optionCap": 25}},
+        {"cells": [{"target": "t", "optionCap": 29}]},
+    ],
+)
+def test_a_cap_that_cannot_be_met_is_refused_before_any_call(project, serve, keys):
+    server = serve(agreeable)
+    discovery(project, ["n0"], agents=catalog(agents=MANY), **keys)
+    project.write("evalrun.yaml", {"targets": {"t": {"type": "http", "url": server.url}}})
+    outcome = project.run("suite", *model_flags(server))
+    assert (outcome.code, server.requests) == (2, [])
+    assert "30 agents are over the option cap" in outcome.text
+    assert "needs embeddings" in outcome.text
+
+
+def test_the_default_cap_does_not_bind_a_users_own_target(project, serve):
+    search, router = serve(embeddings), serve(lambda request: {"answers": "n29"})
+    discovery(project, ["n29"], agents=catalog(agents=MANY), target="t")
+    with_embeddings(project, search, targets={"t": {"type": "http", "url": router.url}})
+    result = project.results().results[0]
+    assert (result["status"], len(options(result, "agent")), search.requests) == ("passed", 30, [])
+
+
+def test_with_no_embeddings_word_overlap_is_offered_every_agent(project):
+    discovery(project, ["n29"], ["topic29"], catalog(agents=MANY))
+    assert project.results("--combo", "word-overlap").statuses == ["passed"]
 
 
 def test_a_broken_embeddings_endpoint_spares_the_cells_that_do_not_search(project, serve):
@@ -156,7 +179,7 @@ def test_the_baseline_makes_no_decision_call(project, serve):
     hit, miss = (result["output"] for result in outcome.results)
     assert (outcome.code, chat.requests) == (0, [])
     assert (len(hit["matches"]), hit["pick"], hit["wouldInject"], miss["wouldInject"]) == (15, "n20", True, False)
-    assert table(outcome, "Threshold")[0][0] == 0.1
+    assert 0.1 in [row[0] for row in table(outcome, "Threshold")]
 
 
 def test_reference_cells_are_gated_only_when_no_other_cell_was_scored(project, serve):

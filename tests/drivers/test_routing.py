@@ -18,9 +18,8 @@ def test_the_worked_example(project):
     assert outcome.code == 1
     assert outcome.cell()["metrics"]["accuracy"]["chance"] == approx(4 / 7)
     assert table(outcome, "Confusion") == [["continue", 3, 1], ["switch", 1, 2]]
-    sweep = table(outcome, "Threshold")
-    assert (sweep[0][0], sweep[-1][0]) == (0.3, 0.9)
-    assert sweep[0][1:] == approx([6 / 7, 0.8, 1, 1, 2 / 3])
+    sweep = {threshold: rates for threshold, *rates in table(outcome, "Threshold")}
+    assert sweep[0.3] == approx([6 / 7, 0.8, 1, 1, 2 / 3])
     assert outcome.metric("onTimeRate") is None
     assert outcome.metric("agreement") is None
 

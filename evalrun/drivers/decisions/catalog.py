@@ -1,5 +1,9 @@
 """agents.json: the agents that exist, and who may run them."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from copy import copy
+from functools import cached_property
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -9,10 +13,12 @@ from evalrun.base.schema import Name, Text
 from evalrun.drivers.decisions.spelling import AnySpelling
 
 
+def folded(name: object) -> str:
+    return str(name).strip().casefold()
+
+
 def same_id(first: object, second: object) -> bool:
-    if first is None or second is None:
-        return False
-    return str(first).strip().casefold() == str(second).strip().casefold()
+    return first is not None and second is not None and folded(first) == folded(second)
 
 
 class Agent(AnySpelling):
@@ -48,8 +54,44 @@ class Catalog(AnySpelling):
     def of(cls, written: "Catalog | Json | None") -> "Catalog":
         return written if isinstance(written, Catalog) else cls.model_validate(written or {"agents": []})
 
+    @cached_property
+    def _by_id(self) -> dict[str, Agent]:
+        return {folded(agent.id): agent for agent in self.agents}
+
     def find(self, agent_id: object) -> Agent | None:
-        return next((agent for agent in self.agents if same_id(agent.id, agent_id)), None)
+        return None if agent_id is None else self._by_id.get(folded(agent_id))
 
     def is_manager(self, agent_id: object) -> bool:
         return same_id(agent_id, self.conversation_manager_id)
+
+
+class Roster:
+    """What routers and labels may call an agent, and what they say for none."""
+
+    def __init__(self, catalog: Catalog, none_labels: Iterable[str]) -> None:
+        self._catalog = catalog
+        self._none_labels = frozenset(map(folded, none_labels))
+        self._ids_by_name: dict[str, list[str]] = defaultdict(list)
+        for agent in catalog.agents:
+            self._ids_by_name[folded(agent.name)].append(agent.id)
+        self._aliases: dict[str, str] = {}
+
+    def with_aliases(self, ids_by_name: Mapping[str, str]) -> "Roster":
+        """For the agents that one point names. The catalog comes first."""
+        roster = copy(self)
+        roster._aliases = {folded(name): agent_id for name, agent_id in ids_by_name.items()}
+        return roster
+
+    def id_of(self, name: str) -> str | None:
+        """Raises ValueError for a name that several agents share."""
+        if agent := self._catalog.find(name):
+            return agent.id
+        if self._catalog.is_manager(name):
+            return name
+        ids = self._ids_by_name.get(folded(name), [])
+        if len(ids) > 1:
+            raise ValueError(f'"{name}" is the name of both {ids[0]} and {ids[1]} (give the ID)')
+        return ids[0] if ids else self._aliases.get(folded(name))
+
+    def means_none(self, name: str | None) -> bool:
+        return name is None or (folded(name) in self._none_labels and not self.id_of(name))

@@ -3,13 +3,16 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from pydantic import ValidationError
+
 from evalrun.base.errors import TrialError, listing
 from evalrun.base.jsonio import Json
-from evalrun.base.schema import as_json
+from evalrun.base.schema import as_json, as_text
 from evalrun.base.text import excerpt, plural
 from evalrun.contracts.driver import SuiteSource
 from evalrun.drivers.decisions.catalog import Catalog
-from evalrun.drivers.decisions.specs import CalibrationFile, DecisionSuiteSpec, LabelSpec, MatrixFile, PointSpec
+from evalrun.drivers.decisions.hindsight import Hindsight
+from evalrun.drivers.decisions.specs import CalibrationFile, DecisionSuiteSpec, LabelSpec, PointSpec
 from evalrun.drivers.decisions.wording import DEFAULT_PROMPT_NAME
 from evalrun.drivers.sandbox import names_in
 from evalrun.records.suite import Case
@@ -21,6 +24,12 @@ class _Label(NamedTuple):
     written_id: str
     place: str
     expected: Json
+
+
+class Points(NamedTuple):
+    cases: list[Case]
+    agents: Json | None
+    """The catalog, as written."""
 
 
 def read_catalog(spec: DecisionSuiteSpec, source: SuiteSource, *, required: bool) -> Json | None:
@@ -63,6 +72,7 @@ def read_cases(
                 tags=tags,
                 must_pass=point.must_pass,
                 headline=excerpt(point.message),
+                group=_group_of(point),
             )
         )
     if unlabelled:
@@ -76,6 +86,11 @@ def read_cases(
             source.place("labelSource"), f'no point has a label from "{spec.label_source}". Check {spec.labels_file}.'
         )
     return cases
+
+
+def _group_of(point: PointSpec) -> str | None:
+    group = as_text(point.group)
+    return group if isinstance(group, str) and group.strip() else None
 
 
 def _read_labels(
@@ -98,16 +113,28 @@ def _read_labels(
     return labels
 
 
-def apply_matrix_file(spec: DecisionSuiteSpec, source: SuiteSource) -> None:
-    """Adds the file's cells and oracles to the suite's own, whose title, repeats and oracles of a type win."""
-    found = source.document(spec.matrix_file, "matrixFile") if spec.matrix_file else None
-    if found and (matrix := source.parse(MatrixFile, found[1], found[0])):
-        spec.cells, spec.plugin_combos = [*(spec.plugin_combos or []), *(spec.cells or []), *matrix.cells], None
-        own = {oracle.type for oracle in spec.oracles}
-        spec.oracles = [*spec.oracles, *(oracle for oracle in matrix.oracles if oracle.type not in own)]
-        spec.title = spec.title or matrix.suite_name
-        if matrix.reps and "repeats" not in spec.model_fields_set:
-            spec.repeats = matrix.reps
+def find_hindsight(
+    spec: DecisionSuiteSpec, source: SuiteSource, point_model: type[PointSpec], cases: list[Case]
+) -> list[str]:
+    """The names that hide a field of some point."""
+    hindsight = Hindsight(spec.hidden)
+    for case in cases:
+        visible = hindsight.remove_from(case.input)
+        if spec.hidden and not _is_valid(point_model, visible):
+            source.problem(source.place("hidden"), f'hides a field that "{case.id}" needs. List only hindsight.')
+            return []
+    for name in spec.hidden:
+        if cases and name not in hindsight.found:
+            source.warn(f'{source.place("hidden")}: no point has a field "{name}". Check its spelling.')
+    return sorted(hindsight.found)
+
+
+def _is_valid(model: type[PointSpec], point: Json) -> bool:
+    try:
+        model.model_validate(point)
+    except ValidationError:
+        return False
+    return True
 
 
 def read_calibrations(spec: DecisionSuiteSpec, source: SuiteSource) -> dict[str, dict[str, list[float]]]:

@@ -1,4 +1,4 @@
-"""What routing and discovery do alike: build the decision, ask it once, and read it as production would."""
+"""What routing and discovery do alike: build the decision, ask it once, and read the answers."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -11,25 +11,49 @@ from evalrun.contracts.requests import Decision, DecisionRequest
 from evalrun.contracts.services import Services
 from evalrun.contracts.target import Readiness, Target
 from evalrun.drivers.decisions import corpus
-from evalrun.drivers.decisions.answers import read_answers
-from evalrun.drivers.decisions.catalog import Catalog
+from evalrun.drivers.decisions.answers import AgentChoice, read_answers
+from evalrun.drivers.decisions.catalog import Catalog, Roster
+from evalrun.drivers.decisions.hindsight import Hindsight
+from evalrun.drivers.decisions.matrix_file import apply_matrix_file
 from evalrun.drivers.decisions.own_builder import OwnBuilder
-from evalrun.drivers.decisions.specs import WORD_OVERLAP, DecisionCell, DecisionSuiteSpec, LabelSpec, PointSpec
+from evalrun.drivers.decisions.specs import (
+    NONE_LABELS,
+    WORD_OVERLAP,
+    DecisionCell,
+    DecisionMatrixFile,
+    DecisionSuiteSpec,
+    LabelSpec,
+    PointSpec,
+)
 from evalrun.drivers.decisions.wording import DEFAULT_PROMPT_NAME, decision_chat
 from evalrun.records.cell_config import CellConfig
-from evalrun.records.suite import Case, Cell, Suite, SuiteHeader
+from evalrun.records.suite import Case, Cell, Suite
 from evalrun.records.trial import Output
 from evalrun.runtime.log import TrialLog
-from evalrun.stats.calibration import Platt
 
-TOLERANCE = 1e-9
 _SAMPLING = ("temperature", "seed")
 
 
 @dataclass
 class Fixtures:
     catalog: Catalog
+    roster: Roster
     builder: OwnBuilder | None
+    hindsight: Hindsight | None
+    """None when no point holds any."""
+
+    def visible(self, case: Case) -> Json:
+        """The point as builders and targets get it."""
+        point: Json = self.hindsight.remove_from(case.input) if self.hindsight else case.input
+        return point
+
+
+@dataclass
+class Asking:
+    decision: Decision
+    message: str
+    point: Json
+    agents: AgentChoice
 
 
 class TypedDecisionDriver(Driver):
@@ -48,23 +72,34 @@ class TypedDecisionDriver(Driver):
         """Raises ValueError for a label that could not be scored."""
 
     @abstractmethod
-    def default_decision(self, suite: Suite, case: Case, catalog: Catalog, cell: CellConfig) -> Decision:
-        """What the driver's own builder makes of a case. Raises NothingToDecide."""
+    def default_decision(self, suite: Suite, point: Json, catalog: Catalog, cell: CellConfig) -> Decision:
+        """What the driver's own builder makes of a point. Raises NothingToDecide."""
 
-    def load(self, spec: DecisionSuiteSpec, source: SuiteSource) -> Content:
-        corpus.apply_matrix_file(spec, source)
+    def read_points(self, spec: Any, source: SuiteSource) -> corpus.Points:
         agents = corpus.read_catalog(spec, source, required=self.needs_catalog)
         catalog = Catalog.of(agents) if agents else None
         cases = corpus.read_cases(
             spec, source, self.point_model, self.label_model, lambda label: self.expectation(label, catalog)
         )
+        return corpus.Points(cases, agents)
+
+    def load(self, spec: DecisionSuiteSpec, source: SuiteSource) -> Content:
+        apply_matrix_file(spec, spec.matrix_file, DecisionMatrixFile, source)
+        cases, agents = self.read_points(spec, source)
         overrides = spec.policy.as_json() if spec.policy else {}
         for key in sorted(overrides.keys() - self.policy.keys()):
             source.warn(f'{source.place("policy")}: "{key}" has no effect on {self.name} suites.')
         policy = self.policy | overrides
         data = {"agents": agents, "user": spec.user, "prompts": corpus.read_prompts(spec, source)}
         data |= {key: policy.get(key) for key in ("minOptions", "optionCap")}
-        return Content(cases, data, {"policy": policy, "calibration": corpus.read_calibrations(spec, source)})
+        # Only where they are set, so that other suites keep their stored trials.
+        data |= spec.model_dump(include={"hidden", "none_labels"}, by_alias=True, exclude_defaults=True)
+        options: Json = {"policy": policy, "calibration": corpus.read_calibrations(spec, source)}
+        if hindsight := corpus.find_hindsight(spec, source, self.point_model, cases):
+            options["hindsight"] = hindsight
+        if "optionCap" in overrides:
+            options["capsEveryTarget"] = True
+        return Content(cases, data, options)
 
     def default_cells(self, spec: DecisionSuiteSpec, target_type: str) -> list[DefaultCell]:
         if target_type != "builtin":
@@ -78,7 +113,12 @@ class TypedDecisionDriver(Driver):
     def check(self, suite: Suite, cell: Cell, target: Target, services: Services) -> Readiness:
         if not self._own_builder(services):
             self._try_prompt(suite, cell.view())
-        return Readiness([target.check(cell.view()).identity, services.builders.get(self.name)])
+        builder = services.builders.get(self.name)
+        identity = [target.check(cell.view()).identity, builder]
+        if "hindsight" in suite.options and (builder or target.name not in ("builtin", "recorded")):
+            # A stored trial that was shown the hindsight must not be reused.
+            identity.append(suite.options["hindsight"])
+        return Readiness(identity)
 
     def _own_builder(self, services: Services) -> OwnBuilder | None:
         return OwnBuilder(self.name, services) if self.name in services.builders else None
@@ -91,7 +131,7 @@ class TypedDecisionDriver(Driver):
         catalog = Catalog.of(suite.data["agents"])
         for case in suite.cases:
             try:
-                decision_chat(self.default_decision(suite, case, catalog, cell), suite.data["prompts"][name])
+                decision_chat(self.default_decision(suite, case.input, catalog, cell), suite.data["prompts"][name])
             except NothingToDecide:
                 continue
             except TrialError as error:
@@ -99,11 +139,13 @@ class TypedDecisionDriver(Driver):
             return
 
     async def setup(self, suite: Suite, services: Services, log: TrialLog) -> Fixtures:
-        return Fixtures(Catalog.of(suite.data["agents"]), self._own_builder(services))
+        catalog = Catalog.of(suite.data["agents"])
+        roster = Roster(catalog, suite.data.get("noneLabels", NONE_LABELS))
+        hindsight = Hindsight(suite.options["hindsight"]) if "hindsight" in suite.options else None
+        return Fixtures(catalog, roster, self._own_builder(services), hindsight)
 
-    async def ask(
-        self, decision: Decision, message: str, suite: Suite, case: Case, target: Target, log: TrialLog
-    ) -> Output:
+    async def ask(self, asking: Asking, suite: Suite, case: Case, target: Target, log: TrialLog) -> Output:
+        decision = asking.decision
         sampling = {key: log.cell.get(key) for key in _SAMPLING}
         applied = bool(log.cell.get("applySampling"))
         chat = decision_chat(decision, suite.data["prompts"].get(log.cell.get("promptName", DEFAULT_PROMPT_NAME)))
@@ -113,43 +155,26 @@ class TypedDecisionDriver(Driver):
             cell=CellConfig({key: value for key, value in log.cell.items() if applied or key not in _SAMPLING}),
             case_id=case.id,
             repeat=log.repeat,
-            input=message,
+            input=asking.message,
             state=decision.state,
             questions=plain(decision.questions),
-            point=case.input,
+            point=asking.point,
             chat=chat,
         )
         log.trace.append({"stage": "decision", "state": request.state, "questions": request.questions})
         reply = await target.respond(request, log)
         latency = log.latency_ms()
+        # A chat model was told the shape to reply in, and a user's own router was not.
+        from_router = target.name != "builtin"
         try:
-            output = read_answers(decision.questions, reply.get("answers"))
+            output = read_answers(decision.questions, reply.get("answers"), asking.agents, from_router=from_router)
         except TrialError as error:
             raise TrialError(str(error), {"reply": reply["reply"]} if "reply" in reply else error.output) from None
+        if reply.get("extra"):
+            output["extra"] = reply["extra"]
         reason = None if applied else "production sends no sampling settings; applySampling: true sends them"
         return output | {
             "model": log.ran["model"] or log.cell.get("modelId") or target.context.name,
             "latencyMs": latency,
             "sampling": sampling | {"applied": applied, "reason": reason},
         }
-
-
-class ProductionView:
-    """How production would see one decision: calibrated where it can be, and perhaps too late."""
-
-    def __init__(self, suite: SuiteHeader, output: Output, needs: tuple[str, ...]) -> None:
-        """`needs` names the questions that must have a calibration for the model to count as calibrated."""
-        self.policy: Json = suite.options["policy"]
-        self._model = output["model"]
-        self._fits = suite.options["calibration"].get(self._model, {})
-        self._uncalibrated = [question for question in needs if question not in self._fits]
-        self.calibrated = not self._uncalibrated
-        self.may_act = self.calibrated or not self.policy["requireCalibration"]
-        latency = output["latencyMs"]
-        self.late: bool | None = None if latency is None else latency > self.policy["timeoutMs"]
-
-    def facts(self) -> Json:
-        return {"model": self._model, "late": self.late, "uncalibrated": self._uncalibrated}
-
-    def value(self, question: str, raw: float) -> float:
-        return Platt(*self._fits[question]).apply(raw) if question in self._fits else raw

@@ -5,12 +5,14 @@ from typing import Any, Literal, Self
 
 from pydantic import AliasChoices, Field, model_validator
 
-from evalrun.base.schema import Duration, Free, Model, Name, OpenModel, Probability, Text
-from evalrun.contracts.specs import OracleSpec, PricedCellSpec, SuiteSpec
+from evalrun.base.schema import Duration, Model, Name, OpenModel, Probability, Text
+from evalrun.contracts.specs import PricedCellSpec, SuiteSpec
+from evalrun.drivers.decisions.matrix_file import MatrixFile
 from evalrun.drivers.decisions.spelling import AnySpelling, OneSpelling
 
 WORD_OVERLAP = "word-overlap"
 SEMANTIC_SEARCH = "semantic-search"
+NONE_LABELS = ("none", "oos", "out_of_scope", "nlu_fallback")
 
 
 class DecisionCell(PricedCellSpec):
@@ -44,18 +46,15 @@ class DecisionSuiteSpec(SuiteSpec):
     matrix_file: Name | None = None
     calibration_file: Name | None = None
     user: Name | None = None
+    hidden: list[Name] = []
+    none_labels: list[Name] = list(NONE_LABELS)
     policy: PolicySpec | None = None
     cells: list[DecisionCell] | None = None
     plugin_combos: list[DecisionCell] | None = None
 
 
-class MatrixFile(Model):
-    suite_name: Text | None = None
-    description: Text | None = None
-    reps: int | None = Field(default=None, ge=1)
+class DecisionMatrixFile(MatrixFile):
     cells: list[DecisionCell] = []
-    oracles: list[OracleSpec] = []
-    pinned_at: Free = None
 
 
 class CalibrationEntry(OpenModel):
@@ -73,6 +72,7 @@ class CalibrationFile(OpenModel):
 class PointSpec(OneSpelling):
     id: Name
     tags: Any = None
+    group: Any = Field(default=None, validation_alias=AliasChoices("conversation_id", "conversationId", "group"))
     must_pass: bool = Field(default=False, validation_alias=AliasChoices("mustPass", "must_pass"))
 
     @property

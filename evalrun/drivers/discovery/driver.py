@@ -1,29 +1,31 @@
 """Asks which agent should take each request, and whether production would inject it."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
-from pydantic import Field
-
-from evalrun.base.errors import TrialError, Unavailable, unknown
+from evalrun.base.errors import TrialError, unknown
 from evalrun.base.jsonio import Json
-from evalrun.base.schema import Name, Text
+from evalrun.contracts.driver import SuiteSource
 from evalrun.contracts.requests import Decision
 from evalrun.contracts.services import Services
 from evalrun.contracts.target import Readiness, Target
+from evalrun.drivers.decisions.answers import AgentChoice
 from evalrun.drivers.decisions.catalog import Agent, Catalog, same_id
-from evalrun.drivers.decisions.driver import TOLERANCE, Fixtures, ProductionView, TypedDecisionDriver
-from evalrun.drivers.decisions.notes import ON_TIME
-from evalrun.drivers.decisions.specs import SEMANTIC_SEARCH, WORD_OVERLAP, LabelSpec, PointSpec
+from evalrun.drivers.decisions.choices import Choice
+from evalrun.drivers.decisions.corpus import Points
+from evalrun.drivers.decisions.driver import Asking, Fixtures, TypedDecisionDriver
+from evalrun.drivers.decisions.production import TOLERANCE, ProductionView
+from evalrun.drivers.decisions.specs import SEMANTIC_SEARCH
 from evalrun.drivers.decisions.spelling import bare_key
+from evalrun.drivers.discovery import metrics as discovery_metrics
 from evalrun.drivers.discovery import scorecard
 from evalrun.drivers.discovery.builder import discovery_decision, enough, runnable_agents, trimmed_request
+from evalrun.drivers.discovery.narrowing import narrowed_to
 from evalrun.drivers.discovery.search import AgentSearch
-from evalrun.drivers.tallies import AGREEMENT
+from evalrun.drivers.discovery.specs import DiscoveryLabel, DiscoveryPoint, DiscoverySuiteSpec
+from evalrun.drivers.discovery.table import is_table, read_table
 from evalrun.records.cell_config import CellConfig
-from evalrun.records.metrics import MetricSpec, Scorecard
+from evalrun.records.metrics import Metric, Scorecard
 from evalrun.records.suite import Case, Cell, Suite, SuiteHeader
 from evalrun.records.trial import Check, Output, TrialSummary
 from evalrun.runtime.log import TrialLog
@@ -31,32 +33,19 @@ from evalrun.runtime.log import TrialLog
 _BASELINE_MATCHES = 15
 
 
-class DiscoveryPoint(PointSpec):
-    request: Text
-
-    @property
-    def message(self) -> str:
-        return self.request
-
-
-class DiscoveryLabel(LabelSpec):
-    label: Literal["agent", "none"]
-    agent_id: Name | None = Field(default=None, alias="agentId")
-    kind: Literal["chat", "direct", "workflow"] | None = None
-
-
 @dataclass
 class DiscoveryFixtures(Fixtures):
     agents: list[Agent]
     search: AgentSearch
-    caps: dict[str, int]
-    """The most options, by cell."""
+    caps: dict[str, int | None]
+    """By cell: how many agents the search keeps, if it narrows them."""
 
 
 class DiscoveryDriver(TypedDecisionDriver):
     """Pick the agent for a request, or none."""
 
     name = "agent-discovery"
+    suite_model = DiscoverySuiteSpec
     point_model = DiscoveryPoint
     label_model = DiscoveryLabel
     needs_catalog = True
@@ -70,19 +59,10 @@ class DiscoveryDriver(TypedDecisionDriver):
     }
     references = TypedDecisionDriver.references | {SEMANTIC_SEARCH: {"baseline": SEMANTIC_SEARCH}}
     oracles = {"discovery-label-match": 1.0}
-    metrics = (
-        MetricSpec(name="top1Accuracy", label="Top-1 accuracy", unit="rate", headline=True),
-        MetricSpec(name="coverage", label="Coverage", unit="rate", headline=True),
-        MetricSpec(name="injectionPrecision", label="Injection precision", unit="rate"),
-        MetricSpec(name="falseInjectionRate", label="False injection", unit="rate", headline=True),
-        *(
-            MetricSpec(name=f"falseInjectionRate{kind.capitalize()}", label=f"False injection: {kind}", unit="rate")
-            for kind in scorecard.NONE_KINDS
-        ),
-        MetricSpec(name="notOfferedRate", label="Labelled agent not offered", unit="rate"),
-        AGREEMENT,
-        ON_TIME,
-    )
+    metrics = discovery_metrics.SPECS
+
+    def read_points(self, spec: DiscoverySuiteSpec, source: SuiteSource) -> Points:
+        return read_table(spec, source) if is_table(spec) else super().read_points(spec, source)
 
     def expectation(self, label: DiscoveryLabel, catalog: Catalog | None) -> Json:
         if label.label == "none":
@@ -94,43 +74,44 @@ class DiscoveryDriver(TypedDecisionDriver):
             raise ValueError(unknown("agentId", label.agent_id, [known.id for known in catalog.agents]))
         return {"label": "agent", "agentId": agent.id if agent else label.agent_id}
 
-    def default_decision(self, suite: Suite, case: Case, catalog: Catalog, cell: CellConfig) -> Decision:
-        return discovery_decision(trimmed_request(case.input, catalog), runnable_agents(catalog, suite.data["user"]))
+    def default_decision(self, suite: Suite, point: Json, catalog: Catalog, cell: CellConfig) -> Decision:
+        return discovery_decision(trimmed_request(point, catalog), runnable_agents(catalog, suite.data["user"]))
 
     def check(self, suite: Suite, cell: Cell, target: Target, services: Services) -> Readiness:
         if "baseline" in cell.config:
             return Readiness(services.embedder().name)
         readiness = super().check(suite, cell, target, services)
         agents = runnable_agents(Catalog.of(suite.data["agents"]), suite.data["user"])
-        if len(agents) > _option_cap(suite, cell, services):
-            # The embeddings decide what is offered. With none, each trial says so as its error.
-            with suppress(Unavailable):
-                return Readiness([readiness.identity, services.embedder().name])
+        if narrowed_to(len(agents), suite, cell, services):
+            # The embeddings decide what is offered.
+            return Readiness([readiness.identity, services.embedder().name])
         return readiness
 
     async def setup(self, suite: Suite, services: Services, log: TrialLog) -> DiscoveryFixtures:
         shared = await super().setup(suite, services, log)
         agents = runnable_agents(shared.catalog, suite.data["user"])
         cells = [cell for cell in suite.cells if not cell.unavailable]
-        caps = {cell.label: _option_cap(suite, cell, services) for cell in cells}
+        caps = {cell.label: narrowed_to(len(agents), suite, cell, services) for cell in cells}
         search = AgentSearch(agents, services)
-        if agents and any("baseline" in cell.config or len(agents) > caps[cell.label] for cell in cells):
+        if agents and any("baseline" in cell.config or caps[cell.label] for cell in cells):
             await search.index(log)
-        return DiscoveryFixtures(shared.catalog, shared.builder, agents, search, caps)
+        return DiscoveryFixtures(**vars(shared), agents=agents, search=search, caps=caps)
 
     async def run(self, suite: Suite, case: Case, target: Target, fixtures: DiscoveryFixtures, log: TrialLog) -> Output:
-        request = trimmed_request(case.input, fixtures.catalog)
-        agents, cap = enough(fixtures.agents, suite.data["minOptions"]), fixtures.caps[log.cell["label"]]
+        point = fixtures.visible(case)
+        request = trimmed_request(point, fixtures.catalog)
+        agents = enough(fixtures.agents, suite.data["minOptions"])
         if "baseline" in log.cell:
             return await _search_alone(request, fixtures.search, log)
-        if len(agents) > cap:
+        if cap := fixtures.caps[log.cell["label"]]:
             agents = [agent for agent, _ in await fixtures.search.nearest(request, cap, log)]
         if fixtures.builder:
             offered = _catalog_of(agents, fixtures.catalog, suite.data["agents"])
-            decision = await fixtures.builder.build(case.input, offered, log.cell)
+            decision = await fixtures.builder.build(point, offered, log.cell)
         else:
             decision = discovery_decision(request, agents)
-        output = await self.ask(decision, request, suite, case, target, log)
+        choice = AgentChoice("agent", fixtures.roster, "anyApplies", _best_share)
+        output = await self.ask(Asking(decision, request, point, choice), suite, case, target, log)
         if "agent" not in output["picks"] or not isinstance(output["answers"].get("anyApplies"), float):
             raise TrialError('the builder must ask the choice "agent" and the likelihood "anyApplies"', output)
         pick = output["picks"]["agent"]
@@ -141,46 +122,70 @@ class DiscoveryDriver(TypedDecisionDriver):
         }
 
     def interpret(self, suite: Suite, cell: Cell, case: Case, output: Output) -> Json:
-        is_search = "baseline" in cell.config
-        view = ProductionView(suite, output, needs=() if is_search else ("agent", "anyApplies"))
-        wanted = case.expected.get("agentId")
+        wanted, has_pick = case.expected.get("agentId"), output["pick"] is not None
         right = same_id(output["pick"], wanted)
-        samples = {}
-        if is_search:
-            strength, needed = output["confidence"], view.policy["similarityFloor"]
+        samples, tied = {}, False
+        if "baseline" in cell.config:
+            view = ProductionView(suite, output, needs=())
+            confidence, needed = output["confidence"], view.policy["similarityFloor"]
+            output["calibrated"] = None
         else:
+            implied = "anyApplies" in output.get("implied", ())
+            view = ProductionView(suite, output, needs=("agent",) if implied else ("agent", "anyApplies"))
+            confidence, needed = view.value("agent", output["confidence"]), view.policy["minConfidence"]
             applies = output["answers"]["anyApplies"]
-            strength = min(view.value("agent", output["confidence"]), view.value("anyApplies", applies))
-            needed = view.policy["minConfidence"]
+            # Uncalibrated, an implied anyApplies is the raw confidence again, and would undo its calibration.
+            if not implied or view.calibrates("anyApplies"):
+                confidence = min(confidence, view.value("anyApplies", applies))
+            output["calibrated"] = view.calibrated
             samples["anyApplies"] = [applies, wanted is not None]
-            if wanted:
+            if wanted and has_pick:
                 samples["agent"] = [output["confidence"], right]
-        eligible = view.may_act and not view.late
-        injects = eligible and strength >= needed - TOLERANCE
-        output.update(wouldInject=injects, late=view.late, calibrated=None if is_search else view.calibrated)
+            tied = has_pick and list(output["answers"]["agent"].values()).count(output["confidence"]) > 1
+        eligible = has_pick and view.may_act and not view.late
+        injects = eligible and confidence >= needed - TOLERANCE
+        output.update(wouldInject=injects, late=view.late, decidingConfidence=confidence if has_pick else None)
         return view.facts() | {
             "pick": output["pick"],
             "right": right,
-            "tied": not is_search and list(output["answers"]["agent"].values()).count(output["confidence"]) > 1,
+            "tied": tied,
             "offered": _was_offered(wanted, output),
-            "strength": strength,
+            "strength": confidence,
             "eligible": eligible,
             "injects": injects,
             "samples": samples,
         }
 
+    def values(self, case: Case, trial: TrialSummary) -> dict[str, float]:
+        return discovery_metrics.trial_values(case.expected, trial.facts) if trial.facts else {}
+
+    def rates_at_stake(self, suite: SuiteHeader, cell: Cell, case: Case) -> Iterable[str]:
+        return ("top1Accuracy", "coverage") if case.expected["label"] == "agent" else ()
+
     def blame(self, suite: Suite, case: Case, output: Output, checks: Sequence[Check]) -> str | None:
         wanted = case.expected.get("agentId")
         return "options" if wanted and not _was_offered(wanted, output) else None
 
+    def measure(
+        self, suite: SuiteHeader, cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialSummary]
+    ) -> dict[str, Metric]:
+        return discovery_metrics.cell_metrics(cases, trials)
+
     def summarise(
         self, suite: SuiteHeader, cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialSummary]
     ) -> Scorecard:
-        return scorecard.summarise(suite.options["policy"], cases, trials, is_search="baseline" in cell.config)
+        return scorecard.summarise(suite.options["policy"], cell, cases, trials)
+
+
+def _best_share(choice: Choice) -> float:
+    """The pick's confidence or, where the router picked no agent, that of the runner-up."""
+    return max(choice.shares.values())
 
 
 def _was_offered(agent_id: str | None, output: Output) -> bool:
-    return any(same_id(offered, agent_id) for offered in output["offered"])
+    if agent_id is None:
+        return False
+    return agent_id in output["offered"] or any(same_id(offered, agent_id) for offered in output["offered"])
 
 
 def _catalog_of(offered: list[Agent], catalog: Catalog, written: Json) -> Json:
@@ -195,16 +200,6 @@ def _catalog_of(offered: list[Agent], catalog: Catalog, written: Json) -> Json:
         {key: value for key, value in entries[agent.id].items() if bare_key(key) != "allowedusers"} for agent in offered
     ]
     return others | {"agents": agents}
-
-
-def _option_cap(suite: Suite, cell: Cell, services: Services) -> int:
-    caps = [suite.data["optionCap"], cell.config.get("optionCap")]
-    asks_a_model = (
-        cell.target == "builtin" and "baseline" not in cell.config and cell.config.get("modelId") != WORD_OVERLAP
-    )
-    if asks_a_model:
-        caps += [model["optionCap"] for model in services.models.require("decision", cell.view())["decision"]]
-    return int(min(cap for cap in caps if cap))
 
 
 async def _search_alone(request: str, search: AgentSearch, log: TrialLog) -> Output:

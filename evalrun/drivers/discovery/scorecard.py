@@ -1,69 +1,48 @@
-"""Discovery metrics, by trial."""
+"""The tables and warnings of a discovery cell."""
 
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 
 from evalrun.base.jsonio import Json
 from evalrun.drivers import tallies
-from evalrun.drivers.decisions import notes
-from evalrun.drivers.decisions.classification import calibration_report, sweep_curve
-from evalrun.drivers.decisions.driver import TOLERANCE
-from evalrun.records.metrics import Metric, Scorecard, Table
-from evalrun.records.suite import Case
+from evalrun.drivers.decisions import production
+from evalrun.drivers.decisions.calibration_report import add_calibration
+from evalrun.drivers.decisions.production import Answered
+from evalrun.drivers.decisions.thresholds import NEVER, Candidate, Floats, Formula, Rate, Sweep, Tally, Threshold
+from evalrun.drivers.discovery.metrics import FALSE_INJECTION_BY_KIND, cell_metrics
+from evalrun.drivers.discovery.oracle import DiscoveryLabelMatch
+from evalrun.records.metrics import Scorecard, Table
+from evalrun.records.suite import Case, Cell
 from evalrun.records.trial import TrialSummary
-from evalrun.scoring import measure
 from evalrun.stats.calibration import case_means
 
-NONE_KINDS = ("chat", "direct", "workflow")
-_THRESHOLDS = [step / 100 for step in range(50, 96, 5)]
+_USUAL_CONFIDENCES = [step / 100 for step in range(50, 96, 5)]
 # Cosine similarities of a request and a description run lower than probabilities.
-_SEARCH_THRESHOLDS = [step / 100 for step in range(10, 96, 5)]
+_USUAL_SIMILARITIES = [step / 100 for step in range(10, 96, 5)]
 _OUTCOMES = ("injected right", "injected wrong", "not injected")
+_AGENT = ("right", "wrong")
+_NONE = ("none", *FALSE_INJECTION_BY_KIND)
 
 
-def summarise(policy: Json, cases: Mapping[str, Case], trials: Sequence[TrialSummary], *, is_search: bool) -> Scorecard:
-    decisions = notes.decided(trials)
-    expected = {case: cases[case].expected for case, _ in decisions}
-    agents = [(case, facts) for case, facts in decisions if expected[case]["label"] == "agent"]
-    nones = [(case, facts) for case, facts in decisions if expected[case]["label"] == "none"]
-    lost = sum(trial.errored and cases[trial.case].expected["label"] == "agent" for trial in trials)
-
-    def rates(injects: Callable[[Json], bool]) -> dict[str, Metric]:
-        return {
-            "coverage": measure.rate(((case, injects(facts)) for case, facts in agents), errors=lost),
-            "injectionPrecision": measure.rate((case, facts["right"]) for case, facts in agents if injects(facts)),
-            "falseInjectionRate": measure.rate((case, injects(facts)) for case, facts in nones),
-        }
-
-    metrics = {"top1Accuracy": measure.rate(((case, facts["right"]) for case, facts in agents), errors=lost)}
-    metrics["top1Accuracy"].chance = tallies.majority_share([expected[case]["agentId"] for case, _ in agents])
-    metrics |= rates(lambda facts: facts["injects"])
-    for kind in NONE_KINDS:
-        of_kind = ((case, facts["injects"]) for case, facts in nones if expected[case].get("kind") == kind)
-        metrics[f"falseInjectionRate{kind.capitalize()}"] = measure.rate(of_kind)
-    metrics["notOfferedRate"] = measure.rate((case, not facts["offered"]) for case, facts in agents)
-    metrics["agreement"] = tallies.agreement((case, (facts["pick"], facts["injects"])) for case, facts in decisions)
-    metrics["onTimeRate"] = notes.on_time(decisions)
-    if not decisions:
-        return Scorecard(metrics)
-
-    sweep = Table(title="Threshold sweep", columns=["threshold", "coverage", "precision", "false injection"], rows=[])
-    for threshold in _SEARCH_THRESHOLDS if is_search else _THRESHOLDS:
-        sweep.rows.append([threshold, *(metric.value for metric in rates(_injects_at(threshold)).values())])
-    outcomes = ((_label(expected[case]), _outcome(facts)) for case, facts in decisions)
-    tables = [tallies.confusion("Confusion matrix", outcomes, _OUTCOMES), _mix_ups(agents, expected), sweep]
-    calibration, curves = calibration_report(case_means((case, facts["samples"]) for case, facts in decisions))
-    warnings = notes.production_warnings(decisions, policy)
-    if metrics["coverage"].value == 0:
-        warnings.append("it never injects on agent labels, so it passes every none label for free")
-    if tied := sum(facts["tied"] for _, facts in agents):
-        warnings.append(f"{tied} of {len(agents)} picks on agent labels were ties, which go to the first option")
-    curves.append(sweep_curve(sweep, sweep.columns[1:]))
-    return Scorecard(metrics, [table for table in (*tables, calibration) if table.rows], curves, warnings)
-
-
-def _injects_at(threshold: float) -> Callable[[Json], bool]:
-    return lambda facts: facts["eligible"] and facts["strength"] >= threshold - TOLERANCE
+def summarise(policy: Json, cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialSummary]) -> Scorecard:
+    card, answers = Scorecard(cell_metrics(cases, trials)), production.answered(trials)
+    if not answers:
+        return card
+    on_agents = [answer for answer in answers if cases[answer.case].expected["label"] == "agent"]
+    outcomes = ((_label(cases[case].expected), _outcome(facts)) for case, facts in answers)
+    matrix = tallies.confusion("Confusion matrix", outcomes, _OUTCOMES)
+    card.tables = [table for table in (matrix, _by_agent(answers, cases), _mix_ups(on_agents, cases)) if table.rows]
+    card.warnings = production.production_warnings(answers, policy)
+    if on_agents and not any(facts["injects"] for _, facts in on_agents):
+        card.warnings.append("it never injects on agent labels, so it passes every none label for free")
+    if tied := sum(facts["tied"] for _, facts in on_agents):
+        card.warnings.append(
+            f"{tied} of {len(on_agents)} picks on agent labels were ties, which go to the first option"
+        )
+    sweep = Sweep(_threshold(policy, cell, trials), _candidates(cases, trials), tallies.groups_in(cases, trials))
+    sweep.add_to(card, cell.gate)
+    add_calibration(card, case_means((case, facts["samples"]) for case, facts in answers))
+    return card
 
 
 def _label(expected: Json) -> str:
@@ -76,10 +55,80 @@ def _outcome(facts: Json) -> str:
     return "injected right" if facts["right"] else "injected wrong"
 
 
-def _mix_ups(agents: notes.Decided, expected: Mapping[str, Json]) -> Table:
-    wrong = Counter((expected[case]["agentId"], facts["pick"]) for case, facts in agents if not facts["right"])
+def _by_agent(answers: Sequence[Answered], cases: Mapping[str, Case]) -> Table:
+    """Precision and recall are those of the picks on agent labels, whether or not they would be injected."""
+    hits: dict[str, tallies.Hits] = defaultdict(tallies.Hits)
+    false_injections: Counter[str] = Counter()
+    for case, facts in answers:
+        if wanted := cases[case].expected.get("agentId"):
+            hits[wanted].labelled += 1
+            hits[wanted].right += facts["right"]
+            if facts["pick"] is not None:
+                hits[wanted if facts["right"] else facts["pick"]].picked += 1
+        elif facts["injects"]:
+            false_injections[facts["pick"]] += 1
+            hits.setdefault(facts["pick"], tallies.Hits())
+    return Table(
+        title="By agent, weakest first",
+        columns=["agent", "labelled", "picked", "precision", "recall", "F1", "false injections"],
+        rows=[
+            [agent, hits[agent].labelled, hits[agent].picked, *hits[agent].figures(), false_injections[agent]]
+            for agent in tallies.weakest_first(hits)
+        ],
+    )
+
+
+def _mix_ups(on_agents: Sequence[Answered], cases: Mapping[str, Case]) -> Table:
+    wrong = Counter((cases[case].expected["agentId"], facts["pick"]) for case, facts in on_agents if not facts["right"])
     return Table(
         title="Commonest mix-ups",
         columns=["labelled", "picked", "trials"],
-        rows=[[labelled, picked, count] for (labelled, picked), count in wrong.most_common(5)],
+        rows=[[labelled, picked or "no agent", count] for (labelled, picked), count in wrong.most_common(5)],
     )
+
+
+def _candidates(cases: Mapping[str, Case], trials: Sequence[TrialSummary]) -> list[Candidate]:
+    candidates = []
+    for trial in trials:
+        expected = cases[trial.case].expected
+        if trial.scored and (facts := trial.facts):
+            kind = expected.get("kind") or "none"
+            if expected["label"] == "agent":
+                kind = "right" if facts["right"] else "wrong"
+            candidates.append(Candidate(trial.case, kind, facts["strength"] if facts["eligible"] else NEVER))
+        elif trial.errored and expected["label"] == "agent":
+            candidates.append(Candidate(trial.case, "wrong", NEVER, erred=True))
+    return candidates
+
+
+def _injected(*kinds: str) -> Formula:
+    return lambda tally: tally.acted(*kinds) / tally.total(*kinds)
+
+
+def _precision(tally: Tally) -> Floats:
+    return tally.acted("right") / tally.acted(*_AGENT)
+
+
+def _pass_rate(tally: Tally) -> Floats:
+    return (tally.total("right") + tally.held(*_NONE)) / tally.total(*_AGENT, *_NONE)
+
+
+def _merit(tally: Tally) -> Floats:
+    """Coverage less false injection, where a label that the suite lacks counts for nothing."""
+    return tally.acted(*_AGENT) / max(tally.total(*_AGENT), 1) - tally.acted(*_NONE) / max(tally.total(*_NONE), 1)
+
+
+def _threshold(policy: Json, cell: Cell, trials: Sequence[TrialSummary]) -> Threshold:
+    rates = [
+        Rate(_injected(*_AGENT), "coverage", "coverage", favours="low"),
+        Rate(_precision, "precision", "injectionPrecision", favours="high"),
+        Rate(_injected(*_NONE), "false injection", "falseInjectionRate", favours="high"),
+        *(Rate(_injected(kind), metric=name, favours="high") for kind, name in FALSE_INJECTION_BY_KIND.items()),
+    ]
+    # With another oracle at work, the pass rate does not follow from the threshold.
+    if all(check.advisory or check.oracle == DiscoveryLabelMatch.name for trial in trials for check in trial.checks):
+        rates.append(Rate(_pass_rate, metric="passRate", favours="high"))
+    setting, usual = "minConfidence", _USUAL_CONFIDENCES
+    if "baseline" in cell.config:
+        setting, usual = "similarityFloor", _USUAL_SIMILARITIES
+    return Threshold("Threshold sweep", f"policy.{setting}", policy[setting], rates, _merit, usual)

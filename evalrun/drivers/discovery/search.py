@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from evalrun.base.errors import TrialError, Unavailable
+from evalrun.base.errors import TrialError
 from evalrun.contracts.services import Services
 from evalrun.drivers.decisions.catalog import Agent
 from evalrun.runtime.log import TrialLog
@@ -21,8 +21,6 @@ class AgentSearch:
         try:
             texts = [f"{agent.name}: {agent.description}" for agent in self._agents]
             self._vectors = await self._services.embedder().embed(texts, log)
-        except Unavailable as missing:
-            self._failure = f"{len(self._agents)} agents are over the option cap, and narrowing them {missing}"
         except TrialError as error:
             self._failure = f"the agents could not be indexed: {error}"
 

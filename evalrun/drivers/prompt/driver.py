@@ -101,7 +101,7 @@ class PromptDriver(Driver):
         metrics: dict[str, Metric] = {
             "kindAccuracy": measure.rate(((case, step["kind"] in wanted[case]) for case, step in steps), errors=errors),
             "wellFormedRate": measure.rate(well_formed, errors=errors),
-            "agreement": tallies.agreement((case, (step["kind"], *step["called"])) for case, step in steps),
+            "agreement": tallies.agreement(((case, (step["kind"], *step["called"])) for case, step in steps), {}),
         }
         if not steps:
             return Scorecard(metrics)

@@ -1,6 +1,6 @@
 """Asks whether each new message stays with the previous agent, and what production would do about it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
 from evalrun.base.errors import UsageError
@@ -8,16 +8,18 @@ from evalrun.base.jsonio import Json, to_text
 from evalrun.contracts.requests import Decision
 from evalrun.contracts.services import Services
 from evalrun.contracts.target import Readiness, Target
+from evalrun.drivers.decisions.answers import AgentChoice
 from evalrun.drivers.decisions.catalog import Catalog, same_id
-from evalrun.drivers.decisions.driver import TOLERANCE, Fixtures, ProductionView, TypedDecisionDriver
-from evalrun.drivers.decisions.notes import ON_TIME
+from evalrun.drivers.decisions.choices import Choice
+from evalrun.drivers.decisions.driver import Asking, Fixtures, TypedDecisionDriver
+from evalrun.drivers.decisions.production import TOLERANCE, ProductionView
 from evalrun.drivers.decisions.specs import LabelSpec
+from evalrun.drivers.routing import metrics as routing_metrics
 from evalrun.drivers.routing import scorecard
-from evalrun.drivers.routing.builder import RoutingPoint, build_routing_decision
+from evalrun.drivers.routing.builder import SOMEONE_ELSE, RoutingPoint, build_routing_decision
 from evalrun.drivers.routing.oracle import NAME, LabelRule
-from evalrun.drivers.tallies import AGREEMENT
 from evalrun.records.cell_config import CellConfig
-from evalrun.records.metrics import MetricSpec, Scorecard
+from evalrun.records.metrics import Metric, Scorecard
 from evalrun.records.suite import Case, Cell, Suite, SuiteHeader
 from evalrun.records.trial import Output, TrialSummary
 from evalrun.runtime.log import TrialLog
@@ -35,22 +37,13 @@ class RoutingDriver(TypedDecisionDriver):
     label_model = RoutingLabel
     policy = {"timeoutMs": 350, "minConfidence": 0.7, "minOptions": 2, "requireCalibration": False}
     oracles = {NAME: 1.0}
-    metrics = (
-        MetricSpec(name="accuracy", label="Accuracy", unit="rate", headline=True),
-        MetricSpec(name="balancedAccuracy", label="Balanced accuracy", unit="number", headline=True),
-        MetricSpec(name="switchRecall", label="Switch recall", unit="rate", headline=True),
-        MetricSpec(name="auc", label="AUC", unit="number"),
-        MetricSpec(name="brier", label="Brier", unit="number"),
-        MetricSpec(name="ece", label="ECE", unit="number"),
-        AGREEMENT,
-        ON_TIME,
-    )
+    metrics = routing_metrics.SPECS
 
     def expectation(self, label: RoutingLabel, catalog: Catalog | None) -> Json:
         return {"label": label.label}
 
-    def default_decision(self, suite: Suite, case: Case, catalog: Catalog, cell: CellConfig) -> Decision:
-        return build_routing_decision(case.input, catalog, cell, min_options=suite.data["minOptions"])
+    def default_decision(self, suite: Suite, point: Json, catalog: Catalog, cell: CellConfig) -> Decision:
+        return build_routing_decision(point, catalog, cell, min_options=suite.data["minOptions"])
 
     def check(self, suite: Suite, cell: Cell, target: Target, services: Services) -> Readiness:
         if "baseline" in cell.config:
@@ -58,29 +51,72 @@ class RoutingDriver(TypedDecisionDriver):
         return super().check(suite, cell, target, services)
 
     async def run(self, suite: Suite, case: Case, target: Target, fixtures: Fixtures, log: TrialLog) -> Output:
+        point = fixtures.visible(case)
         if fixtures.builder:
-            decision = await fixtures.builder.build(case.input, suite.data["agents"], log.cell)
+            decision = await fixtures.builder.build(point, suite.data["agents"], log.cell)
         else:
-            decision = self.default_decision(suite, case, fixtures.catalog, log.cell)
-        return await self.ask(decision, to_text(case.input["latest_message"]), suite, case, target, log)
+            decision = self.default_decision(suite, point, fixtures.catalog, log.cell)
+        asking = Asking(decision, to_text(point["latest_message"]), point, _route_choice(decision, point, fixtures))
+        return await self.ask(asking, suite, case, target, log)
 
     def interpret(self, suite: Suite, cell: Cell, case: Case, output: Output) -> Json:
         view, rule = ProductionView(suite, output, needs=("continues",)), LabelRule.of(suite, cell)
-        switches = _switches_if_in_time(view, output, case.input["previous_agent"]["id"])
+        confidence = _switch_confidence(view, output, case.input["previous_agent"]["id"])
+        switches = confidence is not None and confidence >= view.policy["minConfidence"] - TOLERANCE
         verdict = "switch" if switches and not view.late else "stay"
-        output.update(verdict=verdict, wouldSwitch=verdict == "switch", late=view.late, calibrated=view.calibrated)
+        output.update(verdict=verdict, wouldSwitch=verdict == "switch", decidingConfidence=confidence)
+        output.update(late=view.late, calibrated=view.calibrated)
         samples = {rule.question: [rule.likelihood(output), case.expected["label"] == rule.positive_label]}
-        return view.facts() | {"switches": switches, "samples": samples}
+        return view.facts() | {"switches": switches, "strength": confidence, "samples": samples}
+
+    def values(self, case: Case, trial: TrialSummary) -> dict[str, float]:
+        return routing_metrics.trial_values(case.expected["label"], trial)
+
+    def rates_at_stake(self, suite: SuiteHeader, cell: Cell, case: Case) -> Iterable[str]:
+        return ("productionSwitchRecall",) if case.expected["label"] == "switch" else ()
+
+    def measure(
+        self, suite: SuiteHeader, cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialSummary]
+    ) -> dict[str, Metric]:
+        return routing_metrics.Likelihoods(LabelRule.of(suite, cell), cases, trials).metrics()
 
     def summarise(
         self, suite: SuiteHeader, cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialSummary]
     ) -> Scorecard:
-        return scorecard.summarise(LabelRule.of(suite, cell), suite.options["policy"], cases, trials)
+        likelihoods = routing_metrics.Likelihoods(LabelRule.of(suite, cell), cases, trials)
+        return scorecard.summarise(likelihoods, suite.options["policy"], cell.gate, cases)
 
 
-def _switches_if_in_time(view: ProductionView, output: Output, previous_agent: object) -> bool:
+def _route_choice(decision: Decision, point: Json, fixtures: Fixtures) -> AgentChoice:
+    """A router may name any agent. One that is not in the conversation is "someone else"."""
+    previous = point["previous_agent"]
+    options = [option.value for option in decision.questions["route"].options] if "route" in decision.questions else []
+    rest = next((value for value in options if value == SOMEONE_ELSE or fixtures.catalog.is_manager(value)), None)
+    aliases = {SOMEONE_ELSE: rest or SOMEONE_ELSE}
+    speakers = [(turn.get("agent_id"), turn.get("agent_name")) for turn in point.get("history") or ()]
+    for agent_id, name in (*speakers, (previous["id"], previous.get("name"))):
+        if agent_id is not None:
+            aliases[str(agent_id)] = aliases[str(name or agent_id)] = str(agent_id)
+
+    def continues(choice: Choice) -> float:
+        """The previous agent's share or, where the router gave it none, all that the others leave."""
+        for option in choice.named:
+            if same_id(option, previous["id"]):
+                return choice.shares[option]
+        return 1 - sum(choice.shares.values())
+
+    return AgentChoice("route", fixtures.roster.with_aliases(aliases), "continues", continues, rest, "artifact")
+
+
+def _switch_confidence(view: ProductionView, output: Output, previous_agent: object) -> float | None:
+    """What production holds against minConfidence. None when it would stay at any threshold."""
     route, continues = output["picks"].get("route"), output["answers"].get("continues")
-    if not (view.may_act and route and isinstance(continues, float)) or same_id(route["value"], previous_agent):
-        return False
-    needed: float = view.policy["minConfidence"] - TOLERANCE
-    return view.value("route", route["confidence"]) >= needed and 1 - view.value("continues", continues) >= needed
+    if not (view.may_act and route and isinstance(continues, float)):
+        return None
+    if route["value"] is None or same_id(route["value"], previous_agent):
+        return None
+    leaves = 1 - view.value("continues", continues)
+    # Where `continues` is made from the route's confidence, the raw one would undo its calibration.
+    if "continues" in output.get("implied", ()) and view.calibrates("continues") and not view.calibrates("route"):
+        return leaves
+    return min(view.value("route", route["confidence"]), leaves)

@@ -5,7 +5,7 @@ from typing import Literal
 from evalrun.base.errors import TrialError
 from evalrun.base.schema import Model, Name, Probability
 from evalrun.contracts.oracle import Oracle, OracleContext
-from evalrun.drivers.decisions.driver import TOLERANCE
+from evalrun.drivers.decisions.production import TOLERANCE
 from evalrun.loading.documents import validated
 from evalrun.records.suite import Case, Cell, SuiteHeader
 from evalrun.records.trial import Check, Output
@@ -52,8 +52,18 @@ class DecisionLabelMatch(Oracle):
         rule, label = self._rule, case.expected["label"]
         likelihood = rule.likelihood(output)
         verdict = rule.verdict(likelihood)
+        message = f"labelled {label}; {rule.question} {likelihood:.2f} means {verdict} at {rule.threshold:g}"
         return Check(
             passed=label in (verdict, "ambiguous"),
             advisory=label == "ambiguous",
-            message=f"labelled {label}; {rule.question} {likelihood:.2f} means {verdict} at {rule.threshold:g}",
+            message=f"{message}; production would {_action(output)}",
         )
+
+
+def _action(output: Output) -> str:
+    action: str = output["verdict"]
+    if output["decidingConfidence"] is None:
+        return action
+    calibrated = " calibrated" if output["calibrated"] else ""
+    late = ", late" if output["late"] else ""
+    return f"{action} ({output['decidingConfidence']:.2f}{calibrated} for a switch{late})"

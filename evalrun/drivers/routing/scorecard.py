@@ -1,90 +1,161 @@
-"""Routing metrics, over each case's mean across repeats."""
+"""The tables and warnings of a routing cell."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 
 from evalrun.base.jsonio import Json
 from evalrun.drivers import tallies
-from evalrun.drivers.decisions import notes
-from evalrun.drivers.decisions.classification import Samples, calibration_report, sweep_curve
-from evalrun.drivers.decisions.driver import TOLERANCE
-from evalrun.drivers.routing.oracle import LabelRule
+from evalrun.drivers.decisions import production
+from evalrun.drivers.decisions.calibration_report import add_calibration
+from evalrun.drivers.decisions.thresholds import NEVER, Candidate, Floats, Rate, Sweep, Tally, Threshold
+from evalrun.drivers.routing.metrics import LABELS, Likelihoods
 from evalrun.drivers.tallies import share
-from evalrun.records.metrics import Metric, Scorecard, Table
-from evalrun.records.suite import Case
-from evalrun.records.trial import TrialSummary
-from evalrun.scoring import measure
-from evalrun.stats.calibration import Sample
+from evalrun.records.metrics import Scorecard, Table
+from evalrun.records.suite import Case, Gate
 
-_THRESHOLDS = [step / 100 for step in range(30, 91, 5)]
-_LABELS = ("continue", "switch")
+_USUAL_THRESHOLDS = [step / 100 for step in range(30, 91, 5)]
+# By this much, production's switch recall must trail the likelihood's to be warned of.
+_WIDE_GAP = 0.2
 
 
-def summarise(rule: LabelRule, policy: Json, cases: Mapping[str, Case], trials: Sequence[TrialSummary]) -> Scorecard:
-    decisions = notes.decided(trials)
-    stated = measure.by_case((case, facts["samples"][rule.question][0]) for case, facts in decisions)
-    means = {case: round(sum(values) / len(values), 12) for case, values in stated.items()}
-    labels = {case: cases[case].expected["label"] for case in means}
-    raw: list[Sample] = [(means[case], labels[case] == rule.positive_label) for case in means]
-    samples = Samples(raw)
-    lost = {trial.case for trial in trials if trial.errored} - means.keys()
-
-    def recall(*wanted: str) -> Metric:
-        right = ((case, rule.verdict(means[case]) == label) for case, label in labels.items() if label in wanted)
-        return measure.rate(right, errors=sum(cases[case].expected["label"] in wanted for case in lost))
-
-    metrics = {
-        "accuracy": recall(*_LABELS),
-        "balancedAccuracy": samples.metric(samples.balanced_accuracy(rule.says_positive)),
-        "switchRecall": recall("switch"),
-        "auc": samples.metric(samples.auc),
-        "brier": samples.metric(samples.brier),
-        "ece": samples.metric(samples.ece),
-        "agreement": tallies.agreement((case, rule.verdict(v)) for case, values in stated.items() for v in values),
-        "onTimeRate": notes.on_time(decisions),
-    }
-    if not decisions:
-        return Scorecard(metrics)
-    metrics["accuracy"].chance = tallies.majority_share(list(labels.values()))
-    if metrics["balancedAccuracy"].value is not None:
-        metrics["balancedAccuracy"].chance = 0.5
-        if lost:
-            each = [recall(label) for label in _LABELS]
-            metrics["balancedAccuracy"].with_errors = sum(m.strict_value or 0 for m in each) / 2
-
-    matrix = tallies.confusion("Confusion matrix", ((labels[c], rule.verdict(means[c])) for c in means), _LABELS)
-    sweep = _sweep(raw, rule.positive_label)
-    calibration, curves = calibration_report({rule.question: raw})
-    tables = [matrix, _production(decisions, labels), sweep, calibration]
-    plot = sweep_curve(sweep, sweep.columns[2:])
-    return Scorecard(metrics, tables, [*curves, plot], notes.production_warnings(decisions, policy))
+def summarise(likelihoods: Likelihoods, policy: Json, gate: Gate, cases: Mapping[str, Case]) -> Scorecard:
+    card, rule = Scorecard(likelihoods.metrics()), likelihoods.rule
+    if not likelihoods.answers:
+        return card
+    verdicts = ((likelihoods.labels[case], rule.verdict(mean)) for case, mean in likelihoods.means.items())
+    matrix = tallies.confusion("Confusion matrix", verdicts, LABELS)
+    card.tables = [matrix, _production(likelihoods), _by_agent(likelihoods, cases)]
+    if gap := _gap_warning(likelihoods, policy):
+        card.warnings.append(gap)
+    card.warnings += production.production_warnings(likelihoods.answers, policy)
+    _oracle_sweep(likelihoods).add_to(card, gate)
+    # The first release did not store the confidence of a switch.
+    if all("strength" in facts for _, facts in likelihoods.answers):
+        _production_sweep(likelihoods, policy).add_to(card, gate)
+    add_calibration(card, {rule.question: list(likelihoods.samples.values())})
+    return card
 
 
-def _sweep(samples: Sequence[Sample], positive: str) -> Table:
-    negative = "switch" if positive == "continue" else "continue"
-    rates = [f"{label} {rate}" for label in (positive, negative) for rate in ("precision", "recall")]
-    table = Table(title="Threshold sweep", columns=["threshold", "accuracy", *rates], rows=[])
-    positives = sum(truth for _, truth in samples)
-    for threshold in _THRESHOLDS:
-        above = [truth for stated, truth in samples if stated >= threshold - TOLERANCE]
-        hits, below = sum(above), len(samples) - len(above)
-        rejections = below - (positives - hits)
-        accuracy = share(hits + rejections, len(samples))
-        of_positives = [share(hits, len(above)), share(hits, positives)]
-        of_negatives = [share(rejections, below), share(rejections, len(samples) - positives)]
-        table.rows.append([threshold, accuracy, *of_positives, *of_negatives])
-    return table
-
-
-def _production(decisions: notes.Decided, labels: Mapping[str, str]) -> Table:
+def _production(likelihoods: Likelihoods) -> Table:
+    answers, labels = likelihoods.answers, likelihoods.labels
     columns = ["verdicts", "accuracy", "right switches", "wrong switches", "missed switches"]
     table = Table(title="Production's verdicts, by trial", columns=columns, rows=[])
-    for name, heeds_time in (("as in production", True), ("if never late", False)):
-        pairs = [
-            (facts["switches"] and not (heeds_time and facts["late"]), labels[case] == "switch")
-            for case, facts in decisions
-        ]
-        right, wrong, missed = pairs.count((True, True)), pairs.count((True, False)), pairs.count((False, True))
-        table.rows.append([name, share(len(pairs) - wrong - missed, len(pairs)), right, wrong, missed])
-    stays = sum(labels[case] == "continue" for case, _ in decisions)
-    table.rows.append(["always continuing", share(stays, len(decisions)), 0, 0, len(decisions) - stays])
+    due = sum(labels[case] == "switch" for case, _ in answers)
+    switched = {
+        "as in production": [case for case, facts in answers if facts["switches"] and not facts["late"]],
+        "if never late": [case for case, facts in answers if facts["switches"]],
+        "always continuing": [],
+    }
+    for name, switches in switched.items():
+        right = sum(labels[case] == "switch" for case in switches)
+        wrong, missed = len(switches) - right, due - right
+        table.rows.append([name, share(len(answers) - wrong - missed, len(answers)), right, wrong, missed])
     return table
+
+
+def _by_agent(likelihoods: Likelihoods, cases: Mapping[str, Case]) -> Table:
+    """How well production leaves each agent."""
+    hits: dict[str, tallies.Hits] = defaultdict(tallies.Hits)
+    for case, facts in likelihoods.answers:
+        of_agent = hits[str(cases[case].input["previous_agent"]["id"])]
+        due, switches = likelihoods.labels[case] == "switch", facts["switches"] and not facts["late"]
+        of_agent.labelled += due
+        of_agent.picked += switches
+        of_agent.right += due and switches
+    return Table(
+        title="By agent, weakest first: production's switches away from it",
+        columns=["previous agent", "labelled", "made", "precision", "recall", "F1"],
+        rows=[
+            [agent, hits[agent].labelled, hits[agent].picked, *hits[agent].figures()]
+            for agent in tallies.weakest_first(hits)
+        ],
+    )
+
+
+def _gap_warning(likelihoods: Likelihoods, policy: Json) -> str | None:
+    """`switchRecall` reads the likelihood alone, so it can be high for a router that never switches."""
+    due = [answer for answer in likelihoods.answers if likelihoods.labels[answer.case] == "switch"]
+    called = [facts for case, facts in due if likelihoods.rule.verdict(likelihoods.means[case]) == "switch"]
+    made = sum(facts["switches"] and not facts["late"] for _, facts in due)
+    if not due or (len(called) - made) / len(due) < _WIDE_GAP:
+        return None
+    reasons = Counter(_why_it_stays(facts, policy) for facts in called if not facts["switches"] or facts["late"])
+    return (
+        f"production would make {made} of {len(due)} switches, though switchRecall counts {len(called)}: "
+        f"mostly, {reasons.most_common(1)[0][0]}. Gate productionSwitchRecall"
+    )
+
+
+def _why_it_stays(facts: Json, policy: Json) -> str:
+    if facts["switches"]:
+        return f"the answer takes over {policy['timeoutMs']:g} ms"
+    if facts["uncalibrated"] and policy["requireCalibration"]:
+        return "the model has no calibration"
+    if facts.get("strength", 0) is None:
+        return "route names the previous agent"
+    return f"the confidence is under {policy['minConfidence']:g}"
+
+
+def _oracle_sweep(likelihoods: Likelihoods) -> Sweep:
+    rule, labels = likelihoods.rule, likelihoods.labels
+    positive = rule.positive_label
+    negative = "switch" if positive == "continue" else "continue"
+
+    def accuracy(tally: Tally) -> Floats:
+        return (tally.acted(positive) + tally.held(negative)) / tally.total(*LABELS)
+
+    def positive_recall(tally: Tally) -> Floats:
+        return tally.acted(positive) / tally.total(positive)
+
+    def negative_recall(tally: Tally) -> Floats:
+        return tally.held(negative) / tally.total(negative)
+
+    def balanced_accuracy(tally: Tally) -> Floats:
+        return (positive_recall(tally) + negative_recall(tally)) / 2
+
+    gated_as = {"switch": "switchRecall"}
+    rates = [
+        Rate(accuracy, "accuracy", "accuracy"),
+        Rate(balanced_accuracy, metric="balancedAccuracy"),
+        Rate(lambda tally: tally.acted(positive) / tally.acted(*LABELS), f"{positive} precision"),
+        Rate(positive_recall, f"{positive} recall", gated_as.get(positive), favours="low"),
+        Rate(lambda tally: tally.held(negative) / tally.held(*LABELS), f"{negative} precision"),
+        Rate(negative_recall, f"{negative} recall", gated_as.get(negative), favours="high"),
+    ]
+    candidates = [Candidate(case, labels[case], mean) for case, mean in likelihoods.means.items()]
+    always_wrong = {positive: NEVER, negative: math.inf}
+    candidates += [Candidate(case, labels[case], always_wrong[labels[case]], erred=True) for case in likelihoods.lost]
+    threshold = Threshold(
+        "Threshold sweep", "oracle threshold", rule.threshold, rates, balanced_accuracy, _USUAL_THRESHOLDS
+    )
+    return Sweep(threshold, candidates, likelihoods.groups)
+
+
+def _production_sweep(likelihoods: Likelihoods, policy: Json) -> Sweep:
+    def recall(tally: Tally) -> Floats:
+        return tally.acted("switch") / tally.total("switch")
+
+    def false_switches(tally: Tally) -> Floats:
+        return tally.acted("continue") / tally.total("continue")
+
+    rates = [
+        Rate(recall, "switch recall", "productionSwitchRecall", favours="low"),
+        Rate(lambda tally: tally.acted("switch") / tally.acted(*LABELS), "switch precision"),
+        Rate(false_switches, "false switches", "productionFalseSwitchRate", favours="high"),
+    ]
+    labels = likelihoods.labels
+    candidates = [
+        Candidate(case, "switch", NEVER, erred=True) for case in likelihoods.erred if labels[case] == "switch"
+    ]
+    for case, facts in likelihoods.answers:
+        stays_anyway = facts["strength"] is None or facts["late"]
+        candidates.append(Candidate(case, labels[case], NEVER if stays_anyway else facts["strength"]))
+    threshold = Threshold(
+        "Sweep of minConfidence",
+        "policy.minConfidence",
+        policy["minConfidence"],
+        rates,
+        merit=lambda tally: recall(tally) - false_switches(tally),
+    )
+    return Sweep(threshold, candidates, likelihoods.groups)

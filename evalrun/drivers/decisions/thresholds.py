@@ -1,0 +1,219 @@
+"""Sweeps a threshold over the values seen, and names the one that best meets a cell's gates."""
+
+import math
+import random
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from evalrun.drivers.decisions.production import TOLERANCE
+from evalrun.records.metrics import Curve, Scorecard, Table, show_value
+from evalrun.records.suite import Gate
+from evalrun.stats.intervals import FEWEST_GROUPS, SEED, Groups
+
+Floats = np.typing.NDArray[np.float64]
+Mask = np.typing.NDArray[np.bool_]
+
+NEVER = -math.inf
+"""The confidence of a trial that no threshold would let through."""
+_FOLDS = 5
+_FEWEST_CASES = 10
+_ROWS_SEEN = 10
+
+
+class Candidate(NamedTuple):
+    """A trial, which is acted on when its confidence reaches the threshold."""
+
+    case: str
+    kind: str
+    confidence: float
+    erred: bool = False
+    """It counts against the gates, as it does in the run, and in no row of the sweep."""
+
+
+class Tally:
+    """By kind of case: how many there are, and how many are acted on at each of some thresholds."""
+
+    def __init__(self, kinds: Sequence[str], acted: Floats, total: Floats) -> None:
+        self._kinds, self.acted_by_kind, self._total = kinds, acted, total
+
+    def acted(self, *kinds: str) -> Floats:
+        return np.asarray(self.acted_by_kind @ np.isin(self._kinds, kinds))
+
+    def total(self, *kinds: str) -> float:
+        return float(self._total @ np.isin(self._kinds, kinds))
+
+    def held(self, *kinds: str) -> Floats:
+        return (self.total(*kinds) - self.acted(*kinds)).round(9)
+
+    def values(self, formula: Callable[["Tally"], Floats]) -> Floats:
+        """NaN where it has none."""
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return formula(self)
+
+
+Formula = Callable[[Tally], Floats]
+
+
+class Rate(NamedTuple):
+    formula: Formula
+    column: str | None = None
+    """Its heading, if the sweep shows it."""
+    metric: str | None = None
+    """Its name, if it can be gated."""
+    favours: Literal["low", "high", "neither"] = "neither"
+    """The thresholds at which it is at its best."""
+
+
+@dataclass
+class Threshold:
+    title: str
+    setting: str
+    in_use: float
+    rates: Sequence[Rate]
+    merit: Formula
+    """Chooses among the thresholds that meet gates which all pull one way."""
+    usual_values: Iterable[float] = ()
+
+
+class Sweep:
+    def __init__(self, threshold: Threshold, candidates: Sequence[Candidate], groups: Groups) -> None:
+        self._threshold = threshold
+        self._groups = groups
+        self._candidates = ordered = sorted(candidates, key=lambda candidate: candidate.confidence)
+        self._kinds = sorted({candidate.kind for candidate in ordered})
+        self._confidences = np.array([candidate.confidence for candidate in ordered])
+        self._scored = np.array([not candidate.erred for candidate in ordered])
+        repeats = Counter(candidate.case for candidate in ordered)
+        self._weights = np.zeros((len(ordered), len(self._kinds)))
+        for row, candidate in enumerate(ordered):
+            self._weights[row, self._kinds.index(candidate.kind)] = 1 / repeats[candidate.case]
+
+    def add_to(self, card: Scorecard, gate: Gate) -> None:
+        table = self._table()
+        card.tables.append(table)
+        card.curves.append(_curve(table, self._threshold.in_use))
+        self._advise(card, gate)
+
+    def _tally(self, thresholds: Sequence[float] | Floats, among: Mask) -> Tally:
+        weights = np.vstack([self._weights[among], np.zeros(len(self._kinds))])
+        from_here_up = weights[::-1].cumsum(axis=0)[::-1]
+        firsts = np.searchsorted(self._confidences[among], np.asarray(thresholds) - TOLERANCE)
+        return Tally(self._kinds, from_here_up[firsts], from_here_up[0])
+
+    def _seen(self, among: Mask) -> Floats:
+        return np.unique(self._confidences[among & np.isfinite(self._confidences)])
+
+    def _table(self) -> Table:
+        seen = self._seen(self._scored)
+        ranks = np.linspace(0, len(seen) - 1, min(len(seen), _ROWS_SEEN)).round().astype(int)
+        spread = [_just_under(seen, rank) for rank in ranks]
+        thresholds = sorted({self._threshold.in_use, *self._threshold.usual_values, *spread})
+        shown = [rate for rate in self._threshold.rates if rate.column]
+        rows = _rows(self._tally(thresholds, self._scored), shown)
+        return Table(
+            title=self._threshold.title,
+            columns=["threshold", *(rate.column or "" for rate in shown)],
+            rows=[[threshold, *row] for threshold, row in zip(thresholds, rows, strict=True)],
+        )
+
+    def _advise(self, card: Scorecard, gate: Gate) -> None:
+        setting, everything = self._threshold.setting, np.ones(len(self._candidates), dtype=bool)
+        at_lowest = self._tally([-1.0], everything)
+        gated = [r for r in self._threshold.rates if r.metric in gate and not np.isnan(at_lowest.values(r.formula)[0])]
+        cases = {candidate.case for candidate in self._candidates}
+        if not gated or len(cases) < _FEWEST_CASES or len(self._seen(everything)) < 2:
+            return
+        best, held_out = self._best(everything, gated, gate), self._held_out(gated, gate)
+        views = [
+            (self._threshold.in_use, "in use", self._tally([self._threshold.in_use], everything)),
+            (best, "best, on these cases", self._tally([best], everything)),
+            (best, "best, on held-out folds", held_out),
+        ]
+        shown = [rate for rate in self._threshold.rates if rate in gated or (rate.column and rate.metric)]
+        names = [rate.metric or "" for rate in shown]
+        table = Table(title=f"The {setting} that best meets the gates", columns=["threshold", "", *names], rows=[])
+        table.columns.append("gates")
+        met = [bool(_margins(tally, gated, gate).min() >= -TOLERANCE) for *_, tally in views]
+        for (threshold, name, tally), holds in zip(views, met, strict=True):
+            table.rows.append([threshold, name, *_rows(tally, shown)[0], "met" if holds else "missed"])
+        card.tables.append(table)
+
+        met_now, met_at_best, met_held_out = met
+        if not met_now:
+            values = zip(names, _rows(held_out, shown)[0], strict=True)
+            figures = ", ".join(f"{name} {show_value(value, 'rate')}" for name, value in values)
+            advice = f"{setting} {best} would meet the gates"
+            if not met_at_best:
+                advice = f"no {setting} meets the gates, and {best} comes nearest"
+            elif not met_held_out:
+                advice += " on these cases only"
+            card.warnings.append(f"{advice} (on held-out folds: {figures})")
+
+    def _best(self, among: Mask, gated: Sequence[Rate], gate: Gate) -> float:
+        seen = self._seen(among)
+        if not len(seen):
+            return self._threshold.in_use
+        tally = self._tally(seen, among)
+        margins = _margins(tally, gated, gate)
+        shortfall = np.minimum(margins + TOLERANCE, 0).sum(axis=0).round(9)
+        pulls = {rate.favours for rate in gated}
+        # Between gates that pull both ways, the middle is the likeliest to hold on new cases.
+        room = np.zeros(len(seen)) if pulls in ({"low"}, {"high"}) else margins.min(axis=0).round(9)
+        merit = np.nan_to_num(tally.values(self._threshold.merit)).round(9)
+        return _just_under(seen, int(np.lexsort((merit, room, shortfall))[-1]))
+
+    def _held_out(self, gated: Sequence[Rate], gate: Gate) -> Tally:
+        """Each fold at the threshold that the other folds would choose."""
+        folds = np.array(_folds(self._candidates, self._groups))
+        parts = [self._tally([self._best(folds != fold, gated, gate)], folds == fold) for fold in range(_FOLDS)]
+        return Tally(self._kinds, np.sum([part.acted_by_kind for part in parts], axis=0), self._weights.sum(axis=0))
+
+
+def _folds(candidates: Sequence[Candidate], groups: Groups) -> list[int]:
+    """A group stays in one fold, and the kinds are shared out evenly."""
+    units = [groups.get(candidate.case, candidate.case) for candidate in candidates]
+    if len(set(units)) < FEWEST_GROUPS:
+        units = [candidate.case for candidate in candidates]
+    kinds: Mapping[str, str] = {unit: candidate.kind for unit, candidate in zip(units, candidates, strict=True)}
+    shuffled = random.Random(SEED).sample(sorted(kinds), len(kinds))
+    fold_of = {unit: place % _FOLDS for place, unit in enumerate(sorted(shuffled, key=kinds.__getitem__))}
+    return [fold_of[unit] for unit in units]
+
+
+def _margins(tally: Tally, gated: Sequence[Rate], gate: Gate) -> Floats:
+    """A row for each limit: by how much it is met. A rate with no value misses by the whole range."""
+    rows = []
+    for rate in gated:
+        limit, values = gate[rate.metric or ""], tally.values(rate.formula)
+        if limit.min is not None:
+            rows.append(values - limit.min)
+        if limit.max is not None:
+            rows.append(limit.max - values)
+    return np.nan_to_num(np.array(rows), nan=-1.0)
+
+
+def _just_under(seen: Floats, rank: int) -> float:
+    """The roundest threshold that lets this value through, and none below it."""
+    value = float(seen[rank])
+    below = float(seen[rank - 1]) if rank else max(value - 0.01, min(value, 0.0))
+    for digits in range(1, 10):
+        if below + 2 * TOLERANCE < (rounded := round((below + value) / 2, digits)) <= value + TOLERANCE:
+            return rounded
+    return value
+
+
+def _rows(tally: Tally, rates: Sequence[Rate]) -> list[list[float | None]]:
+    columns = [tally.values(rate.formula).tolist() for rate in rates]
+    return [[None if math.isnan(value) else value for value in row] for row in zip(*columns, strict=True)]
+
+
+def _curve(table: Table, in_use: float) -> Curve:
+    series = {}
+    for index, name in enumerate(table.columns[1:], start=1):
+        points = [(row[0], row[index]) for row in table.rows]
+        series[name] = [(float(x), float(y)) for x, y in points if x is not None and y is not None]
+    return Curve(title=table.title, x_label="threshold", y_label="rate", series=series, in_use=in_use)
