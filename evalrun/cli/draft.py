@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from evalrun.base import errors
-from evalrun.cli import flags, values
+from evalrun.cli import flags
 from evalrun.cli.import_ import To, run_command
 
 if TYPE_CHECKING:
@@ -37,9 +37,9 @@ def draft(
     """
     import asyncio
 
+    from evalrun.api.flags import dollars, timeout_ms
     from evalrun.cli.workspace import open_workspace
     from evalrun.engine.options import RunOptions
-    from evalrun.engine.services import RunServices
     from evalrun.importers.draft import Drafting
     from evalrun.importers.new_suite import check_destination
     from evalrun.loading.corpus.reading import read_documents
@@ -47,19 +47,17 @@ def draft(
 
     options = RunOptions(
         concurrency=concurrency,
-        timeout_ms=values.timeout_ms(timeout) if timeout else None,
+        timeout_ms=timeout_ms(timeout) if timeout else None,
         retries=retries,
         cache=cache,
         cache_only=cache_only,
-        max_cost=None if max_cost is None else values.dollars(max_cost),
+        max_cost=None if max_cost is None else dollars(max_cost),
     )
     with open_workspace(config, store) as workspace:
         check_destination(to, documents)
-        settings, note = workspace.settings, workspace.err.note
-        dotenv = settings.dotenv
-        settings.use_model(model or dotenv.get("EVALRUN_MODEL"), base_url or dotenv.get("EVALRUN_BASE_URL"), note)
-        services = RunServices(settings, workspace.registry, options, note)
-        corpus = read_documents(documents, note)
+        workspace.use_model(model, base_url)
+        services = workspace.services(options)
+        corpus = read_documents(documents, workspace.note)
         with workspace.err.console.status("Drafting") as status:
             drafting = Drafting(services, count, lambda now: status.update(f"{_tally(now)} Wanted: {count}."))
             if cache or cache_only:
@@ -95,9 +93,9 @@ def _report(drafting: "Drafting", count: int, workspace: "Workspace") -> None:
     if drafting.errors:
         out.paragraph(f"{plural(len(drafting.errors), 'call')} failed: {drafting.errors[-1]}", indent=2)
     if drafting.stopped:
-        workspace.err.note(f"The draft is unfinished: {drafting.stopped}.")
+        workspace.note(f"The draft is unfinished: {drafting.stopped}.")
     elif kept < count and not drafting.errors:
-        workspace.err.note(f"Kept {kept:,} of the {count:,} wanted. Use a stronger model, or more documents.")
+        workspace.note(f"Kept {kept:,} of the {count:,} wanted. Use a stronger model, or more documents.")
 
 
 def _write(drafting: "Drafting", source: Path, corpus: "list[Document]", to: Path, workspace: "Workspace") -> None:

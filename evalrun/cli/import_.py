@@ -24,7 +24,7 @@ def import_(
 
     with open_workspace() as workspace:
         check_destination(to, source)
-        suite = import_suite(source, split, workspace.err.note)
+        suite = import_suite(source, split, workspace.note)
         suite.write(to)
         out = workspace.out
         out.line(("created ", "green"), f"{to} from {suite.kind}: {suite.contents()}")

@@ -151,7 +151,8 @@ def _metrics(suite: NewSuite) -> list[str]:
 def _note_needs(suite: NewSuite) -> None:
     if rubrics := len(_expecting(suite, "rubric")):
         suite.notes.append(
-            f"A rubric needs a judge ({plural(rubrics, 'case')}): pass --model and --base-url, or --ignore-check llm-judge."
+            f"A rubric needs a judge ({plural(rubrics, 'case')}): "
+            "pass --model and --base-url, or --ignore-check llm-judge."
         )
     expected = {each for case in _expecting(suite, "documents") for each in case["expected"]["documents"]}
     if suite.documents and (missing := expected - suite.documents.keys()):

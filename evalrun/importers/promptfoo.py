@@ -144,7 +144,7 @@ class _Reader:
             self.suite.lose("a test that is left with nothing to check", place)
             return
         question, others = self._question(variables)
-        case = {"input": question, "vars": others, "expected": checks.expected}
+        case: Json = {"input": question, "vars": others, "expected": checks.expected}
         case |= {"description": test.get("description"), "metadata": test["metadata"]}
         stored = test.get("providerOutput")
         self.suite.add_case(case, place, None if stored is None else {"answer": text_of(stored)})

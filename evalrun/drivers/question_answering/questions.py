@@ -136,7 +136,7 @@ def read_questions(
     placed = _cases(records, source.place("questions"), layout(None if file else columns), source, is_table=False)
     if file:
         in_file = layout(columns)
-        in_file.most_rows = None if getattr(source, "narrowed", False) else MAX_TRIALS
+        in_file.most_rows = None if source.narrowed else MAX_TRIALS
         placed += _cases(source.records(file, "questionsFile", in_file), file, in_file, source, is_table=is_table(file))
     _make_ids([case for _, case in placed if not case.id], source)
     cases = []

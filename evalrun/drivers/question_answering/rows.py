@@ -37,9 +37,10 @@ class RowReader:
         return {key: part for key, part in parts.items() if part} | record
 
     def _value(self, key: str, cell: str) -> Any:
-        read = _READERS.get(key, _variable if key.startswith("vars.") else str)
+        if key.startswith("vars."):
+            return _variable(cell)
         try:
-            value = read(cell)
+            value = _READERS[key](cell) if key in _READERS else cell
         except ValueError as error:
             raise ValueError(f"the cell for {key} {error}") from None
         if key in _FORBIDDING and (not cell.startswith("[") or value == [cell]):
