@@ -4,10 +4,10 @@ import json
 import re
 
 from evalrun.base.jsonio import Json, map_text, too_deep, well_formed
+from evalrun.base.reasoning import may_hold_reasoning, without_reasoning
 from evalrun.base.secrets import redact
 
-_REASONING_TAG = re.compile(r"<(/?)(?:think|thinking|reasoning)>", re.IGNORECASE)
-_FENCED = re.compile(r"```(?:json)?\s*(\{.*?\})\s*```", re.DOTALL | re.IGNORECASE)
+_FENCE_BEFORE_OBJECT = re.compile(r"```(?:json)?\s*+(?=\{)", re.IGNORECASE)
 _OBJECT_START = re.compile(r'\{\s*["}]')
 
 
@@ -22,24 +22,10 @@ def plural(count: int, noun: str) -> str:
 
 
 def strip_reasoning(text: str) -> str:
-    """Drops `<think>` blocks, including one whose opening or closing tag is missing."""
-    if "<" not in text or not _REASONING_TAG.search(text) or _is_one_object(text):
+    """The answer without the reasoning that a model or a platform has marked in it."""
+    if not may_hold_reasoning(text) or _is_one_object(text):
         return text
-    kept: list[str] = []
-    depth = position = 0
-    for tag in _REASONING_TAG.finditer(text):
-        if not tag[1]:
-            if not depth:
-                kept.append(text[position : tag.start()])
-            depth += 1
-        elif depth:
-            depth -= 1
-        else:
-            kept.clear()
-        position = tag.end()
-    if not depth:
-        kept.append(text[position:])
-    return "".join(kept).strip()
+    return without_reasoning(text)
 
 
 def find_json_object(reply: str) -> Json | None:
@@ -48,9 +34,8 @@ def find_json_object(reply: str) -> Json | None:
     Only the first opening brace is tried, so that a part of a cut-off object cannot pass for the whole.
     """
     text = strip_reasoning(reply)
-    fenced = None if text.lstrip().startswith("{") else _FENCED.search(text)
-    text = fenced[1] if fenced else text
-    start = _OBJECT_START.search(text)
+    fence = None if text.lstrip().startswith("{") else _FENCE_BEFORE_OBJECT.search(text)
+    start = _OBJECT_START.search(text, fence.end() if fence else 0)
     return _leading_object(text[start.start() :])[0] if start else None
 
 

@@ -92,7 +92,8 @@ def read_finish(reason: object) -> Finish:
     """A server that gives no reason has stopped. One that gives a reason that we do not know may not have."""
     if not reason:
         return "stop"
-    return _FINISHES.get("".join(filter(str.isalnum, str(reason).lower())), "unknown")
+    word = str(reason)
+    return _FINISHES.get(word) or _FINISHES.get("".join(filter(str.isalnum, word.lower())), "unknown")
 
 
 def content_text(content: object) -> str:

@@ -61,6 +61,18 @@ class StatusError(TrialError):
         self.response = response
 
 
+class BodyListener(Protocol):
+    def feed(self, chunk: bytes) -> bool:
+        """Returns True once the body has said that it is complete. Raises TrialError, or RetryableError."""
+
+    def broke_off(self, error: TrialError) -> TrialError:
+        """What to raise when no more comes: `error` itself, for as long as a retry would be harmless."""
+
+
+Listen = Callable[[Mapping[str, str]], BodyListener | None]
+"""Given the headers of a 2xx response, returns what hears its body as it comes, if anything needs to."""
+
+
 class Endpoint(Protocol):
     """A server's share of the run: its connections, its pace, and whether it has been given up on."""
 
@@ -73,6 +85,7 @@ class Endpoint(Protocol):
         log: TrialLog,
         permanent: Callable[[Response], bool] | None = None,
         *,
+        listen: Listen | None = None,
         check: Callable[[Response], None] | None = None,
     ) -> Response:
         """Returns a 2xx response, retrying what may mend. Raises TrialError, or StatusError.

@@ -16,18 +16,19 @@ _SIGNS = frozenset((*_FINISH_KEYS, *_NESTED_KEYS, "status"))
 _PASSING_FAULTS = ("overload", "rate_limit", "server_error", "api_error", "unavailable", "timeout")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Ending:
     finish: Finish
-    said: str
-    """The server's own words, such as `done_reason "length"`."""
+    key: str
+    reason: object
+    """The server's own word for it."""
 
     @classmethod
     def given(cls, key: str, reason: object) -> "Ending":
-        return cls(read_finish(reason), f'{key} "{excerpt(to_text(reason), 60)}"')
+        return cls(read_finish(reason), key, reason)
 
     def error(self, reply: str) -> TrialError:
-        quoted, kept = f"({self.said}): {excerpt(reply)}", {"reply": reply}
+        quoted, kept = f'({self.key} "{excerpt(to_text(self.reason), 60)}"): {excerpt(reply)}', {"reply": reply}
         if self.finish == "error":
             return RetryableError(f"the reply ended in an error {quoted}", kept)
         if self.finish == "unknown":
@@ -39,15 +40,21 @@ def find_ending(holder: Any) -> Ending | None:
     """The ending that a reply, an event or a message states, if it states one."""
     if not isinstance(holder, dict) or _SIGNS.isdisjoint(holder):
         return None
-    for place in (holder, *(_first(holder.get(key)) for key in _NESTED_KEYS)):
-        for key in _FINISH_KEYS:
-            if place.get(key):
-                return Ending.given(key, place[key])
-        status = place.get("status")
-        if status == "incomplete":
-            return Ending("length", 'status "incomplete"')
-        if status in ("failed", "cancelled") and place.get("object") == "response":
-            return Ending("error", f'status "{status}"')
+    if ending := _own_ending(holder):
+        return ending
+    for key in _NESTED_KEYS:
+        if key in holder and (ending := _own_ending(_first(holder[key]))):
+            return ending
+    return None
+
+
+def _own_ending(holder: Json) -> Ending | None:
+    for key in _FINISH_KEYS:
+        if holder.get(key):
+            return Ending.given(key, holder[key])
+    status = holder.get("status")
+    if status == "incomplete" or (status in ("failed", "cancelled") and holder.get("object") == "response"):
+        return Ending.given("status", status)
     return None
 
 
@@ -55,9 +62,9 @@ def find_error(reply: Any) -> Any:
     """What the reply's `error` holds, or that of its first choice. None when all is well."""
     if not isinstance(reply, dict):
         return None
-    if holds_something(reply.get("error")):
+    if "error" in reply and holds_something(reply["error"]):
         return reply["error"]
-    if "choices" in reply and holds_something(error := _first(reply["choices"]).get("error")):
+    if (error := _first(reply.get("choices")).get("error")) and holds_something(error):
         return error
     return 'status "error"' if reply.get("status") == "error" else None
 

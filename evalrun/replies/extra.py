@@ -10,71 +10,73 @@ from evalrun.replies.paths import EVERY_ITEM, Step
 MAX_EXTRA_BYTES = 1024 * 1024
 
 # The same in every reply of a chat endpoint, or of no use once the reply has been read.
-_CHAT_BOILERPLATE = {"id", "object", "created", "created_at", "system_fingerprint", "service_tier", "obfuscation"}
-_CHOICE_BOILERPLATE = {"index", "role", "finish_reason", "native_finish_reason", "stop_reason"}
-_CREDENTIAL = r"(?:(?:api|access|secret|private)[_-]?key|token|secret|passw(?:or)?d|authorization|cookie|credentials?)"
-_CREDENTIAL_KEY = re.compile(_CREDENTIAL + "$", re.IGNORECASE)
-_MAY_HOLD_CREDENTIAL = re.compile((_CREDENTIAL + '":"').encode(), re.IGNORECASE)
+_CHAT_BOILERPLATE: list[tuple[Step, ...]] = [
+    *((key,) for key in ("id", "object", "created", "created_at", "system_fingerprint", "service_tier", "obfuscation")),
+    *(("choices", 0, key) for key in ("index", "finish_reason", "native_finish_reason", "stop_reason")),
+    *(("choices", 0, key, "role") for key in ("message", "delta")),
+]
+_CREDENTIAL_KEY = re.compile(
+    r"(?:(?:api|access|secret|private)[_-]?key|token|secret|passw(?:or)?d|authorization|cookie|credentials?)$",
+    re.IGNORECASE,
+)
+# A tenth of the cost of looking at every key, which most replies can then be spared.
+_MAY_HOLD_CREDENTIAL = re.compile(rb'":"(?<=(?:key|ken|ret|ord|swd|ion|kie|ial|als)":")', re.IGNORECASE)
 _SHORTEST_CREDENTIAL = 8
 
-StepTree = dict[str | int | None, "StepTree | None"]
+_Tree = dict[Any, "_Tree | None"]
 """Paths with their common steps merged. A key of None is every item, and a value of None ends a path."""
 
 
-def step_tree(paths: Iterable[tuple[Step, ...]]) -> StepTree:
-    tree: StepTree = {}
-    for steps in sorted(paths, key=len):
-        branch: StepTree | None = tree
-        for number, step in enumerate(steps, 1):
-            if branch is not None:
-                key = None if step == EVERY_ITEM else step
-                assert not isinstance(key, slice)
-                branch = branch.setdefault(key, None if number == len(steps) else {})
-    return tree
+class Leftovers:
+    """A reply less the values at some paths, and less a chat endpoint's boilerplate."""
+
+    def __init__(self, read: list[tuple[Step, ...]]) -> None:
+        self._read = _tree(read)
+        self._read_of_chat = _tree(read + _CHAT_BOILERPLATE)
+
+    def of(self, reply: Any) -> Json:
+        if not isinstance(reply, dict):
+            return {}
+        is_chat = isinstance(reply.get("choices"), list) or reply.get("object") == "response"
+        return _without(reply, self._read_of_chat if is_chat else self._read, keeps_empty=not is_chat) or {}
 
 
-def leftovers(reply: Any, read: StepTree) -> Json:
-    """The reply less the values at the paths in `read`, and less a chat endpoint's boilerplate."""
-    if not isinstance(reply, dict):
-        return {}
-    rest: Json = _without(reply, read) or {}
-    if isinstance(reply.get("choices"), list) or reply.get("object") == "response":
-        rest = {key: value for key, value in rest.items() if key not in _CHAT_BOILERPLATE and value is not None}
-        if choices := _without_boilerplate(rest.pop("choices", None)):
-            rest["choices"] = choices
-    return rest
+def _tree(paths: list[tuple[Step, ...]]) -> _Tree:
+    root: _Tree = {}
+    for steps in paths:
+        *way, last = [None if step == EVERY_ITEM else step for step in steps]
+        branch: _Tree | None = root
+        for key in way:
+            branch = None if branch is None else branch.setdefault(key, {})
+        if branch is not None:
+            branch[last] = None
+    return root
 
 
-def _without(value: Any, read: StepTree | None) -> Any:
+def _without(value: Any, read: _Tree, keeps_empty: bool) -> Any:
     """None when nothing is left."""
-    if read is None:
-        return None
     if isinstance(value, dict):
         rest = {}
         for key, member in value.items():
             if key not in read:
-                rest[key] = member
-            elif (left := _without(member, read[key])) is not None:
+                if member or keeps_empty:
+                    rest[key] = member
+            elif (below := read[key]) and (left := _without(member, below, keeps_empty)) is not None:
                 rest[key] = left
         return rest or None
     if isinstance(value, list):
-        items = []
-        for index, item in enumerate(value):
-            steps = [step for step in (None, index, index - len(value)) if step in read]
-            items.append(_without(item, read[steps[0]]) if steps else item)
-        return items if any(item is not None for item in items) else None
+        items = list(value)
+        for step, below in read.items():
+            for index in _indexes(step, len(items)):
+                items[index] = below and _without(items[index], below, keeps_empty)
+        return items if items.count(None) < len(items) else None
     return value
 
 
-def _without_boilerplate(value: Any, depth: int = 0) -> Any:
-    """For the list of choices, each choice, and its message."""
-    if isinstance(value, list) and depth == 0:
-        choices = [_without_boilerplate(choice, 1) for choice in value]
-        return choices if any(choices) else None
-    if isinstance(value, dict) and depth <= 2:
-        members = {key: _without_boilerplate(member, depth + 1) for key, member in value.items()}
-        return {key: member for key, member in members.items() if member and key not in _CHOICE_BOILERPLATE}
-    return value
+def _indexes(step: object, length: int) -> Iterable[int]:
+    if step is None:
+        return range(length)
+    return [step] if isinstance(step, int) and -length <= step < length else []
 
 
 def keep_extra(output: Json, extra: Json) -> None:

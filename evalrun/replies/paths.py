@@ -33,7 +33,7 @@ class ReplyPath:
         if self._expression:
             return self._expression.find(document)
         for step in self._direct or ():
-            document = step_into(document, step)
+            document = _step_into(document, step)
         return document
 
     def find_passages(self, document: Any) -> Any:
@@ -43,12 +43,12 @@ class ReplyPath:
     def holders(self, document: Any) -> Iterator[Json]:
         """The objects on the way to the value, below the reply itself. The value too, if it is one."""
         for step in self.steps or ():
-            document = step_into(document, step)
+            document = _step_into(document, step)
             if isinstance(document, dict):
                 yield document
 
 
-def step_into(value: Any, step: Step) -> Any:
+def _step_into(value: Any, step: Step) -> Any:
     if isinstance(step, str):
         return value.get(step) if isinstance(value, dict) else None
     if isinstance(step, int) and isinstance(value, list) and -len(value) <= step < len(value):

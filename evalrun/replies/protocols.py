@@ -6,6 +6,10 @@ from evalrun.base.jsonio import Json
 from evalrun.replies.endings import holds_something
 from evalrun.replies.messages import is_aside, speaker
 from evalrun.replies.paths import ReplyPath
+from evalrun.replies.reader import ReplyReader
+
+TEXT_EVENTS = {"", "token", "delta", "chunk", "data", "text", "content", "answer"}
+"""The names of server-sent events whose plain text is a piece of the answer."""
 
 _NAME_KEYS = ("event", "type")
 _ERRORS = {"error", "exception", "abort", "response.failed", "run_error"}
@@ -28,6 +32,15 @@ def _names(event: Any) -> list[str]:
     return [event[key].lower() for key in _NAME_KEYS if isinstance(event.get(key), str)]
 
 
+def is_named(event: Any, name: str) -> bool:
+    return isinstance(event, dict) and event.get("type") == name
+
+
+def is_source(event: Any) -> bool:
+    """The AI SDK sends each source as an event of its own."""
+    return isinstance(event, dict) and event.get("type") in ("source", "source-url", "source-document")
+
+
 def error_in(event: Any) -> Any:
     """What an error event says. None for any other event."""
     if _ERRORS.isdisjoint(_names(event)):
@@ -35,9 +48,19 @@ def error_in(event: Any) -> Any:
     return event["error"] if holds_something(event.get("error")) else event
 
 
-def is_aside_event(event: Any) -> bool:
-    """Reasoning, tool traffic and others' turns are no part of the answer, though its path may fit them."""
-    return any(map(is_aside, _names(event))) or speaker(event) not in (None, "assistant")
+def piece_of(event: Any, at_path: Any, reader: ReplyReader) -> Any:
+    """The event's piece of the answer, or None. `at_path` is what the target's own path found there."""
+    piece = None if at_path is event or at_path is False else at_path
+    if piece is None:
+        piece = _ai_sdk_piece(event) if reader.has_main_path else _usual_piece(event)
+    if piece is None:
+        return None
+    # Reasoning, tool traffic and others' turns are no part of the answer, though its path may fit them.
+    message = piece[-1] if isinstance(piece, list) and piece else piece
+    holders = [event, *reader.main_path.holders(event), message]
+    if any(map(is_aside, _names(event))) or any(speaker(holder) not in (None, "assistant") for holder in holders):
+        return None
+    return None if isinstance(message, dict) and message.get("tool_calls") else piece
 
 
 def promises_end(event: Any) -> bool:
@@ -51,13 +74,13 @@ def is_end(event: Any) -> bool:
     return isinstance(event, dict) and (event.get("done") is True or not _ENDINGS.isdisjoint(_names(event)))
 
 
-def ai_sdk_piece(event: Any) -> Any:
+def _ai_sdk_piece(event: Any) -> Any:
     if isinstance(event, dict) and event.get("type") == "text-delta":
         return event.get("delta", event.get("textDelta"))
     return None
 
 
-def usual_piece(event: Any) -> Any:
+def _usual_piece(event: Any) -> Any:
     """The piece of answer in an event of a known shape, for a target with no path to it."""
     if not isinstance(event, dict):
         return None
@@ -75,8 +98,11 @@ def usual_piece(event: Any) -> Any:
         return event["delta"]
     if speaker(event) == "assistant" or {"content", "meta"} <= event.keys():
         return event.get("content")
-    return ai_sdk_piece(event)
+    return _ai_sdk_piece(event)
 
 
-def without_framing(leftovers: Json) -> Json:
+def without_framing(event: Any, leftovers: Json) -> Json:
+    """What an event adds to `output.extra`."""
+    if any(map(is_aside, _names(event))):
+        return {}
     return {key: value for key, value in leftovers.items() if key not in _FRAMING and value is not None}

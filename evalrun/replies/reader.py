@@ -10,7 +10,8 @@ from evalrun.contracts.target import TargetContext
 from evalrun.records.cost import read_usage
 from evalrun.replies import shapes
 from evalrun.replies.endings import Ending, find_ending, find_error, holds_something, reported_error
-from evalrun.replies.extra import keep_extra, leftovers, step_tree
+from evalrun.replies.extra import Leftovers, keep_extra
+from evalrun.replies.messages import unwrapped
 from evalrun.replies.objects import UNREADABLE
 from evalrun.replies.passages import read_passages
 from evalrun.replies.paths import ReplyPath
@@ -44,12 +45,13 @@ class ReplyReader:
                 self.paths[field] = ReplyPath(field)
         if spec.uses_our_names and self.kind == "question" and not spec.context:
             self.paths["passages"] = ReplyPath("passages")
+        self.main_path = self.paths[self.main_field]
         self.has_main_path = getattr(spec, self.main_field) not in (None, "@")
-        self.end_path = written("stream.end", spec.stream and spec.stream.end)
+        self.end_path = written("stream.end", spec.stream.end if spec.stream else None)
         self._document_id = written("documentId", spec.document_id)
         self._error_path = written("error", spec.error)
         self._finish_path = written("finish", spec.finish)
-        self._read = step_tree([("error",), *(path.steps for path in self.paths.values() if path.steps)])
+        self._leftovers = Leftovers([("error",), *(path.steps for path in self.paths.values() if path.steps)])
 
     def read(self, reply: Any, log: TrialLog) -> Json:
         """What `Target.respond` returns, from a whole reply of plain data. Raises TrialError."""
@@ -75,7 +77,7 @@ class ReplyReader:
         return found
 
     def leftovers(self, reply: Any) -> Json:
-        return {} if self.paths[self.main_field].steps == () else leftovers(reply, self._read)
+        return {} if self.main_path.steps == () else self._leftovers.of(reply)
 
     def account(self, found: Json, log: TrialLog) -> None:
         model, usage = found.get("model"), found.get("usage")
@@ -88,15 +90,17 @@ class ReplyReader:
             raise reported_error(error, reply)
 
     def ending(self, reply: Any, answer: Any = None) -> Ending | None:
-        """As the reply states it, or an object on the way to its answer, or the last message. The worst counts."""
+        """As the reply states it, or else an object on the way to its answer, or the last message."""
         if self._finish_path:
             reason = self._finish_path.find(reply)
             return Ending.given(self._finish_path.written, reason) if reason else None
-        holders = [reply, *self.paths[self.main_field].holders(reply)]
-        if isinstance(answer, list):
-            holders += answer[-1:]
-        endings = list(filter(None, map(find_ending, holders)))
-        return min(endings, key=lambda ending: ending.finish == "stop", default=None)
+        if ending := find_ending(reply):
+            return ending
+        last_message = answer[-1:] if isinstance(answer, list) else []
+        for holder in (*self.main_path.holders(reply), *last_message):
+            if isinstance(holder, dict) and (ending := find_ending(unwrapped(holder))):
+                return ending
+        return None
 
     def raise_unless_whole(self, ending: Ending | None, reply: Any) -> None:
         # In a prompt case, being cut off or filtered is an outcome that the driver scores.

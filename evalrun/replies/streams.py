@@ -3,12 +3,12 @@
 from typing import Any
 
 from evalrun.base.errors import RetryableError, TrialError
-from evalrun.base.jsonio import Json, encode, to_text
+from evalrun.base.jsonio import Json, to_text
 from evalrun.base.limits import MAX_REPLY_BYTES
 from evalrun.base.text import excerpt
 from evalrun.replies import protocols
 from evalrun.replies.endings import Ending, reported_error
-from evalrun.replies.messages import final_answer, speaker
+from evalrun.replies.messages import final_answer
 from evalrun.replies.reader import ReplyReader
 from evalrun.runtime.log import TrialLog
 
@@ -22,14 +22,16 @@ class StreamedReply:
         self._reader, self._log = reader, log
         self._keeps_last = bool(reader.spec.stream and reader.spec.stream.join == "last")
         self._pieces: list[str] = []
+        self._size = 0
         self._found: Json = {}
         self._extra: Json = {}
+        self._sources: list[Json] = []
         self._first_events: list[Any] = []
-        self._size = 0
+        self._step_start = 0
         self._ending: Ending | None = None
         self._awaits_end = reader.end_path is not None
-        self.ended = False
-        """Whether the stream has said that it is complete."""
+        self._has_ended = False
+        self._unnamed_texts = self._unnamed_objects = 0
 
     @property
     def has_begun(self) -> bool:
@@ -40,39 +42,67 @@ class StreamedReply:
         """Text is a piece of the answer. `at_s` is the trial's clock when the event came, if that was earlier."""
         if len(self._first_events) < _EVENTS_QUOTED:
             self._first_events.append(event)
-        if isinstance(event, str):
-            self._add_piece(event, at_s)
-            return
         try:
-            self._add_object(event, at_s)
+            if isinstance(event, str):
+                self._add_piece(event, at_s)
+            else:
+                self._add_object(event, at_s)
         except TrialError as error:
             raise self.failure(error) from None
 
+    def add_frame(self, data: Any, name: str, at_s: float | None) -> None:
+        """A server's event. Its name becomes the key `event`, and the key of data that is no object."""
+        if isinstance(data, dict):
+            self._unnamed_objects += not name
+            self.add({"event": name} | data if name else data, at_s)
+        elif isinstance(data, str) and not self._reader.has_main_path and name in protocols.TEXT_EVENTS:
+            self._unnamed_texts += not name
+            self.add(data, at_s)
+        elif name or isinstance(data, str):
+            self.add({"event": name, name or "message": data}, at_s)
+        else:
+            self.add(data, at_s)
+
+    def end(self) -> None:
+        """The stream has said `[DONE]`."""
+        self._has_ended |= self._reader.end_path is None
+
     def _add_object(self, event: Any, at_s: float | None) -> None:
         reader = self._reader
+        if protocols.is_source(event):
+            self._sources.append(event)
+            event = {"sources": self._sources}
         found = reader.find(event)
-        piece = found.pop(reader.main_field, None)
+        piece = protocols.piece_of(event, found.pop(reader.main_field, None), reader)
         self._remember(found)
         if (error := protocols.error_in(event)) is not None:
             raise reported_error(error, event)
         reader.raise_reported_error(event)
-        self._ending = _worse(self._ending, reader.ending(event))
-        if reader.end_path:
-            self.ended |= bool(reader.end_path.find(event))
-        else:
-            self._awaits_end |= protocols.promises_end(event)
-            self.ended |= self._ending is not None or protocols.is_end(event)
-
-        if piece is None and not reader.has_main_path:
-            piece = protocols.usual_piece(event)
-        elif piece is None:
-            piece = protocols.ai_sdk_piece(event)
-        if piece is None or piece is False:
-            self._extra |= protocols.without_framing(reader.leftovers(event))
-        elif not protocols.is_aside_event(event):
+        is_last = self._follow(event)
+        if piece is None or is_last or self._keeps_last:
+            self._extra |= protocols.without_framing(event, reader.leftovers(event))
+        # A closing event often repeats the whole answer.
+        if piece is not None and not (is_last and piece == "".join(self._pieces)):
             self._add_piece(piece, at_s)
-            if self.ended or self._keeps_last:
-                self._extra |= protocols.without_framing(reader.leftovers(event))
+
+    def _follow(self, event: Any) -> bool:
+        """Notes what the event says about the stream's course, and returns whether it is the closing one."""
+        ending = self._reader.ending(event)
+        # An agent's stream ends several steps, and one that was cut off spoils the whole.
+        if ending and (self._ending is None or self._ending.finish == "stop"):
+            self._ending = ending
+        if protocols.is_named(event, "start-step"):
+            self._step_start = len(self._pieces)
+        elif protocols.is_named(event, "reset-step"):
+            del self._pieces[self._step_start :]
+        if self._reader.end_path:
+            is_last = bool(self._reader.end_path.find(event))
+            self._has_ended |= is_last
+            return is_last
+        self._awaits_end |= protocols.promises_end(event)
+        is_last = protocols.is_end(event)
+        self._has_ended |= is_last or (ending is not None and not protocols.is_named(event, "finish-step"))
+        return is_last
 
     def _remember(self, found: Json) -> None:
         for field, value in found.items():
@@ -84,63 +114,50 @@ class StreamedReply:
                 self._found[field] = value
 
     def _add_piece(self, piece: Any, at_s: float | None) -> None:
-        if not isinstance(piece, str) and self._reader.kind != "question":
-            piece = to_text(piece)
-        elif not isinstance(piece, str):
-            last = piece[-1] if isinstance(piece, list) and piece else piece
-            if speaker(last) not in (None, "assistant") or (isinstance(last, dict) and last.get("tool_calls")):
-                return
-            piece = final_answer(piece)
-        if not piece:
+        text = final_answer(piece) if self._reader.kind == "question" else to_text(piece)
+        if not text:
             return
-        if not self._pieces:
-            self._note_first_token(at_s)
+        if at_s is None:
+            self._log.note_first_token()
+        elif self._log.first_token_ms is None:
+            self._log.first_token_ms = round(at_s * 1000, 3)
         if self._keeps_last:
             self._pieces.clear()
             self._size = 0
-        self._pieces.append(piece)
-        self._size += len(piece)
+        self._pieces.append(text)
+        self._size += len(text)
         if self._size > MAX_REPLY_BYTES:
+            self._pieces[:] = [excerpt(self._pieces[0])]
             raise TrialError(f"the reply is over the limit of {MAX_REPLY_BYTES >> 20} MB")
-
-    def _note_first_token(self, at_s: float | None) -> None:
-        if at_s is None:
-            self._log.note_first_token()
-        else:
-            self._log.first_token_ms = round(at_s * 1000, 3)
 
     def failure(self, error: TrialError) -> TrialError:
         """The error to end the trial with: it keeps the answer so far, and forbids a retry once there is one."""
-        self._settle()
-        if not self._pieces:
-            return error
-        return TrialError(str(error), {"reply": "".join(self._pieces)})
+        self._account()
+        return TrialError(str(error), {"reply": "".join(self._pieces)}) if self._pieces else error
 
-    def _settle(self) -> None:
-        self._reader.account(self._found, self._log)
-        self._found.pop("usage", None)
-        self._found.pop("model", None)
+    def _account(self) -> None:
+        spent = {field: self._found.pop(field, None) for field in ("usage", "model")}
+        self._reader.account(spent, self._log)
 
     def output(self) -> Json:
         """What `Target.respond` returns."""
-        self._settle()
+        self._account()
         text = "".join(self._pieces)
         if self._ending and self._ending.finish != "stop":
             raise self.failure(self._ending.error(text))
-        if self._awaits_end and not self.ended:
-            why = f"the stream broke off before its last event, after {len(text):,} characters of the answer"
+        if self._awaits_end and not self._has_ended:
+            why = f"the stream broke off before its closing event, after {len(text):,} characters of answer"
             raise self.failure(RetryableError(why))
-        if not text:
-            path = self._reader.paths[self._reader.main_field].written
-            began = encode(self._first_events).decode()
-            raise TrialError(
-                f'the stream has no piece of {self._reader.main_field} at the path "{path}". '
-                f'Set "{self._reader.main_field}" to the path in each event. It began: {excerpt(began, 300)}',
-                {"reply": began},
-            )
+        # Among many objects, a line of text such as "done" is no answer.
+        is_stray_text = 0 < self._unnamed_texts < self._unnamed_objects and self._reader.main_path.written != "@"
+        if not text or is_stray_text:
+            raise self._no_piece()
         return self._reader.output({self._reader.main_field: text} | self._found, self._extra)
 
-
-def _worse(before: Ending | None, now: Ending | None) -> Ending | None:
-    """An agent's stream ends several steps, and one that was cut off spoils the whole."""
-    return before if before and before.finish != "stop" else now or before
+    def _no_piece(self) -> TrialError:
+        field, began = self._reader.main_field, to_text(self._first_events)
+        return TrialError(
+            f'the stream has no piece of {field} at the path "{self._reader.main_path.written}". '
+            f'Set "{field}" to its path in an event. The first events: {excerpt(began, 300)}',
+            {"reply": began},
+        )

@@ -1,21 +1,20 @@
 """Any HTTP service, described by a request template and paths into its reply."""
 
-import re
 from typing import Any, Literal
 from urllib.parse import urlencode, urlsplit
 
-from evalrun.base.errors import TrialError, UsageError, nearest, unknown
-from evalrun.base.jsonio import Json, encode, to_text
+from evalrun.base.errors import UsageError, nearest, unknown
+from evalrun.base.jsonio import Json, digest, encode, to_text
 from evalrun.base.schema import Free
-from evalrun.contracts.http import Response
 from evalrun.contracts.requests import DecisionRequest, PromptRequest, QuestionRequest, Request, RequestKind
 from evalrun.contracts.target import Readiness, TargetContext
 from evalrun.records.cell_config import CellConfig
+from evalrun.replies.incoming import IncomingReply
 from evalrun.replies.reader import ReplyReader
 from evalrun.replies.specs import ReplySpec
 from evalrun.runtime.log import TrialLog
 from evalrun.targets.served import ServedSpec, ServedTarget
-from evalrun.targets.templates import Render, Templates, for_header, for_url
+from evalrun.targets.templates import Placeholder, Render, Templates, for_header, for_url
 from evalrun.transport.urls import expanded_headers, shown_url
 
 _OWN_VALUES: dict[RequestKind, tuple[str, ...]] = {
@@ -25,7 +24,6 @@ _OWN_VALUES: dict[RequestKind, tuple[str, ...]] = {
 }
 _COMMON_VALUES = ("caseId", "repeat", "cell", "label", "params")
 _LONGEST_TRACED_STORY = 2000
-_LOOKS_LIKE_JSON = re.compile(r'[\s\ufeff]*(\{|\[\s*["\[{])')
 
 
 class HttpSpec(ReplySpec, ServedSpec):
@@ -36,7 +34,7 @@ class HttpSpec(ReplySpec, ServedSpec):
 
 
 class HttpTarget(ServedTarget):
-    """Any HTTP service that answers in JSON or text."""
+    """Any HTTP service that answers in JSON, in text or as a stream."""
 
     name = "http"
     spec_model = HttpSpec
@@ -86,7 +84,8 @@ class HttpTarget(ServedTarget):
                     raise UsageError(
                         f'{self.context.place}: sends {{{{{name}}}}}, but the cell sets "{match}". Spell them alike.'
                     )
-        return Readiness()
+        values = {**cell, "cell": cell}
+        return Readiness(sent=digest({name: Placeholder(name).value(values) for name in self._templates.names}))
 
     async def respond(self, request: Request, log: TrialLog) -> Json:
         values = _values(request)
@@ -100,8 +99,9 @@ class HttpTarget(ServedTarget):
             if not self._traces_story and self._render_body:
                 body = self._without_unused(self._render_body(values | {"story": "{{story}}"}), request)
         log.trace.append({"stage": "http", "method": self.spec.method, "url": shown_url(url), "request": body})
-        response = await self.endpoint.send(self.spec.method, url, headers, content, log)
-        return self._reader.read(response.json() if self._reader.has_main_path else _text_or_json(response), log)
+        reply = IncomingReply(self._reader, log)
+        await self.endpoint.send(self.spec.method, url, headers, content, log, listen=reply.begin, check=reply.finish)
+        return reply.output
 
     def _without_unused(self, body: Any, request: Request) -> Any:
         """The default body has `history`, `messages` and `vars` only for a case that has them."""
@@ -129,17 +129,3 @@ def _encoded(body: Any, content_type: str) -> bytes:
     if "x-www-form-urlencoded" in content_type and isinstance(body, dict):
         return urlencode({key: to_text(value) for key, value in body.items() if value is not None}).encode()
     return body.encode() if isinstance(body, str) and "json" not in content_type else encode(body)
-
-
-def _text_or_json(response: Response) -> Any:
-    """Servers send JSON as text/plain too, and a JSON object must never pass for a plain answer."""
-    if response.body[:1] == b"{" or not response.headers.get("content-type", "").startswith("text/plain"):
-        return response.json()
-    text = response.text
-    try:
-        document = response.json()
-    except TrialError:
-        if not text or _LOOKS_LIKE_JSON.match(text):
-            raise
-        return text
-    return document if isinstance(document, dict | list) else text

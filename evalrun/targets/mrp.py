@@ -5,11 +5,11 @@ from typing import Any
 from urllib.parse import quote
 
 from evalrun.base.errors import TrialError
-from evalrun.base.jsonio import Json, encode, to_text
+from evalrun.base.jsonio import Json, digest, encode, to_text
 from evalrun.base.text import excerpt
 from evalrun.contracts.http import Response
 from evalrun.contracts.requests import Request
-from evalrun.contracts.target import TargetContext
+from evalrun.contracts.target import Readiness, TargetContext
 from evalrun.records.cell_config import CellConfig
 from evalrun.records.cost import read_usage, token_count
 from evalrun.runtime.log import TrialLog
@@ -39,6 +39,9 @@ class MrpTarget(ServedTarget):
         self.ready_headers = expanded_headers(spec.headers, context.services.variables, f"{context.place}.headers")
         self._headers = {"content-type": "application/json"} | self.ready_headers
         self._deletions: set[asyncio.Task[bool]] = set()
+
+    def check(self, cell: CellConfig) -> Readiness:
+        return Readiness(sent=digest({key: cell.get(key) for key in (*_WIRE_NAMES, "modelId")}))
 
     async def __aexit__(self, *exception: object) -> None:
         await asyncio.gather(*self._deletions)

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -21,6 +22,10 @@ from evalrun.contracts.target import Target, TargetContext, TargetSpec
 from evalrun.transport.urls import expanded_url, shown_url
 
 _GRACE_S = 5.0
+_LOG_BYTES_READ = 64_000
+_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)?|\(B)?")
+_ERROR_LINE = re.compile(r"(?:Caused by: |Exception in thread \S+ )?[\w.]*(?:Error|Exception)(?: \[\w+\])?:")
+_MENTIONS_ERROR = re.compile(r"\b(?:error|fatal|panic|critical)\b|ERR!", re.IGNORECASE)
 
 
 class ServedSpec(TargetSpec):
@@ -98,11 +103,16 @@ class ServedTarget(Target):
 
 
 def _tail(output: IO[bytes] | None) -> str:
+    """The server's error, and the last that it printed."""
     if output is None:
         return ""
-    output.seek(max(0, os.fstat(output.fileno()).st_size - 8000))
-    lines = output.read().decode(errors="replace").strip().splitlines()[-3:]
-    return f": {excerpt(' | '.join(lines), 400)}" if lines else ""
+    output.seek(max(0, os.fstat(output.fileno()).st_size - _LOG_BYTES_READ))
+    lines = [line for line in _ESCAPES.sub("", output.read().decode(errors="replace")).splitlines() if line.strip()]
+    # Node, Java and npm print the error first, and a stack or advice after it.
+    errors = [number for number, line in enumerate(lines) if _ERROR_LINE.match(line)]
+    mentions = [number for number, line in enumerate(lines) if _MENTIONS_ERROR.search(line) and not line[0].isspace()]
+    shown = sorted({*(errors[-1:] or mentions[:1]), *range(len(lines))[-3:]})
+    return ": " + " | ".join(excerpt(lines[number]) for number in shown) if shown else ""
 
 
 @contextmanager

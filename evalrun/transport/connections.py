@@ -1,30 +1,30 @@
-"""Single HTTP exchanges over shared connections: proxies, CAs, redirects and the reply size limit."""
+"""Single HTTP exchanges over shared connections: redirects, the reply size limit, and what a failure means."""
 
-import urllib.request
-from collections.abc import Mapping
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import cast
 
-import aiohttp
-import httpx
-from httpx_aiohttp import AiohttpTransport
-
-from evalrun.base.errors import TrialError
+from evalrun.base.errors import RetryableError, TrialError
 from evalrun.base.limits import MAX_REPLY_BYTES
-from evalrun.base.secrets import holds_secret, protect
+from evalrun.base.secrets import holds_secret
+from evalrun.base.text import excerpt
 from evalrun.base.version import VERSION
-from evalrun.contracts.http import Response
+from evalrun.contracts.http import BodyListener, Listen, Response
+from evalrun.transport.adapter import AiohttpTransport
+from evalrun.transport.compression import Unpacker
+from evalrun.transport.libraries import aiohttp, httpx
+from evalrun.transport.proxies import DEFAULT_PORTS, proxy_for
 from evalrun.transport.urls import basic_credentials, shown_url
 
 _MOST_REDIRECTS = 5
 _REDIRECTS = (301, 302, 303, 307, 308)
 _BASE_HEADERS = {"user-agent": f"evalrun/{VERSION}", "accept": "application/json, */*", "accept-encoding": "gzip"}
-# No read time-out: the trial's own deadline covers slow and dripping replies.
-_EXTENSIONS = {"timeout": {"connect": 20.0}}
-# Shorter than the five seconds after which many servers close an idle connection.
-_KEEP_ALIVE_S = 4.0
+# After a stream's last event, its connection can be used again if the body ends this soon.
+_LINGER_S = 0.02
 
-_parsed = lru_cache(maxsize=256)(httpx.URL)
+Origin = tuple[str, str, int | None]
 
 
 class NetworkError(TrialError):
@@ -36,91 +36,124 @@ class NetworkError(TrialError):
         self.retryable = retryable
 
 
+class _Address:
+    """A URL, with what each request would otherwise work out anew."""
+
+    def __init__(self, url: httpx.URL) -> None:
+        if url.scheme not in DEFAULT_PORTS or not url.host:
+            raise TrialError(f"{shown_url(str(url))} is not an HTTP address")
+        self.url = url
+        self.origin: Origin = (url.scheme, url.host, url.port)
+        self.login = (url.username, url.password) if url.userinfo else None
+
+
+@lru_cache(maxsize=256)
+def _address(url: str) -> _Address:
+    return _Address(httpx.URL(url))
+
+
+@lru_cache(maxsize=256)
+def _request_headers(own: tuple[tuple[str, str], ...]) -> httpx.Headers:
+    return httpx.Headers(_BASE_HEADERS | dict(own), encoding="utf-8")
+
+
 class Connections:
     """Talks to httpx's transport directly: a client's cookies would leak from one trial into the next."""
 
     def __init__(self) -> None:
-        self._transports: dict[tuple[str, str, int | None], AiohttpTransport] = {}
+        self._transports: dict[Origin, httpx.AsyncBaseTransport] = {}
 
     async def close(self) -> None:
         while self._transports:
             await self._transports.popitem()[1].aclose()
 
-    async def exchange(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None) -> Response:
+    async def exchange(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes | None, listen: Listen | None = None
+    ) -> Response:
         try:
-            address = _parsed(url)
+            address = _address(url)
             for _ in range(_MOST_REDIRECTS + 1):
-                response = await self._once(method, address, headers, body)
+                reply = await self._transport(address).handle_async_request(_request(method, address, headers, body))
+                response = await _received(reply, url, listen)
                 if response.status not in _REDIRECTS or "location" not in response.headers:
                     return response
-                previous, address = address, address.join(response.headers["location"])
+                previous, address = address, _Address(address.url.join(response.headers["location"]))
                 if response.status == 303:
                     method, body = "GET", None
-                if _origin(address) != _origin(previous):
+                if address.origin != previous.origin:
                     if body and holds_secret(body):
                         raise TrialError(f"{shown_url(url)} redirects to another host, and the body holds a secret")
                     headers = {name: value for name, value in headers.items() if name == "content-type"}
-        except (httpx.HTTPError, httpx.InvalidURL, aiohttp.ClientError, OSError) as error:
+        except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
             raise _network_error(error, url) from None
         raise TrialError(f"{shown_url(url)} redirects more than {_MOST_REDIRECTS} times")
 
-    async def _once(self, method: str, url: httpx.URL, headers: Mapping[str, str], body: bytes | None) -> Response:
-        sent = {**_BASE_HEADERS, **headers}
-        if url.userinfo:
-            sent.setdefault("authorization", basic_credentials(url.username, url.password))
-            url = url.copy_with(userinfo=b"")
-        origin = _origin(url)
-        transport = self._transports.get(origin) or self._transports.setdefault(origin, _transport_for(url))
-        # Given a stream, httpx leaves Host and Content-Length to aiohttp, which would work them out anyway.
-        request = httpx.Request(method, url, headers=sent, stream=httpx.ByteStream(body or b""), extensions=_EXTENSIONS)
-        request.read()
-        response = await transport.handle_async_request(request)
-        chunks, size = [], 0
-        # httpx's decoding layers cost a tenth of a whole trial, and most replies need none of them.
-        stream = cast(httpx.AsyncByteStream, response.stream)
-        try:
-            async for chunk in response.aiter_bytes() if "content-encoding" in response.headers else stream:
-                chunks.append(chunk)
-                if (size := size + len(chunk)) > MAX_REPLY_BYTES:
-                    raise TrialError(f"the reply is over the limit of {MAX_REPLY_BYTES >> 20} MB")
-        finally:
-            await stream.aclose()
-        return Response(response.status_code, response.headers, b"".join(chunks))
+    def _transport(self, address: _Address) -> httpx.AsyncBaseTransport:
+        if address.origin not in self._transports:
+            self._transports[address.origin] = AiohttpTransport(address.url, proxy_for(address.url))
+        return self._transports[address.origin]
 
 
-def _origin(url: httpx.URL) -> tuple[str, str, int | None]:
-    return url.scheme, url.host, url.port
+def _request(method: str, address: _Address, headers: Mapping[str, str], body: bytes | None) -> httpx.Request:
+    if address.login:
+        headers = {"authorization": basic_credentials(*address.login), **headers}
+    # Given a stream, httpx leaves Host and Content-Length to the transport.
+    sent = _request_headers(tuple(headers.items()))
+    request = httpx.Request(method, address.url, headers=sent, stream=httpx.ByteStream(body or b""))
+    request.read()
+    return request
 
 
-def _transport_for(url: httpx.URL) -> AiohttpTransport:
-    proxies = urllib.request.getproxies()
-    address = proxies.get(url.scheme) or proxies.get("all")
-    proxy = None
-    if address and not urllib.request.proxy_bypass(url.netloc.decode()):
-        proxy = httpx.Proxy(address if "://" in address else f"http://{address}")
-        if proxy.auth:
-            protect(proxy.auth[1])
-            basic_credentials(*proxy.auth)
-    # Loading the CAs takes tens of milliseconds, which plain HTTP need not pay.
-    uses_tls = url.scheme == "https" or (proxy is not None and proxy.url.scheme == "https")
-    limits = httpx.Limits(max_connections=None, keepalive_expiry=_KEEP_ALIVE_S)
-    return AiohttpTransport(verify=uses_tls, proxy=proxy, limits=limits)
+async def _received(reply: httpx.Response, url: str, listen: Listen | None) -> Response:
+    # httpx's own layers over headers and body cost a tenth of a whole trial.
+    headers = {name.decode("latin-1").lower(): value.decode(errors="replace") for name, value in reply.headers.raw}
+    stream = cast(httpx.AsyncByteStream, reply.stream)
+    listener = None
+    try:
+        if listen and 200 <= reply.status_code < 300:
+            listener = listen(headers)
+        return Response(reply.status_code, headers, await _body(aiter(stream), headers, listener))
+    except (httpx.HTTPError, RetryableError) as error:
+        fault = error if isinstance(error, TrialError) else _network_error(error, url)
+        raise (listener.broke_off(fault) if listener else fault) from None
+    finally:
+        await stream.aclose()
 
 
-def _network_error(error: BaseException, url: str) -> NetworkError:
-    cause = error.__cause__ or error
-    where = shown_url(url)
+async def _body(chunks: AsyncIterator[bytes], headers: Mapping[str, str], listener: BodyListener | None) -> bytes:
+    unpacker = Unpacker.for_encoding(headers["content-encoding"]) if "content-encoding" in headers else None
+    parts, size = [], 0
+    async for received in chunks:
+        chunk = unpacker.unpack(received) if unpacker else received
+        if (size := size + len(chunk)) > MAX_REPLY_BYTES:
+            raise TrialError(f"the reply is over the limit of {MAX_REPLY_BYTES >> 20} MB")
+        parts.append(chunk)
+        if listener and chunk and listener.feed(chunk):
+            with suppress(TimeoutError, httpx.HTTPError):
+                async with asyncio.timeout(_LINGER_S):
+                    await anext(chunks, None)
+            return b"".join(parts)
+    if unpacker:
+        unpacker.finish()
+    return b"".join(parts)
+
+
+def _network_error(error: Exception, url: str) -> NetworkError:
+    cause, where = error.__cause__ or error, shown_url(url)
+    if isinstance(cause, aiohttp.ClientHttpProxyError):
+        remedy = " Put its user and password in HTTPS_PROXY." if cause.status == 407 else ""
+        why = f"the proxy answered HTTP {cause.status} when asked to connect to {where}.{remedy}"
+        return NetworkError(why, unreachable=True, retryable=cause.status not in (401, 403, 407))
     if isinstance(cause, aiohttp.ClientSSLError):
-        return NetworkError(
-            f"TLS with {where} failed ({cause.os_error}). For a private CA, set SSL_CERT_FILE.",
-            unreachable=True,
-            retryable=False,
-        )
+        why = f"TLS with {where} failed ({cause.os_error}). For a private CA, set SSL_CERT_FILE."
+        return NetworkError(why, unreachable=True, retryable=False)
     if isinstance(cause, aiohttp.ClientConnectorError):
         refused = isinstance(cause.os_error, ConnectionRefusedError)
         through = " through the proxy" if isinstance(cause, aiohttp.ClientProxyConnectionError) else ""
-        why = "connection refused. Is the server running?" if refused else cause.os_error
+        why = "connection refused. Is the server running?" if refused else str(cause.os_error)
         return NetworkError(f"cannot connect to {where}{through}: {why}", unreachable=True)
-    if isinstance(error, httpx.ConnectTimeout):
+    if isinstance(cause, aiohttp.ConnectionTimeoutError):
         return NetworkError(f"cannot connect to {where}: no answer", unreachable=True)
-    return NetworkError(f"the exchange with {where} broke off: {cause or type(cause).__name__}", unreachable=False)
+    # The text of a ClientResponseError holds the whole URL.
+    said = cause.message if isinstance(cause, aiohttp.ClientResponseError) else str(cause) or type(cause).__name__
+    return NetworkError(f"the exchange with {where} broke off: {excerpt(said)}", unreachable=False)

@@ -1,18 +1,16 @@
 """When to send, when to try again, and when to give a server up."""
 
 import asyncio
-import math
 import random
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
+from dataclasses import dataclass
 
 from evalrun.base.errors import RetryableError, TrialError
 from evalrun.base.text import excerpt
-from evalrun.contracts.http import Response, StatusError
+from evalrun.contracts.http import Listen, Response, StatusError
 from evalrun.runtime.log import TrialLog
+from evalrun.transport import faults
 from evalrun.transport.connections import Connections, NetworkError
 from evalrun.transport.pacing import Pacing
 from evalrun.transport.urls import shown_url
@@ -20,6 +18,16 @@ from evalrun.transport.urls import shown_url
 _LASTING_FAULTS_TO_GIVE_UP = 5
 _FIRST_BACKOFF_S = 0.5
 _LONGEST_BACKOFF_S = 8.0
+
+
+@dataclass(frozen=True)
+class _Fault:
+    error: TrialError
+    retryable: bool
+    lasting: bool = False
+    """Whether the requests of other trials would meet it too."""
+    throttled: bool = False
+    asked_wait_s: float | None = None
 
 
 class HttpEndpoint:
@@ -32,6 +40,7 @@ class HttpEndpoint:
         self._retries = retries
         self._interval_s = 60 / requests_per_minute if requests_per_minute else 0.0
         self._held_until = 0.0
+        self._has_answered = False
         self._lasting_faults = 0
         self._last_lasting_fault = ""
 
@@ -44,45 +53,53 @@ class HttpEndpoint:
         log: TrialLog,
         permanent: Callable[[Response], bool] | None = None,
         *,
+        listen: Listen | None = None,
         check: Callable[[Response], None] | None = None,
     ) -> Response:
         attempt = 0
         while True:
             if self._interval_s or self._held_until or self._lasting_faults:
                 await self._await_turn(log)
-            fault: TrialError
             try:
-                exchange = self._connections.exchange(method, url, headers, body)
+                exchange = self._connections.exchange(method, url, headers, body, listen)
                 response = await (_within(log.call_limit_s, exchange, url) if log.call_limit_s else exchange)
-                if check and 200 <= response.status < 300:
-                    check(response)
-            except RetryableError as error:
-                fault, lasting, retryable, asked_wait, throttled = error, False, True, None, False
-            except NetworkError as error:
-                fault, lasting, retryable, asked_wait = error, error.unreachable, error.retryable, None
-                throttled = False
-            else:
                 if 200 <= response.status < 300:
-                    self._lasting_faults = 0
+                    self._lasting_faults, self._has_answered = 0, True
+                    if check:
+                        check(response)
                     return response
-                said = excerpt(response.text, 300) or "(no body)"
-                fault = StatusError(f"HTTP {response.status} from {shown_url(url)}: {said}", response)
-                lasting, throttled = _will_not_mend(response), response.status == 429
-                retryable = _may_mend(response) and not lasting and not (permanent and permanent(response))
-                asked_wait = retry_after(response.headers)
-
-            wait = _backoff(attempt) if asked_wait is None else asked_wait
-            if not retryable or attempt >= self._retries or wait >= log.seconds_left():
-                if retryable and asked_wait and asked_wait >= log.seconds_left():
-                    fault.args = (f"{fault} (Retry-After asks for {asked_wait:.0f} s, past the time limit)",)
-                if lasting:
-                    self._lasting_faults, self._last_lasting_fault = self._lasting_faults + 1, str(fault)
-                raise fault
-            if throttled:
-                self._held_until = max(self._held_until, time.monotonic() + wait)
-            log.trace.append({"stage": "retry", "outcome": str(fault), "waitMs": round(wait * 1000)})
-            await log.wait(wait)
+                fault = self._refusal(response, url, permanent)
+            except NetworkError as error:
+                fault = _Fault(error, retryable=error.retryable, lasting=error.unreachable)
+            except RetryableError as error:
+                fault = _Fault(error, retryable=True)
+            await self._wait_or_raise(fault, attempt, log)
             attempt += 1
+
+    def _refusal(self, response: Response, url: str, permanent: Callable[[Response], bool] | None) -> _Fault:
+        said = excerpt(response.text, 300) or "(no body)"
+        lasting = faults.is_lasting(response, has_answered=self._has_answered)
+        return _Fault(
+            StatusError(f"HTTP {response.status} from {shown_url(url)}: {said}", response),
+            retryable=faults.is_retryable(response) and not lasting and not (permanent and permanent(response)),
+            lasting=lasting,
+            throttled=response.status == 429,
+            asked_wait_s=faults.retry_after(response.headers),
+        )
+
+    async def _wait_or_raise(self, fault: _Fault, attempt: int, log: TrialLog) -> None:
+        error, asked_s = fault.error, fault.asked_wait_s
+        wait = _backoff(attempt) if asked_s is None else asked_s
+        if not fault.retryable or attempt >= self._retries or wait >= log.seconds_left():
+            if fault.retryable and asked_s and asked_s >= log.seconds_left():
+                error.args = (f"{error} (Retry-After asks for {asked_s:.0f} s, past the time limit)",)
+            if fault.lasting:
+                self._lasting_faults, self._last_lasting_fault = self._lasting_faults + 1, str(error)
+            raise error
+        if fault.throttled:
+            self._held_until = max(self._held_until, time.monotonic() + wait)
+        log.trace.append({"stage": "retry", "outcome": str(error), "waitMs": round(wait * 1000)})
+        await log.wait(wait)
 
     async def probe(self, method: str, url: str, headers: Mapping[str, str], seconds: float) -> bool:
         try:
@@ -113,29 +130,5 @@ async def _within(seconds: float, exchange: Awaitable[Response], url: str) -> Re
         raise TrialError(f"{shown_url(url)} gave no whole reply within {seconds:g} s") from None
 
 
-def _may_mend(response: Response) -> bool:
-    return response.status in (408, 409, 429) or response.status >= 500
-
-
-def _will_not_mend(response: Response) -> bool:
-    return response.status in (401, 402, 403, 407) or (
-        response.status == 429 and b"insufficient_quota" in response.body
-    )
-
-
 def _backoff(attempt: int) -> float:
     return min(_FIRST_BACKOFF_S * 2.0 ** min(attempt, 10), _LONGEST_BACKOFF_S) * random.uniform(0.5, 1.0)
-
-
-def retry_after(headers: Mapping[str, str]) -> float | None:
-    """The seconds that the server asks for: `retry-after-ms`, then `Retry-After` as seconds or a date."""
-    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
-        with suppress(ValueError):
-            seconds = float(headers.get(name, "")) / per_second
-            if math.isfinite(seconds) and seconds >= 0:
-                return seconds
-    try:
-        date = parsedate_to_datetime(headers.get("retry-after", ""))
-    except (ValueError, OverflowError):
-        return None
-    return max(0.0, (date.replace(tzinfo=date.tzinfo or UTC) - datetime.now(UTC)).total_seconds())

@@ -3,12 +3,15 @@
 import base64
 import re
 from collections.abc import Mapping
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, unquote_plus, urlsplit
 
 from evalrun.base.errors import UsageError
-from evalrun.base.secrets import Variables, protect, redact
+from evalrun.base.secrets import SOUNDS_SECRET, VARIABLE, Variables, protect, redact
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_SHORTEST_TOKEN = 8
+# "completions", "generateContent", "HR", "v1beta", "llama3", "4o" and "2024".
+_WORD = re.compile(r"[A-Z]?[a-z]{0,13}(?:[A-Z][a-z]{2,12}){0,3}|[A-Z]{1,6}|[a-z]{0,8}\d|[a-z]{0,2}\d{1,4}[a-z]{0,5}")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
@@ -38,11 +41,33 @@ def _checked_url(url: str, place: str) -> str:
 
 
 def expanded_url(url: str, variables: Variables, place: str) -> str:
-    """A variable in the part before the query is an address, to be shown. One in the query may be a key."""
+    """A variable before the query is an address, shown less any token in it. One in the query may be a key."""
     start, mark, query = url.partition("?")
+    for name in VARIABLE.findall(start):
+        if not name.upper().endswith("_ID"):
+            for token in _tokens_in(
+                variables.get(name, place, secret=False), is_start=start.startswith(f"${{{name}}}")
+            ):
+                protect(token)
     start = variables.expand(start, place, secret=False)
     variables.protect_within(dict(parse_qsl(f"{start.partition('?')[2]}&{query}")), place)
     return _checked_url(start + mark + variables.expand(query, place), place)
+
+
+def _tokens_in(value: str, *, is_start: bool) -> list[str]:
+    """The parts of a variable's path and query that are no words, versions or dates, as in /hooks/9f2c41d7e0."""
+    if is_start:
+        value = re.sub(r"^(?:\w+://)?[^/?#]*", "", value)
+    parts = [part.partition("=")[2] or part for part in re.split("[/?&#;]", value)]
+    spellings = {spelling for part in parts for spelling in (part, unquote(part), unquote_plus(part))}
+    return [part for part in spellings if len(part) >= _SHORTEST_TOKEN and not _is_wording(part)]
+
+
+def _is_wording(part: str) -> bool:
+    words = re.split("[-_.:, ]", part)
+    if len(words) > 1 and (SOUNDS_SECRET.search(part) or words[0] in ("sk", "tok")):
+        return False
+    return all(map(_WORD.fullmatch, words))
 
 
 def check_header(name: str, value: str, place: str) -> None:
