@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import math
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any
 
 from evalrun.base.errors import describe
 from evalrun.benchmark.results import BenchmarkRun, BenchmarkSummary
+from evalrun.benchmark.returns import is_stream, read_score, read_to_the_end, read_tokens
 from evalrun.records.cost import Pricing
 
 Clock = Callable[[], float]
@@ -20,13 +20,35 @@ _Resolve = Callable[[Awaitable[Any]], Awaitable[Any]]
 class BenchmarkCase:
     """`execute` takes nothing. The other two take its result, and give a score and (input, output) tokens.
 
-    Each may be plain or async.
+    Each may be plain or async. A stream from `execute` is read to its end, and its result is the list of pieces.
     """
 
     name: str
     execute: Callable[[], Any]
     score_output: Callable[[Any], Any] | None = None
     estimate_tokens: Callable[[Any], Any] | None = None
+    pricing: Pricing | None = None
+    """Replaces the benchmark's."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str):
+            raise TypeError(f"a case's name is text, not {_kind(self.name)}: write BenchmarkCase(name, execute)")
+        for field in ("execute", "score_output", "estimate_tokens"):
+            function = getattr(self, field)
+            if not callable(function) and (function is not None or field == "execute"):
+                raise TypeError(
+                    f'{field} of "{self.name}" is {_kind(function)}, not a function: pass it without calling it'
+                )
+        _require_pricing(self.pricing)
+
+
+def _kind(value: object) -> str:
+    return "None" if value is None else f"of type {type(value).__name__}"
+
+
+def _require_pricing(pricing: object) -> None:
+    if not isinstance(pricing, Pricing | None):
+        raise TypeError(f"pricing is {_kind(pricing)}: write Pricing(0.15, 0.60), in US dollars a million tokens")
 
 
 class Evaluator:
@@ -92,9 +114,16 @@ async def _compare(
 ) -> list[BenchmarkSummary]:
     if isinstance(runs, bool) or not isinstance(runs, int) or runs < 1:
         raise ValueError(f"runs must be a whole number of 1 or more, not {runs!r}")
+    _require_pricing(pricing)
+    if not (now is None or callable(now)):
+        raise TypeError(f"now is {_kind(now)}: pass a function that gives the time in milliseconds")
+    if not isinstance(cases, Iterable):
+        raise TypeError(f"cases is {_kind(cases)}: pass a list of BenchmarkCase")
     clock = now or (lambda: time.perf_counter() * 1000)
     summaries = []
     for case in cases:
+        if not hasattr(case, "execute"):
+            raise TypeError(f"a case is {_kind(case)}: write BenchmarkCase(name, execute)")
         summaries.append(
             BenchmarkSummary.of(case.name, [await _run_once(case, pricing, clock, resolve) for _ in range(runs)])
         )
@@ -110,25 +139,19 @@ async def _run_once(case: BenchmarkCase, pricing: Pricing | None, now: Clock, re
     try:
         try:
             result = await call(case.execute)
+            result = await call(read_to_the_end, result) if is_stream(result) else result
         finally:
             duration_ms = now() - started
         score = await call(case.score_output, result) if case.score_output else None
         tokens = await call(case.estimate_tokens, result) if case.estimate_tokens else None
-        if score is not None and not math.isfinite(score):
-            raise ValueError(f"score_output gave {score!r}, which is not a finite number")
-        read, written = (None, None) if tokens is None else _token_pair(tokens)
+        quality = None if score is None else read_score(score)
+        read, written = (None, None) if tokens is None else read_tokens(tokens)
     except _NeedsArun:
         raise
     except (Exception, SystemExit, asyncio.CancelledError) as error:
         if _inside_a_loop() and (task := asyncio.current_task()) and task.cancelling():
             raise
         return BenchmarkRun(duration_ms=duration_ms, success=False, error=describe(error))
+    pricing = getattr(case, "pricing", None) or pricing
     cost = pricing.cost(read, written) if pricing and read is not None and written is not None else None
-    return BenchmarkRun(duration_ms, True, None if score is None else float(score), read, written, cost)
-
-
-def _token_pair(tokens: Any) -> tuple[int, int]:
-    read, written = tokens
-    if not all(math.isfinite(count) and count >= 0 for count in (read, written)):
-        raise ValueError(f"estimate_tokens gave {tokens!r}, not two counts of 0 or more")
-    return read, written
+    return BenchmarkRun(duration_ms, True, quality, read, written, cost)

@@ -37,7 +37,13 @@ def load_cases(file: Path) -> tuple[list[BenchmarkCase], Pricing | None]:
         ]
         place = f"{file}: line {lines[-1]}" if lines else file
         raise UsageError(f"{place}: {describe(error)}. Mend the file, so that it can be imported.") from error
-    if not cases or not all(isinstance(case, BenchmarkCase) for case in cases):
+    for index, case in enumerate(cases):
+        if not isinstance(case, BenchmarkCase):
+            kind = type(case).__name__
+            raise UsageError(
+                f"{file}: cases[{index}] is of type {kind}. Define cases = [BenchmarkCase(name, execute)]."
+            )
+    if not cases:
         raise UsageError(f"{file}: has no benchmark cases. Define cases = [BenchmarkCase(name, execute), ...].")
     pricing = getattr(module, "pricing", None)
     if not isinstance(pricing, Pricing | None):

@@ -13,19 +13,28 @@ def bench(
     file: Annotated[Path, Argument(metavar="FILE.py", help="Defines `cases`, and perhaps `pricing`.")],
     runs: Annotated[int, Option(metavar="N", min=1, help="Runs of each case, one after another.")] = 1,
     json: Annotated[bool, Option("--json", help="Print JSON instead of the table.")] = False,
+    minimums: Annotated[
+        list[str] | None, Option("--min", metavar="METRIC=V", help="Fail a case below this value.")
+    ] = None,
+    maximums: Annotated[
+        list[str] | None, Option("--max", metavar="METRIC=V", help="Fail a case above this value.")
+    ] = None,
 ) -> None:
     """Time, score and price the cases in a Python file, side by side.
 
-    Exits 3 when a case has no successful run.
+    Exits 1 when a case misses a limit, and 3 when one could not be measured.
     """
+    from evalrun.api.flags import limits
     from evalrun.base.jsonio import to_text
     from evalrun.base.text import excerpt
     from evalrun.benchmark.evaluator import Evaluator
     from evalrun.benchmark.files import as_json, load_cases
+    from evalrun.benchmark.limits import Limits
     from evalrun.cli.workspace import open_workspace
     from evalrun.records.metrics import show_value
     from evalrun.report.destinations import writing
 
+    gate = Limits({name: (limit.min, limit.max) for name, limit in limits(minimums, maximums).items()})
     with open_workspace() as workspace:
         cases, pricing = load_cases(file)
         summaries = Evaluator().compare(cases, runs, pricing)
@@ -50,4 +59,9 @@ def bench(
         for summary in summaries:
             if error := next((run.error for run in summary.runs if run.error), None):
                 workspace.err.note(f"{summary.case_name} failed: {excerpt(error)}")
-    raise typer.Exit(Exit.GOOD if all(summary.success_rate for summary in summaries) else Exit.NOT_MEASURED)
+        misses = [miss for summary in summaries for miss in gate.missed_by(summary)]
+        for miss in misses:
+            workspace.err.note(miss.message)
+    if not all(summary.success_rate for summary in summaries):
+        raise typer.Exit(Exit.NOT_MEASURED)
+    raise typer.Exit(max((miss.exit_code for miss in misses), default=Exit.GOOD))

@@ -98,3 +98,86 @@ def test_the_callers_own_mistakes_and_cancellation_do_escape():
     asyncio.run(inside())
     with pytest.raises(ValueError, match="runs"):
         Evaluator().run(slow, runs=0)
+
+
+@pytest.mark.parametrize(
+    ("tokens", "cost"),
+    [
+        ({"input_tokens": 1000, "output_tokens": 500}, 0.007),
+        ({"completion_tokens": 500, "prompt_tokens": 1000, "total_tokens": 1500}, 0.007),
+        ({"output": 500, "input": 1000}, 0.007),
+        ({"inputTokens": 0, "outputTokens": 0}, 0),
+    ],
+)
+def test_a_case_may_have_its_own_pricing_and_give_its_tokens_by_name(tokens, cost):
+    own = BenchmarkCase("own", int, estimate_tokens=lambda out: tokens, pricing=Pricing(2, 10))
+    shared = BenchmarkCase("shared", int, estimate_tokens=lambda out: tokens)
+    summaries = Evaluator().compare([own, shared], pricing=Pricing(4, 20))
+    assert [summary.average_cost for summary in summaries] == [cost, 2 * cost]
+
+
+def test_a_stream_is_read_to_its_end_and_timed():
+    clock = Clock()
+
+    def plain():
+        yield clock.spend(50, "a")
+        yield clock.spend(150, "b")
+
+    async def asynchronous():
+        for piece in plain():
+            yield piece
+
+    def breaks_off():
+        yield "a"
+        throw()
+
+    cases = [BenchmarkCase("c", stream, lambda out: out == ["a", "b"]) for stream in (plain, asynchronous, breaks_off)]
+    summaries = Evaluator().compare(cases, now=clock)
+    assert [(s.average_duration_ms, s.average_quality_score) for s in summaries] == [(200, 1), (200, 1), (None, None)]
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda: BenchmarkCase("c", "result"), "pass it without calling it"),
+        (lambda: BenchmarkCase(int, "c"), "name is text"),
+        (lambda: BenchmarkCase("c", int, pricing=(1, 2)), "write Pricing"),
+        (lambda: Evaluator().run(BenchmarkCase("c", int), pricing={"input": 1}), "write Pricing"),
+        (lambda: Evaluator().run(int), "write BenchmarkCase"),
+        (lambda: Evaluator().compare(BenchmarkCase("c", int)), "pass a list"),
+    ],
+)
+def test_a_wrong_type_is_named(mistake, message):
+    with pytest.raises(TypeError, match=message):
+        mistake()
+
+
+@pytest.mark.parametrize("given", ["good", 1.5j, {"tokens": 3}, (1, 2, 3)])
+def test_a_wrong_return_value_is_named(given):
+    scored, counted = BenchmarkCase("c", int, lambda out: given), BenchmarkCase("c", int, None, lambda out: given)
+    errors = [summary.runs[0].error for summary in Evaluator().compare([scored, counted])]
+    assert f"score_output gave {given!r}. It must give" in errors[0]
+    assert f"estimate_tokens gave {given!r}. It must give" in errors[1]
+
+
+@pytest.mark.parametrize(
+    ("flags", "code", "message"),
+    [
+        ("--min averageQualityScore=0.5 --min success_rate=0.5", 0, ""),
+        ("--min averageQualityScore=0.8 --min successRate=0.5", 1, "flaky: averageQualityScore is 0.75, under"),
+        ("--max latencyP95Ms=0 --min successRate=0", 1, "over the maximum of 0"),
+        ("--min averageQualityScore=0.5", 3, "some runs failed"),
+        ("--max averageCost=1 --min successRate=0", 3, "has no value"),
+        ("--max latencyP95=1", 2, 'Did you mean "latencyP95Ms"?'),
+        ("--min successRate=90", 2, "Write 80% as 0.8"),
+    ],
+)
+def test_limits_on_the_command_line(project, flags, code, message):
+    source = """
+        from evalrun import BenchmarkCase
+
+        divisors = iter([1, 0, 2])
+        cases = [BenchmarkCase("flaky", lambda: 1 / next(divisors), float)]
+    """
+    outcome = project.run("bench", project.write("cases.py", source), "--runs", 3, *flags.split())
+    assert (outcome.code, message in outcome.text) == (code, True)

@@ -1,13 +1,18 @@
 """A prompt case: the frozen state, and the step that is expected."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from evalrun.base.jsonio import Json
 from evalrun.base.schema import Free, FreeObject, Model, Name, Text
 from evalrun.contracts.specs import CaseSpec, PricedCellSpec, SuiteSpec
+from evalrun.drivers.decisions.matrix_file import MatrixFile
 from evalrun.drivers.decisions.spelling import AnySpelling
 from evalrun.drivers.prompt.matchers import MatcherSpec
+
+Mode = Literal["native", "envelope", "hybrid"]
 
 
 class ToolSpec(Model):
@@ -77,6 +82,23 @@ class ExpectSpec(Model):
                 raise ValueError(f'"{key}" can only hold for the kind "{kind}", not "{self.kind}". Change one.')
         return self
 
+    def matchers(self) -> Iterator[MatcherSpec]:
+        for action in self.actions:
+            yield from action.params.values()
+        if self.message:
+            yield self.message
+        yield from self.payload.values()
+        for branch in self.any_of:
+            yield from branch.matchers()
+
+
+def branches(expect: Json) -> list[Json]:
+    return [leaf for branch in expect["anyOf"] for leaf in branches(branch)] if expect.get("anyOf") else [expect]
+
+
+def expected_kinds(expect: Json) -> list[str]:
+    return sorted({branch["kind"] for branch in branches(expect)})
+
 
 class PromptCaseSpec(CaseSpec):
     agent: Name | None = None
@@ -89,14 +111,20 @@ def _lower(value: Any) -> Any:
 
 
 class PromptCell(PricedCellSpec):
-    tool_calling_mode: Literal["native", "envelope"] = "native"
+    tool_calling_mode: Mode = "native"
     response_format: Annotated[Literal["json", "text", "any"], BeforeValidator(_lower)] | None = None
     effort_level: Name | None = None
+
+
+class PromptMatrixFile(MatrixFile):
+    cells: list[PromptCell] = []
 
 
 class PromptSuiteSpec(SuiteSpec):
     cases: list[Any] = Field(default=[], json_schema_extra={"items": {"$ref": "#/$defs/PromptCaseSpec"}})
     cases_file: Name | None = None
+    matrix_file: Name | None = None
+    ignore_case: bool = False
     tools: list[ToolSpec] = []
     cells: list[PromptCell] | None = None
     plugin_combos: list[PromptCell] | None = None

@@ -1,4 +1,4 @@
-"""Turns a case's input into the messages and tools of one call, natively or with a JSON envelope."""
+"""Turns a case's input into the messages and tools of one call, natively, with a JSON envelope, or both."""
 
 import re
 from collections.abc import Iterable
@@ -11,12 +11,21 @@ from evalrun.drivers.sandbox import names_in, render
 from evalrun.records.cell_config import CellConfig
 
 _LONGEST_TOOL_NAME = 64
-_ENVELOPE = """Reply with one JSON object and nothing else. Its forms are:
-- to call tools: {"nextStep": {"type": "Actions", "actions": [{"name": "<tool>", "params": {<its parameters>}}]}}
+_PAYLOAD_NAMES = ("payload", "_CURRENT_PAYLOAD")
+_STEPS_WITHOUT_TOOLS = """\
 - to hand over to a sub-agent: {"nextStep": {"type": "Sub-Agent", "subAgent": {"name": "<sub-agent>"}}}
 - to speak to the user: {"nextStep": {"type": "Chat"}, "message": "<what you say>"}
 - when the task is done: {"taskComplete": true, "message": "<the result>"}
 To change the payload, add "payloadChangeRequest": {<the changes>}."""
+_ENVELOPE = (
+    "Reply with one JSON object and nothing else. Its forms are:\n"
+    '- to call tools: {"nextStep": {"type": "Actions", "actions": [{"name": "<tool>", "params": {<its parameters>}}]}}'
+    f"\n{_STEPS_WITHOUT_TOOLS}"
+)
+_HYBRID = (
+    "To use a tool, call it directly. For any other step, reply with one JSON object and nothing else. Its forms are:"
+    f"\n{_STEPS_WITHOUT_TOOLS}"
+)
 
 
 class ToolNames:
@@ -68,6 +77,8 @@ def build_chat(case_input: Json, data: Json, cell: CellConfig) -> tuple[ChatRequ
         request.tools = [tool | {"name": names.sent(tool["name"])} for tool in tools]
         request.tool_choice = names.sent(choice) if choice else None
         messages = [_as_native(message, names) for message in history]
+        if cell.get("toolCallingMode") == "hybrid":
+            system.append(_HYBRID)
     if system:
         messages.insert(0, {"role": "system" if messages else "user", "content": "\n\n".join(system)})
     if not messages:
@@ -78,12 +89,15 @@ def build_chat(case_input: Json, data: Json, cell: CellConfig) -> tuple[ChatRequ
 
 def _system_parts(case_input: Json, prompts: dict[str, str]) -> list[str]:
     payload = case_input.get("payload")
-    values = ({} if payload is None else {"payload": payload}) | case_input.get("templateData", {})
+    data = case_input.get("templateData", {})
+    values = data if payload is None else dict.fromkeys(_PAYLOAD_NAMES, payload) | data
     templates = [prompts[case_input["agent"]]] if "agent" in case_input else []
     if case_input.get("systemPrompt"):
         templates.append(case_input["systemPrompt"])
     parts = [render(template, values) for template in templates]
-    if payload is not None and not any("payload" in names_in(template) for template in templates):
+    used = {name for template in templates for name in names_in(template)}
+    is_placed = "payload" in used or "_CURRENT_PAYLOAD" in used - data.keys()
+    if payload is not None and not is_placed:
         parts.append(f"The current payload:\n{to_text(payload)}")
     return parts
 
@@ -114,6 +128,9 @@ def _as_native(turn: Turn, names: ToolNames) -> Json:
             }
             for call_id, call in turn.calls.items()
         ]
+        for sent in native["tool_calls"]:
+            if signature := turn.signatures.get(sent["id"]):
+                sent["extra_content"] = {"google": {"thought_signature": signature}}
     return native
 
 

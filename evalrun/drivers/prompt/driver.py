@@ -1,27 +1,37 @@
 """Makes one call for each case, and records the step that the reply chose."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+import importlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from evalrun.base.errors import TrialError, unknown
-from evalrun.base.jsonio import Json, decode, encode, plain, to_text
+from evalrun.base.jsonio import Json, decode, digest, encode, plain, to_text
 from evalrun.base.schema import as_json
 from evalrun.base.text import excerpt
 from evalrun.contracts.chat import ChatRequest
 from evalrun.contracts.driver import Content, Driver, SuiteSource
 from evalrun.contracts.requests import PromptRequest
+from evalrun.contracts.services import Services
 from evalrun.contracts.target import Target
-from evalrun.drivers import tallies
-from evalrun.drivers.prompt.cases import PromptCaseSpec, PromptCell, PromptSuiteSpec
+from evalrun.drivers.decisions.matrix_file import apply_matrix_file
+from evalrun.drivers.prompt import scorecard
+from evalrun.drivers.prompt.arguments import ArgumentChecker, ToolArguments
+from evalrun.drivers.prompt.cases import (
+    Mode,
+    PromptCaseSpec,
+    PromptCell,
+    PromptMatrixFile,
+    PromptSuiteSpec,
+    branches,
+    expected_kinds,
+)
 from evalrun.drivers.prompt.conversation import build_chat, tools_of
 from evalrun.drivers.prompt.oracles import AgentDecisionMatch, ResponseWellFormed
 from evalrun.drivers.prompt.step import is_envelope, read_reply, read_step
 from evalrun.records.cell_config import CellConfig
-from evalrun.records.metrics import Metric, MetricSpec, Scorecard
+from evalrun.records.metrics import Scorecard
 from evalrun.records.suite import Case, Cell, Suite, SuiteHeader
 from evalrun.records.trial import Check, Output, TrialSummary
 from evalrun.runtime.log import TrialLog
-from evalrun.scoring import measure
 
 _ONLY_IN_AN_ENVELOPE = ("subAgent", "taskComplete", "payloadChange")
 
@@ -35,14 +45,13 @@ class PromptDriver(Driver):
     cell_model = PromptCell
     case_model = PromptCaseSpec
     oracles = {AgentDecisionMatch.name: 0.7, ResponseWellFormed.name: 0.3}
-    metrics = (
-        MetricSpec(name="passRate", label="Pass rate", unit="rate", headline=True, per_case=True),
-        MetricSpec(name="kindAccuracy", label="Right kind", unit="rate", headline=True),
-        MetricSpec(name="wellFormedRate", label="Well formed", unit="rate", headline=True),
-        tallies.AGREEMENT,
-    )
+    metrics = scorecard.SPECS
+
+    def __init__(self) -> None:
+        self._arguments = ArgumentChecker()
 
     def load(self, spec: PromptSuiteSpec, source: SuiteSource) -> Content:
+        apply_matrix_file(spec, spec.matrix_file, PromptMatrixFile, source)
         data: Json = {"tools": [tool.model_dump() for tool in spec.tools], "prompts": {}}
         cases = []
         for place, value in source.listed(spec.cases, "cases", spec.cases_file):
@@ -60,12 +69,21 @@ class PromptDriver(Driver):
             except TrialError as error:
                 source.problem(place, f"{error}. Correct the case or its prompt.")
                 continue
+            for matcher in written.expect.matchers() if spec.ignore_case else ():
+                matcher.ignore_case = matcher.ignore_case is not False
             cases.append(case := written.to_case(case_input, written.expect.as_json()))
             case.headline = excerpt(_last_user_turn(chat))
         return Content(cases, data)
 
     def validate(self, suite: Suite) -> list[str]:
-        return [f"{suite.path}: {case.id}: {doubt}." for case in suite.cases for doubt in _doubts(suite, case)]
+        doubts = [f"{case.id}: {doubt}" for case in suite.cases for doubt in _doubts(suite, case)]
+        return [f"{suite.path}: {doubt}." for doubt in (*doubts, *_faulty_schemas(suite))]
+
+    async def setup(self, suite: Suite, services: Services, log: TrialLog) -> None:
+        can_run = any(not cell.unavailable for cell in suite.cells)
+        if can_run and any(tools_of(case.input, suite.data) for case in suite.cases):
+            # Loaded at the first call of a tool, the validator would add to the latency of the trials in flight.
+            importlib.import_module("evalrun.drivers.prompt.schemas")
 
     async def run(self, suite: Suite, case: Case, target: Target, fixtures: None, log: TrialLog) -> Output:
         chat, names = build_chat(case.input, suite.data, log.cell)
@@ -74,47 +92,43 @@ class PromptDriver(Driver):
         )
         # As JSON, since a Python target's tuple is a list to a matcher.
         reported = decode(encode((await target.respond(request, log)).get("reply")))
-        envelope = log.cell.get("toolCallingMode") == "envelope" or is_envelope(reported)
-        reply = read_reply(reported, envelope=envelope)
+        mode: Mode = "envelope" if is_envelope(reported) else log.cell.get("toolCallingMode", "native")
+        reply = read_reply(reported, envelope=mode != "native")
         return {
             "reply": reply.text or reply.refusal or (to_text(plain(reply.tool_calls)) if reply.tool_calls else ""),
             "finish": "filtered" if reply.refusal else reply.finish,
-            "decision": read_step(reply, names, envelope=envelope),
+            "decision": read_step(reply, names, mode),
         }
 
     def interpret(self, suite: Suite, cell: Cell, case: Case, output: Output) -> Json:
         step = output["decision"]
-        return {"kind": step["kind"], "called": sorted({action["name"][:100] for action in step["actions"]})[:20]}
+        facts = {"kind": step["kind"], "called": sorted({action["name"][:100] for action in step["actions"]})[:20]}
+        # Where the suite lists no tools, the target brings its own, which are unknown here.
+        if step["actions"] and (suite.data["tools"] or "tools" in case.input):
+            output["arguments"] = verdict = self._arguments.verdict(step, tools_of(case.input, suite.data))
+            if verdict["valid"] is None:
+                facts["unchecked"] = verdict["problems"][0]
+            else:
+                facts["validArguments"] = verdict["valid"]
+        return facts
+
+    def values(self, case: Case, trial: TrialSummary) -> dict[str, float]:
+        return scorecard.trial_values(case, trial)
+
+    def rates_at_stake(self, suite: SuiteHeader, cell: Cell, case: Case) -> Iterable[str]:
+        return ("wellFormedRate",)
 
     def blame(self, suite: Suite, case: Case, output: Output, checks: Sequence[Check]) -> str | None:
-        return "format" if any(c.oracle == ResponseWellFormed.name and not c.passed for c in checks) else None
+        if any(check.oracle == ResponseWellFormed.name and not check.passed for check in checks):
+            return "format"
+        if any(check.oracle == ToolArguments.name and not (check.passed or check.advisory) for check in checks):
+            return "arguments"
+        return None
 
     def summarise(
         self, suite: SuiteHeader, cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialSummary]
     ) -> Scorecard:
-        steps = [(trial.case, trial.facts) for trial in trials if trial.scored and trial.facts]
-        errors = sum(trial.errored for trial in trials)
-        wanted = {case: _kinds(cases[case].expected) for case, _ in steps}
-        well_formed = (
-            (t.case, c.passed) for t in trials if t.scored for c in t.checks if c.oracle == ResponseWellFormed.name
-        )
-        metrics: dict[str, Metric] = {
-            "kindAccuracy": measure.rate(((case, step["kind"] in wanted[case]) for case, step in steps), errors=errors),
-            "wellFormedRate": measure.rate(well_formed, errors=errors),
-            "agreement": tallies.agreement(((case, (step["kind"], *step["called"])) for case, step in steps), {}),
-        }
-        if not steps:
-            return Scorecard(metrics)
-        accepted = Counter(kind for case, _ in steps for kind in wanted[case])
-        metrics["kindAccuracy"].chance = max(accepted.values()) / len(steps)
-        matrix = tallies.confusion(
-            "Confusion matrix", ((" or ".join(wanted[case]), step["kind"]) for case, step in steps)
-        )
-        card = Scorecard(metrics, [matrix])
-        is_native = cell.config.get("toolCallingMode") != "envelope"
-        if is_native and "action" in accepted and not any(step["called"] for _, step in steps):
-            card.warnings.append("it never called a tool; some servers silently drop tools that the model cannot use")
-        return card
+        return scorecard.summarise(cell, cases, trials)
 
 
 def _read_prompt(agent: str, source: SuiteSource) -> str:
@@ -127,23 +141,25 @@ def _read_prompt(agent: str, source: SuiteSource) -> str:
 
 def _doubts(suite: Suite, case: Case) -> Iterator[str]:
     """What would make a case fail whatever the model does."""
-    native = [cell.label for cell in suite.cells if cell.config.get("toolCallingMode") != "envelope"]
-    if native and set(kinds := _kinds(case.expected)) <= set(_ONLY_IN_AN_ENVELOPE):
+    native = [cell.label for cell in suite.cells if cell.config.get("toolCallingMode", "native") == "native"]
+    if native and set(kinds := expected_kinds(case.expected)) <= set(_ONLY_IN_AN_ENVELOPE):
         yield f"only an envelope can say {' or '.join(kinds)}, so {native[0]} cannot pass"
     tools = [tool["name"] for tool in tools_of(case.input, suite.data)]
-    expected = [action["name"] for branch in _branches(case.expected) for action in branch.get("actions", ())]
+    expected = [action["name"] for branch in branches(case.expected) for action in branch.get("actions", ())]
     for name in dict.fromkeys(expected):
         if tools and name not in tools:
             yield f"expects an {unknown('tool', name, tools).rstrip('.')}"
 
 
+def _faulty_schemas(suite: Suite) -> Iterator[str]:
+    tools = {digest(tool): tool for case in suite.cases for tool in tools_of(case.input, suite.data)}
+    if tools:
+        from evalrun.drivers.prompt.schemas import fault_in
+
+        for tool in tools.values():
+            if fault := fault_in(tool["parameters"]):
+                yield f"the parameters of {tool['name']} are no JSON Schema, so its calls cannot be checked: {fault}"
+
+
 def _last_user_turn(chat: ChatRequest) -> str:
     return next((message["content"] for message in reversed(chat.messages) if message["role"] == "user"), "")
-
-
-def _branches(expect: Json) -> list[Json]:
-    return [leaf for branch in expect["anyOf"] for leaf in _branches(branch)] if expect.get("anyOf") else [expect]
-
-
-def _kinds(expect: Json) -> list[str]:
-    return sorted({branch["kind"] for branch in _branches(expect)})

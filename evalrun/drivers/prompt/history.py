@@ -18,6 +18,8 @@ class Turn:
     """By id."""
     answers: tuple[str, ToolCall] | None = None
     """For a tool's result: the call, with its id."""
+    signatures: dict[str, str] = field(default_factory=dict)
+    """By the id of a call: the thought signature that Gemini wants sent back with it."""
 
 
 def read_history(messages: list[Json]) -> list[Turn]:
@@ -33,7 +35,8 @@ def read_history(messages: list[Json]) -> list[Turn]:
                 raise TrialError(f"{place} is the result of no earlier tool call")
             history.append(Turn("tool", _result_text(content), answers=(call_id, unanswered.pop(call_id))))
         if message["role"] != "tool":
-            turn = Turn(message["role"], _text(message.get("content", ""), place), _calls(message, number, place))
+            turn = Turn(message["role"], _text(message.get("content", ""), place))
+            _add_calls(turn, message, number, place)
             unanswered |= turn.calls
             if turn.text or turn.calls or not results:
                 history.append(turn)
@@ -53,14 +56,22 @@ def _text(content: Any, place: str) -> str:
     return content_text(content)
 
 
-def _calls(message: Json, number: int, place: str) -> dict[str, ToolCall]:
-    calls = {}
+def _add_calls(turn: Turn, message: Json, number: int, place: str) -> None:
     for index, use in enumerate([*message.get("toolCalls", ()), *_blocks(message.get("content"), "tool_use")]):
         call_id, call = to_text(use.get("id") or f"call_{number}_{index}"), ToolCall.read(use)
-        if not call.name or call_id in calls:
+        if not call.name or call_id in turn.calls:
             raise TrialError(f"{place} has a tool call with no name, or with the id of another")
-        calls[call_id] = call
-    return calls
+        turn.calls[call_id] = call
+        if signature := _signature(use):
+            turn.signatures[call_id] = to_text(signature)
+
+
+def _signature(use: Json) -> object:
+    holder: Any = use
+    for key in ("extra_content", "google"):
+        if isinstance(holder.get(key), dict):
+            holder = holder[key]
+    return holder.get("thought_signature") or use.get("thought_signature") or use.get("thoughtSignature")
 
 
 def _results(message: Json) -> list[tuple[Any, Any]]:

@@ -35,11 +35,16 @@ class MatcherSpec(Model):
     tolerance: NonNegative | None = None
     type: Literal["string", "number", "integer", "boolean", "array", "object", "null"] | None = None
     optional: bool = False
+    ignore_case: bool | None = None
 
     @model_validator(mode="after")
     def _has_its_arguments(self) -> Self:
         needed = _ARGUMENTS[self.matcher]
-        given = self.model_fields_set - {"matcher", "optional"} - ({"flags"} if self.matcher == "regex" else set())
+        given = (
+            self.model_fields_set
+            - {"matcher", "optional", "ignore_case"}
+            - ({"flags"} if self.matcher == "regex" else set())
+        )
         if given != needed:
             raise ValueError(f"{self.matcher} takes {' and '.join(sorted(needed)) or 'no other key'}. Give just that.")
         if self.values == [] or (self.matcher == "contains" and self.value == "") or self.pattern == "":
@@ -70,7 +75,8 @@ def _contains(matcher: Json, value: Any) -> bool:
 
 
 def _searches(matcher: Json, value: Any) -> bool:
-    return isinstance(value, str) and is_found(matcher["pattern"], matcher.get("flags", ""), value)
+    flags = matcher.get("flags", "") + ("i" if matcher.get("ignoreCase") else "")
+    return isinstance(value, str) and is_found(matcher["pattern"], flags, value)
 
 
 def _is_near(matcher: Json, value: Any) -> bool:
@@ -100,12 +106,28 @@ _TESTS: dict[str, Callable[[Json, Any], bool]] = {
 }
 
 
+def _without_case(value: Any) -> Any:
+    """Keys keep theirs, since a tool reads them exactly."""
+    if isinstance(value, dict):
+        return {key: _without_case(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_case(item) for item in value]
+    return value.casefold() if isinstance(value, str) else value
+
+
+def _passes(matcher: Json, value: Any) -> bool:
+    if matcher.get("ignoreCase") and matcher["matcher"] in ("exact", "oneOf", "contains"):
+        matcher = matcher | {key: _without_case(matcher[key]) for key in _ARGUMENTS[matcher["matcher"]]}
+        value = _without_case(value)
+    return _TESTS[matcher["matcher"]](matcher, value)
+
+
 def mismatch(matcher: Json, value: Any) -> str | None:
     """Why the value does not match. Null counts as left out, for `absent` and `optional`."""
     may_be_left_out = matcher["matcher"] == "absent" or matcher.get("optional")
     if may_be_left_out and (value is MISSING or value is None):
         return None
-    if value is not MISSING and _TESTS[matcher["matcher"]](matcher, value):
+    if value is not MISSING and _passes(matcher, value):
         return None
     arguments = " ".join(encode(matcher[key]).decode() for key in sorted(_ARGUMENTS[matcher["matcher"]], reverse=True))
     got = "missing" if value is MISSING else excerpt(encode(value).decode(), 80)

@@ -6,6 +6,7 @@ from evalrun.base.errors import TrialError
 from evalrun.base.jsonio import Json, to_text
 from evalrun.base.text import excerpt, find_json_object, strip_reasoning
 from evalrun.contracts.chat import ChatReply, ToolCall, content_text, read_finish
+from evalrun.drivers.prompt.cases import Mode
 from evalrun.drivers.prompt.conversation import ToolNames
 
 _ENVELOPE_KEYS = {"nextStep", "taskComplete", "payloadChangeRequest"}
@@ -53,6 +54,8 @@ def _read_message(message: Json) -> ChatReply:
     calls = message.get("toolCalls") or message.get("tool_calls")
     calls = calls or [block for block in blocks if block.get("type") == "tool_use"]
     finish = next((message[key] for key in _FINISH_KEYS if key in message), "")
+    if read_finish(finish) in ("error", "unknown"):
+        raise _unreadable(f'ended with the reason "{excerpt(to_text(finish), 40)}"', message)
     return ChatReply(
         text=strip_reasoning(content_text(content)),
         tool_calls=tuple(map(ToolCall.read, _as_list(calls))),
@@ -67,14 +70,26 @@ def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def read_step(reply: ChatReply, names: ToolNames, *, envelope: bool) -> Json:
+def read_step(reply: ChatReply, names: ToolNames, mode: Mode) -> Json:
     """`kind`, `actions`, `subAgents`, `message` and `payloadChange`."""
     step: Json = {"kind": "chat", "actions": [], "subAgents": [], "message": reply.text, "payloadChange": None}
+    has_envelope = mode == "envelope" or (mode == "hybrid" and _holds_an_envelope(reply.text))
     if reply.tool_calls:
+        if mode == "hybrid" and has_envelope:
+            beside = _read_envelope(reply.text)
+            step |= {key: beside[key] for key in ("message", "payloadChange") if key in beside}
         return step | _actions([ToolCall(name=names.original(c.name), arguments=c.arguments) for c in reply.tool_calls])
     if not reply.text.strip():
         return step | {"kind": "empty"}
-    return step | _read_envelope(reply.text) if envelope else step
+    if has_envelope:
+        step |= _read_envelope(reply.text)
+        step["actions"] = [action | {"name": names.original(action["name"])} for action in step["actions"]]
+    return step
+
+
+def _holds_an_envelope(text: str) -> bool:
+    """A broken one too. Anything else is prose, even if it quotes some JSON."""
+    return text.lstrip().startswith("{") or any(f'"{key}"' in text for key in _ENVELOPE_KEYS)
 
 
 def _actions(calls: list[ToolCall]) -> Json:
