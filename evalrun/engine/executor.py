@@ -1,4 +1,4 @@
-"""Where trials run. The local executor is here, and the cluster's in cluster.py."""
+"""Where trials run. The executor for this process is here, and the others are in workers/."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
@@ -45,8 +45,12 @@ def executor_for(scheduler: str | None, services: RunServices, build_registry: R
     """`scheduler` is None for this process, "local" for this machine's cores, or a Dask scheduler's address."""
     if scheduler is None:
         return LocalExecutor()
+    if scheduler == "local":
+        from evalrun.engine.workers.pool import PoolExecutor
+
+        return PoolExecutor(services, build_registry)
     if find_spec("distributed") is None:
-        raise UsageError('--scheduler needs Dask. In evalrun\'s checkout, run: pip install ".[dask]"')
-    from evalrun.engine.cluster import ClusterExecutor
+        raise UsageError('--scheduler ADDRESS needs Dask. In evalrun\'s checkout, run: pip install ".[dask]"')
+    from evalrun.engine.workers.cluster import ClusterExecutor
 
     return ClusterExecutor(scheduler, services, build_registry)

@@ -5,44 +5,64 @@ import sys
 import tempfile
 from pathlib import Path
 
-from evalrun.base.jsonio import Json, Record, digest
+from msgspec.structs import replace
+
+from evalrun.base.jsonio import Json, Record, digest, encode
+from evalrun.base.version import VERSION
 from evalrun.engine.options import RunOptions
+from evalrun.engine.services import RunServices
 from evalrun.records.suite import Suite
+from evalrun.runtime.sources import project_modules
 
 _installed: dict[str, tuple[str, Path]] = {}
 """On a worker, by the engine's folder: a digest of the code last sent, and where it is."""
 
 
 class Job(Record):
+    """The part that is the same for all of a run's suites."""
+
     version: str
-    suite: Suite
-    """Without its cases: each travels with its trial."""
     options: RunOptions
+    workers: int
     settings: Json
     settings_name: str
     folder: str
+    dotenv: dict[str, str]
     variables: dict[str, str]
     files: dict[str, str]
     sources: dict[str, bytes]
 
 
-def _is_own_code(path: Path, folder: Path) -> bool:
-    return path.parent == folder and path.name != "evalrun"
+def encode_job(services: RunServices, workers: int, sources: dict[str, bytes]) -> bytes:
+    settings = services.settings
+    job = Job(
+        version=VERSION,
+        options=services.options,
+        workers=workers,
+        settings=settings.spec.as_json(),
+        settings_name=settings.name,
+        folder=str(settings.folder),
+        dotenv=settings.dotenv,
+        variables=services.variables.used,
+        files=services.files,
+        sources=sources,
+    )
+    return encode(job)
 
 
-def collect_sources(folder: Path) -> dict[str, bytes]:
-    """The Python files of the modules that were imported from beside the settings file, by relative path."""
+def encode_suite(suite: Suite) -> bytes:
+    """Without its cases: each travels with its trial."""
+    return encode(replace(suite, cases=[]))
+
+
+def collect_sources(services: RunServices) -> dict[str, bytes]:
+    """The Python files of the project's modules that the run has imported, by relative path."""
+    folder = services.folder
     files: set[Path] = set()
-    for name, module in list(sys.modules.items()):
-        if "." in name or name == "__main__":
-            continue
-        attributes = getattr(module, "__dict__", {})
-        for location in list(attributes.get("__path__") or [attributes.get("__file__")]):
-            if location and _is_own_code(path := Path(location), folder):
-                files.update(path.rglob("*.py") if path.is_dir() else [path])
-    if files:
+    for module in project_modules(folder) | services.hosting.modules:
+        files.update(module.rglob("*.py") if module.is_dir() else ())
         # A function may import its neighbours only when it is called.
-        files.update(folder.glob("*.py"))
+        files.update(module.parent.glob("*.py"), folder.glob("*.py"))
     return {file.relative_to(folder).as_posix(): file.read_bytes() for file in sorted(files)}
 
 
@@ -62,6 +82,7 @@ def install_sources(job: Job) -> Path:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(code)
     roots = {name.partition("/")[0].removesuffix(".py") for name in job.sources}
+    roots |= {module.stem for _, earlier in _installed.values() for module in project_modules(earlier)}
     for name in [name for name in sys.modules if name.partition(".")[0] in roots]:
         del sys.modules[name]
     sys.path.insert(0, str(folder))

@@ -1,0 +1,1 @@
+"""Runs trials in other processes: a pool on this machine, or a Dask cluster."""
