@@ -183,6 +183,14 @@ def failed_checks(trial: Trial) -> list[Check]:
     return [check for check in trial.checks if not check.passed and not check.advisory]
 
 
+def failure(check: Check, suite: SuiteSummary) -> str:
+    """A built-in check's message speaks for itself; that of an oracle which the suite added needs its name."""
+    is_added = any(spec.oracle == check.oracle and not spec.on_demand for spec in suite.metrics)
+    if is_added and check.message:
+        return f"{check.oracle}: {check.message}"
+    return check.message or check.oracle
+
+
 def obtained(trial: Trial, check: Check, length: int) -> str | None:
     """What stood in the field that the check judged, starting near an unwanted term if there is one."""
     value = (trial.output or {}).get(check.field or "")

@@ -3,8 +3,10 @@ import random
 
 import pytest
 
-from evalrun.analysis.comparison import compare_baselines, regression_gate
-from evalrun.records.outcomes import Baseline
+from evalrun.analysis.comparison import compare_baselines
+from evalrun.analysis.gates import regression_gate
+from evalrun.records.metrics import PASS_RATE, MetricSpec
+from evalrun.records.outcomes import Baseline, CellValues, Outcome, SuiteCases
 from tests.support.project import answers, questions
 
 
@@ -86,7 +88,12 @@ def test_compare_two_cells_of_one_run(project):
 
 
 def sides(*runs):
-    return [Baseline("", {("s", label): cell for label, cell in run.items()}, {"s": set()}) for run in runs]
+    suites = {"s": SuiteCases(set(), {"passRate": PASS_RATE})}
+
+    def values(cell):
+        return CellValues({case: Outcome(*tally) for case, tally in cell.items()})
+
+    return [Baseline("", {("s", label): values(cell) for label, cell in run.items()}, suites) for run in runs]
 
 
 def test_with_repeats_a_case_breaks_when_it_always_passed_and_now_mostly_fails():
@@ -126,3 +133,27 @@ def test_an_unchanged_noisy_system_seldom_fails(cells, repeats):
 
     assert failure_rate(0, 400) <= 0.05
     assert failure_rate(0.35, 40) > 0.8
+
+
+@pytest.mark.parametrize("group_size", [1, 5])
+def test_an_unchanged_system_seldom_fails_on_any_of_many_metrics(group_size):
+    draw, cases = random.Random(11), [str(number) for number in range(50)]
+    specs = {name: MetricSpec(name=name, unbounded=True, higher_is_better=name < "c") for name in "abcde"}
+    suites = {"s": SuiteCases(set(cases), specs, {case: str(int(case) // group_size) for case in cases})}
+
+    def values(shift):
+        luck = [draw.gauss(0, 1) for _ in cases]
+        return {case: shift + luck[int(case) // group_size] + draw.expovariate(2) for case in cases}
+
+    def run(shift=0.0):
+        cells = {
+            ("s", label): CellValues({}, {name: values(shift * (name == "e")) for name in specs}) for label in "xy"
+        }
+        return Baseline("", cells, suites)
+
+    def failure_rate(shift, runs):
+        comparisons = (compare_baselines(run(), run(shift)) for _ in range(runs))
+        return sum(any(cell.verdict == "worse" for cell in one.cells) for one in comparisons) / runs
+
+    assert failure_rate(0, 100) <= 0.05
+    assert failure_rate(5, 10) > 0.8

@@ -21,43 +21,6 @@ def test_findings_name_the_stage_at_fault_and_the_plugin_that_helps(project):
     assert "kb-b helps: against kb-a it wins 11 cases and loses 1" in outcome.text
 
 
-def recommended(project, *flags, **cells):
-    models = {
-        "models": {
-            name: {"model": name, "pricing": {"inputPricePerMillion": price, "outputPricePerMillion": 0}}
-            for name, price in (("cheap", 1), ("dear", 9))
-        }
-    }
-    project.suite(questions(12, **EXPECTED), cells=[{"label": label} for label in cells])
-    usage = {"inputTokens": 10, "outputTokens": 1}
-    project.recorded(
-        [
-            line
-            for label, (passing, model, ms) in cells.items()
-            for line in lines(label, range(passing), model=model, usage=usage, latencyMs=ms)
-        ],
-        models,
-    )
-    return project.results(*flags).json["suites"][0]["recommendation"]
-
-
-def test_the_cheapest_then_the_fastest_of_those_not_measurably_worse(project):
-    cells = {
-        "best": (12, "dear", 1),
-        "slow": (11, "cheap", 50),
-        "quick": (10, "cheap", 20),
-        "poor": (2, "cheap", 1),
-        "unpriced": (12, "other", 1),
-    }
-    assert recommended(project, "--min", "passRate=0.1", **cells)["cell"] == "quick"
-    assert recommended(project, "--min", "passRate=0.9", **cells)["cell"] == "slow"
-
-
-def test_no_recommendation_says_why(project):
-    advice = recommended(project, "--min", "passRate=0.9", a=(3, "cheap", 1), b=(6, "dear", 1))
-    assert advice == {"cell": None, "reason": "no cell meets its gate; the best, b, passes 50% of 12 trials"}
-
-
 def test_planner_regret(project):
     pinned = {"label": "pinned", "processingMode": "symbolic-only", "kbPlugin": "kb-fast"}
     cells = [

@@ -96,7 +96,7 @@ def test_a_results_file_stands_alone_however_it_was_saved(ready, encoding):
     [
         (lambda results: json.dumps(results)[:-40], "damaged or cut short"),
         (lambda results: "", "damaged or cut short"),
-        (lambda results: results | {"formatVersion": 2}, "newer evalrun"),
+        (lambda results: results | {"formatVersion": 99}, "newer evalrun"),
         (lambda results: {"results": []}, "not an evalrun results file"),
         (lambda results: "[1, 2]", "not an evalrun results file"),
         (lambda results: results | {"cells": 5}, "is damaged"),
@@ -115,6 +115,15 @@ def test_bad_results_files(ready, spoil, message):
         assert message in outcome.text
 
 
+def holds(new, old):
+    """Later versions may add keys, at any depth."""
+    if isinstance(old, dict):
+        return all(key in new and holds(new[key], value) for key, value in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds, new, old))
+    return new == old
+
+
 @pytest.mark.parametrize("version", sorted(FORMATS.iterdir()), ids=lambda path: path.name)
 def test_what_each_format_version_stored_still_opens(project, version):
     shutil.copytree(version, project.root, dirs_exist_ok=True)
@@ -122,7 +131,32 @@ def test_what_each_format_version_stored_still_opens(project, version):
     for run in (["results.json"], ["latest", "--store", "store"]):
         reopened = project.run("report", *run, "--json", "-").json
         for key in ("results", "cases"):
-            assert all(old.items() <= new.items() for old, new in zip(stored[key], reopened[key], strict=True))
+            assert all(holds(new, old) for old, new in zip(stored[key], reopened[key], strict=True))
+        assert holds(reopened["cells"], stored["cells"])
+        assert project.run("report", *run, "--html", "r.html", "--csv", "r.csv", "--junit", "r.xml").code == 0
+        assert project.run("show", *run, "--by", "tag").code == 0
+        assert project.run("compare", "baseline.json", *run).code == 0
+        assert project.run("rescore", *run, "--baseline", "baseline.json").code == 0
+    assert "passRate" in project.run("history", "--store", "store").out
     today = project.results("--store", "store", "--resume", "results.json", "--baseline", "baseline.json")
     assert (today.code, today.statuses) == (0, [result["status"] for result in stored["results"]])
     assert all(result["reused"] for result in today.results)
+
+
+@pytest.mark.parametrize("version", sorted(FORMATS.iterdir()), ids=lambda path: path.name)
+def test_a_store_that_cannot_be_written_is_listed_and_shown(project, monkeypatch, version):
+    shutil.copytree(version / "store", project.root / ".evalrun")
+    before = (project.root / ".evalrun/evalrun.db").read_bytes()
+    connect = sqlite3.connect
+
+    # Permissions do not bind root, so SQLite itself is told that the file is read-only.
+    def read_only(path, **options):
+        if ".evalrun" in str(path):
+            return connect(f"file:{path}?mode=ro", uri=True, **options)
+        return connect(path, **options)
+
+    monkeypatch.setattr(sqlite3, "connect", read_only)
+    run_id = json.loads((version / "results.json").read_text())["runId"]
+    assert run_id in project.run("runs").out
+    assert project.run("show", run_id).code == 0
+    assert (project.root / ".evalrun/evalrun.db").read_bytes() == before

@@ -130,7 +130,7 @@ def _print_failures(results: Results, suite: SuiteSummary, screen: Screen, *, ve
     recommended = suite.recommendation.cell if suite.recommendation else None
     shown = 0
     for trial in _failures(results, cells, recommended, verbose=verbose):
-        _print_failure(trial, cases[trial.case], screen, 400 if verbose else screen.width - 14)
+        _print_failure(trial, cases[trial.case], suite, screen, 400 if verbose else screen.width - 14)
         shown += 1
     if (left := sum(cell.counts["failed"] for cell in cells) - shown) > 0:
         screen.line((f"… and {plural(left, 'more failure')}; --verbose lists all", "dim"))
@@ -138,13 +138,13 @@ def _print_failures(results: Results, suite: SuiteSummary, screen: Screen, *, ve
         screen.line()
 
 
-def _print_failure(trial: Trial, case: Case, screen: Screen, length: int) -> None:
+def _print_failure(trial: Trial, case: Case, suite: SuiteSummary, screen: Screen, length: int) -> None:
     repeat = f", repeat {trial.repeat}" if trial.repeat else ""
     screen.paragraph(("✗ ", "red"), (trial.case, "bold"), (f" in {trial.cell}{repeat}", "dim"))
     screen.paragraph(wording.case_text(case, length + 8), indent=2, hang=0)
     if trial.errored:
         screen.paragraph((trial.status.upper(), "bold yellow"), f" {trial.reason}", indent=2, hang=4)
     for check in wording.failed_checks(trial):
-        screen.paragraph((check.category or "", "bold red"), f" {check.message or check.oracle}", indent=2, hang=4)
+        screen.paragraph((check.category or "", "bold red"), f" {wording.failure(check, suite)}", indent=2, hang=4)
         if got := wording.obtained(trial, check, length):
             screen.paragraph((f"got: {got}", "dim"), indent=6)

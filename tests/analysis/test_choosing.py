@@ -1,0 +1,189 @@
+import itertools
+import random
+
+import pytest
+
+from evalrun.analysis.effects import SweepEffects, correct_effects
+from evalrun.analysis.recommendation import Chooser
+from evalrun.records.metrics import PASS_RATE
+from tests.support.project import answers, questions
+from tests.support.sweeps import SUITE, performance
+
+MODELS = {
+    "models": {
+        name: {"model": name, "pricing": {"inputPricePerMillion": price, "outputPricePerMillion": 0}}
+        for name, price in (("cheap", 1), ("nearly", 8.5), ("dear", 9))
+    }
+}
+
+
+def sweep(project, *flags, size=12, suite=None, **cells):
+    """Each cell is given as (cases passed, model, milliseconds)."""
+    project.suite(questions(size), cells=[{"label": label} for label in cells], **(suite or {}))
+    usage = {"inputTokens": 10, "outputTokens": 1}
+    lines = [
+        line
+        for label, (passing, model, ms) in cells.items()
+        for line in answers(
+            *["Marta"] * passing, *["no"] * (size - passing), cell=label, model=model, usage=usage, latencyMs=ms
+        )
+    ]
+    project.recorded(lines, MODELS)
+    return project.results(*flags)
+
+
+def advice(outcome):
+    return outcome.json["suites"][0]["recommendation"]
+
+
+def test_quality_is_not_given_up_for_speed_on_a_few_cases(project):
+    outcome = sweep(project, size=8, fast=(4, "cheap", 1), good=(8, "dear", 900))
+    assert (advice(outcome)["cell"], advice(outcome)["indistinguishable"]) == ("good", ["fast"])
+    assert "cannot tell it from fast; about 16 cases would" in outcome.text
+    assert "No gate is set. To set one, pass --min passRate=0.68" in outcome.text
+
+
+def test_ties_go_by_cost_then_latency_also_on_a_rescore(project):
+    cells = {"unpriced": (9, "other", 1), "dear": (9, "dear", 1), "slow": (9, "cheap", 50), "quick": (9, "cheap", 20)}
+    assert advice(sweep(project, **cells))["cell"] == "quick"
+    assert advice(project.run("rescore", "latest", "--json", "-"))["cell"] == "quick"
+
+
+@pytest.mark.parametrize(
+    ("rival", "margin", "chosen"),
+    [
+        ((299, "cheap", 50), 0.02, "rival"),
+        ((299, "dear", 40), 0.02, "rival"),
+        ((299, "nearly", 49), 0.02, "best"),
+        ((290, "cheap", 50), 0.02, "best"),
+        ((290, "cheap", 50), 0.1, "rival"),
+    ],
+)
+def test_a_rival_must_save_a_tenth_and_be_shown_within_the_margin(project, rival, margin, chosen):
+    found = advice(sweep(project, size=300, suite={"margin": margin}, best=(300, "dear", 50), rival=rival))
+    assert (found["cell"], found["best"]) == (chosen, "best")
+
+
+def test_gates_rule_cells_out(project):
+    cells = {"good": (12, "dear", 90), "quick": (9, "dear", 10)}
+    assert advice(sweep(project, "--max", "latencyP50Ms=50", **cells))["cell"] == "quick"
+    found = advice(sweep(project, "--min", "passRate=0.9", a=(3, "cheap", 1), b=(6, "dear", 1)))
+    assert (found["cell"], found["reason"]) == (None, "no cell meets its gate; the best, b, passes 50% of 12 trials")
+
+
+def test_any_metric_can_be_the_objective_but_one_with_no_value(project):
+    cells = {"good": (12, "dear", 90), "quick": (9, "dear", 10)}
+    assert advice(sweep(project, suite={"objective": "latencyP50Ms"}, **cells))["cell"] == "quick"
+    outcome = sweep(project, "--objective", "contextF1", "--no-gate", **cells)
+    assert (outcome.code, advice(outcome)["cell"]) == (3, None)
+    assert "the objective contextF1 has no value" in outcome.text
+
+
+@pytest.mark.parametrize("size", [8, 30, 150, 400])
+def test_a_cell_ten_points_worse_seldom_replaces_the_best_on_price(size):
+    draw, replaced = random.Random(size), 0
+    for _ in range(200):
+        luck = [draw.random() for _ in range(size)]
+        cells = [performance("best", [one < 0.9 for one in luck], 9), performance("cheap", [one < 0.8 for one in luck])]
+        found = Chooser(SUITE, PASS_RATE, {}).recommend(cells, heed_gates=True)
+        replaced += found.cell != found.best
+    assert replaced / 200 <= 0.05
+
+
+def effects_of(cells):
+    found = SweepEffects(cells, PASS_RATE, {})
+    correct_effects([found])
+    return found.effects
+
+
+@pytest.mark.parametrize("shape", [(12,), (3, 2, 2)])
+def test_noise_seldom_yields_an_effect(shape):
+    draw, claims = random.Random(2), 0
+    for _ in range(150):
+        chances = [draw.uniform(0.2, 1) for _ in range(40)]
+        cells = [
+            performance(
+                str(levels), [draw.random() < chance for chance in chances], **dict(zip("abc", levels, strict=False))
+            )
+            for levels in itertools.product(*map(range, shape))
+        ]
+        claims += any(effect.significant or effect.interactions for effect in effects_of(cells))
+    assert claims / 150 <= 0.05
+
+
+def test_effects_are_pooled_and_a_reversal_is_named(project):
+    def passes(case, k, stem, chunk):
+        return case < 20 + 20 * (k == 9) + 20 * (stem == (chunk == 50))
+
+    matrix = {"params.k": [1, 9], "params.stem": [False, True], "params.chunk": [50, 200]}
+    project.suite(questions(80), matrix=matrix)
+    lines = [
+        line
+        for k, stem, chunk in itertools.product(*matrix.values())
+        for line in answers(
+            *("Marta" if passes(case, k, stem, chunk) else "no" for case in range(80)),
+            cell=f"k={k} + stem={str(stem).lower()} + chunk={chunk}",
+        )
+    ]
+    project.recorded(lines)
+    outcome = project.results("--no-gate")
+    effects = {effect["setting"]: effect for effect in outcome.json["suites"][0]["effects"]}
+    assert [effect["significant"] for effect in effects.values()] == [True, False, False]
+    best = effects["params.k"]["levels"][0]
+    assert (best["value"], best["effect"], best["low"] > 0) == ("9", 0.125, True)
+    assert "params.k=9 helps: against 1 it wins 40 cases and loses 0 (passRate +25.0 points" in outcome.text
+    assert "params.stem=false helps with params.chunk=200 and hurts with params.chunk=50" in outcome.text
+
+
+def test_cells_that_send_the_same_requests_are_named(project, serve):
+    server = serve(lambda request: {"answer": "Marta"})
+    project.suite(questions(1), matrix={"params.topK": [1, 3]})
+    project.target(type="http", url=server.url, body={"q": "{{input}}"})
+    assert "topK=1, topK=3 send the same requests" in project.run("suite").text
+    project.target(type="http", url=server.url, body={"q": "{{input}}"}, headers={"k": "{{params.topK}}"})
+    assert "same requests" not in project.run("suite").text
+
+
+def test_a_large_sweep_gives_each_cell_one_line_best_first(project):
+    project.suite(
+        questions(32), matrix={"params.chunkWords": list(range(8)), "params.overlap": [0, 1], "params.topK": [3, 10]}
+    )
+    project.python(
+        """
+        def answer(request):
+            params = request.cell.params
+            return "Marta" if int(request.case_id[1:]) <= 4 * params["chunkWords"] + 2 * params["overlap"] + (params["topK"] > 3) else "no"
+        """
+    )
+    lines = project.run("suite", "--min", "passRate=0.5").out.splitlines()
+    rows = [number for number, line in enumerate(lines) if line.lstrip(" *").startswith("chunkWords=") and "%" in line]
+    assert rows == list(range(rows[0], rows[0] + 32))
+    assert lines[rows[0]].startswith("*chunkWords=7 + overlap=1 + topK=10")
+    assert max(len(lines[row]) for row in rows) <= 80
+    assert [line[:40] for line in lines if line.startswith("Gate failed")] == [
+        "Gate failed in 15 of 32 cells: passRate "
+    ]
+
+
+def test_history_marks_steps_and_keeps_other_cases_apart(project):
+    def run(name, passing, size=20):
+        project.suite(questions(size))
+        project.recorded(answers(*["Marta"] * passing, *["no"] * (size - passing)))
+        project.run("suite", "--name", name)
+
+    assert "No finished run" in project.run("history").text
+    for name, passing in (("first", 20), ("slip", 19), ("new [prompt]", 8), ("mended", 20)):
+        run(name, passing)
+    run("grown", 30, size=30)
+    same, grown = project.run("history", "--json", "-", "--html", "h.html").json["series"]
+    assert [(point["value"], point["step"]) for point in same["points"]] == [
+        (1, None),
+        (0.95, None),
+        (0.4, "worse"),
+        (1, "better"),
+    ]
+    assert [point["name"] for point in grown["points"]] == ["grown"]
+    assert "new [prompt] 40% 22–61% worse" in project.run("history", "--suite", "s", "--combo", "default").text
+    assert "new [prompt] s passRate 40% 20 1" in project.run("runs").text
+    assert project.run("history", "--metric", "SCORE", "--json", "-").json["series"][0]["metric"]["name"] == "score"
+    assert [project.run("history", flag, "nope").code for flag in ("--suite", "--combo", "--metric")] == [2, 2, 2]

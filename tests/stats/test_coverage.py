@@ -1,0 +1,101 @@
+"""Seeded simulations: a 95% interval holds the true value at least nine times in ten, or is not given."""
+
+import math
+import random
+
+import pytest
+from scipy import stats as reference
+
+from evalrun.scoring import measure
+from evalrun.stats import distributions, intervals, paired
+
+RUNS = 400
+UNBOUNDED = (-math.inf, math.inf)
+
+
+def coverage(truth, estimate):
+    draw = random.Random(5)
+    metrics = [metric for metric in (estimate(draw) for _ in range(RUNS)) if metric.low is not None]
+    return sum(metric.low <= truth <= metric.high for metric in metrics) / len(metrics) if metrics else None
+
+
+def sample(draw, value, size):
+    return [(str(case), value(draw)) for case in range(size)]
+
+
+@pytest.mark.parametrize("size", [8, 24, 100])
+@pytest.mark.parametrize(
+    ("truth", "value"),
+    [
+        (0.95, lambda draw: float(draw.random() < 0.95)),
+        (0.95, lambda draw: 1.0 if draw.random() < 0.9 else 0.5),
+        (0.95, lambda draw: draw.betavariate(1.9, 0.1)),
+        (0.855, lambda draw: 0.9 if draw.random() < 0.95 else 0.0),
+        (0.5, lambda draw: draw.random()),
+        (0.7, lambda draw: float(draw.random() < 0.7)),
+    ],
+)
+def test_a_mean_score(size, truth, value):
+    assert coverage(truth, lambda draw: measure.average(sample(draw, value, size))) >= 0.9
+
+
+@pytest.mark.parametrize("size", [8, 24, 100])
+@pytest.mark.parametrize(
+    ("truth", "value"),
+    [
+        (10 * math.exp(0.5), lambda draw: 10 * draw.lognormvariate(0, 1)),
+        (20, lambda draw: draw.expovariate(1 / 20)),
+        (-3, lambda draw: draw.gauss(-3, 2)),
+    ],
+)
+def test_an_unbounded_mean(size, truth, value):
+    assert coverage(truth, lambda draw: measure.average(sample(draw, value, size), bounds=UNBOUNDED)) >= 0.9
+
+
+@pytest.mark.parametrize("size", [8, 9, 12, 16, 24, 50, 200])
+def test_a_rate_covers_at_every_true_rate(size):
+    bounds = [intervals.rate_interval(hits / size, size) for hits in range(size + 1)]
+    for truth in (step / 500 for step in range(1, 500)):
+        held = [hits for hits, (low, high) in enumerate(bounds) if low <= truth <= high]
+        assert sum(distributions.binomial_chance(hits, size, truth) for hits in held) >= 0.9
+
+
+@pytest.mark.parametrize(("share", "size"), [(0.5, 8), (0.5, 24), (0.95, 60), (0.95, 200)])
+def test_a_percentile(share, size):
+    truth = math.exp(distributions.z_quantile(share))
+    latencies = lambda draw: sample(draw, lambda draw: draw.lognormvariate(0, 1), size)  # noqa: E731
+    assert coverage(truth, lambda draw: measure.percentile(latencies(draw), share)) >= 0.9
+
+
+def test_no_interval_is_given_where_none_could_cover():
+    assert measure.average([("only", 0.73)]).low is None
+    assert measure.percentile([(str(case), case) for case in range(50)], 0.95).high is None
+    assert measure.average([(str(case), 12) for case in range(30)], bounds=UNBOUNDED).low is None
+
+
+@pytest.mark.parametrize("sizes", [[10] * 10, [1, 2, 2, 3, 5, 8, 10, 20]])
+@pytest.mark.parametrize("summarise", [measure.rate, measure.average])
+def test_related_cases(sizes, summarise):
+    groups = {f"{group}-{case}": str(group) for group, size in enumerate(sizes) for case in range(size)}
+
+    def estimate(draw, groups_known):
+        chances = {group: draw.betavariate(0.8, 0.2) for group in dict.fromkeys(groups.values())}
+        return summarise(
+            [(case, draw.random() < chances[group]) for case, group in groups.items()], groups=groups_known
+        )
+
+    assert coverage(0.8, lambda draw: estimate(draw, groups)) >= 0.9
+    assert coverage(0.8, lambda draw: estimate(draw, None)) < 0.8
+
+
+@pytest.mark.parametrize("size", [8, 50, 150, 400])
+def test_the_bound_on_a_loss_holds(size):
+    draw = random.Random(3)
+    for loss in (0.02, 0.1):
+        samples = ({str(case): float(draw.random() < loss) for case in range(size)} for _ in range(RUNS))
+        assert sum(paired.loss_bound(intervals.clusters(one), 1.0) < loss for one in samples) / RUNS <= 0.05
+
+
+@pytest.mark.parametrize("freedom", [1, 2, 3, 7, 30, 1000])
+def test_student_quantiles_agree_with_scipy(freedom):
+    assert distributions.t_quantile(0.975, freedom) == pytest.approx(reference.t.ppf(0.975, freedom), rel=0.002)
