@@ -10,6 +10,7 @@ from functools import cached_property
 from evalrun.analysis.contrasts import Performance, settings_of
 from evalrun.records.choice import Effect, Interaction, LevelEffect
 from evalrun.records.metrics import MetricSpec
+from evalrun.scoring import measure
 from evalrun.stats import intervals, paired
 from evalrun.stats.intervals import Groups
 
@@ -128,13 +129,9 @@ def _gap(strata: Sequence[_Stratum], level: str, other: str) -> ByCase:
 
 
 def _pooled(strata: Sequence[ByCase]) -> ByCase:
-    """Each case's part in the mean of the strata's means, so that a stratum cut short by a race weighs no less."""
-    pooled: ByCase = dict.fromkeys((case for stratum in strata for case in stratum), 0.0)
-    for stratum in strata:
-        weight = len(pooled) / len(stratum) / len(strata)
-        for case, value in stratum.items():
-            pooled[case] += weight * value
-    return {case: round(value, 12) for case, value in pooled.items()}
+    """Each case's mean over the strata that scored it."""
+    means = measure.case_means(pair for stratum in strata for pair in stratum.items())
+    return {case: round(value, 12) for case, value in means.items()}
 
 
 def correct_effects(sweeps: Sequence[SweepEffects]) -> None:

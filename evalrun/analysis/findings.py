@@ -13,8 +13,10 @@ from evalrun.records.run import CellSummary, SuiteSummary
 
 def findings(suite: SuiteSummary, cells: Sequence[CellSummary]) -> Iterator[str]:
     blame: Counter[str] = sum((Counter(cell.blame) for cell in cells), Counter())
+    unexplained = blame.pop("unknown", 0)
     if blame:
         (stage, count), *others = blame.most_common()
+        others += [("unknown", unexplained)] if unexplained else []
         failures = sum(cell.counts["failed"] for cell in cells)
         rest = f" ({', '.join(f'{other} {times:,}' for other, times in others)})" if others else ""
         yield f"Blame: {stage} is at fault in {count:,} of {plural(failures, 'failure')}{rest}."

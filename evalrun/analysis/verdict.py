@@ -122,4 +122,6 @@ def _why_good(run: Run, cells_failing: int) -> str:
     names = list(dict.fromkeys(name for names in gated for name in names))
     if len(names) > 3:
         names = [name.partition(" >= ")[0].partition(" <= ")[0] for name in names]
+    if winners := [suite.recommendation.cell or "" for suite in run.suites if suite.race and suite.recommendation]:
+        return f"{listing(winners, 3)} won the race and met the gates ({listing(names, 8)}){asides}"
     return f"{plural(sum(map(bool, gated)), 'cell')} met the gates ({listing(names, 8)}){asides}"

@@ -18,7 +18,9 @@ from evalrun.cli import (
     bench,
     calibrate,
     compare,
+    draft,
     history,
+    import_,
     init,
     label,
     merge,
@@ -41,11 +43,12 @@ _ALLOCATIONS_A_COLLECTION = 30_000
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command(cls=GroupedHelp)(suite.suite)
 for _command in (
-    *(init.init, validate.validate, schema.schema, plugins.plugins),
+    *(init.init, import_.import_, draft.draft, validate.validate),
     *(runs.runs, show.show, report.report, history.history, rescore.rescore, merge.merge),
     *(baseline.baseline, compare.compare, label.label, audit.audit, calibrate.calibrate, bench.bench),
+    *(schema.schema, plugins.plugins),
 ):
-    app.command()(_command)
+    app.command(_command.__name__.removesuffix("_"))(_command)
 
 
 def _print_version(asked: bool) -> None:

@@ -61,7 +61,7 @@ class TrialSummary(Record, kw_only=True):
     reason: str | None = None
     blame: str | None = None
     checks: tuple[CheckSummary, ...] = ()
-    values: dict[str, float] = {}
+    values: dict[str, int | float] = {}
     """By metric. The pass rates and the score are not repeated here."""
     facts: Json | None = None
     """The few values that the driver's metrics are made from.

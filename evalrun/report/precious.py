@@ -1,5 +1,6 @@
 """The files that a slip of the flag must not replace with a report."""
 
+import re
 from pathlib import Path
 
 from evalrun.loading.decoding import files_read
@@ -8,6 +9,7 @@ from evalrun.loading.suites import SUITE_FILES
 
 _CODE = (".py", ".pyi", ".ipynb", ".js", ".ts", ".sh", ".toml")
 _DEFAULT_INPUTS = ("story.nl", "corpus.jsonl", "labels.jsonl", "agents.json")
+_LABELS_HEADER = re.compile(rb"(?i)\bcase\W+(?:repeat\W+input\W+expected\W+answer\W+)?label\b")
 _DEEPEST_IN_A_SUITE = 3
 
 
@@ -20,6 +22,8 @@ def precious(path: Path) -> str | None:
         return "one of this run's inputs"
     if start.startswith(b"SQLite format") or real.name.startswith("evalrun.db"):
         return "a database"
+    if _LABELS_HEADER.search(start.partition(b"\n")[0]):
+        return "a file of labels"
     if real.suffix in _CODE:
         return "source code"
     if real.name in (*SUITE_FILES, *DEFAULT_FILES, ".env"):

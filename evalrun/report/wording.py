@@ -159,10 +159,10 @@ def findings(suite: SuiteSummary, cells: Sequence[CellSummary]) -> list[str]:
     found = advice(suite, cells)
     if found is None:
         return list(suite.findings)
-    return [*suite.findings, ". ".join(found), *_gate_hint(suite, cells)]
+    return [*suite.findings, ". ".join(found), *gate_hint(suite, cells)]
 
 
-def _gate_hint(suite: SuiteSummary, cells: Sequence[CellSummary]) -> Iterator[str]:
+def gate_hint(suite: SuiteSummary, cells: Sequence[CellSummary]) -> Iterator[str]:
     advised = suite.recommendation
     if advised is None or suite.tag_gates or any(cell.gate for cell in cells):
         return

@@ -91,18 +91,15 @@ def _mean_and_error(units: Sequence[Cluster]) -> tuple[float, float]:
     return centre, math.sqrt(squares * len(units) / (len(units) - 1)) / size
 
 
-def bounded_mean_interval(units: Sequence[Cluster], lowest: float, highest: float, level: float = _LEVEL) -> Interval:
-    """Each end allows for one more unit at that end of the range, since a few cases seldom show the rare ones.
-
-    `level` is the confidence of each end by itself.
-    """
+def bounded_mean_interval(units: Sequence[Cluster], lowest: float, highest: float) -> Interval:
+    """Each end allows for one more unit at that end of the range, since a few cases seldom show the rare ones."""
     size = math.fsum(unit.size for unit in units) / len(units)
-    reach = t_quantile(level, len(units))
+    reach = t_quantile(_LEVEL, len(units))
     centre, error = _mean_and_error([*units, Cluster(lowest * size, size)])
     low = centre - reach * error
     centre, error = _mean_and_error([*units, Cluster(highest * size, size)])
     high = centre + reach * error
-    if level != _LEVEL or lowest == highest:
+    if lowest == highest:
         return max(lowest, low), min(highest, high)
     # No values vary more than those of a coin with the same mean, so Wilson's interval is wide enough for any.
     cases = math.fsum(unit.size for unit in units)
@@ -114,7 +111,7 @@ def bounded_mean_interval(units: Sequence[Cluster], lowest: float, highest: floa
     return max(low, coin_low), min(high, coin_high)
 
 
-def unbounded_mean_interval(units: Sequence[Cluster], level: float = _LEVEL) -> Interval | None:
+def unbounded_mean_interval(units: Sequence[Cluster]) -> Interval | None:
     """Student's, stretched on the side of the longer tail, whose length a small sample understates."""
     if len(units) < _FEWEST_UNBOUNDED:
         return None
@@ -124,18 +121,18 @@ def unbounded_mean_interval(units: Sequence[Cluster], level: float = _LEVEL) -> 
     residuals = [unit.total - centre * unit.size for unit in units]
     spread = math.sqrt(math.fsum(residual * residual for residual in residuals) / len(units))
     skew = math.fsum((residual / spread) ** 3 for residual in residuals) / len(units)
-    half, root = t_quantile(level, len(units) - 1) * error, math.sqrt(len(units))
+    half, root = t_quantile(_LEVEL, len(units) - 1) * error, math.sqrt(len(units))
     below, above = (half * (1 + (0.5 + 2 * max(0.0, side * skew)) / root) for side in (-1, 1))
     return centre - below, centre + above
 
 
-def mean_interval(units: Sequence[Cluster], lowest: float, highest: float, level: float = _LEVEL) -> Interval | None:
+def mean_interval(units: Sequence[Cluster], lowest: float, highest: float) -> Interval | None:
     """For values known to lie from `lowest` to `highest`, either of which may be infinite."""
     if len(units) < 2:
         return None
     if math.isfinite(lowest) and math.isfinite(highest):
-        return bounded_mean_interval(units, lowest, highest, level)
-    found = unbounded_mean_interval(units, level)
+        return bounded_mean_interval(units, lowest, highest)
+    found = unbounded_mean_interval(units)
     return found and (max(lowest, found[0]), min(highest, found[1]))
 
 

@@ -83,7 +83,8 @@ def paired_test(changes: Mapping[str, float], groups: Groups | None) -> float:
 
 def loss_bound(losses: Sequence[Cluster], widest: float) -> float:
     """A one-sided 95% upper bound on the mean loss, where no case can lose more than `widest`."""
-    found = mean_interval(losses, -widest, widest, level=1 - ALPHA)
+    # Rare losses skew the mean, so it takes the end of a two-sided interval to hold 95% of the time on this side.
+    found = mean_interval(losses, -widest, widest)
     if found is None:
         return math.inf
     if math.isinf(widest):

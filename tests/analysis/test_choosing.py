@@ -152,7 +152,8 @@ def test_a_large_sweep_gives_each_cell_one_line_best_first(project):
         """
         def answer(request):
             params = request.cell.params
-            return "Marta" if int(request.case_id[1:]) <= 4 * params["chunkWords"] + 2 * params["overlap"] + (params["topK"] > 3) else "no"
+            rank = 4 * params["chunkWords"] + 2 * params["overlap"] + (params["topK"] > 3)
+            return "Marta" if int(request.case_id[1:]) <= rank else "no"
         """
     )
     lines = project.run("suite", "--min", "passRate=0.5").out.splitlines()

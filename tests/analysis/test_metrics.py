@@ -115,20 +115,27 @@ def test_values_alone_are_never_a_pass(project):
     assert project.run("suite", "--max", "words=2").code == 0
 
 
+RUDE = """
+    import evalrun
+
+    class Rude(evalrun.Oracle):
+        name = "{}"
+
+        def check(self, case, output):
+            return evalrun.Check(passed=False, message="rude")
+"""
+
+
 def test_a_failing_oracle_is_named(project):
-    project.write(
-        "own.py",
-        "import evalrun\nclass No(evalrun.Oracle):\n name='tone'\n def check(s,c,o): return evalrun.Check(passed=False, message='rude')",
-    )
+    project.write("own.py", RUDE.format("tone"))
     project.suite(questions(1), oracles=[{"type": "tone"}])
-    project.recorded(answers("Marta"), {"plugins": ["own:No"]})
+    project.recorded(answers("Marta"), {"plugins": ["own:Rude"]})
     assert "ANS tone: rude" in project.run("suite").text
 
 
 def test_a_users_oracle_keeps_a_name_that_became_built_in(project):
-    source = "import evalrun\nclass R(evalrun.Oracle):\n name='refusal'\n def check(s,c,o): return evalrun.Check(passed=False)"
-    project.write("own.py", source)
-    project.recorded(answers("Marta"), {"plugins": ["own:R"]})
+    project.write("own.py", RUDE.format("refusal"))
+    project.recorded(answers("Marta"), {"plugins": ["own:Rude"]})
     project.suite(questions(1))
     assert project.run("suite").code == 0
     project.suite(questions(1), oracles=[{"type": "refusal"}])

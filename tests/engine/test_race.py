@@ -17,7 +17,7 @@ def outcomes(chance):
 
 def prepare(project, cases=None, suite=None, **cells):
     """Each cell is given as its chance of passing, or as its recorded lines."""
-    cells = cells or {"poor": 0.2, "best": 0.9, "close": 0.88, "fair": 0.6}
+    cells = cells or {"poor": 0.2, "best": 0.9, "close": 0.86, "fair": 0.6}
     project.suite(cases or questions(SIZE), cells=[{"label": label} for label in cells], **(suite or {}))
     lines = [
         line | {"cell": label}
