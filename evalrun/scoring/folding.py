@@ -68,6 +68,10 @@ def has_unspaced(text: str) -> bool:
     return _ANY_UNSPACED.search(text) is not None
 
 
+def count_unspaced(text: str) -> int:
+    return len(_ANY_UNSPACED.findall(text))
+
+
 def _plain_letters(text: str) -> str:
     text = _OTHER_WIDTH.sub(lambda run: unicodedata.normalize("NFKC", run[0]), _INVISIBLE.sub("", text))
     text = _PILE_OF_MARKS.sub(r"\1", text)

@@ -1,0 +1,219 @@
+"""Where an answer mentions each part of a reference."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import takewhile
+from typing import NamedTuple
+
+from evalrun.scoring.folding import Folded, fold
+from evalrun.scoring.reference.amounts import quantities_in
+from evalrun.scoring.reference.quantities import Date, Quantity, is_ordinal, is_vaguer
+from evalrun.scoring.reference.spelling import (
+    is_derived,
+    is_same_first_name,
+    is_variant,
+    is_with_affixes,
+    takes_affixes,
+    with_negations_apart,
+)
+from evalrun.scoring.reference.wanted import Part, Wanted
+from evalrun.scoring.refusals import declining_clauses, refusal_in
+from evalrun.scoring.tokens import Tokens, is_content, key
+from evalrun.scoring.vocabulary import FUNCTION_WORDS, SAME_WORDS
+
+# More mentions than these of one word tell nothing new, and would cost time.
+MOST_MENTIONS = 20
+_RUN_TOGETHER = re.compile(r"([A-Z])(?<=[a-z]{2}[A-Z])(?=[a-z])")
+_ASKS_WHEN = re.compile(r"\b(?:when|year|date|wann|quand)\b")
+_ASKS_FOR_HISTORY = re.compile(r"\bwhen (?:did|was|were)\b|\b(?:what|which) (?:year|month)\b")
+_YEAR_AND_FOOTNOTE = re.compile(r"((?:1[5-9]|20)\d\d)(?<![\d$#]\d{4})[1-9]{1,3}(?=[.,](?!\d))")
+_ENUMERATOR = re.compile(r"(?<!\S)(\d\d?)[.)] ")
+
+
+class Span(NamedTuple):
+    first: int
+    last: int
+
+
+class Question:
+    def __init__(self, written: str) -> None:
+        self.tokens = Tokens(fold(with_negations_apart(written)))
+        self.keys = frozenset(self.tokens.keys)
+        self.is_negative = "not" in self.keys or "never" in self.keys
+        self.asks_when = _ASKS_WHEN.search(self.tokens.text) is not None
+
+    def holds(self, part: Part) -> bool:
+        if part.quantity:
+            return any(quantity.says(part.quantity) for quantity in self.quantities)
+        return part.key in self.keys
+
+    @cached_property
+    def quantities(self) -> list[Quantity]:
+        return quantities_in(self.tokens)
+
+
+class Answer(Tokens):
+    """What an answer asserts: without the question said back, and without what it says that it does not know."""
+
+    def __init__(self, written: str, question: Question) -> None:
+        whole = fold(_as_one_line(_pulled_apart(written, question)))
+        kept, at = [], 0
+        for clause in declining_clauses(whole):
+            kept.append(whole[at : clause.start])
+            at = clause.end
+        text = ";".join([*kept, whole[at:]])
+        asked = question.tokens.text.rstrip("?. ")
+        if asked and text.startswith(f"{asked}?"):
+            text = text[len(asked) + 1 :]
+        asserted = whole
+        if text != whole:
+            asserted = Folded(text)
+            asserted.written = whole.written
+        super().__init__(asserted)
+        self.written, self.question = written, question
+        self.refusal = refusal_in(written) if kept else None
+
+    @cached_property
+    def quantities(self) -> list[Quantity]:
+        return quantities_in(self)
+
+    @cached_property
+    def news(self) -> list[int]:
+        """The places of the words that carry meaning and are not in the question."""
+        asked = self.question.keys
+        return [place for place, word in enumerate(self.words) if self.keys[place] not in asked and is_content(word)]
+
+    @cached_property
+    def by_initial(self) -> dict[str, dict[str, list[int]]]:
+        """The places of each word, under its first letter."""
+        found: dict[str, dict[str, list[int]]] = {}
+        for place, word in enumerate(self.words):
+            found.setdefault(word[0], {}).setdefault(word, []).append(place)
+        return found
+
+
+def _pulled_apart(written: str, question: Question) -> str:
+    """Text that has lost its markup runs together: "byMarta Holm in 19831." had a link and a footnote."""
+    if question.asks_when:
+        written = _YEAR_AND_FOOTNOTE.sub(r"\1", written)
+    return with_negations_apart(_RUN_TOGETHER.sub(r" \1", written))
+
+
+def _as_one_line(written: str) -> str:
+    """Line breaks and the numbers of a list become semicolons."""
+    if "2. " in written or "2) " in written:
+        pieces, at, expected = [], 0, 1
+        for marker in _ENUMERATOR.finditer(written):
+            if int(marker[1]) == expected:
+                pieces.append(written[at : marker.start()])
+                at, expected = marker.end(), expected + 1
+        if expected > 2:
+            written = "; ".join([*pieces, written[at:]])
+    return written.strip().replace("\n", " ; ")
+
+
+def mentions(wanted: Wanted, answer: Answer) -> list[list[Span]]:
+    """For each part of the reference, in order."""
+    found = [_of_part(part, wanted, answer) for part in wanted.parts]
+    if not all(found):
+        _add_compounds(wanted, answer, found)
+        _add_acronyms(wanted, answer, found)
+        _add_first_names(wanted, answer, found)
+    return found
+
+
+def _of_part(part: Part, wanted: Wanted, answer: Answer) -> list[Span]:
+    if part.quantity:
+        # "The first" does not answer "how many", but "the ninth season" is season 9.
+        needs_count = len(wanted.parts) == 1 and not is_ordinal(part.quantity)
+        same = [quantity for quantity in answer.quantities if quantity.says(part.quantity)]
+        same = same or _vaguer_dates(part.quantity, answer)
+        return [Span(one.first, one.last) for one in same if not (needs_count and is_ordinal(one))]
+    if part.key in FUNCTION_WORDS and part.text in wanted.tokens.acronyms and part.key not in answer.acronyms:
+        return []  # "US" is not in "contact us".
+    places = answer.places.get(part.key) or _spelt_otherwise(part, answer)
+    return [Span(place, place) for place in places]
+
+
+def _spelt_otherwise(part: Part, answer: Answer) -> list[int]:
+    if takes_affixes(part.text):
+        return [place for place, word in enumerate(answer.words) if is_with_affixes(part.text, word)]
+    # Alexander is not Alexandra.
+    least_shared = 9 if part.is_name else 7
+    found = []
+    for word, places in answer.by_initial.get(part.text[0], {}).items():
+        # A file that was saved in the wrong encoding has lost its accented letters.
+        damaged = answer.folded[places[0]].encode("ascii", "ignore").decode()
+        if is_variant(part.text, word) or is_derived(part.text, word, least_shared) or part.text == damaged:
+            found += places
+    return sorted(found)
+
+
+def _vaguer_dates(wanted: Quantity, answer: Answer) -> list[Quantity]:
+    """Of an event in the past, people accept the year or the month alone, unless another day is named."""
+    if not isinstance(wanted, Date) or not _ASKS_FOR_HISTORY.search(answer.question.tokens.text):
+        return []
+    if any(isinstance(given, Date) and not is_vaguer(given, wanted) for given in answer.quantities):
+        return []
+    return [given for given in answer.quantities if is_vaguer(given, wanted)]
+
+
+def _add_compounds(wanted: Wanted, answer: Answer, found: list[list[Span]]) -> None:
+    """Such as "e-mail" for "email", and the reverse."""
+    for index, part in enumerate(wanted.parts):
+        if found[index] or part.quantity:
+            continue
+        before, after = wanted.tokens.word(part.first - 1), wanted.tokens.word(part.first + 1)
+        for joined in (before + part.text, part.text + after):
+            if joined.isalpha():
+                found[index] += [Span(place, place) for place in answer.places.get(key(joined), ())]
+        for word, places in answer.by_initial.get(part.text[0], {}).items():
+            if part.text.startswith(word):
+                found[index] += [Span(at, at + 1) for at in places if key(word + answer.word(at + 1)) == part.key]
+
+
+def _add_acronyms(wanted: Wanted, answer: Answer, found: list[list[Span]]) -> None:
+    """Such as "UK" for "United Kingdom", and the reverse."""
+    for item in {part.item for part in wanted.parts}:
+        indexes = [index for index, part in enumerate(wanted.parts) if part.item == item]
+        initials = "".join(wanted.parts[index].text[0] for index in indexes)
+        is_there = len(initials) > 1 and initials in answer.text.replace(".", "") and initials in answer.acronyms
+        if is_there and initials not in answer.question.keys and not any(found[index] for index in indexes):
+            for index in indexes:
+                found[index] = _spelt_by_initials(initials, answer, whole_words=False)
+    for index, part in enumerate(wanted.parts):
+        if not found[index] and part.text in wanted.tokens.acronyms:
+            found[index] = _spelt_by_initials(SAME_WORDS.get(part.text, part.text), answer, whole_words=True)
+
+
+def _spelt_by_initials(acronym: str, answer: Answer, *, whole_words: bool) -> list[Span]:
+    """The acronym itself, with or without full stops; or with `whole_words` the names that it stands for."""
+    spans = [] if whole_words else [Span(place, place) for place in answer.places.get(key(acronym), ())]
+    for word, places in answer.by_initial.get(acronym[0], {}).items():
+        if len(word) > 1 and not (whole_words and word in answer.capitalised):
+            continue
+        for place in places:
+            run = [at for at in range(place, place + len(acronym) + 1) if answer.word(at) not in ("of", "and")]
+            words = [answer.word(at) for at in run[: len(acronym)]]
+            if "".join(word[0] for word in words) == acronym and answer.capitalised.issuperset(words):
+                spans.append(Span(place, run[len(acronym) - 1]))
+    return spans
+
+
+def _add_first_names(wanted: Wanted, answer: Answer, found: list[list[Span]]) -> None:
+    """An initial or a short form counts where it stands before the rest of the name."""
+    for index in reversed(range(len(wanted.parts) - 1)):
+        part = wanted.parts[index]
+        if part.is_name and not found[index]:
+            following = found[index + 1] or found[-1]
+            found[index] = [
+                Span(place, place)
+                for span in following[:MOST_MENTIONS]
+                for place in _names_before(span.first, answer)
+                if is_same_first_name(part.text, answer.words[place])
+            ]
+
+
+def _names_before(place: int, answer: Answer) -> Iterator[int]:
+    return takewhile(lambda at: answer.word(at) in answer.capitalised, range(place - 1, place - 4, -1))

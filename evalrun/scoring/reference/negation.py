@@ -1,0 +1,54 @@
+"""Whether an answer denies what it mentions."""
+
+from evalrun.scoring.reference.mentions import Answer, Span
+from evalrun.scoring.reference.wanted import Wanted
+from evalrun.scoring.tokens import SENTENCE_ENDS, is_content
+from evalrun.scoring.vocabulary import NEGATIONS, words
+
+# "Not only", "no more than" and "not until" deny nothing that follows them.
+_ENDS_NEGATION = words(
+    """but only just than until till exceed exceeding beyond before after within unless if except because when since
+    and doubt other sondern mais sino nur"""
+)
+_REPLACED = (("rather", "than"), ("instead", "of"))
+_COPULAS = words("is are was were does did has ist sind est")
+_VERDICTS = words("correct right true answer it .")
+_LONGEST_SCOPE = 7
+# "Non-stop flights" denies no flights.
+_SHORT_SCOPES = {"non": 1, "without": 2}
+
+
+def is_denied(span: Span, wanted: Wanted, answer: Answer) -> bool:
+    """As in "not in Paris", "rather than Paris" and "Paris is not the capital"."""
+    other_words = 0
+    for place in range(span.first - 1, max(-1, span.first - _LONGEST_SCOPE), -1):
+        word = answer.words[place]
+        if word in NEGATIONS and (word, answer.words[place + 1]) != ("no", "1"):
+            return span.first - place <= _SHORT_SCOPES.get(word, _LONGEST_SCOPE)
+        if (answer.word(place - 1), word) in _REPLACED:
+            return True
+        is_known = answer.keys[place] in wanted.keys or answer.keys[place] in answer.question.keys
+        other_words += is_content(word) and not is_known
+        if word in _ENDS_NEGATION or word in ",.;:!?()" or other_words > (0 if wanted.is_unspaced else 1):
+            break
+    return _is_denied_afterwards(span, answer)
+
+
+def _is_denied_afterwards(span: Span, answer: Answer) -> bool:
+    at = span.last + 1 + (answer.word(span.last + 1) in _COPULAS)
+    if answer.word(at) not in ("not", "nicht"):
+        return answer.word(at) in ("wrong", "incorrect") and at > span.last + 1
+    at += 1 + (answer.word(at + 1) in ("the", "a", "an", "die", "der", "das"))
+    return answer.word(at) in _VERDICTS or (is_content(answer.word(at)) and answer.keys[at] in answer.question.keys)
+
+
+def has_negation_near(span: Span, answer: Answer) -> bool:
+    """In the same sentence."""
+    for step in (-1, 1):
+        for distance in range(1, 2 * _LONGEST_SCOPE):
+            word = answer.word(span.first + step * distance)
+            if word in NEGATIONS or word == "free":
+                return True
+            if word in SENTENCE_ENDS:
+                break
+    return False

@@ -1,0 +1,74 @@
+"""Whether a text says Yes or No."""
+
+import re
+from typing import NamedTuple
+
+from evalrun.scoring.reference.mentions import Answer
+from evalrun.scoring.tokens import SENTENCE_ENDS, is_content, key
+from evalrun.scoring.vocabulary import NEGATIONS, words
+
+_YES = "yes|yeah|yep|true|correct|ja|oui|s[iíì]|sim|evet|tak|да|نعم|是的?|对|可以|はい|네|예"
+_NO = "no|nope|false|incorrect|nein|non|não|nee|hayır|hayir|nie|нет|لا|كلا|否|不是?|不可以|不能|いいえ|아니요"
+_WORD = rf"(?:(?P<yes>{_YES})|{_NO})"
+_OPENING = re.compile(rf"'?{_WORD}'?(?:$|[,;:!。،]|\.(?! ?\d)| -| (?=\())")
+_STANDING_ALONE = re.compile(
+    rf"(?:^|[.,;:!?(。] ?|\b(?:answer is|unfortunately|sadly|so|say|afraid) )'?{_WORD}'?"
+    r"(?= ?(?:$|[,;:!?)。،]|\.(?! ?\d)|-(?: |you|it|we|the))| (?:you|it|we|they|i|he|she|there|that|the|but)\b)"
+)
+_BOTH = re.compile(r"\b(?:yes,? (?:or|and|maybe) no|no,? (?:or|and|maybe) yes)\b|yes ?[/?] ?no\b")
+_AUXILIARIES = words("is are was were do does did can could will may has have")
+_ASSENT = words("absolutely certainly definitely sure course indeed")
+_COURTESIES = _ASSENT | words("unfortunately sorry afraid sadly")
+
+
+class Opening(NamedTuple):
+    is_yes: bool
+    rest: str
+
+
+def opening_of(reference: str, folded: str) -> Opening | None:
+    """For a reference that is Yes or No, and perhaps says why."""
+    opening = _OPENING.match(folded)
+    if opening is None:
+        return None
+    rest = re.split(r"[,;:!.。，،(]| [-–—]", reference, maxsplit=1)[1:]
+    return Opening(opening["yes"] is not None, "".join(rest).strip())
+
+
+def says_both(answer: Answer) -> bool:
+    return _BOTH.search(answer.text) is not None
+
+
+def stated(answer: Answer) -> bool | None:
+    """True for Yes."""
+    said = _STANDING_ALONE.search(answer.text)
+    return None if said is None else said["yes"] is not None
+
+
+def implied(answer: Answer) -> bool | None:
+    """From a first sentence that turns the question into a statement, or is as short as "You can't"."""
+    asked = answer.question.tokens
+    topic = {key(word) for word in asked.words if is_content(word)}
+    sentence = _first_sentence(answer)
+    if not sentence or answer.question.is_negative or sentence[:2] == asked.words[:2]:
+        return None
+    is_negative = not NEGATIONS.isdisjoint(sentence)
+    own = {key(word) for word in sentence if is_content(word) and word not in NEGATIONS and word not in _COURTESIES}
+    if not own:
+        is_reply = not _AUXILIARIES.isdisjoint(sentence) or not _ASSENT.isdisjoint(sentence)
+        return False if is_negative else is_reply or None
+    covered = len(own & topic) / max(1, len(topic))
+    if is_negative:
+        return False if covered >= 0.5 else None
+    return True if covered == 1 else None
+
+
+def _first_sentence(answer: Answer) -> list[str]:
+    """Past any "Sure!" or "Sorry.", unless that is all."""
+    sentence: list[str] = []
+    for word in answer.words:
+        if word not in SENTENCE_ENDS:
+            sentence.append(word)
+        elif len(sentence) > 3 or _COURTESIES.isdisjoint(sentence):
+            break
+    return sentence

@@ -1,0 +1,132 @@
+"""A folded text as a list of words, numbers and punctuation, each with the key by which it is compared."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+
+import regex
+import Stemmer
+
+from evalrun.scoring.folding import UNSPACED, Folded
+from evalrun.scoring.numbers import CURRENCY_SIGNS, Number
+from evalrun.scoring.vocabulary import FUNCTION_WORDS, SAME_WORDS
+
+# A full stop after an initial or a title ends nothing.
+_PUNCTUATION = rf"[,;:!?()/%&°{CURRENCY_SIGNS}]|\.(?<!\b[a-z]\.)(?<!\b[dm]r\.)(?<!\bst\.)"
+_ASCII_TOKEN = re.compile(rf"[a-z]+(?:'t\b|\+\+|#)?|{_PUNCTUATION}")
+_TOKEN = regex.compile(
+    rf"(?V1)[\p{{L}}--[{UNSPACED}]][[\p{{L}}\p{{M}}]--[{UNSPACED}]]*(?:'t\b|\+\+|#)?|[{UNSPACED}]|{_PUNCTUATION}|[。、،؟½¼¾]"
+)
+_WRITTEN_WORD = re.compile(r"[^\W\d_]+")
+_ACCENT = re.compile("[\u0300-\u036f\u0653-\u0655]")
+_WITHOUT_STROKES = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "ى": "ي", "ة": "ه"})
+_SAME_PUNCTUATION = {"。": ".", "、": ",", "،": ",", "؟": "?"}
+_LONGEST_WORD = 40
+_ENGLISH, _RUSSIAN, _GREEK = map(Stemmer.Stemmer, ("english", "russian", "greek"))
+
+SENTENCE_ENDS = frozenset(".;!?")
+
+
+class _Memo(dict[str, str]):
+    """Quicker to map over a text's words than lru_cache."""
+
+    def __init__(self, compute: Callable[[str], str]) -> None:
+        self._compute = compute
+
+    def __missing__(self, word: str) -> str:
+        if len(word) > _LONGEST_WORD:
+            return word
+        if len(self) > 50_000:
+            self.clear()
+        self[word] = result = self._compute(word)
+        return result
+
+
+def _plain(token: str) -> str:
+    if token.endswith("n't") or token == "cannot":
+        return "not"
+    if token.isascii():
+        return token
+    bare = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFD", token)))
+    return _SAME_PUNCTUATION.get(bare) or bare.translate(_WITHOUT_STROKES)
+
+
+def _key(word: str) -> str:
+    word = SAME_WORDS.get(word, word)
+    stemmer = _ENGLISH
+    if "\u0370" <= word < "\u0500":
+        stemmer = _GREEK if word < "\u0400" else _RUSSIAN
+    return str(stemmer.stemWord(word))
+
+
+plain = _Memo(_plain).__getitem__
+"""A token without its accents."""
+key = _Memo(_key).__getitem__
+"""A plain word without its inflection."""
+
+
+def split(text: str, start: int, end: int) -> list[str]:
+    """The words and punctuation between two places of a folded text. Digits are passed over."""
+    pattern = _ASCII_TOKEN if text.isascii() else _TOKEN
+    return pattern.findall(text, start, end)
+
+
+@lru_cache(maxsize=16384)
+def is_content(word: str) -> bool:
+    return word not in FUNCTION_WORDS and (word[0].isalpha() or word[-1].isdigit())
+
+
+class Tokens:
+    def __init__(self, text: Folded) -> None:
+        self.text = text
+        self.folded: list[str] = []
+        self.numbers: dict[int, Number] = {}
+        """By place. Those of citation markers are left out."""
+        at = 0
+        for number in text.numbers.all:
+            self.folded += split(text, at, number.start)
+            at = number.end
+            if not number.is_citation:
+                self.numbers[len(self.folded)] = number
+                self.folded.append(text[number.start : at])
+        self.folded += split(text, at, len(text))
+        self.words = list(map(plain, self.folded))
+        self.keys = list(map(key, self.words))
+
+    def word(self, place: int) -> str:
+        """Beyond either end, the text is taken to hold full stops."""
+        return self.words[place] if 0 <= place < len(self.words) else "."
+
+    def shown(self, first: int, last: int) -> str:
+        """A run of tokens as the folded text has it, for a message."""
+        run = self.folded[first : last + 1]
+        anchor = next((place for place in range(first, last + 1) if place in self.numbers), None)
+        if anchor is None:
+            return " ".join(run)
+        start = end = self.numbers[anchor].start
+        for token in reversed(self.folded[first:anchor]):
+            start = self.text.rfind(token, 0, start)
+        for token in self.folded[anchor : last + 1]:
+            end = self.text.find(token, end) + len(token)
+        sign_at = self.numbers[anchor].sign_at
+        return self.text[start if sign_at is None else min(start, sign_at) : end]
+
+    @cached_property
+    def places(self) -> dict[str, list[int]]:
+        """By key."""
+        found: dict[str, list[int]] = {}
+        for place, word_key in enumerate(self.keys):
+            found.setdefault(word_key, []).append(place)
+        return found
+
+    @cached_property
+    def capitalised(self) -> frozenset[str]:
+        written = _WRITTEN_WORD.findall(self.text.written)
+        return frozenset(plain(word.casefold()) for word in written if word[0].isupper())
+
+    @cached_property
+    def acronyms(self) -> frozenset[str]:
+        written = _WRITTEN_WORD.findall(self.text.written.replace(".", ""))
+        acronyms = [word.lower() for word in written if 2 <= len(word) <= 6 and word.isupper()]
+        return frozenset(acronyms + [SAME_WORDS[word] for word in acronyms if word in SAME_WORDS])

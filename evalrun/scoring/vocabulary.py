@@ -1,0 +1,94 @@
+"""Closed classes of words, without accents. They are general grammar, and come from no set of answers."""
+
+
+def words(listed: str) -> frozenset[str]:
+    return frozenset(listed.split())
+
+
+FUNCTION_WORDS = words(
+    """a an the and or of in on at to for from by with as into onto about is are was were be been being am it its this
+    that these those there their they them he she his her him we our us you your i me my who whom whose which what when
+    where why how do does did has have had will would can could shall should may might must s t d ll re ve also so such
+    than then if but any some each very just please via per same
+    der die das den dem des ein eine einen einem einer und oder von vom zu zum zur im ist sind mit fur auf sie es
+    le la les l un une du de et ou est sont au aux en dans el los las y o del una por con il di da
+    в на и или с это في من على الى او و هي هو 是 的 在 和 或"""
+)
+NEGATIONS = words(
+    """not no never neither nor non without none nothing unable nicht kein keine keinen keiner nie ohne pas jamais
+    aucun aucune sans nunca nao niet geen не нет без ليس ليست لا لم لن غير 不"""
+)
+OR = words("or oder ou или او 或")
+AND = words("and & und et y и و 和")
+HEDGES = words("maybe perhaps possibly either might guess guesses vielleicht peut quizas")
+TITLES = words(
+    """mr mrs ms miss dr doctor prof professor sir dame lord lady president general captain senator saint st jr sr
+    inc ltd llc gmbh corp co herr frau"""
+)
+OPPOSITES = tuple(
+    (words(one), words(other))
+    for one, other in (
+        ("before earlier prior", "after later"),
+        ("more over above exceeding", "less fewer under below"),
+        ("minimum least", "maximum most"),
+        ("increase higher rise", "decrease lower fall reduce"),
+        ("enable on activate", "disable off deactivate"),
+        ("include", "exclude"),
+        ("allow permit", "forbid forbidden prohibit"),
+        ("accept approve", "reject deny"),
+        ("open", "close"),
+        ("left", "right"),
+        ("north northern", "south southern"),
+        ("east eastern", "west western"),
+        ("inside internal", "outside external"),
+        ("upper top", "lower bottom"),
+        ("business", "calendar"),
+        ("bc", "ad"),
+    )
+)
+SAME_WORDS = {
+    "usa": "us",
+    "&": "and",
+    "working": "business",
+    "bce": "bc",
+    "ce": "ad",
+    "saint": "st",
+    "street": "st",
+    "mount": "mt",
+    "avenue": "ave",
+    "road": "rd",
+    "doctor": "dr",
+    "children": "child",
+    "men": "man",
+    "women": "woman",
+    "feet": "foot",
+    "teeth": "tooth",
+    "mice": "mouse",
+    "geese": "goose",
+    "paid": "pay",
+    "sent": "send",
+}
+NICKNAMES = {
+    short: full
+    for full, shorts in {
+        "william": "bill billy",
+        "robert": "bob bobby",
+        "richard": "dick rick",
+        "james": "jim jimmy",
+        "john": "jack johnny",
+        "joseph": "joe",
+        "michael": "mike mick",
+        "thomas": "tom tommy",
+        "anthony": "tony",
+        "edward": "ted eddie",
+        "charles": "charlie chuck",
+        "david": "dave",
+        "stephen": "steve",
+        "andrew": "andy",
+        "nicholas": "nick",
+        "elizabeth": "liz beth betty",
+        "margaret": "maggie peggy",
+        "katherine": "kate katie kathleen",
+    }.items()
+    for short in shorts.split()
+}
