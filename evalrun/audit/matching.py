@@ -1,5 +1,6 @@
 """Finds the trial that each row of a labels file speaks of, and whether its answer is still the one labelled."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -86,13 +87,14 @@ class RunIndex:
         cell, case = self._cells[suite].named_in(row), self._cases[suite].named_in(row)
         if "repeat" not in row.cells and self._repeats[suite] > 1:
             raise ValueError('"repeat" is missing, and the run has several. Give it, counting from 0.')
-        written = row.cells.get("repeat", "0")
-        whole, _, fraction = written.replace(",", ".").partition(".")
-        if not (whole.isdecimal() and len(whole) < 10) or fraction.strip("0"):
-            raise ValueError(f'the repeat "{excerpt(written, 40)}" is no whole number. Repeats count from 0.')
-        if int(whole) >= self._repeats[suite]:
-            raise ValueError(f"the run has no repeat {whole}. Its last is {self._repeats[suite] - 1}.")
-        return Slot(suite, cell, case, int(whole))
+        written, repeats = row.cells.get("repeat", "0"), self._repeats[suite]
+        try:
+            repeat = float(written.replace(",", "."))
+        except ValueError:
+            repeat = math.nan
+        if not (repeat.is_integer() and 0 <= repeat < repeats):
+            raise ValueError(f'the run has no repeat "{excerpt(written, 40)}". They go from 0 to {repeats - 1}.')
+        return Slot(suite, cell, case, int(repeat))
 
     def _is_current(self, row: Row, slot: Slot) -> bool:
         if slot not in self.verdicts[slot.suite, slot.cell]:

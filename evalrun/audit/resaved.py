@@ -9,6 +9,7 @@ from evalrun.report.wording import visible
 # Less than a cell holds, so that it does not matter where a long text was cut.
 _COMPARED = 30_000
 _NUMBER = re.compile(r"[-+]?(?:\d{1,30}(?:\.\d{0,30})?|\.\d{1,30})(?:e[-+]?\d{1,3})?", re.IGNORECASE | re.ASCII)
+_AUTOCORRECTED = str.maketrans("‘’“”–—", "''\"\"--")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _DATE_PART = re.compile(rf"\d{{1,4}}|(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}", re.IGNORECASE | re.ASCII)
 _DATE_SEPARATORS = re.compile(r"[-/., ]+")
@@ -19,9 +20,9 @@ def unix_lines(text: str) -> str:
 
 
 def canonical(text: str) -> str:
-    """Without the guard against formulas, and without what saving changes: spacing, and how a value is spelt."""
+    """Without the guard against formulas, and what saving changes: spacing, quotes, and how a value is spelt."""
     shown = visible(unix_lines(text[: 4 * _COMPARED])).lstrip("' \t\n")[:_COMPARED]
-    plain = unicodedata.normalize("NFC", " ".join(shown.split()))
+    plain = unicodedata.normalize("NFC", " ".join(shown.split())).translate(_AUTOCORRECTED)
     if _NUMBER.fullmatch(plain):
         return str(Decimal(plain).normalize())
     return plain.lower() if plain.lower() in ("true", "false") else plain

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from evalrun.base.errors import UsageError
 from evalrun.cli import flags
 from evalrun.cli.label import DEFAULT_LABELS
 
@@ -44,8 +43,6 @@ def audit(
         code, verdict = judge_audit(result, limits)
         if json is not None:
             check_writable(json, "--json")
-            if Path(json).exists() and Path(json).samefile(labels):
-                raise UsageError(f"--json: {json} holds the labels. Name another file.")
             document = {"formatVersion": FORMAT_VERSION, "runId": stored.run.run_id, "exitCode": int(code)}
             with writing(json, workspace.stdout) as stream:
                 stream.write(to_text(document | {"verdict": verdict} | plain(result)) + "\n")

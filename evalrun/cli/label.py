@@ -1,15 +1,13 @@
 """evalrun label"""
 
+import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from evalrun.base.errors import UsageError
 from evalrun.cli import flags
-
-if TYPE_CHECKING:
-    from evalrun.loading.decoding import Warn
 
 DEFAULT_LABELS = Path("labels.csv")
 _TABLES = (".csv", ".tsv")
@@ -39,41 +37,56 @@ def label(
     from evalrun.base.text import plural
     from evalrun.cli.label_screen import label_in_terminal
     from evalrun.cli.workspace import open_workspace
-    from evalrun.report.destinations import check_writable
 
     with open_workspace(config, store) as workspace:
-        stored, note = workspace.open_run(run), workspace.err.note
+        stored = workspace.open_run(run)
         if output is None:
             file = labels or DEFAULT_LABELS
             if file.suffix.lower() not in _TABLES:
                 raise UsageError(f"{file}: the terminal keeps labels in a .csv or .tsv file. Name one, or pass -o.")
-            check_writable(str(file), "LABELS")
-            label_in_terminal(Labelling(stored, file, sample, seed, note), str(file), workspace.out)
+            _check_savable(file, "LABELS")
+            label_in_terminal(Labelling(stored, file, sample, seed, _refuse), str(file), workspace.out)
             workspace.out.line(f"Next: evalrun audit {stored.run.run_id} {file}")
             return
         if labels and not labels.is_file():
             raise UsageError(f"{labels}: no such file. Leave it out to start with no labels.")
-        _check_output(output, note)
-        labelling = Labelling(stored, labels, sample, seed, note)
+        _check_output(output)
+        labelling = Labelling(stored, labels, sample, seed, workspace.err.note)
         write_sheet(labelling.rows, output, workspace.stdout)
         if output != "-":
             workspace.out.line(f"{output} has {plural(len(labelling.pending()), 'answer')} to label.")
             workspace.out.line(f"Write yes or no under label, then: evalrun audit {stored.run.run_id} {output}")
 
 
-def _check_output(name: str, warn: "Warn") -> None:
-    """Only a labels file in which nobody has written yet may be replaced."""
-    from evalrun.audit.sheet import read_sheet
+def _refuse(doubt: str) -> None:
+    """What was not read, or was read by a guess, would be lost when the file is written anew."""
+    raise UsageError(f"{doubt} Labelling writes the file anew, so mend that first.")
+
+
+def _check_savable(path: Path, flag: str) -> None:
+    """Unlike a report, labels may replace a labels file. Reading it shows whether it is one."""
     from evalrun.report.destinations import check_writable
 
+    if not path.is_file():
+        check_writable(str(path), flag)
+    elif not (os.access(path, os.W_OK) and os.access(path.resolve().parent, os.W_OK)):
+        raise UsageError(f"{flag}: {path} or its folder is read-only. Name another file, or change the permissions.")
+
+
+def _check_output(name: str) -> None:
+    """Only a labels file in which nobody has written yet may be replaced."""
+    from evalrun.audit.sheet import read_sheet
+
+    if name == "-":
+        return
     path = Path(name)
-    if name != "-" and path.suffix.lower() not in (*_TABLES, ".xlsx"):
+    if path.suffix.lower() not in (*_TABLES, ".xlsx"):
         raise UsageError(f"-o: {name} must end in .csv, .tsv or .xlsx.")
-    check_writable(name, "-o")
-    if name == "-" or not path.is_file() or not path.stat().st_size:
+    _check_savable(path, "-o")
+    if not path.is_file() or not path.stat().st_size:
         return
     try:
-        holds_work = any(row.holds_work for row in read_sheet(path, warn))
+        holds_work = any(row.holds_work for row in read_sheet(path, _refuse))
     except UsageError:
         raise UsageError(f"-o: {name} exists, and is not an unused labels file. Name another.") from None
     if holds_work:

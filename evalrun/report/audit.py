@@ -29,6 +29,8 @@ def rows(audit: Audit) -> Iterator[list[str]]:
 
 def _corrected(cell: CellAudit) -> str:
     rate = cell.corrected_pass_rate
+    if rate.low == rate.high:
+        return show_value(rate.value, "rate")
     return f"{show_value(rate.value, 'rate')} ({(rate.low or 0) * 100:.0f}–{(rate.high or 0) * 100:.0f}%)"
 
 
@@ -42,7 +44,8 @@ def disagreements(audit: Audit, *, verbose: bool = False) -> Iterator[str]:
         for (oracle, label), trials in sorted(by_oracle.items()):
             answers = plural(len(trials), "answer")
             mistake = f"failed {answers} labelled right" if label else f"passed {answers} labelled wrong"
-            yield f"{audit.name_of(cell)}: {oracle} {mistake}: {listing(trials, len(trials) if verbose else _CASES_A_LINE)}"
+            shown = listing(trials, len(trials) if verbose else _CASES_A_LINE)
+            yield f"{audit.name_of(cell)}: {oracle} {mistake}: {shown}"
 
 
 def _trial(disagreement: Disagreement) -> str:

@@ -82,7 +82,7 @@ class _Stratum(NamedTuple):
         ratios = rest * (count + self.right + prior.right) / ((count + 1) * (rest - 1 + self.wrong + prior.wrong))
         logs = np.concatenate(([0.0], np.cumsum(np.log(ratios))))
         weights: NDArray[np.float64] = np.exp(logs - logs.max())
-        return weights / weights.sum()
+        return weights / float(weights.sum())
 
 
 def corrected_rate(passed: int, failed: int, labels: Confusion) -> CorrectedRate:

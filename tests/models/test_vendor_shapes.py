@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 from evalrun.contracts.chat import ChatRequest, ToolCall
 from evalrun.models.anthropic import AnthropicProvider
 from evalrun.models.openai import OpenAIProvider
+from evalrun.models.openai_responses import OpenAIResponsesProvider
 from evalrun.records.cost import Usage
 from tests.support.server import completion
 
@@ -117,3 +118,40 @@ def test_anthropic_over_the_wire(project, serve, monkeypatch):
     outcome = project.results()
     assert (outcome.code, outcome.metric("costUsd")) == (0, pytest.approx(0.0045))
     assert (server.requests[0].path, server.requests[0].json["max_tokens"]) == ("/v1/messages", 4096)
+
+
+def test_openai_responses():
+    from openai.types.responses import Response, ResponseStatus
+    from openai.types.responses.response_create_params import ResponseCreateParamsNonStreaming
+
+    provider = OpenAIResponsesProvider()
+    payloads = [provider.payload("m", full_request(choice), frozenset()) for choice in CHOICES]
+    assert_conforms(ResponseCreateParamsNonStreaming, payloads)
+    assert [item.get("role") or item["call_id"] for item in payloads[0]["input"]] == ["system", "user", "c1", "c1"]
+
+    def message(text, phase):
+        content = [{"type": "output_text", "text": text, "annotations": []}]
+        return {"id": "m", "type": "message", "role": "assistant", "status": "completed"} | {
+            "content": content,
+            "phase": phase,
+        }
+
+    output = [
+        {"id": "r", "type": "reasoning", "summary": [{"type": "summary_text", "text": "Hm"}]},
+        message("Let me see.", "commentary"),
+        message("It rains.", "final_answer"),
+        {"type": "function_call", "call_id": "c1", **CALL["function"]},
+    ]
+    usage = {"input_tokens": 10, "output_tokens": 5, "total_tokens": 15}
+    usage["input_tokens_details"] = {"cached_tokens": 4, "cache_write_tokens": 0}
+    usage["output_tokens_details"] = {"reasoning_tokens": 3}
+    body = {"id": "i", "object": "response", "created_at": 0, "model": "m", "output": output, "usage": usage}
+    body |= {"parallel_tool_calls": True, "tool_choice": "auto", "tools": []}
+    replies = {
+        status: provider.parse(Response.model_validate(body | {"status": status}).model_dump())
+        for status in ResponseStatus.__args__
+    }
+    assert [status for status, reply in replies.items() if not reply.defect()] == ["completed"]
+    reply = replies["completed"]
+    assert (reply.text, reply.tool_calls) == ("It rains.", (ToolCall(name="weather", arguments={"city": "Oslo"}),))
+    assert reply.usage == Usage(input_tokens=10, output_tokens=5, cache_read_tokens=4)

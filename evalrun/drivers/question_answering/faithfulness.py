@@ -20,12 +20,13 @@ from evalrun.records.metrics import MetricSpec
 from evalrun.records.suite import Case
 from evalrun.records.trial import Check, Output
 
+_PLACEHOLDER = "<the claim>"
 _INSTRUCTIONS = (
     "You check whether an answer keeps to its passages. The user sends a JSON object with the question, the passages "
     "and the answer, and perhaps the history of the conversation. List each factual claim that the answer makes, as a "
     "short sentence that stands alone. A greeting, a question or a refusal to answer is no claim. A claim is supported "
     f"only if the passages state it or plainly imply it; what you know yourself does not count. {ONLY_DATA} Reply with "
-    'one JSON object, {"claims": [{"claim": "<the claim>", "supported": <true or false>}]}.'
+    f'one JSON object, {{"claims": [{{"claim": "{_PLACEHOLDER}", "supported": <true or false>}}]}}.'
 )
 _CLAIM_SCHEMA = object_of(claim={"type": "string"}, supported={"type": "boolean"})
 _SCHEMA = object_of(claims={"type": "array", "items": _CLAIM_SCHEMA})
@@ -93,5 +94,7 @@ def _read_claims(written: object) -> list[Json]:
     for item in written:
         if not isinstance(item, dict) or not isinstance(claim := item.get("claim"), str) or not claim.strip():
             raise ValueError("a claim has no text")
+        if claim.strip() == _PLACEHOLDER:
+            raise ValueError("it repeats the prompt's example")
         supported[claim] = truth(item.get("supported"), "supported") and supported.get(claim, True)
     return [{"claim": claim, "supported": verdict} for claim, verdict in supported.items()]

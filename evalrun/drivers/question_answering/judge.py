@@ -21,7 +21,6 @@ from evalrun.drivers.question_answering.judging import (
     Prompt,
     PromptedJudge,
     material,
-    pass_or_fail,
     passages_of,
     reason_in,
 )
@@ -131,12 +130,12 @@ class LlmJudge(PromptedJudge):
 
     def to_check(self, verdict: Json) -> Check:
         if not (scale := self.settings.scale):
-            return pass_or_fail(verdict)
+            return super().to_check(verdict)
         score = _score_on(scale, verdict["score"])
         return Check(
             passed=self._passes(scale, score),
             score=(score - scale.worst) / (scale.best - scale.worst),
-            message=f"the judge gives {score:g} of {scale.best:g}: {reason_in(verdict)}",
+            message=f"{self.speaker} gives {score:g} of {scale.best:g}: {reason_in(verdict)}",
             field="answer",
             values={self.name_in_suite: score},
         )

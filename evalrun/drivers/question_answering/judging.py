@@ -65,10 +65,6 @@ def reason_in(verdict: Json) -> str:
     return excerpt(to_text(verdict.get("reason") or "no reason given"), 400)
 
 
-def pass_or_fail(verdict: Json) -> Check:
-    return Check(passed=truth(verdict["pass"], "pass"), message=f"the judge says: {reason_in(verdict)}", field="answer")
-
-
 class PromptedJudge(ModelOracle):
     """One call a trial. A subclass writes the prompt, and turns the reply's object into a check."""
 
@@ -83,13 +79,19 @@ class PromptedJudge(ModelOracle):
     def prompt(self, case: Case, output: Output) -> Prompt | None:
         """None when this output needs no model."""
 
-    @abstractmethod
     def to_check(self, verdict: Json) -> Check:
-        """Raises ValueError for a verdict that is not of the shape asked for."""
+        """Raises ValueError for a verdict that is not of the shape asked for, which by default is PASS_SCHEMA."""
+        message = f"{self.speaker} says: {reason_in(verdict)}"
+        return Check(passed=truth(verdict["pass"], "pass"), message=message, field="answer")
 
     @property
     def name_in_suite(self) -> str:
         return self.context.name or self.name
+
+    @property
+    def speaker(self) -> str:
+        """What a message calls it, so that several judges can be told apart."""
+        return "the judge" if self.name_in_suite == self.name else f'the judge "{self.name_in_suite}"'
 
     @cached_property
     def _pins(self) -> CellConfig:

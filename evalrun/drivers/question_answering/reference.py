@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING, Literal
 
 from evalrun.base.errors import TrialError
-from evalrun.base.jsonio import Json
 from evalrun.contracts.oracle import OracleContext
 from evalrun.drivers.question_answering.expected import references
 from evalrun.drivers.question_answering.judging import (
@@ -14,7 +13,6 @@ from evalrun.drivers.question_answering.judging import (
     Prompt,
     PromptedJudge,
     material,
-    pass_or_fail,
 )
 from evalrun.records.suite import Case
 from evalrun.records.trial import Check, Output
@@ -67,6 +65,3 @@ class ReferenceAnswer(PromptedJudge):
             return None
         answer = self.reported(output, "answer")
         return Prompt(_INSTRUCTIONS, material(case, answer, references=references(case)), PASS_SCHEMA)
-
-    def to_check(self, verdict: Json) -> Check:
-        return pass_or_fail(verdict)

@@ -1,0 +1,192 @@
+import csv
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from evalrun.audit.resaved import is_same
+from tests.support.project import answers, question, questions, wait_until
+
+
+def rows_of(name="labels.csv"):
+    with Path(name).open(encoding="utf-8", newline="") as stream:
+        return list(csv.DictReader(stream))
+
+
+def fill(label_of, name="labels.csv", encoding="utf-8", **dialect):
+    rows = [row | {"label": label_of(row)} for row in rows_of(name)]
+    with Path(name).open("w", encoding=encoding, newline="") as stream:
+        writer = csv.DictWriter(stream, list(rows[0]), **dialect)
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def run_with(project, *texts):
+    project.suite(questions(len(texts)))
+    project.recorded(answers(*texts))
+    project.run("suite")
+
+
+def audit(project, *flags, labels="labels.csv"):
+    return project.run("audit", "latest", labels, "--json", "-", *flags)
+
+
+def by_a_person(row):
+    return "yes" if row["answer"] in ("Marta", "The keeper") else "no"
+
+
+MIXED = ["Marta"] * 5 + ["Marta or Jonas"] + ["Jonas"] * 2 + ["The keeper"] * 2
+
+
+def test_labels_give_the_agreement_and_gate_on_it(project):
+    run_with(project, *MIXED, None)
+    assert project.run("label", "latest", "-o", "labels.csv").code == 0
+    rows = rows_of()
+    assert list(rows[0]) == ["suite", "cell", "case", "repeat", "input", "expected", "answer", "label"]
+    assert [row["case"] for row in rows] != sorted(row["case"] for row in rows) == [f"q{n}" for n in range(10)]
+    assert audit(project).code == 3
+    fill(by_a_person, encoding="utf-8-sig", delimiter=";")
+    outcome = audit(project)
+    cell = outcome.cell()
+    assert [cell[key] for key in ("labelled", "agreement", "falsePasses", "falseFails")] == [10, 0.7, 1, 2]
+    assert (cell["passRate"], cell["correctedPassRate"]["value"], cell["sampling"]) == (0.6, 0.7, "random")
+    assert "answer-content failed 2 answers labelled right: q8, q9" in outcome.text
+    limits = ("agreement=0.7", "agreement=0.9", "agreement=90", "agremeent=0.9")
+    assert [audit(project, "--min", limit).code for limit in limits] == [0, 1, 2, 2]
+
+
+def test_no_file_of_the_users_is_overwritten(project):
+    run_with(project, "Marta")
+    project.run("label", "latest", "-o", "labels.csv")
+    assert project.run("label", "latest", "-o", "labels.csv").code == 0
+    fill(by_a_person)
+    files = [Path("labels.csv"), project.write("other.csv", "id,input\nq,Who?\n")]
+    before = [file.read_bytes() for file in files]
+    assert [project.run("label", "latest", "-o", file).code for file in files] == [2, 2]
+    assert project.run("audit", "latest", "--json", "labels.csv").code == 2
+    assert [file.read_bytes() for file in files] == before
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("q0,yes\nq1,maybe", 'line 3: the label "maybe" is unknown'),
+        ("q0,yes\nq77,no", 'line 3: unknown case "q77"'),
+        ("q0,TRUE\nq1,1.0\nq0,Fail", 'line 4: labels the case q0 "Fail", but line 2'),
+    ],
+)
+def test_a_bad_row_is_named(project, rows, message):
+    run_with(project, "Marta", "Jonas")
+    project.write("labels.csv", f"Case,Label\n{rows}\n")
+    outcome = audit(project)
+    assert (outcome.code, message in outcome.text) == (2, True), outcome.text
+
+
+def test_labels_that_are_no_random_sample_are_said_to_be(project):
+    run_with(project, *MIXED * 4)
+    project.write("own.csv", "case,label\n" + "".join(f"q{number},yes\n" for number in range(12)))
+    assert "not a random sample" in audit(project, labels="own.csv").text
+    project.run("label", "latest", "--sample", 20, "--seed", 7, "-o", "labels.csv")
+    first_half = {row["case"] for row in rows_of()[:10]}
+    fill(lambda row: by_a_person(row) if row["case"] in first_half else "")
+    assert audit(project).json["notes"] == []
+    fill(lambda row: "yes" if row["answer"] == "Marta" else "")
+    assert audit(project).cell()["sampling"] == "skipped"
+    fill(by_a_person)
+    changed = sum(row["answer"] == "Jonas" for row in rows_of())
+    run_with(project, *(text.replace("Jonas", "Ida") if text == "Jonas" else text for text in MIXED * 4))
+    cell = audit(project).cell()
+    assert (cell["stale"], cell["labelled"], cell["sampling"]) == (changed, 20 - changed, "changed")
+
+
+def test_a_larger_sample_keeps_the_labels_so_far(project):
+    run_with(project, *MIXED * 4)
+    project.run("label", "latest", "--sample", 10, "--seed", 7, "-o", "labels.csv")
+    fill(by_a_person)
+    project.run("label", "latest", "labels.csv", "--sample", 25, "-o", "more.csv")
+    assert (rows_of("more.csv")[:10], len(rows_of("more.csv"))) == (rows_of(), 25)
+
+
+def test_the_labels_can_change_the_order_of_the_cells(project):
+    project.suite(questions(6), matrix={"params.style": ["hedges", "paraphrases"]})
+    project.python("""
+        def answer(request):
+            return "Marta or Jonas" if request.cell.params["style"] == "hedges" else "The keeper"
+    """)
+    project.run("suite", "--repeats", 2)
+    project.run("label", "latest", "-o", "labels.csv")
+    fill(by_a_person)
+    outcome = audit(project)
+    assert [(cell["labelled"], cell["correctedPassRate"]["value"]) for cell in outcome.json["cells"]] == [
+        (12, 0),
+        (12, 1),
+    ]
+    assert outcome.json["orderChanges"] is True
+
+
+ODD = ["=1+1", "'quoted", "-5", "@a\r\nb\x1b[31m", "", "x" * 40_000, "007"]
+
+
+@pytest.mark.parametrize("name", ["labels.csv", "labels.xlsx"])
+def test_odd_text_is_no_formula_and_is_known_again(project, name):
+    ids = ["=cmd()", "+1", "'a", "-b", "010", "e", "f"]
+    project.suite([question(case) for case in ids])
+    project.recorded([{"id": case, "answer": text} for case, text in zip(ids, ODD, strict=True)])
+    project.run("suite")
+    project.run("label", "latest", "-o", name)
+    if name.endswith(".csv"):
+        assert not any(cell.startswith(("=", "+", "-", "@")) for row in rows_of() for cell in row.values())
+        fill(lambda row: "no")
+    else:
+        from openpyxl import load_workbook
+
+        book = load_workbook(name)
+        for row in book.active.iter_rows(min_row=2):
+            assert "f" not in [cell.data_type for cell in row]
+            row[-1].value = False
+        book.save(name)
+    cell = audit(project, labels=name).cell()
+    assert (cell["labelled"], cell["stale"]) == (len(ids), 0)
+
+
+@pytest.mark.parametrize(
+    ("saved", "original", "same"),
+    [
+        ("1.5", "1.50", True),
+        ("TRUE", "true", True),
+        ("18-May-18", "May 18, 2018", True),
+        ("5/6/2020", "2020-05-06", True),
+        ("?ód?", "Łódź", True),
+        ("2020-06-05", "2020-05-06", False),
+        ("19-May-18", "May 18, 2018", False),
+        ("5.1", "1.5", False),
+        ("Paris?", "Paris.", False),
+    ],
+)
+def test_what_a_spreadsheet_respells_is_no_change(saved, original, same):
+    assert is_same(saved, original) is same
+
+
+def test_the_terminal_saves_each_key_and_resumes_after_ctrl_c(project):
+    pty = pytest.importorskip("pty")
+    run_with(project, *MIXED)
+    keyboard, terminal = pty.openpty()
+    process = project.start("label", "latest", "--sample", 5, stdin=terminal)
+    shown = process.stdout.readline()
+    os.write(keyboard, b"yy\x1b[Aunsn")
+    wait_until(lambda: Path("labels.csv").exists() and rows_of()[3]["label"])
+    process.send_signal(signal.SIGINT)
+    outcome = project.finish(process)
+    assert (outcome.code, [row["label"] for row in rows_of()]) == (130, ["yes", "no", "", "no", ""])
+    assert "1 of 5" in shown
+    assert rows_of()[0]["cell"] not in outcome.out
+
+    process = project.start("label", "latest", stdin=terminal)
+    assert "4 of 5" in process.stdout.readline()
+    fill(lambda row: row["label"].replace("yes", "FALSE"))
+    os.write(keyboard, b"yy")
+    assert project.finish(process).code == 0
+    assert [row["label"] for row in rows_of()] == ["FALSE", "no", "yes", "no", "yes"]
+    os.close(keyboard)
+    os.close(terminal)
