@@ -41,6 +41,11 @@ class PythonTarget(Target):
         self._contention = hosting.keep(f"contention of {spec.call}", lambda: Contention(spec.call, hosting))
         self._caller = self._load()
 
+    @classmethod
+    def warm_up(cls, spec: Any, services: Services) -> None:
+        if cls is PythonTarget and spec.own_process is not False:
+            _supervisor(spec.call, services).warm_up()
+
     def _load(self) -> Supervisor | InProcess:
         path, place, services = self.spec.call, f"{self.context.place}.call", self.context.services
         hosting, own_process = services.hosting, self.spec.own_process
@@ -52,8 +57,7 @@ class PythonTarget(Target):
             )
         if own_process is False:
             return InProcess(import_function(path, place, services.folder), None, hosting.threads)
-        # v1/app.py and v2/app.py are both the module "app", so each folder of files has a process.
-        supervisor = hosting.keep(f"python in {_file_of(path).parent}", lambda: _supervisor(services))
+        supervisor = _supervisor(path, services)
         hosting.modules.update(map(Path, supervisor.load(path, place)))
         return supervisor
 
@@ -90,11 +94,16 @@ class PythonTarget(Target):
         return {"reply": returned} if is_bare and self.context.request_kind == "prompt" else returned
 
 
-def _supervisor(services: Services) -> Supervisor:
+def _supervisor(path: str, services: Services) -> Supervisor:
     hosting = services.hosting
-    launch = Launch.here(hosting.dotenv, services.folder, hosting.concurrency)
-    # On a worker, being killed from outside is the machine's doing, and the trial is made again.
-    return Supervisor(launch, hosting.warn_once, forgives_kills=hosting.workers is not None)
+
+    def make() -> Supervisor:
+        launch = Launch.here(hosting.dotenv, services.folder, hosting.concurrency)
+        # On a worker, being killed from outside is the machine's doing, and the trial is made again.
+        return Supervisor(launch, hosting.warn_once, forgives_kills=hosting.workers is not None)
+
+    # v1/app.py and v2/app.py are both the module "app", so each folder of files has a process.
+    return hosting.keep(f"python in {_file_of(path).parent}", make)
 
 
 def _shares_module(path: str, services: Services) -> bool:

@@ -59,6 +59,11 @@ class Supervisor:
         self._watchdog: asyncio.TimerHandle | None = None
         self._quiet_since = 0.0
 
+    def warm_up(self) -> None:
+        """Lets Python start while the run is being planned. None of the user's code is imported yet."""
+        if self._process is None:
+            self._start_process()
+
     def load(self, path: str, place: str) -> list[str]:
         """Imports a function, once, and returns the project's modules. Raises UsageError."""
         if path in self._places:
@@ -90,7 +95,7 @@ class Supervisor:
 
     def close(self) -> None:
         self._broken = "the run has ended"
-        if self._process and not (self._sent or self._abandoned or self._importing):
+        if self._process and self._places and not (self._sent or self._abandoned or self._importing):
             self._process.stop()
         self._discard_process()
 
