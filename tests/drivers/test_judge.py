@@ -175,6 +175,9 @@ def test_a_prompt_file_is_a_template_and_the_answer_is_not(project, serve):
         ({"promptFile": "p.md"}, "{{ anwser }}", 'Did you mean "answer"'),
         ({"promptFile": "p.md"}, "{% include 'x' %}", "only the tags"),
         ({"promptFile": "../../evalrun.yaml"}, "", "outside"),
+        ({"promptFile": "p.md"}, " ", "is empty"),
+        ({"rubric": "r", "scale": 5}, "", "like [1, 5]"),
+        ({}, "", "nothing to judge by"),
         ({"rubrik": "r"}, "", 'Did you mean "rubric"'),
         ({"rubric": "r", "scale": [5, 1]}, "", "must rise"),
         ({"rubric": "r", "passAt": 3}, "", "passAt"),
@@ -190,7 +193,7 @@ def test_a_bad_judge_is_refused_before_the_run(project, config, template, messag
 
 def test_faithfulness_is_the_share_of_supported_claims(project, serve):
     marta, seven = {"claim": "Marta keeps it", "supported": True}, {"claim": "It opens at 7", "supported": False}
-    claims = {"half": [marta, seven, marta], "refusal": [], "odd": [{"claim": "x"}]}
+    claims = {"half": [marta, seven, marta], "refusal": [], "odd": [{"claim": "<the claim>", "supported": True}]}
     server = serve(lambda request: said(claims=claims[material(request)["answer"]]))
     lines = [
         *answers("half", "refusal", "odd", context=["Marta keeps it."]),
@@ -204,6 +207,7 @@ def test_faithfulness_is_the_share_of_supported_claims(project, serve):
     check = outcome.results[0]["checks"][-1]
     assert check["details"] == {"claims": [marta, seven]}
     assert check["message"] == '1 of 2 claims supported; unsupported: "It opens at 7"'
+    assert (project.run("rescore", "latest", "--json", "-").metric("faithfulness"), len(server.requests)) == (0.5, 3)
 
 
 LONG = (

@@ -30,7 +30,7 @@ _INSTRUCTIONS = (
 )
 _CLAIM_SCHEMA = object_of(claim={"type": "string"}, supported={"type": "boolean"})
 _SCHEMA = object_of(claims={"type": "array", "items": _CLAIM_SCHEMA})
-_ROOM_FOR_CLAIMS = 4 * SHORT_REPLY_TOKENS
+_ROOM_FOR_CLAIMS = 2 * SHORT_REPLY_TOKENS
 _CLAIMS_IN_A_MESSAGE = 5
 
 

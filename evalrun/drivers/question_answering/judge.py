@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self
 
 from msgspec.structs import replace
-from pydantic import model_validator
+from pydantic import field_validator, model_validator
 
 from evalrun.base.errors import TrialError, unknown
 from evalrun.base.jsonio import Json, digest, to_text
@@ -51,6 +51,13 @@ class RubricConfig(JudgeConfig):
     scale: Scale | None = None
     pass_at: float | None = None
 
+    @field_validator("scale", mode="before")
+    @classmethod
+    def _is_a_pair(cls, written: object) -> object:
+        if not isinstance(written, list | tuple) or len(written) != 2:
+            raise ValueError("must be the worst score and the best, like [1, 5].")
+        return written
+
     @model_validator(mode="after")
     def _fits_the_scale(self) -> Self:
         if self.scale and self.scale.worst >= self.scale.best:
@@ -71,7 +78,10 @@ class LlmJudge(PromptedJudge):
         self.settings = RubricConfig.read(context.config)
         self.advisory = self.settings.scale is not None and self.settings.pass_at is None
         self._template: str = context.config.get(_TEMPLATE, "")
-        self._template_names = sandbox.names_in(self._template)
+        file = self.settings.prompt_file
+        self._template_names = _names_in(self._template, file) if file else frozenset()
+        if self.name_in_suite != self.name and not context.config:
+            raise ValueError('it has nothing to judge by. Give its config a "rubric" or a "promptFile".')
 
     @classmethod
     def declared_metrics(cls, name: str, config: Json) -> Sequence[MetricSpec] | None:
@@ -81,18 +91,8 @@ class LlmJudge(PromptedJudge):
 
     @classmethod
     def embed_files(cls, config: Json, read_text: Callable[[str], str]) -> Json:
-        if not (file := RubricConfig.read(config).prompt_file):
-            return config
-        template = read_text(file)
-        if not template.strip():
-            raise ValueError(f"{file} gives no prompt. It must say how to grade an answer.")
-        try:
-            strangers = sandbox.names_in(template).difference(_TEMPLATE_NAMES)
-        except TrialError as error:
-            raise ValueError(f"{file}: {error}.") from None
-        if strangers:
-            raise ValueError(f"{file}: {unknown('value', min(strangers), _TEMPLATE_NAMES)}")
-        return config | {_TEMPLATE: template}
+        file = RubricConfig.read(config).prompt_file
+        return config | {_TEMPLATE: read_text(file)} if file else config
 
     def _rubric(self, case: Case) -> object:
         if self.name_in_suite == self.name:
@@ -162,6 +162,19 @@ class LlmJudge(PromptedJudge):
         if case.history or passages_of(output) or references(case):
             return replace(stored, message=stored.message.removesuffix(_SAW_LESS) + _SAW_LESS)
         return stored
+
+
+def _names_in(template: str, file: str) -> frozenset[str]:
+    """Raises ValueError for a prompt file that could grade no answer."""
+    if not template.strip():
+        raise ValueError(f"{file} is empty. Write in it how to grade an answer.")
+    try:
+        names = sandbox.names_in(template)
+    except TrialError as error:
+        raise ValueError(f"{file}: {error}.") from None
+    if strangers := names.difference(_TEMPLATE_NAMES):
+        raise ValueError(f"{file}: {unknown('value', min(strangers), _TEMPLATE_NAMES)}")
+    return names
 
 
 def _score_on(scale: Scale, written: object) -> float:
