@@ -4,18 +4,22 @@ import argparse
 import compileall
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from runners import HERE, QUIET, RUNNERS, Job
+from workloads import EVALRUN, RAG_METRICS, write_python_trials, write_rag_outputs
 
 JOBS = {
     "small": (Job(4, 4, 0), list(RUNNERS)),
@@ -32,6 +36,12 @@ class Figures(NamedTuple):
     megabytes: float
 
 
+class LocalJob(NamedTuple):
+    title: str
+    write: Callable[[Path], None]
+    commands: dict[str, list[str]]
+
+
 @contextmanager
 def chat_server(job: Job) -> Iterator[str]:
     command = [sys.executable, HERE / "server.py", str(job.delay_ms), str(job.reply_bytes)]
@@ -42,21 +52,71 @@ def chat_server(job: Job) -> Iterator[str]:
             server.kill()
 
 
-def measure(runner: str, job: Job, url: str, extra: list[str]) -> Figures:
-    """One whole process in a new folder. It must pass every case, with one request each."""
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as output:
-        command = RUNNERS[runner](job, f"{url}/v1", Path(folder)) + extra
+def timed(command: list[str], folder: str | Path, environment: dict[str, str]) -> Figures:
+    """One whole process, which must exit 0. Its children's CPU time counts, and the largest process's memory."""
+    with tempfile.TemporaryFile() as output:
         started = time.perf_counter()
-        process = subprocess.Popen(command, cwd=folder, env=os.environ | QUIET, stdout=output, stderr=output)
+        process = subprocess.Popen(command, cwd=folder, env=environment | QUIET, stdout=output, stderr=output)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{url}/count") as reply:
-            requests = json.load(reply)
-        if status or requests != job.cases:
+        if status:
             output.seek(0)
-            raise RuntimeError(f"wait status {status} after {requests} requests: {output.read()[-1500:].decode()}")
+            raise RuntimeError(f"wait status {status}: {output.read()[-1500:].decode(errors='replace')}")
     kilobytes = usage.ru_maxrss / (1024 if sys.platform == "darwin" else 1)
     return Figures(seconds, usage.ru_utime + usage.ru_stime, kilobytes / 1024)
+
+
+def measure(runner: str, job: Job, url: str, extra: list[str]) -> Figures:
+    """In a new folder. It must pass every case, with one request each."""
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            figures = timed(RUNNERS[runner](job, f"{url}/v1", Path(folder)) + extra, folder, dict(os.environ))
+        finally:
+            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{url}/count") as reply:
+                requests = json.load(reply)
+    if requests != job.cases:
+        raise RuntimeError(f"{requests} requests for {job.cases} cases")
+    return figures
+
+
+def median(runs: list[Figures]) -> Figures:
+    return Figures(*map(statistics.median, zip(*runs, strict=True)))
+
+
+def take_turns(write: Callable[[Path], None], commands: dict[str, list[str]], rounds: int) -> dict[str, Figures]:
+    """Runs each command on one project, with an empty store each time."""
+    taken: dict[str, list[Figures]] = {runner: [] for runner in commands}
+    # PYTHONPATH would make another evalrun run this one's code.
+    for_others = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    with tempfile.TemporaryDirectory() as folder:
+        # In a process of its own, since a child's peak memory starts at its parent's.
+        with ProcessPoolExecutor(1) as writer:
+            writer.submit(write, Path(folder)).result()
+        for _ in range(rounds):
+            for runner, command in commands.items():
+                shutil.rmtree(Path(folder, ".evalrun"), ignore_errors=True)
+                taken[runner].append(timed(command, folder, dict(os.environ) if runner == "evalrun" else for_others))
+    return {runner: median(runs) for runner, runs in taken.items()}
+
+
+def local_jobs(other_evalrun: str | None) -> dict[str, LocalJob]:
+    suite = [*EVALRUN, "suite"]
+    other = {"the other evalrun": [other_evalrun, "suite"]} if other_evalrun else {}
+    # A gate fails on a metric with no value, so exit 0 shows that each was measured.
+    gates = [word for name in RAG_METRICS for word in ("--min", f"{name}=0.001")]
+    return {
+        "cpu": LocalJob(
+            "1,000 CPU-bound trials of 20 ms, --scheduler local",
+            partial(write_python_trials, trials=1000, milliseconds=20),
+            {"evalrun": [*suite, "--scheduler", "local"], "multiprocessing.Pool": [sys.executable, "pool.py"]},
+        ),
+        "trivial": LocalJob(
+            "2,000 trivial Python trials", partial(write_python_trials, trials=2000), {"evalrun": suite, **other}
+        ),
+        "rag": LocalJob(
+            "20,000 recorded RAG outputs", partial(write_rag_outputs, count=20_000), {"evalrun": [*suite, *gates]}
+        ),
+    }
 
 
 def medians(job: Job, runners: list[str], rounds: int, extra: list[str]) -> dict[str, Figures]:
@@ -72,10 +132,10 @@ def medians(job: Job, runners: list[str], rounds: int, extra: list[str]) -> dict
                         raise
                     print(f"{runner} was not measured: {error}", file=sys.stderr)
                     del taken[runner]
-    return {runner: Figures(*map(statistics.median, zip(*runs, strict=True))) for runner, runs in taken.items()}
+    return {runner: median(runs) for runner, runs in taken.items()}
 
 
-def print_rows(title: str, job: Job, figures: dict[str, Figures]) -> None:
+def print_rows(title: str, figures: dict[str, Figures], limit_s: float = 0) -> None:
     own = figures["evalrun"]
     for runner, (seconds, cpu_seconds, megabytes) in figures.items():
         if runner != "evalrun":
@@ -83,13 +143,15 @@ def print_rows(title: str, job: Job, figures: dict[str, Figures]) -> None:
                 f"evalrun takes {own.seconds / seconds:.2f} × the time, {own.megabytes / megabytes:.2f} × the memory"
             )
         else:
-            ratio = f"{seconds / job.limit_s:.2f} × the limit of {job.limit_s:.2f} s" if job.limit_s else ""
+            ratio = f"{seconds / limit_s:.2f} × the limit of {limit_s:.2f} s" if limit_s else ""
         print(f"| {title} | {runner} | {seconds:.2f} | {cpu_seconds:.2f} | {megabytes:.0f} | {ratio} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", nargs="+", choices=[*JOBS, "replies"], default=[*JOBS, "replies"])
+    names = [*JOBS, "replies", *local_jobs(None)]
+    parser.add_argument("--jobs", nargs="+", choices=names, default=names)
+    parser.add_argument("--other-evalrun", type=os.path.abspath, help="another evalrun program, for the trivial job")
     parser.add_argument("--peers", nargs="*", choices=list(RUNNERS)[1:], default=list(RUNNERS)[1:])
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
@@ -99,13 +161,15 @@ def main() -> None:
     for job, runners in (JOBS[name] for name in arguments.jobs if name in JOBS):
         chosen = [runner for runner in runners if runner in ("evalrun", *arguments.peers)]
         title = f"{job.cases:,} cases, {job.concurrency} at once, {job.delay_ms} ms"
-        print_rows(title, job, medians(job, chosen, arguments.rounds, []))
+        print_rows(title, medians(job, chosen, arguments.rounds, []), job.limit_s)
     for job in REPLY_JOBS if "replies" in arguments.jobs else ():
         print_rows(
             f"{job.cases:,} replies of {job.reply_bytes:,} bytes, all reports",
-            job,
             medians(job, ["evalrun"], 1, REPORTS),
         )
+    for name, (title, write, commands) in local_jobs(arguments.other_evalrun).items():
+        if name in arguments.jobs:
+            print_rows(title, take_turns(write, commands, arguments.rounds))
 
 
 if __name__ == "__main__":

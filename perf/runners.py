@@ -46,22 +46,22 @@ Runner = Callable[[Job, str, Path], list[str]]
 """Writes the job's files into a folder, and returns the command. It must exit 0 only if every case passed."""
 
 
-def _write_lines(path: Path, records: list[dict]) -> None:
+def write_lines(path: Path, records: list[dict]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(json.dumps(record) + "\n" for record in records))
 
 
 def evalrun(job: Job, url: str, folder: Path) -> list[str]:
     cases = [{"id": name, "input": text, "expected": {"answerMustMention": [TERM]}} for name, text in job.questions]
-    _write_lines(folder / "suites/bench/questions.jsonl", cases)
-    _write_lines(folder / "suites/bench/eval.json", [{"questionsFile": "questions.jsonl", "target": "chat"}])
+    write_lines(folder / "suites/bench/questions.jsonl", cases)
+    write_lines(folder / "suites/bench/eval.json", [{"questionsFile": "questions.jsonl", "target": "chat"}])
     target = {
         "type": "http",
         "url": f"{url}/chat/completions",
         "body": {"model": "bench", "messages": [{"role": "user", "content": "{{input}}"}]},
         "answer": "choices[0].message.content",
     }
-    _write_lines(folder / "evalrun.yaml", [{"targets": {"chat": target}}])
+    write_lines(folder / "evalrun.yaml", [{"targets": {"chat": target}}])
     return [sys.executable, "-m", "evalrun", "suite", "--concurrency", str(job.concurrency)]
 
 
@@ -72,9 +72,7 @@ def _python_peer(name: str, script: str, *packages: str) -> Runner:
             subprocess.run([sys.executable, "-m", "venv", PEERS / name], check=True)
             subprocess.run([python, "-m", "pip", "install", "--quiet", "--compile", *packages], check=True)
             ready.touch()
-        _write_lines(
-            folder / "cases.jsonl", [{"id": name, "input": text, "term": TERM} for name, text in job.questions]
-        )
+        write_lines(folder / "cases.jsonl", [{"id": name, "input": text, "term": TERM} for name, text in job.questions])
         return [str(python), str(HERE / "peers" / script), url, "cases.jsonl", str(job.concurrency)]
 
     return prepare
@@ -94,7 +92,7 @@ def promptfoo(job: Job, url: str, folder: Path) -> list[str]:
             {"vars": {"question": text}, "assert": [{"type": "contains", "value": TERM}]} for _, text in job.questions
         ],
     }
-    _write_lines(folder / "promptfooconfig.json", [config])
+    write_lines(folder / "promptfooconfig.json", [config])
     flags = ["--no-cache", "--no-table", "--no-progress-bar", "--max-concurrency", str(job.concurrency)]
     return [str(home / "node_modules/.bin/node"), str(program), "eval", *flags]
 
