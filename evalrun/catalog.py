@@ -53,6 +53,7 @@ _LATER: dict[Kind, dict[str, str]] = {
         "refusal": "drivers.question_answering.refusal:Refusal",
         "document-recall": "drivers.question_answering.retrieved:DocumentRecall",
         "faithfulness": "drivers.question_answering.faithfulness:Faithfulness",
+        "tool-arguments": "drivers.prompt.arguments:ToolArguments",
         "ranking": "drivers.question_answering.retrieved:Ranking",
         "answer-overlap": "drivers.question_answering.overlap:AnswerOverlap",
     },

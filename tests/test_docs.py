@@ -13,7 +13,7 @@ PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 BLOCK = re.compile(r"(?:`(?P<file>[\w./-]+)`:\n\n)?```(?P<language>\w*)\n(?P<body>.*?)```", re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["suites", "connecting", "gates", "scaling", "benchmark", "extending"])
+@pytest.mark.parametrize("page", ["suites", "connecting", "gates", "scaling", "benchmark", "extending", "choosing"])
 def test_examples_run(project, serve, monkeypatch, page):
     def rag(request):
         if request.headers["authorization"] != "Bearer your-token" or not isinstance(request.json["k"], int):
@@ -33,6 +33,17 @@ def test_examples_run(project, serve, monkeypatch, page):
                 assert (program, outcome.code) == ("evalrun", 0), outcome.text
                 ran += 1
     assert ran
+
+
+def test_the_python_page_runs(project):
+    for block in BLOCK.finditer((REPOSITORY / "docs/python.md").read_text()):
+        project.write(block["file"], block["body"])
+    script = project.spawn(module="first_eval")
+    assert (script.code, script.err) == (0, "")
+    assert "PASS: 2 cells met the gates" in script.out
+    assert "style=short 2.5 params.style chatty 7.5 short 2.5" in script.text
+    assert (project.root / "report.html").exists()
+    assert "1 passed" in project.spawn("test_help_desk.py", module="pytest").out
 
 
 @pytest.mark.parametrize("page", ["models", "mrp-vm"])

@@ -44,9 +44,18 @@ class SweepEffects:
     def __init__(self, cells: Sequence[Performance], spec: MetricSpec, groups: Groups) -> None:
         self._spec, self._groups = spec, groups
         self._cells = [(settings_of(one.cell), one.by_case(spec.name)) for one in cells if one.by_case(spec.name)]
+        if any(one.cell.outraced for one in cells):
+            self._keep_shared_cases()
         names = dict.fromkeys(name for settings, _ in self._cells for name in settings)
         self._strata = {name: strata for name in names if (strata := self._strata_of(name))}
         self.effects = [self._effect(name, strata) for name, strata in self._strata.items()]
+
+    def _keep_shared_cases(self) -> None:
+        """The later cases of a race were run by the winners alone, whose effects are not the sweep's."""
+        fewest = min((values for _, values in self._cells), key=len, default={})
+        self._cells = [
+            (settings, {case: values[case] for case in fewest if case in values}) for settings, values in self._cells
+        ]
 
     def _strata_of(self, setting: str) -> list[_Stratum]:
         alike: dict[frozenset[tuple[str, str]], dict[str, ByCase]] = defaultdict(dict)

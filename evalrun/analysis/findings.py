@@ -75,7 +75,9 @@ def _race(race: Race, cells: Sequence[CellSummary]) -> str:
         saved.append(f"about {show_value(race.seconds_saved * 1000, 'ms')} of calls")
     if race.cost_saved_usd:
         saved.append(f"about {show_value(race.cost_saved_usd, 'usd')}")
+    first_stop = min(cell.outraced.after_cases for cell in cells if cell.outraced)
     return (
         f"Race: {stopped} of {len(cells)} cells were stopped early. It ran {race.trials_run:,} of {planned:,} trials "
-        f"({race.trials_run / planned:.0%}), and saved {', '.join(saved)}."
+        f"({race.trials_run / planned:.0%}), and saved {', '.join(saved)}. "
+        f"Effects are over the {plural(first_stop, 'case')} that all cells ran."
     )

@@ -2,16 +2,10 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 from evalrun.stats.distributions import binomial_lower_rank, t_quantile, z_quantile
-
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
-    Floats = NDArray[np.float64]
 
 Interval = tuple[float, float]
 Groups = Mapping[str, str]
@@ -20,10 +14,8 @@ Groups = Mapping[str, str]
 SEED = 0
 FEWEST_GROUPS = 8
 _FEWEST_UNBOUNDED = 8
-_RESAMPLES = 1000
 _LEVEL = 0.975
 _Z = z_quantile(_LEVEL)
-_CELLS_AT_ONCE = 200_000
 _LEAST_PERCENTILE_COVERAGE = 0.93
 
 
@@ -148,28 +140,3 @@ def percentile_interval(ordered: Sequence[float], share: float, units: int) -> I
         return None
     step = len(ordered) / units
     return ordered[math.floor((below - 1) * step)], ordered[-1 - math.floor((above - 1) * step)]
-
-
-def _middle_95(estimates: list[float]) -> Interval:
-    estimates.sort()
-    return percentile(estimates, 0.025), percentile(estimates, 0.975)
-
-
-def bootstrap(counts: Sequence[int], statistic: "Callable[[Floats], Floats]") -> Interval | None:
-    """Resamples units, of which there are `counts[i]` like the i-th.
-
-    `statistic` gets a row of such counts per resample, and gives NaN where it has no value.
-    """
-    import numpy as np
-
-    generator = np.random.default_rng(SEED)
-    size = sum(counts)
-    shares = np.array(counts) / size
-    at_once = max(1, _CELLS_AT_ONCE // len(counts))
-    estimates: list[float] = []
-    for done in range(0, _RESAMPLES, at_once):
-        draws = generator.multinomial(size, shares, min(at_once, _RESAMPLES - done)).astype(np.float64)
-        with np.errstate(invalid="ignore", divide="ignore"):
-            values = statistic(draws)
-        estimates += values[~np.isnan(values)].tolist()
-    return _middle_95(estimates) if estimates else None
