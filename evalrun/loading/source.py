@@ -21,10 +21,11 @@ class FolderSource:
         self.problems: list[str] = []
         self.warnings: list[str] = []
         self._file = suite_file
+        self._name = shown(suite_file)
         self._claimed: dict[str, str] = {}
 
     def place(self, key: str) -> str:
-        return f"{shown(self._file)}: {key}" if key else shown(self._file)
+        return f"{self._name}: {key}" if key else self._name
 
     def problem(self, place: str, message: str) -> None:
         self.problems.append(f"{place}: {message}")

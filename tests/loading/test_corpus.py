@@ -143,7 +143,7 @@ def test_an_unreadable_file_is_refused_by_name(read, name, content, message):
 
 def test_a_pdf_without_the_extra_says_how_to_install_it(read, monkeypatch):
     monkeypatch.setitem(sys.modules, "pypdf", None)
-    with pytest.raises(UsageError, match=r"a\.pdf: .*\[pdf\]"):
+    with pytest.raises(UsageError, match=r"a\.pdf: .*pip install pypdf"):
         read({"a.pdf": b"%PDF-"})
 
 
@@ -182,6 +182,13 @@ def test_only_the_settings_let_a_suite_read_outside(project, documents):
     assert (refused.code, "allowPaths" in refused.text) == (2, True)
     project.write("evalrun.yaml", {"allowPaths": ["." if "priv*" in documents else "private"]})
     assert project.run("validate").code == 0
+
+
+def test_no_report_is_written_over_a_document_that_was_never_opened(project):
+    document = project.write("handbook/a.md", "Text.")
+    project.suite([question(documents=["a.md"])], story=None, documents="../../handbook")
+    project.recorded([{"id": "q1", "context": [{"id": "a.md"}]}], {"allowPaths": ["handbook"]})
+    assert (project.run("suite", "--markdown", document).code, document.read_text()) == (2, "Text.")
 
 
 def test_links_in_a_circle_are_read_once_and_a_broken_one_is_named(read, project):

@@ -39,7 +39,7 @@ def recall_and_precision(facts: Json) -> tuple[float, float]:
 
 def id_warnings(cases: Mapping[str, Case], trials: Sequence[TrialSummary]) -> Iterator[str]:
     """Ids that never match are nearly always of another kind, such as a chunk's for a document's."""
-    returned = [(trial.case, trial.facts) for trial in trials if trial.facts and trial.facts["retrievedDocuments"]]
+    returned = [(trial.case, trial.facts) for trial in trials if trial.facts and trial.facts.get("retrievedDocuments")]
     if not returned or not all("unmatchedIds" in facts for _, facts in returned):
         return
     known = {document for case in cases.values() for document in document_grades(case)}

@@ -37,13 +37,15 @@ def rates_at_stake(case: Case, *, checks_every_case: bool) -> Iterator[str]:
 def context_values(case: Case, trial: TrialSummary) -> dict[str, float]:
     """From the terms, or else from the set of documents."""
     scores = {check.oracle: check.score or 0.0 for check in trial.checks if not check.advisory}
-    if scores.keys().isdisjoint(_RECALL_CHECKS | _PRECISION_CHECKS):
+    by_documents = "document-recall" in scores and "contextMustMention" not in case.expected
+    counts = trial.facts if by_documents else None
+    if not counts and "context-recall" not in scores and "context-precision" not in scores:
         return {}
     # An empty list gives 1, but a list whose check was ignored gives nothing.
     recall: float | None = 1.0
     precision: float | None = 1.0
-    if "document-recall" in scores and trial.facts and "contextMustMention" not in case.expected:
-        recall, precision = recall_and_precision(trial.facts)
+    if counts:
+        recall, precision = recall_and_precision(counts)
     if "contextMustMention" in case.expected:
         recall = scores.get("context-recall")
     if "contextMustNotMention" in case.expected:

@@ -6,7 +6,7 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 from evalrun.base.errors import UsageError
-from evalrun.loading.decoding import Warn, files_read, read_text, shown, unicode_encoding
+from evalrun.loading.decoding import Warn, read_text, shown, unicode_encoding
 
 _CHARSET = re.compile(rb"""<(?:meta|\?xml)[^>]{0,200}?(?:charset|encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 # Browsers read these labels as the wider encodings that pages really use.
@@ -39,11 +39,9 @@ def _as_declared(path: Path) -> str | None:
         return None
     try:
         encoding = codecs.lookup(declared[1].decode()).name
-        text = None if encoding.startswith("utf") else data.decode(_WIDER.get(encoding, encoding))
+        return None if encoding.startswith("utf") else data.decode(_WIDER.get(encoding, encoding))
     except (LookupError, ValueError):
         return None
-    files_read.add(path.resolve())
-    return text
 
 
 def _is_utf8(data: bytes) -> bool:

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -12,7 +13,7 @@ from evalrun.base.errors import UsageError, listing, nearest
 from evalrun.base.jsonio import well_formed
 from evalrun.base.text import plural
 from evalrun.loading.corpus.limits import MAX_DOCUMENTS
-from evalrun.loading.decoding import Warn, shown
+from evalrun.loading.decoding import Warn, files_read, shown
 from evalrun.records.corpus import Corpus
 
 Kind = Literal["text", "html", "pdf", "lines"]
@@ -39,11 +40,13 @@ def list_corpus(path: Path, warn: Warn, confine: Confine = lambda path: None) ->
     name = shown(path)
     files: dict[str, str] = {}
     other_kinds = []
+    real_folder = cache(Path.resolve)
     try:
         for inner_path, file in _files(path, confine):
             if kind_of(file):
                 # macOS stores accents apart from their letters, and nobody types them so.
                 files[unicodedata.normalize("NFC", well_formed(inner_path))] = str(file.absolute())
+                files_read.add(file.resolve() if file.is_symlink() else real_folder(file.parent) / file.name)
             else:
                 other_kinds.append(inner_path)
             if len(files) + len(other_kinds) > MAX_DOCUMENTS:
@@ -62,7 +65,8 @@ def list_corpus(path: Path, warn: Warn, confine: Confine = lambda path: None) ->
 
 
 def _files(path: Path, confine: Confine) -> Iterator[tuple[str, Path]]:
-    root, pattern = path, []
+    root = path
+    pattern: list[str] = []
     while not os.path.lexists(root) and _WILDCARD.search(str(root)):
         pattern.insert(0, root.name)
         root = root.parent

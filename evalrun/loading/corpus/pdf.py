@@ -11,7 +11,7 @@ from evalrun.base.errors import UsageError, describe
 from evalrun.base.jsonio import well_formed
 from evalrun.base.text import excerpt
 from evalrun.loading.corpus.limits import MAX_PDF_PAGES, MAX_PDF_UNPACKED_BYTES
-from evalrun.loading.decoding import files_read, shown
+from evalrun.loading.decoding import shown
 
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
 
@@ -22,9 +22,8 @@ def read_pdf(path: Path) -> str:
     try:
         import pypdf
     except ImportError:
-        raise UsageError(f'{name}: reading a PDF needs the pdf extra. Run: pip install "evalrun[pdf]"') from None
+        raise UsageError(f"{name}: reading a PDF needs the pdf extra. Run: pip install pypdf") from None
 
-    files_read.add(path.resolve())
     if not path.stat().st_size:
         return ""
     # It logs each flaw that it mends, without the file's name.

@@ -106,7 +106,7 @@ class SymbolicSolver(GoalSolver):
         short = yes_or_no(evidence) if is_claim else span(evidence) if intent.form == "word" else None
         doubt = None
         if isinstance(short, Unsure):
-            short, doubt = short.value, short.reason
+            doubt, short = short.reason, short.value
         if short and intent.form != "free":
             return [short], doubt
         chosen = _sentences(evidence)
