@@ -7,5 +7,5 @@ metrics: [answerPassRate, recall@5, mrr]
 matrix:
   params.topK: [1, 5]
 gate:
-  answerPassRate: {min: 0.6}
+  answerPassRate: {min: 0.7}
   recall@5: {min: 0.7}
