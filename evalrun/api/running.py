@@ -72,6 +72,8 @@ def plan_run(project: Project, flags: SuiteFlags, reports: Reports, inline: Sequ
     """`inline` suites are run beside those that the flags name, and in place of all the others."""
     options, metric_flags, selection = flags.run_options(), flags.metric_flags(), flags.selection()
     model_from_flags = project.use_model(flags.model, flags.base_url)
+    services = project.services(options)
+    services.warm_up(flags.target)
     written: list[Path | Json] = [*inline]
     if flags.suite or not inline:
         written += project.suite_files(
@@ -91,7 +93,6 @@ def plan_run(project: Project, flags: SuiteFlags, reports: Reports, inline: Sequ
         "modelFromFlags": model_from_flags,
     }
     selected = {key: value for key, value in asked.items() if value} | selection.filters
-    services = project.services(options)
     plan = make_plan(suites, services, metric_flags, selected, current_revision(reports.paths()))
     plan.run.filtered_out = filtered_out
     for warning in (warning for suite in suites for warning in suite.warnings):

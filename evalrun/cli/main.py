@@ -34,6 +34,7 @@ from evalrun.cli import (
     validate,
 )
 from evalrun.cli.grouped_help import GroupedHelp
+from evalrun.runtime.exit_guard import ExitGuard
 
 _MOST_PROBLEMS = 200
 _EXIT_GRACE_S = 3.0
@@ -116,7 +117,8 @@ def main() -> NoReturn:
             setattr(sys, name, os.fdopen(descriptor, "w"))
         getattr(sys, name).reconfigure(errors="backslashreplace")
     gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
-    code = run(sys.argv[1:])
+    guard = ExitGuard()
+    code = guard.verdict = run(sys.argv[1:])
     flushed = False
     with contextlib.suppress(OSError):
         sys.stderr.flush()

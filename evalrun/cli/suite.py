@@ -47,7 +47,9 @@ def suite(
     ignore_check: flags.IgnoreChecks = None,
     resume: Annotated[str | None, Option(metavar="RUN", help="Reuse this run's unchanged trials.")] = None,
     shard: Annotated[str | None, Option(metavar="I/N", help="Run the I-th of N parts, for evalrun merge.")] = None,
-    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster, or on: local.")] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Use every core (local), or this Dask cluster.")
+    ] = None,
     race: Annotated[bool, Option("--race", help="Stop each cell once another is shown to beat it.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Check everything, list the cells, and call nothing.")] = False,
     name: flags.Name = None,

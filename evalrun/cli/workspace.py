@@ -3,9 +3,9 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
-from typing import NoReturn, TextIO
+from typing import NoReturn, TextIO, cast
 
 import typer
 
@@ -15,6 +15,7 @@ from evalrun.base.errors import StorageError
 from evalrun.report.terminal.run import print_run, print_verdict
 from evalrun.report.terminal.screen import Screen
 from evalrun.runtime import offload
+from evalrun.runtime.masked_stream import MaskedStream
 from evalrun.store.store import StoredRun
 
 
@@ -56,7 +57,8 @@ def _reserved_stdout() -> Iterator[TextIO]:
     reserved = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors="backslashreplace", newline="")
     os.dup2(2, 1)
     try:
-        with redirect_stdout(sys.stderr):
+        masked = cast(TextIO, MaskedStream(sys.stderr))
+        with redirect_stdout(masked), redirect_stderr(masked):
             yield reserved
     finally:
         sys.stdout.flush()

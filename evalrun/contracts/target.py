@@ -60,6 +60,10 @@ class Target(ABC):
         self.spec = spec
         self.context = context
 
+    @classmethod  # noqa: B027 - optional
+    def warm_up(cls, spec: Any, services: Services) -> None:
+        """May begin something slow and harmless, before it is known that the run uses this target."""
+
     def check(self, cell: CellConfig) -> Readiness:
         """Makes sure, with no call, that it can serve the cell. Raises UsageError or Unavailable."""
         return Readiness()

@@ -40,6 +40,13 @@ class RunServices:
         self._endpoints: dict[str, Endpoint] = {}
         self._embedder: Embedder | None = None
 
+    def warm_up(self, chosen: str | None = None) -> None:
+        """For the target that the run is likely to use, while the suites are still to be read."""
+        targets = self.settings.spec.targets
+        if (name := chosen or self.settings.spec.default_target or next(iter(targets), "")) in targets:
+            spec = self.settings.target_spec(name, self.registry)
+            self.registry.get("target", spec.type).warm_up(spec, self)
+
     def use_cache(self, cache: ReplyCache) -> None:
         if self.options.cache or self.options.cache_only:
             self.caching.cache = cache

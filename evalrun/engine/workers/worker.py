@@ -136,6 +136,7 @@ class Worker:
         services.variables, services.files, services.pacer = Variables(job.variables), job.files, engine
         services.hosting.workers = job.workers
         services.use_cache(engine)
+        services.warm_up()
 
     def open_suite(self, number: int, encoded: bytes) -> None:
         self.suites[number] = _OpenSuite(msgspec.json.decode(encoded, type=Suite), self._services)
