@@ -49,7 +49,7 @@ class Server:
                 with suppress(OSError):
                     _send(self, reply if isinstance(reply, Reply) else Reply(reply))
 
-            do_GET = do_POST = do_PUT = do_DELETE = respond
+            do_GET = do_POST = do_PUT = do_DELETE = do_CONNECT = respond
 
             def log_message(self, *arguments):
                 pass

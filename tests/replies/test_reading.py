@@ -1,0 +1,258 @@
+import json
+from contextlib import suppress
+from dataclasses import dataclass, field
+from enum import Enum
+from types import SimpleNamespace
+
+import jmespath
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pydantic import BaseModel
+
+from evalrun.base.errors import RetryableError, TrialError
+from evalrun.records.cost import read_usage
+from evalrun.replies.paths import ReplyPath
+from tests.support.replies import received, returned
+from tests.support.server import completion
+
+
+class Document(BaseModel):
+    page_content: str
+    id: str | None = None
+    metadata: dict = {}
+    type: str = "Document"
+
+
+class Message(BaseModel):
+    content: str | list
+    type: str = "ai"
+    response_metadata: dict = {}
+    tool_calls: list = []
+
+
+class Node(BaseModel):
+    id_: str
+    text: str
+    metadata: dict = {}
+    embedding: list = [0.1]
+
+    @property
+    def ref_doc_id(self):
+        return "whole"
+
+
+@dataclass
+class Scored:
+    node: Node
+    score: float
+
+
+@dataclass
+class Result:
+    response: str
+    source_nodes: list
+
+
+@dataclass
+class Stored:
+    id: str
+    content: str
+    score: float
+    meta: dict = field(default_factory=dict)
+
+
+class Role(str, Enum):  # noqa: UP042 - as the libraries have it
+    USER = "user"
+    ASSISTANT = "assistant"
+
+
+@dataclass
+class Turn:
+    _role: Role
+    _content: str
+    role = property(lambda self: self._role)
+    text = property(lambda self: self._content)
+
+
+def sent(document, **settings):
+    return received([json.dumps(document).encode()], **settings)
+
+
+SOURCE = {"source": "a.md"}
+HIT = Scored(Node(id_="7", text="north", metadata=SOURCE), 0.5)
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        {"id": 7, "text": "north", "score": 0.5, "metadata": SOURCE},
+        {"id": 7.0, "content": "north", "score": 0.5, "embedding": [1], **SOURCE},
+        (Document(page_content="north", id="7", metadata=SOURCE), np.float32(0.5)),
+        [0.5, {"lc": 1, "id": ["x", "Document"], "kwargs": {"id": "7", "page_content": "north", "metadata": SOURCE}}],
+        HIT,
+        {"node": {"id_": "7", "text_resource": {"text": "north"}, "metadata": SOURCE}, "score": 0.5},
+        Stored("7", "north", 0.5, SOURCE),
+        SimpleNamespace(id="7", text="north", score=0.5, meta=SOURCE, client="not read"),
+    ],
+)
+def test_a_passage_in_any_shape(item):
+    output = returned({"context": [item]})
+    assert output == {
+        "context": ["north"],
+        "passages": [{"id": "7", "text": "north", "score": 0.5, "metadata": SOURCE}],
+    }
+    assert returned({"context": [item]}, documentId="metadata.source")["passages"][0]["id"] == "a.md"
+
+
+def test_bare_strings_are_texts_unless_the_target_calls_them_ids():
+    assert returned({"context": ["d1", {"text": "d2"}]}) == {"context": ["d1", "d2"]}
+    output = returned({"context": ["d1", 2, ("d3", 0.5)]}, documentId="@")
+    assert output["context"] == []
+    assert [(hit["id"], hit["score"]) for hit in output["passages"]] == [("d1", None), ("2", None), ("d3", 0.5)]
+
+
+def test_results_of_frameworks_need_no_paths():
+    output = returned(Result("Marta", [HIT]), documentId="ref_doc_id")
+    assert (output["answer"], output["passages"][0]["id"]) == ("Marta", "whole")
+    assert returned([Document(page_content="north")]) == {"context": ["north"]}
+    assert (
+        returned({"messages": [Message(type="human", content="Who?"), Message(content="Marta")]})["answer"] == "Marta"
+    )
+
+
+def test_an_item_that_a_path_misses_keeps_its_place():
+    reply = {"answer": "x", "sources": [{"body": "a"}, {"text": "b"}], "steps": [{}, {"hits": [{"text": "c"}]}]}
+    assert [hit["text"] for hit in sent(reply, context="sources[].text")["passages"]] == [None, "b"]
+    assert "passages" not in sent(reply, context="sources[?text].text")
+    assert "passages" not in sent(reply, context="steps[].hits[].text")
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        Message(content=[{"type": "thinking", "thinking": "Oslo"}, {"type": "text", "text": "Ber"}, "gen"]),
+        [{"type": "reasoning", "text": "Oslo"}, {"type": "text", "text": "Bergen"}],
+        [{"text": "Oslo", "thought": True}, {"text": "Bergen"}],
+        [Turn(Role.USER, "Oslo?"), Turn(Role.ASSISTANT, "Bergen")],
+        [("user", "Oslo?"), ("assistant", "Bergen")],
+        [{"type": "human", "data": {"content": "Oslo?"}}, {"type": "ai", "data": {"content": "Bergen"}}],
+        [{"type": "reasoning"}, {"role": "assistant", "content": [{"type": "output_text", "text": "Bergen"}]}],
+        Result("Bergen", [HIT]),
+    ],
+)
+def test_only_the_final_answer_is_taken(answer):
+    assert returned({"answer": answer})["answer"] == "Bergen"
+
+
+@pytest.mark.parametrize(
+    ("answer", "reason"),
+    [
+        ([Message(content="Bergen"), Message(type="tool", content="Bergen")], "the tool's"),
+        ([Turn(Role.USER, "Bergen?")], "the user's"),
+        (Message(content="Bergen, I think", tool_calls=[{"name": "look"}]), "calls a tool"),
+        (Message(content="Berg", response_metadata={"finish_reason": "length"}), "cut off"),
+        ({"question": "Bergen?", "text": "no"}, "an object"),
+        (object(), "cannot be read"),
+    ],
+)
+def test_what_is_no_answer(answer, reason):
+    with pytest.raises(TrialError, match=reason):
+        returned({"answer": answer})
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason", "retried"),
+    [
+        ({"answer": False, "error": "db down"}, "db down", False),
+        ({"error": {"code": 502, "message": "upstream"}}, "upstream", True),
+        ({"choices": [{"error": {"code": 400}}]}, "reports an error", False),
+        ({"choices": [{"finish_reason": "insufficient_system_resource"}]}, "ended in an error", True),
+        ({"choices": [{"finish_reason": "model_length"}]}, "cut off", False),
+        ({"candidates": [{"finishReason": "MAX_TOKENS"}]}, "cut off", False),
+        ({"stop_reason": "max_tokens"}, "cut off", False),
+        ({"done_reason": "length"}, "cut off", False),
+        ({"status": "incomplete"}, "cut off", False),
+        ({"finish_reason": "tired"}, "unknown reason", False),
+    ],
+)
+def test_a_reply_that_did_not_end_well(fields, reason, retried):
+    with pytest.raises(TrialError, match=reason) as raised:
+        sent({"answer": "x"} | fields)
+    assert isinstance(raised.value, RetryableError) == retried
+
+
+@pytest.mark.parametrize(
+    ("fields", "settings"),
+    [
+        ({"error": None, "stop_reason": "end_turn"}, {}),
+        ({"error": {"code": 0, "message": ""}}, {}),
+        ({"choices": [{"finish_reason": "stop", "stop_reason": 128009}]}, {}),
+        ({"error": "none", "code": 0}, {"error": "code != `0`"}),
+        ({"stop_reason": "answered"}, {"finish": "llm.finish"}),
+    ],
+)
+def test_a_reply_that_ended_well(fields, settings):
+    assert sent({"answer": "x"} | fields, **settings)["answer"] == "x"
+
+
+def test_extra_is_what_no_path_took():
+    reply = {"data": {"text": "x", "sure": 0}, "sources": [{"text": "a", "url": "u"}], "session_token": "a1b2c3d4e5"}
+    assert sent(reply, answer="data.text", context="sources[].text")["extra"] == {
+        "data": {"sure": 0},
+        "sources": [{"url": "u"}],
+        "session_token": "[secret]",
+    }
+    paths = {"answer": "choices[0].message.content", "usage": "usage", "model": "model"}
+    assert sent(completion("x", refusal=None), **paths) == {"answer": "x"}
+    output = sent(completion("x", reasoning_content="hm"), **paths)
+    assert output["extra"] == {"choices": [{"message": {"reasoning_content": "hm"}}]}
+
+
+def test_no_extra_spoils_the_answer():
+    loop = []
+    loop.append(loop)
+    output = returned({"answer": "x", "loop": loop, "client": object(), "big": "x" * (2 << 20), "steps": 3})
+    assert (output["answer"], output["extra"]["steps"], "big" in output["extra"]) == ("x", 3, False)
+    assert output["unreported"]["extra"].endswith("left out: big")
+
+
+@pytest.mark.parametrize(
+    ("reported", "counts"),
+    [
+        ({"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 2120}, (100, 2020, 0, 0)),
+        ({"promptTokenCount": 100, "candidatesTokenCount": 20, "thoughtsTokenCount": 5}, (100, 25, 0, 0)),
+        (
+            {"input_tokens": 10, "output_tokens": 2, "cache_read_input_tokens": 80, "cache_creation_input_tokens": 5},
+            (95, 2, 80, 5),
+        ),
+        ({"inputTokens": 10, "outputTokens": 2, "cacheReadInputTokens": 80, "totalTokens": 92}, (90, 2, 80, 0)),
+        ({"prompt_tokens": 90, "completion_tokens": 2, "cache_read_input_tokens": 80}, (90, 2, 80, 0)),
+        ({"input_tokens": 90, "output_tokens": 2, "input_token_details": {"cache_read": 80}}, (90, 2, 80, 0)),
+    ],
+)
+def test_every_billed_token_is_counted_once(reported, counts):
+    usage = read_usage(reported)
+    assert (usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, usage.cache_write_tokens) == counts
+
+
+_NAMES = """answer context passages text content id role type error choices usage status node kwargs lc data message
+finish_reason parts score metadata intents delta event"""
+_KEYS = st.sampled_from(_NAMES.split())
+_SCALARS = st.none() | st.integers() | st.floats() | st.sampled_from(["", "x", "ai", "user", "text", "error", True])
+VALUES = st.recursive(_SCALARS, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(_KEYS, inner, max_size=4))
+
+
+@given(st.dictionaries(_KEYS, VALUES), st.sampled_from([{}, {"documentId": "@"}, {"context": "data[].text"}]))
+def test_any_value_gives_typed_fields_or_a_trial_error(value, settings):
+    for read in (returned, sent):
+        with suppress(TrialError):
+            output = read(value, **settings)
+            assert isinstance(output.get("answer", ""), str)
+            assert all(isinstance(text, str) for text in output.get("context", ()))
+
+
+@given(VALUES, st.sampled_from(["@", "text", "data.text", "data[0]", "[-1].id", "choices[1].delta.content"]))
+def test_a_plain_path_finds_what_jmespath_finds(value, path):
+    assert ReplyPath(path).find(value) is jmespath.search(path, value)
