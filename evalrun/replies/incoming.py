@@ -94,12 +94,11 @@ class _Body:
             self._held.clear()
 
     def _labelled(self, text: str, is_whole: bool) -> Framing | None:
-        if _JSON_LINES.search(self._label) and (is_whole or "\n" in text):
+        if _JSON_LINES.search(self._label) and (is_whole or text.startswith(("{", '"'))):
             return JsonLines()
         # What starts like JSON is JSON Lines or one document, which is how errors come under this label.
-        if self._label.startswith("text/event-stream") and is_whole and not text.startswith("{"):
-            return ServerSentEvents()
-        return None
+        is_events = not text.startswith("{") if is_whole else text.startswith((":", "event:", "data:"))
+        return ServerSentEvents() if is_events and self._label.startswith("text/event-stream") else None
 
     def _take(self, frames: Iterable[Frame], at_s: float | None = None) -> None:
         try:
