@@ -3,7 +3,7 @@
 import io
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -80,15 +80,16 @@ class RunResult:
         """Prints what the command line prints."""
         self._print(sys.stdout, verbose=verbose, by_tag=by == "tag")
 
-    def _print(self, stream: TextIO, *, verbose: bool = False, by_tag: bool = False) -> None:
+    def _print(self, stream: TextIO, *, verbose: bool = False, by_tag: bool = False, plain: bool = False) -> None:
         from evalrun.report.terminal.run import print_run
         from evalrun.report.terminal.screen import Screen
 
         if self.stored.run.verdict:
-            print_run(self.stored, Screen(stream), verbose=verbose, scorecards=verbose, by_tag=by_tag)
+            print_run(self.stored, Screen(stream, plain=plain), verbose=verbose, scorecards=verbose, by_tag=by_tag)
 
     def __str__(self) -> str:
-        return _printed(self._print) or str(self.verdict)
+        self._print(text := io.StringIO(), plain=True)
+        return text.getvalue().rstrip() or str(self.verdict)
 
     def __repr__(self) -> str:
         return f"<RunResult {self.run_id} {visible(str(self.verdict))}>"
@@ -101,11 +102,6 @@ def _failure_line(trial: Trial) -> str:
     answer = (trial.output or {}).get("answer")
     got = f" (got: {excerpt(answer, 120)})" if isinstance(answer, str) else ""
     return f"  {trial.suite} / {trial.cell} / {trial.case}: {excerpt(trial.reason or trial.status, 300)}{got}"
-
-
-def _printed(print_to: Callable[[TextIO], None]) -> str:
-    print_to(stream := io.StringIO())
-    return stream.getvalue().rstrip()
 
 
 @dataclass(repr=False)

@@ -51,10 +51,7 @@ class SuiteSession:
                 cell.unavailable = str(missing)
             except UsageError as error:
                 for problem in error.problems:
-                    has_place = problem.partition(": ")[0].endswith((".yaml", ".yml", ".json", ".jsonl"))
-                    problems.setdefault(
-                        problem, problem if has_place else f'{self.suite.path}: cell "{cell.label}": {problem}'
-                    )
+                    problems.setdefault(problem, self._placed(problem, cell))
             else:
                 cell.unavailable_plugins = tuple(readiness.unavailable_plugins)
                 written = target.spec.as_json(exclude=target.spec.not_identity)
@@ -64,6 +61,13 @@ class SuiteSession:
         if problems:
             raise UsageError(*problems.values())
         self._warn_of_twins([labels for labels in senders.values() if len(labels) > 1])
+
+    def _placed(self, problem: str, cell: Cell) -> str:
+        """A problem that names none of the run's files is the cell's."""
+        files = (self.suite.path, self._services.settings.name, *self._services.files)
+        if problem.partition(": ")[0].endswith(files):
+            return problem
+        return f'{self.suite.path}: cell "{cell.label}": {problem}'
 
     def _warn_of_twins(self, twins: list[list[str]]) -> None:
         configs = {cell.label: digest(cell.config) for cell in self.suite.cells}

@@ -32,8 +32,16 @@ def styled(*pieces: Piece) -> Text:
 
 
 class Screen:
-    def __init__(self, stream: TextIO) -> None:
-        self.console = _Console(file=stream, force_jupyter=False, markup=False, highlight=False, emoji=False)
+    def __init__(self, stream: TextIO, *, plain: bool = False) -> None:
+        """`plain` has no colour, whatever the environment asks for."""
+        self.console = _Console(
+            file=stream,
+            color_system=None if plain else "auto",
+            force_jupyter=False,
+            markup=False,
+            highlight=False,
+            emoji=False,
+        )
         self.width = self.console.width
 
     def line(self, *pieces: Piece) -> None:
