@@ -5,14 +5,13 @@ import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
 
-import regex
-
 from evalrun.scoring.folding import UNSPACED, Folded
 from evalrun.scoring.numbers import CURRENCY_SIGNS, after_currency_code, unit_follows
+from evalrun.scoring.patterns import pattern, unicode_pattern
 
-_NEEDS_NO_BOUNDARY = regex.compile(rf"[{UNSPACED}\p{{Hangul}}\p{{Arabic}}\p{{Hebrew}}]")
+_NEEDS_NO_BOUNDARY = unicode_pattern(rf"[{UNSPACED}\p{{Hangul}}\p{{Arabic}}\p{{Hebrew}}]")
 _FRACTIONS = "¼½¾⅐⅑⅒⅓⅔⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"
-_NEGATING_PREFIX = re.compile(r"\b(?:non|un|nicht)-$")
+_NEGATING_PREFIX = pattern(r"\b(?:non|un|nicht)-$")
 _LONGEST_AFFIX = 6
 
 
@@ -103,6 +102,8 @@ def _ends(text: Folded, end: int) -> bool:
 @lru_cache(maxsize=8192)
 def _is_word(character: str) -> bool:
     """Whether the character, beside another such, continues a word."""
+    if character.isascii():
+        return character.isalnum()
     category = unicodedata.category(character)
     if category == "Nd" or character in _FRACTIONS:
         return True

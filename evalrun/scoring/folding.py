@@ -3,25 +3,24 @@
 import unicodedata
 from functools import cached_property
 
-import regex
-
 from evalrun.scoring.numbers import Numbers
+from evalrun.scoring.patterns import unicode_pattern
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}ー々"
-_INVISIBLE = regex.compile(r"[\p{Cf}\p{Default_Ignorable_Code_Point}]+")
-_OTHER_WIDTH = regex.compile(r"[\uff00-\uffef]+")
+_INVISIBLE = unicode_pattern(r"[\p{Cf}\p{Default_Ignorable_Code_Point}]+")
+_OTHER_WIDTH = unicode_pattern(r"[\uff00-\uffef]+")
 # Normalising sorts each run of marks, in quadratic time. Unicode's stream-safe format allows 30.
-_PILE_OF_MARKS = regex.compile(r"(\p{M}{30})\p{M}+")
-_QUOTE = regex.compile(r"[‘’‚‛′ʼ´“”„‟″«»‹›「」『』]")
-_HYPHEN = regex.compile(r"[‐‑‒–—―−﹘﹣]")
+_PILE_OF_MARKS = unicode_pattern(r"(\p{M}{30})\p{M}+")
+_QUOTE = unicode_pattern(r"[‘’‚‛′ʼ´“”„‟″«»‹›「」『』]")
+_HYPHEN = unicode_pattern(r"[‐‑‒–—―−﹘﹣]")
 # Arabic and Hebrew may be written with or without their vowels, and Arabic letters may be stretched.
-_OPTIONAL_MARK = regex.compile(r"[\u064b-\u065f\u0670\u0640\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7]+")
-_OTHER_DIGIT = regex.compile(r"[^\P{Nd}0-9]")
+_OPTIONAL_MARK = unicode_pattern(r"[\u064b-\u065f\u0670\u0640\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7]+")
+_OTHER_DIGIT = unicode_pattern(r"[^\P{Nd}0-9]")
 # A space before a minus stays, or "温度 -5" would read as a range.
-_SPACE_BESIDE_UNSPACED = regex.compile(rf"(?<=[{UNSPACED}]) (?!-\d)| (?=[{UNSPACED}])")
-_ANY_UNSPACED = regex.compile(rf"[{UNSPACED}]")
+_SPACE_BESIDE_UNSPACED = unicode_pattern(rf"(?<=[{UNSPACED}]) (?!-\d)| (?=[{UNSPACED}])")
+_ANY_UNSPACED = unicode_pattern(rf"[{UNSPACED}]")
 # Marks count as emphasis only in pairs and not between digits: A*, snake_case and 2*3*4 keep theirs.
-_EMPHASIS = regex.compile(
+_EMPHASIS = unicode_pattern(
     r"(?<![\d*])(\*{2,3})(?P<text>[^\s*](?:[^*]{0,500}[^\s*])?)\1"
     r"|(?<![A-Za-z\d*])\*(?P<text>[^\s*](?:[^*]{0,500}[^\s*])?)\*(?![A-Za-z\d])"
     r"|(?<![A-Za-z\d_])(?P<low>_{1,3})(?P<text>[^\s_](?:[^_]{0,500}[^\s_])?)(?P=low)(?![A-Za-z\d_])"

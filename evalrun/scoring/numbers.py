@@ -7,47 +7,49 @@ from functools import cached_property
 
 import msgspec
 
+from evalrun.scoring.patterns import pattern
+
 CURRENCY_SIGNS = "$€£¥₹₩₽₺₪₫฿₴₦₱¢"
 _DIGITS = r"[0-9]+(?:[.,:][0-9]+|['_][0-9]{3}(?![0-9]))*"
 _SPACED_DIGITS = r"(?<![0-9] )(?<![+.,:])[1-9][0-9]{0,2}(?: [0-9]{3})+(?! ?[0-9]|-[a-z])(?:[.,][0-9]+)?"
-_RUN = re.compile(_DIGITS)
-_SPACED_RUN = re.compile(rf"(?=[0-9])(?:{_SPACED_DIGITS}|{_DIGITS})")
-_IN_COLUMNS = re.compile(r"\d(?:\s\s+|[\t\r\n])\d{3}")
-_DOTTED_DATE = re.compile(r"[0-3]?\d\.[0-3]?\d\.(?P<last>[12]\d{3})|(?P<first>[12]\d{3})\.[01]?\d\.[0-3]?\d")
-_DAY_AND_YEAR = re.compile(r"[0-3]?\d,(?P<last>[12]\d{3})")
-_DECIMAL = re.compile(r"(?P<whole>0|[1-9]\d*|)[.,](?P<fraction>\d+)")
-_GROUPED = re.compile(
+_RUN = pattern(_DIGITS)
+_SPACED_RUN = pattern(rf"(?=[0-9])(?:{_SPACED_DIGITS}|{_DIGITS})")
+_IN_COLUMNS = pattern(r"\d(?:\s\s+|[\t\r\n])\d{3}")
+_DOTTED_DATE = pattern(r"[0-3]?\d\.[0-3]?\d\.(?P<last>[12]\d{3})|(?P<first>[12]\d{3})\.[01]?\d\.[0-3]?\d")
+_DAY_AND_YEAR = pattern(r"[0-3]?\d,(?P<last>[12]\d{3})")
+_DECIMAL = pattern(r"(?P<whole>0|[1-9]\d*|)[.,](?P<fraction>\d+)")
+_GROUPED = pattern(
     r"(?P<whole>[1-9]\d{0,2}(?P<mark>[,.'_ ])\d{3}(?:(?P=mark)\d{3})*|[1-9]\d?(?:,\d\d)+,\d{3})"
     r"(?:(?!(?P=mark))[.,](?P<fraction>\d+))?"
 )
-_ONE_GROUP = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
-_AFTER_LABEL = re.compile(
+_ONE_GROUP = pattern(r"[1-9]\d{0,2}[.,]\d{3}")
+_AFTER_LABEL = pattern(
     r"(?:\b(?:v|ver|version|release|build|firmware|section|chapter|clause|article|rule|page|room|step|table|figure|top)"
     r"|§)[.:]? ?$"
 )
-_AFTER_MONTH = re.compile(
+_AFTER_MONTH = pattern(
     r"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:[a-z]*(?:ary|ber)|ch|il|e|y|ust)?\.? $"
 )
 # "1990年-1995年" is a range, and "気温は-8度" is not.
-_AFTER_COUNTER = re.compile(r"\d[\u30a0-\u30ff\u4e00-\u9fff\uac00-\ud7af]{1,3}(?<![为為是到至约約은는])$")
+_AFTER_COUNTER = pattern(r"\d[\u30a0-\u30ff\u4e00-\u9fff\uac00-\ud7af]{1,3}(?<![为為是到至约約은는])$")
 _CURRENCY_CODES = "usd|eur|gbp|chf|jpy|cny|rmb|inr|cad|aud|rs"
-_AFTER_CURRENCY_CODE = re.compile(rf"\b(?:{_CURRENCY_CODES})$")
-_UNIT = re.compile(
+_AFTER_CURRENCY_CODE = pattern(rf"\b(?:{_CURRENCY_CODES})$")
+_UNIT = pattern(
     r"(?:[kmµμn]?g|[kcmµμn]?m|[mcd]?l|[mµμn]?s|[kmgtp]i?b|[kmg]bps|[kmg]?hz|[kmg]?wh?|[km]?v|m?ah|ma|k?cal|k?pa|kgs|lbs?"
     r"|oz|ft|in|yd|mi|mph|kph|kmh|rpm|fps|dpi|psi|bar|db|px|pt|h|hrs?|hours?|mins?|minutes?|secs?|seconds?|days?"
     rf"|weeks?|months?|yrs?|years?|am|pm|x|euros?|{_CURRENCY_CODES}|кг|км|мм|см|мл|мг|гб|мб|руб|[гмлч])(?![a-zа-я0-9])"
 )
-_AFTER_DECADE_WORD = re.compile(r"(?:\b(?:the|his|her|their|my|your|early|late|mid)[ -]|')$")
-_MILLIONS_OF = re.compile(r"m (?:people|[a-z]{3,}s)\b")
-_MEASURE_FOLLOWS = re.compile(rf" ?(?:[%°{CURRENCY_SIGNS}]|(?!in\b)(?:dollar|pound|percent|met[er]|{_UNIT.pattern}))")
-CITATION = re.compile(
+_AFTER_DECADE_WORD = pattern(r"(?:\b(?:the|his|her|their|my|your|early|late|mid)[ -]|')$")
+_MILLIONS_OF = pattern(r"m (?:people|[a-z]{3,}s)\b")
+_MEASURE_FOLLOWS = pattern(rf" ?(?:[%°{CURRENCY_SIGNS}]|(?!in\b)(?:dollar|pound|percent|met[er]|{_UNIT.pattern}))")
+CITATION = pattern(
     r"\[\^?(?:(?:id|docs?|document|sources?|src|refs?|reference|citation|cite|passage|chunk|context)[ :_#-]{0,2})?"
     r"\d{1,3}(?: ?[,;-] ?(?:[a-z]{2,9}[ :_]{0,2})?\d{1,3}){0,20}\^?\]"
     r"|\((?:sources?|doc|document|ref|citation|passage)[ :.#]{1,2}\d{1,3}(?:, ?\d{1,3}){0,20}\)"
     r"|##\d{1,3}\$\$|【\d{1,3}(?:[:,]\d{1,3})*(?:†[^】]{0,80})?】|\[\d{1,3}(?::\d{1,3})?†[^\]]{0,80}\]"
     r"|<sup>\[?\d{1,3}\]?</sup>"
 )
-_BEFORE_A_LIST = re.compile(r"(?:\b(?:is|are|list|array|interval|range) |= ?|': ?)$")
+_BEFORE_A_LIST = pattern(r"(?:\b(?:is|are|list|array|interval|range) |= ?|': ?)$")
 
 
 class Number(msgspec.Struct):
@@ -127,8 +129,8 @@ def after_currency_code(text: str, number: Number) -> bool:
     return _follows(_AFTER_CURRENCY_CODE, text, number.start)
 
 
-def _follows(pattern: re.Pattern[str], text: str, index: int) -> bool:
-    return pattern.search(text, max(0, index - 12), index) is not None
+def _follows(words: re.Pattern[str], text: str, index: int) -> bool:
+    return words.search(text, max(0, index - 12), index) is not None
 
 
 def _after_currency_sign(text: str, index: int) -> bool:

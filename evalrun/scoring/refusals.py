@@ -1,9 +1,9 @@
 """Where an answer declines to answer. docs/checks.md states the rules."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from evalrun.scoring.patterns import pattern
 from evalrun.scoring.terms import Folded, find, fold
 
 _SOURCE = (
@@ -55,23 +55,23 @@ _UNSPACED_LANGUAGES = (
     r"不知道|我不清楚|(?:无法|無法|不能)(?:回答|确定|確定|找到)|(?:没有|沒有|未)(?:找到|提到|提及|相关|相關|足够的?信息)"
     r"|[わ分]かりません|お答えできません|情報[がは](?:ありません|見つかりません)|모르겠습니다|알 수 없습니다|정보가 없습니다"
 )
-_DECLINES = re.compile(rf"\b(?:{'|'.join((*_ENGLISH, *_OTHER_LANGUAGES))})\b|{_UNSPACED_LANGUAGES}")
+_DECLINES = pattern(rf"\b(?:{'|'.join((*_ENGLISH, *_OTHER_LANGUAGES))})\b|{_UNSPACED_LANGUAGES}")
 # Every wording above has one of these close to its start, and they are far quicker to look for.
-_CUE = re.compile(
+_CUE = pattern(
     r"no[ tn]|n't|dont|un(?:able|sure|aw|av)|insuff|decline|can only|scope|my (?:know|exp)|nicht|keine|je n|aucune|não"
     r"|niet|geen|не|bilmi|لا |ليس|[不无無没沒未]|ません|습니다"
 )
 _REACH = 70
-_BARE = re.compile(
+_BARE = pattern(
     r"(?:sorry,? )?(?:unknown|unanswerable|no answer|no idea|not sure|n/a|not (?:found|known|specified|mentioned))\.?"
 )
 _SENTENCE_END = r"(?<!\b[a-z])(?<!\b[dm]r)[.!?؟](?= |$|')|[。;]"
 _CONTRAST = r"\b(?:but|however|although|though|that said|aber|jedoch|mais|cependant|pero|sin embargo|но|لكن)\b|但|不过"
-_CLAUSE_END = re.compile(rf"{_SENTENCE_END}|{_CONTRAST}|, (?:i|it|you|so|please|maybe|perhaps|probably)\b")
-_SENTENCE = re.compile(_SENTENCE_END)
-_GOES_ON = re.compile(rf"(?:{_CONTRAST})(?!.{{0,60}}\b(?:contact|reach out|help|assist|ask|let me know))")
-_DISCLAIMER = re.compile(r"real-time|personal (?:opinion|belief|preference|experience|feeling)|opinions|browse|latest")
-_PREAMBLE = re.compile(
+_CLAUSE_END = pattern(rf"{_SENTENCE_END}|{_CONTRAST}|, (?:i|it|you|so|please|maybe|perhaps|probably)\b")
+_SENTENCE = pattern(_SENTENCE_END)
+_GOES_ON = pattern(rf"(?:{_CONTRAST})(?!.{{0,60}}\b(?:contact|reach out|help|assist|ask|let me know))")
+_DISCLAIMER = pattern(r"real-time|personal (?:opinion|belief|preference|experience|feeling)|opinions|browse|latest")
+_PREAMBLE = pattern(
     rf"sorry|apolog|unfortunately|thank|question|\b(?:hi|hello|hmm|an ai|searched|looked|checked)\b|{_SOURCE}"
     r"|leid|entschuldig|désolé|siento|desculp|извин|[آا]سف|عذرا|抱歉|对不起|申し訳|すみません|죄송"
 )

@@ -1,25 +1,24 @@
 """A folded text as a list of words, numbers and punctuation, each with the key by which it is compared."""
 
-import re
 import unicodedata
 from collections.abc import Callable
 from functools import cached_property, lru_cache
 
-import regex
 import Stemmer
 
 from evalrun.scoring.folding import UNSPACED, Folded
 from evalrun.scoring.numbers import CURRENCY_SIGNS, Number
+from evalrun.scoring.patterns import pattern, unicode_pattern
 from evalrun.scoring.vocabulary import FUNCTION_WORDS, SAME_WORDS
 
 # A full stop after an initial or a title ends nothing.
 _PUNCTUATION = rf"[,;:!?()/%&°{CURRENCY_SIGNS}]|\.(?<!\b[a-z]\.)(?<!\b[dm]r\.)(?<!\bst\.)"
-_ASCII_TOKEN = re.compile(rf"[a-z]+(?:'t\b|\+\+|#)?|{_PUNCTUATION}")
-_TOKEN = regex.compile(
+_ASCII_TOKEN = pattern(rf"[a-z]+(?:'t\b|\+\+|#)?|{_PUNCTUATION}")
+_TOKEN = unicode_pattern(
     rf"(?V1)[\p{{L}}--[{UNSPACED}]][[\p{{L}}\p{{M}}]--[{UNSPACED}]]*(?:'t\b|\+\+|#)?|[{UNSPACED}]|{_PUNCTUATION}|[。、،؟½¼¾]"
 )
-_WRITTEN_WORD = re.compile(r"[^\W\d_]+")
-_ACCENT = re.compile("[\u0300-\u036f\u0653-\u0655]")
+_WRITTEN_WORD = pattern(r"[^\W\d_]+")
+_ACCENT = pattern("[\u0300-\u036f\u0653-\u0655]")
 _WITHOUT_STROKES = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "ى": "ي", "ة": "ه"})
 _SAME_PUNCTUATION = {"。": ".", "、": ",", "،": ",", "؟": "?"}
 _LONGEST_WORD = 40
@@ -28,7 +27,7 @@ _ENGLISH, _RUSSIAN, _GREEK = map(Stemmer.Stemmer, ("english", "russian", "greek"
 SENTENCE_ENDS = frozenset(".;!?")
 
 
-class _Memo(dict[str, str]):
+class Memo(dict[str, str]):
     """Quicker to map over a text's words than lru_cache."""
 
     def __init__(self, compute: Callable[[str], str]) -> None:
@@ -60,9 +59,9 @@ def _key(word: str) -> str:
     return str(stemmer.stemWord(word))
 
 
-plain = _Memo(_plain).__getitem__
+plain = Memo(_plain).__getitem__
 """A token without its accents."""
-key = _Memo(_key).__getitem__
+key = Memo(_key).__getitem__
 """A plain word without its inflection."""
 
 

@@ -21,6 +21,12 @@ NEGATIONS = words(
 OR = words("or oder ou или او 或")
 AND = words("and & und et y и و 和")
 HEDGES = words("maybe perhaps possibly either might guess guesses vielleicht peut quizas")
+DISCOURSE_WORDS = words(
+    """according based provided document documents text passage passages context source sources id information mention
+    mentions mentioned however additionally therefore furthermore moreover overall note important specific specifically
+    including include includes example instance while other more well like one yes no not sorry sure hello hi thanks"""
+)
+"""They frame a claim, and are no part of it."""
 TITLES = words(
     """mr mrs ms miss dr doctor prof professor sir dame lord lady president general captain senator saint st jr sr
     inc ltd llc gmbh corp co herr frau"""

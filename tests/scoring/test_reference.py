@@ -45,9 +45,9 @@ DURATIONS = [
         ["5-7 business days", "3-5 weeks", "3 business days", "3-5 calendar days"],
     ),
     (
-        "What is the return policy?",
+        "How long can I return things?",
         "Unused items can be returned within 30 days for a full refund.",
-        ["You get a full refund if you return an unused item within thirty days.", "Returns are accepted for 30 days."],
+        ["You get a full refund if you return an unused item within thirty days.", "Returns are accepted for 30 days.", "30 days"],
         ["Unused items can be returned within 60 days for a full refund.", "Items cannot be returned.", "We sell many items."],
     ),
 ]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import ClassVar
 
-from evalrun.base.errors import listing
+from evalrun.base.errors import TrialError, listing
 from evalrun.contracts.oracle import Oracle, OracleContext
 from evalrun.records.suite import Case
 from evalrun.records.trial import Check, Output
@@ -32,6 +32,15 @@ class TermOracle(Oracle):
         texts = [value] if isinstance(value, str) else value
         return [_fold_kept(text) if len(text) <= _LONGEST_KEPT else fold(text) for text in texts]
 
+    def require_all_texts(self, output: Output) -> None:
+        """That a term is absent cannot be known while a passage has no text."""
+        passages = output.get("passages", ()) if self.field == "context" else ()
+        if textless := sum(passage["text"] is None for passage in passages):
+            raise TrialError(
+                f"{textless} of {len(passages)} passages have no text, so this check cannot tell. "
+                f'Correct the target\'s "context" path, or pass --ignore-check {self.context.name or self.name}.'
+            )
+
     def missing(self, terms: Sequence[Term], texts: Sequence[Folded]) -> str:
         message = f"missing {listing(map(quoted, terms))}"
         if self.whole_words and (hint := near_miss(terms, texts)):
@@ -46,6 +55,8 @@ class RequiredTerms(TermOracle):
         texts = self.texts(output)
         hits = [find(term, texts, whole_words=self.whole_words) for term in terms]
         absent = [term for term, hit in zip(terms, hits, strict=True) if hit is None]
+        if absent:
+            self.require_all_texts(output)
         return Check(
             passed=not absent,
             score=(len(terms) - len(absent)) / len(terms),
@@ -63,6 +74,8 @@ class UnwantedTerms(TermOracle):
         if self.field == "answer" and not any(texts):
             return Check(passed=False, message="the answer is blank", field=self.field)
         hits = tuple(hit for term in terms if (hit := find(term, texts, whole_words=self.whole_words)))
+        if not hits:
+            self.require_all_texts(output)
         return Check(
             passed=not hits,
             score=(len(terms) - len(hits)) / len(terms),

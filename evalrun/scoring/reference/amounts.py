@@ -4,6 +4,7 @@ import re
 from decimal import Decimal
 from itertools import pairwise
 
+from evalrun.scoring.patterns import pattern
 from evalrun.scoring.reference.dates import NAMED_TIMES, ORDINAL_ENDINGS, date_at, time_at, weekday_at
 from evalrun.scoring.reference.quantities import Amount, Code, Phone, Quantity
 from evalrun.scoring.reference.units import (
@@ -23,8 +24,8 @@ from evalrun.scoring.reference.units import (
 )
 from evalrun.scoring.tokens import Tokens, is_content
 
-_VALUE = re.compile(r"-?(?:0?[1-9]|0|[1-9]\d{0,23})(?:\.\d{1,12})?")
-_PHONE = re.compile(
+_VALUE = pattern(r"-?(?:0?[1-9]|0|[1-9]\d{0,23})(?:\.\d{1,12})?")
+_PHONE = pattern(
     r"\d{1,4}(?:(?:[ -]|\) ?| ?\()\d{2,8}){2,4}(?!\d)|\d{3}\.\d{3}\.\d{4}(?!\d)|\d{10,15}(?<!000)(?![.,]?\d)"
 )
 _NUMBER_WORDS = frozenset((*CARDINALS, *ORDINALS, *ROMAN, *FRACTIONS, "a", "an", "half"))

@@ -1,14 +1,13 @@
 """Reads the date or the time of day that starts at a token."""
 
-import re
-
+from evalrun.scoring.patterns import pattern
 from evalrun.scoring.reference.quantities import Date, Day, Time, Weekday
 from evalrun.scoring.reference.units import CARDINALS, MONTHS, ORDINALS, SHORT_WEEKDAYS, WEEKDAYS
 from evalrun.scoring.tokens import Tokens
 
-_YEAR_FIRST = re.compile(r"([12]\d{3})[-/.年](\d\d?)[-/.月](\d\d?)(?!\d)")
-_YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2([12]\d{3}|(?<=/)\d\d)(?![\d/])")
-_CLOCK = re.compile(r"(\d\d?)(?:[:.]([0-5]\d)(?::00)?)?")
+_YEAR_FIRST = pattern(r"([12]\d{3})[-/.年](\d\d?)[-/.月](\d\d?)(?!\d)")
+_YEAR_LAST = pattern(r"(\d\d?)([-/.])(\d\d?)\2([12]\d{3}|(?<=/)\d\d)(?![\d/])")
+_CLOCK = pattern(r"(\d\d?)(?:[:.]([0-5]\d)(?::00)?)?")
 ORDINAL_ENDINGS = frozenset(("st", "nd", "rd", "th"))
 _BETWEEN_PARTS = ORDINAL_ENDINGS | {"of", "the", "de", ",", "."}
 _NOON = 12 * 60

@@ -43,6 +43,12 @@ class Evidence:
         return any(part.quantity for part in self.missing)
 
     @property
+    def has_what_was_asked(self) -> bool:
+        """As "30 days" has, when the question is "How long?" and the reference a whole sentence."""
+        has_quantity = any(part.quantity for part in self.news)
+        return self.answer.question.asks_for_quantity and has_quantity and not self.lacks_quantity
+
+    @property
     def has_enough(self) -> bool:
         """The least that a partial answer must have, whatever else speaks for it."""
         share = 1 - len(self.missing) / len(self.news)

@@ -1,11 +1,11 @@
 """Grades an answer against its references. docs/checks.md states the rules."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from evalrun.scoring.folding import count_unspaced
+from evalrun.scoring.patterns import pattern
 from evalrun.scoring.reference import polarity
 from evalrun.scoring.reference.evidence import Evidence
 from evalrun.scoring.reference.likelihood import likelihood
@@ -21,7 +21,7 @@ _SURE_LIKELIHOOD = 0.9
 # By the number of sentences: one, two, and more.
 _MOST_WORDS = (40, 20, 12)
 _MOST_CHARACTERS = 1000
-_SENTENCE_BREAK = re.compile(r"[^\W\d]{3}[.!?؟]\s+\w|[。！？].")
+_SENTENCE_BREAK = pattern(r"[^\W\d]{3}[.!?؟]\s+\w|[。！？].")
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,7 +107,7 @@ def _weighed(reference: str, evidence: Evidence) -> Grade:
     if not evidence.has_news:
         return _missing(reference, answer)
     chance = likelihood(evidence)
-    passed = chance >= _LEAST_LIKELIHOOD and evidence.has_enough
+    passed = evidence.has_what_was_asked or (chance >= _LEAST_LIKELIHOOD and evidence.has_enough)
     lacking = f", without {quoted(' '.join(part.text for part in evidence.missing))}" if evidence.missing else ""
     why = f"the answer has {'enough' if passed else 'too little'} of {quoted(reference)}{lacking}"
     return Grade(passed, why, found, close=not passed or chance < _SURE_LIKELIHOOD)

@@ -1,8 +1,8 @@
 """Whether an answer offers the reference as only one guess of several."""
 
-import re
 from itertools import pairwise
 
+from evalrun.scoring.patterns import pattern
 from evalrun.scoring.reference.evidence import Evidence
 from evalrun.scoring.tokens import is_content
 from evalrun.scoring.vocabulary import HEDGES, OR, words
@@ -11,7 +11,7 @@ _SEPARATORS = OR | {",", ";", "/", "?"}
 _FILLERS = HEDGES | words("answer probably think one")
 _DOUBTS = HEDGES | words("could may ?")
 _RENAMES = words("known called aka also simply")
-_ASKS_FOR_SEVERAL = re.compile(
+_ASKS_FOR_SEVERAL = pattern(
     r"\b(?:where|are|were|list|some|two|three|four|five|wo|où|dónde)\b|\b(?:what|which) (?:\w+ )?\w+[^\Wsu]s\b"
 )
 _MOST_WORDS_IN_A_GUESS = 3

@@ -24,7 +24,15 @@ class Features(NamedTuple):
 
 
 # From perf/fit_reference.py.
-WEIGHTS = Features(0, 1, 0.8, 0.6, 0.7, 0.6, -0.2)
+WEIGHTS = Features(
+    constant=-0.11,
+    share_found=0.89,
+    last_found=0.75,
+    first_found=0.71,
+    pair_found=0.59,
+    share_of_answer=0.48,
+    comes_late=-0.19,
+)
 
 
 def features(evidence: Evidence) -> Features:

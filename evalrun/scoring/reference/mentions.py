@@ -1,12 +1,12 @@
 """Where an answer mentions each part of a reference."""
 
-import re
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
 from evalrun.scoring.folding import Folded, fold
+from evalrun.scoring.patterns import pattern
 from evalrun.scoring.reference.amounts import quantities_in
 from evalrun.scoring.reference.quantities import Date, Quantity, is_ordinal, is_vaguer
 from evalrun.scoring.reference.spelling import (
@@ -24,11 +24,15 @@ from evalrun.scoring.vocabulary import FUNCTION_WORDS, SAME_WORDS
 
 # More mentions than these of one word tell nothing new, and would cost time.
 MOST_MENTIONS = 20
-_RUN_TOGETHER = re.compile(r"([A-Z])(?<=[a-z]{2}[A-Z])(?=[a-z])")
-_ASKS_WHEN = re.compile(r"\b(?:when|year|date|wann|quand)\b")
-_ASKS_FOR_HISTORY = re.compile(r"\bwhen (?:did|was|were)\b|\b(?:what|which) (?:year|month)\b")
-_YEAR_AND_FOOTNOTE = re.compile(r"((?:1[5-9]|20)\d\d)(?<![\d$#]\d{4})[1-9]{1,3}(?=[.,](?!\d))")
-_ENUMERATOR = re.compile(r"(?<!\S)(\d\d?)[.)] ")
+_RUN_TOGETHER = pattern(r"([A-Z])(?<=[a-z]{2}[A-Z])(?=[a-z])")
+_ASKS_FOR_QUANTITY = pattern(
+    r"\b(?:how (?:long|much|many|often|soon|old|far|fast|quickly|large|big)|when|wie (?:lange|viele?)|wann|combien"
+    r"|what(?:'s| is| are)?(?: \w+){0,3} (?:time|date|year|price|cost|fee|limit|deadline|rate|number|hours))\b"
+)
+_ASKS_WHEN = pattern(r"\b(?:when|year|date|wann|quand)\b")
+_ASKS_FOR_HISTORY = pattern(r"\bwhen (?:did|was|were)\b|\b(?:what|which) (?:year|month)\b")
+_YEAR_AND_FOOTNOTE = pattern(r"((?:1[5-9]|20)\d\d)(?<![\d$#]\d{4})[1-9]{1,3}(?=[.,](?!\d))")
+_ENUMERATOR = pattern(r"(?<!\S)(\d\d?)[.)] ")
 
 
 class Span(NamedTuple):
@@ -41,6 +45,7 @@ class Question:
         self.tokens = Tokens(fold(with_negations_apart(written)))
         self.keys = frozenset(self.tokens.keys)
         self.is_negative = "not" in self.keys or "never" in self.keys
+        self.asks_for_quantity = _ASKS_FOR_QUANTITY.search(self.tokens.text) is not None
         self.asks_when = _ASKS_WHEN.search(self.tokens.text) is not None
 
     def holds(self, part: Part) -> bool:

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from evalrun.scoring.patterns import pattern
 from evalrun.scoring.reference.mentions import Answer
 from evalrun.scoring.tokens import SENTENCE_ENDS, is_content, key
 from evalrun.scoring.vocabulary import NEGATIONS, words
@@ -10,12 +11,12 @@ from evalrun.scoring.vocabulary import NEGATIONS, words
 _YES = "yes|yeah|yep|true|correct|ja|oui|s[iíì]|sim|evet|tak|да|نعم|是的?|对|可以|はい|네|예"
 _NO = "no|nope|false|incorrect|nein|non|não|nee|hayır|hayir|nie|нет|لا|كلا|否|不是?|不可以|不能|いいえ|아니요"
 _WORD = rf"(?:(?P<yes>{_YES})|{_NO})"
-_OPENING = re.compile(rf"'?{_WORD}'?(?:$|[,;:!。،]|\.(?! ?\d)| -| (?=\())")
-_STANDING_ALONE = re.compile(
+_OPENING = pattern(rf"'?{_WORD}'?(?:$|[,;:!。،]|\.(?! ?\d)| -| (?=\())")
+_STANDING_ALONE = pattern(
     rf"(?:^|[.,;:!?(。] ?|\b(?:answer is|unfortunately|sadly|so|say|afraid) )'?{_WORD}'?"
     r"(?= ?(?:$|[,;:!?)。،]|\.(?! ?\d)|-(?: |you|it|we|the))| (?:you|it|we|they|i|he|she|there|that|the|but)\b)"
 )
-_BOTH = re.compile(r"\b(?:yes,? (?:or|and|maybe) no|no,? (?:or|and|maybe) yes)\b|yes ?[/?] ?no\b")
+_BOTH = pattern(r"\b(?:yes,? (?:or|and|maybe) no|no,? (?:or|and|maybe) yes)\b|yes ?[/?] ?no\b")
 _AUXILIARIES = words("is are was were do does did can could will may has have")
 _ASSENT = words("absolutely certainly definitely sure course indeed")
 _COURTESIES = _ASSENT | words("unfortunately sorry afraid sadly")

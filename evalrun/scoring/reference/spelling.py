@@ -1,9 +1,9 @@
 """Whether two words with different stems are still one word."""
 
-import re
 from functools import lru_cache
 from os.path import commonprefix
 
+from evalrun.scoring.patterns import pattern
 from evalrun.scoring.terms import find, fold
 from evalrun.scoring.vocabulary import NICKNAMES
 
@@ -11,7 +11,7 @@ _VOWELS = frozenset("aeiouy")
 _SAME_SOUNDS = tuple(map(frozenset, ("ck", "cs", "sz", "vw", "fv", "kq", "ij", "mn")))
 _ENDINGS = frozenset(("e", "n", "s", "en", "es", "er", "em", "ern"))
 _RUN_ON_WORDS = frozenset(("and", "for", "was", "who", "the", "from", "with"))
-_NEGATING_PREFIX = re.compile(
+_NEGATING_PREFIX = pattern(
     r"\b(?:[Nn]on(?=[a-z]{5})|[Uu]n(?!i[tfv]|der)(?=[a-z]{2,20}(?:able|ible|ed)\b|paid|safe|necessary)"
     r"|[Ii][nm](?=eligible|valid|active|compatible|complete|possible|sufficient))"
 )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from evalrun.scoring.folding import fold, has_unspaced
+from evalrun.scoring.patterns import pattern
 from evalrun.scoring.reference.amounts import quantities_in
 from evalrun.scoring.reference.quantities import Quantity
 from evalrun.scoring.reference.spelling import with_negations_apart
@@ -12,11 +13,9 @@ from evalrun.scoring.reference.units import BEFORE_A_UNIT
 from evalrun.scoring.tokens import Tokens, is_content
 from evalrun.scoring.vocabulary import AND, NEGATIONS, OR, TITLES
 
-_ASIDE = re.compile(r"\s\([^()]*\)")
-_ALTERNATIVE = re.compile(r",? or |\s/\s", re.IGNORECASE)
-_IDENTIFIER = re.compile(
-    r"\b[\w.+-]+@[\w.-]+\w|\b(?!www\.)[a-z0-9][\w.-]+\.(?:com|org|net|gov|edu|io)\b(?:/[\w/-]*\w)?"
-)
+_ASIDE = pattern(r"\s\([^()]*\)")
+_ALTERNATIVE = pattern(r"(?i),? or |\s/\s")
+_IDENTIFIER = pattern(r"\b[\w.+-]+@[\w.-]+\w|\b(?!www\.)[a-z0-9][\w.-]+\.(?:com|org|net|gov|edu|io)\b(?:/[\w/-]*\w)?")
 _MOST_WORDS_IN_AN_ITEM = 4
 _APPROXIMATELY = frozenset(("approximately", "around", "roughly", "nearly", "almost", "circa", "usually", "typically"))
 _ADDRESS_OPENINGS = frozenset(("http", "https", "www"))
