@@ -54,6 +54,7 @@ _LATER: dict[Kind, dict[str, str]] = {
         "document-recall": "drivers.question_answering.retrieved:DocumentRecall",
         "faithfulness": "drivers.question_answering.faithfulness:Faithfulness",
         "tool-arguments": "drivers.prompt.arguments:ToolArguments",
+        "groundedness": "drivers.question_answering.groundedness:Groundedness",
         "ranking": "drivers.question_answering.retrieved:Ranking",
         "answer-overlap": "drivers.question_answering.overlap:AnswerOverlap",
     },

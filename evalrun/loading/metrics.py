@@ -7,6 +7,7 @@ from evalrun.contracts.driver import Driver
 from evalrun.contracts.registry import Registry
 from evalrun.contracts.specs import GateSpec, OracleSpec, SuiteSpec
 from evalrun.loading.source import FolderSource
+from evalrun.records.metrics import MetricSpec
 from evalrun.records.suite import Gate, Limit
 from evalrun.scoring.declarations import SuiteMetrics, entry_name, out_of_range
 
@@ -41,27 +42,30 @@ class MetricReader:
         except (UsageError, ValueError) as error:
             self._source.problem(place, str(error))
 
-    def names(self, written: Sequence[str], key: str) -> list[str]:
-        found = []
-        for name in written:
+    def _find(self, name: str, place: str) -> MetricSpec | None:
+        try:
             if spec := self.metrics.find(name):
-                found.append(spec.name)
-            else:
-                self._source.problem(self._source.place(key), self.metrics.unknown(name))
-        return list(dict.fromkeys(found))
+                return spec
+            self._source.problem(place, self.metrics.unknown(name))
+        except UsageError as error:
+            self._source.problem(place, str(error))
+        return None
+
+    def names(self, written: Sequence[str], key: str) -> list[str]:
+        specs = [self._find(name, self._source.place(key)) for name in written]
+        return list(dict.fromkeys(spec.name for spec in specs if spec))
 
     def gate(self, written: GateSpec, place: str) -> Gate:
         gate: Gate = {}
         for key, limit in written.items():
-            spec = self.metrics.find(key)
+            spec = self._find(key, place)
             if spec is None:
-                self._source.problem(place, self.metrics.unknown(key))
-            elif spec.name in gate:
+                continue
+            if spec.name in gate:
                 self._source.problem(place, f'"{spec.name}" is given twice, in two spellings. Keep one.')
-            else:
-                gate[spec.name] = Limit(min=limit.min, max=limit.max)
-                if problem := out_of_range(gate[spec.name], spec):
-                    self._source.problem(f"{place}.{key}", problem)
+            gate[spec.name] = Limit(min=limit.min, max=limit.max)
+            if problem := out_of_range(gate[spec.name], spec):
+                self._source.problem(f"{place}.{key}", problem)
         return gate
 
     def tag_gates(self, written: dict[str, GateSpec], tags: list[str]) -> dict[str, Gate]:

@@ -125,7 +125,7 @@ def cell_notes(cell: CellSummary) -> Iterator[str]:
     ]
     if used:
         yield f"used {listing(used, 12)}"
-    if cell.unavailable_plugins:
+    if cell.unavailable_plugins and cell.auto:
         yield f"unavailable: {listing(cell.unavailable_plugins)}"
     if spent := _spending(cell):
         yield spent
