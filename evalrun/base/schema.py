@@ -110,8 +110,16 @@ def _keys_of(model: type["Model"]) -> tuple[dict[str, str], set[str], set[str]]:
     return spellings, {key for key, kind in types.items() if kind is Any}, numeric
 
 
-def _allow_comments(schema: dict[str, Any]) -> None:
-    schema["patternProperties"] = {"^_": {}}
+def _allow_comments_and_snake_case(schema: dict[str, Any], model: type[BaseModel]) -> None:
+    """As patterns, so that an editor takes both spellings and offers one."""
+    snake_case = {field.alias: name for name, field in model.model_fields.items() if field.alias not in (None, name)}
+    properties = schema.get("properties", {})
+    schema["patternProperties"] = {"^_": {}} | {
+        f"^{name}$": properties[key] for key, name in snake_case.items() if key in properties
+    }
+    for key in [key for key in schema.get("required", ()) if key in snake_case]:
+        schema["required"].remove(key)
+        schema.setdefault("allOf", []).append({"anyOf": [{"required": [key]}, {"required": [snake_case[key]]}]})
 
 
 class Model(BaseModel):
@@ -122,7 +130,7 @@ class Model(BaseModel):
         extra="forbid",
         allow_inf_nan=False,
         defer_build=True,
-        json_schema_extra=_allow_comments,
+        json_schema_extra=_allow_comments_and_snake_case,
     )
 
     @model_validator(mode="before")

@@ -11,7 +11,7 @@ from evalrun.base.limits import MAX_NESTING
 from evalrun.base.schema import Decimal
 
 _TOKEN = re.compile(
-    r"""\s*(?:
+    r"""[\s\xa0]*(?:
       u?(?P<text>'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")
     | (?P<call>(?:np\.|numpy\.)?(?:array|list|str_|u?int\d+|float\d+)\()
     | (?P<number>[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d{1,2})?)(?![\w.-])

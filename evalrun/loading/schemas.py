@@ -1,4 +1,4 @@
-"""JSON Schemas of suites and settings, for editors. They describe the camelCase spelling."""
+"""JSON Schemas of suites and settings, for editors."""
 
 from collections.abc import Sequence
 

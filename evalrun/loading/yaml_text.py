@@ -17,6 +17,7 @@ _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _KNOWN_TAGS = {None, "!", *(_STANDARD_TAG + tag for tag in ("str", "int", "float", "bool", "null", "seq", "map"))}
 _NULLS = ("", "~", "null", "Null", "NULL")
+_TOO_DEEP = f"is nested past the limit of {MAX_NESTING} levels. Flatten it."
 _HOLDS_WORDING = re.compile(
     r"mention|contain|answer|input|question|query|rubric|content|reference|truth", re.IGNORECASE
 )
@@ -65,7 +66,7 @@ class _Builder:
             if not is_text:
                 self._note_if_cut(event)
         elif depth >= MAX_NESTING:
-            raise self._refusal(event, f"is nested past the limit of {MAX_NESTING} levels. Flatten it.")
+            raise self._refusal(event, _TOO_DEEP)
         elif isinstance(event, yaml.SequenceStartEvent):
             value = [self._node(item, depth + 1) for item in self._until(yaml.SequenceEndEvent)]
         else:
@@ -141,10 +142,13 @@ def parse_yaml(text: str, name: str, warn: Warn) -> Any:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
+        # libyaml looks ahead through brackets, and so meets its own limit before we meet ours.
+        if "nesting depth" in str(error.problem):
+            raise UsageError(f"{name}: {place}{_TOO_DEEP}") from None
         remedy = _remedy(text.split("\n")[: mark.line + 1][-2:] if mark else [])
         raise UsageError(f"{name}: {place}is not valid YAML ({error.problem}). {remedy}") from None
     except yaml.YAMLError as error:
         raise UsageError(f"{name}: is not valid YAML ({str(error).splitlines()[0]}). Remove that.") from None
     if too_deep(value):
-        raise UsageError(f"{name}: is nested past the limit of {MAX_NESTING} levels. Flatten it.")
+        raise UsageError(f"{name}: {_TOO_DEEP}")
     return value

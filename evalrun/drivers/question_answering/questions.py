@@ -1,7 +1,7 @@
 """A question and what is expected of it, inline or in a file."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
@@ -214,23 +214,25 @@ def _undo_floats(cases: list[Case], key: str) -> None:
 
 
 def _make_ids(cases: list[Case], source: SuiteSource) -> None:
-    """From what is asked, so that a baseline survives sorting the file and correcting a reference."""
-    alike = defaultdict(list)
+    """From what is asked, so that a baseline survives sorting the file, adding a column and correcting a reference."""
     for case in cases:
-        case.id = id_from_input(case.input)
-        if case.history or case.vars:
-            case.id += f"-{digest(case.history, case.vars)[:6]}"
-        alike[case.id].append(case)
-    repeated = [same for same in alike.values() if len(same) > 1]
+        case.id = id_from_input(case.input) + (f"-{digest(case.history)[:6]}" if case.history else "")
+    for case in _sharing_an_id(cases):
+        case.id += f"-{digest(case.vars)[:6]}" if case.vars else ""
+    repeated = _sharing_an_id(cases)
     seen: Counter[str] = Counter()
-    for same in repeated:
-        for case in same:
-            case.id += f"-{digest(case.expected, case.tags)[:6]}"
-            seen[case.id] += 1
-            if seen[case.id] > 1:
-                case.id += f"-{seen[case.id]}"
+    for case in repeated:
+        case.id += f"-{digest(case.expected, case.tags)[:6]}"
+        seen[case.id] += 1
+        if seen[case.id] > 1:
+            case.id += f"-{seen[case.id]}"
     if repeated:
         source.warn(
-            f'{source.place("")}: "{excerpt(repeated[0][0].input, 60)}" is asked more than once '
-            f"({plural(len(repeated), 'such question')}). Each is a case of its own."
+            f'{source.place("")}: "{excerpt(repeated[0].input, 60)}" is asked more than once '
+            f"({len(repeated):,} cases repeat a question). Each is a case of its own."
         )
+
+
+def _sharing_an_id(cases: list[Case]) -> list[Case]:
+    counts = Counter(case.id for case in cases)
+    return [case for case in cases if counts[case.id] > 1]

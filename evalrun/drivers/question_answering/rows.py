@@ -11,6 +11,7 @@ from evalrun.loading.list_cells import parse_list, parse_literal, split_names
 TERM_KEYS = ("contextMustMention", "contextMustNotMention", "answerMustMention", "answerMustNotContain")
 _FORBIDDING = ("contextMustNotMention", "answerMustNotContain")
 _UNDER_EXPECTED = (*TERM_KEYS, "rubric", "answer", "documents", "unanswerable")
+_SPREADSHEET_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#ERROR!")
 _LOOKS_LIKE_SEVERAL = re.compile(r"[,;，、]\s*[^\W\d]|[,;]\s|^\[[\d.]+\s+[\d.]")
 
 
@@ -37,6 +38,8 @@ class RowReader:
         return {key: part for key, part in parts.items() if part} | record
 
     def _value(self, key: str, cell: str) -> Any:
+        if key in ("answer", "documents") and cell in _SPREADSHEET_ERRORS:
+            raise ValueError(f"the cell for {key} holds the error {cell}. Correct it.")
         if key.startswith("vars."):
             return _variable(cell)
         try:
