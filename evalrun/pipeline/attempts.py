@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 from evalrun.base.errors import TrialError, describe, listing
 from evalrun.base.text import excerpt
 from evalrun.contracts.registry import Kind
+from evalrun.pipeline.catalog import BUILT_IN
 from evalrun.pipeline.stages import Intent, Plan, Query, Sentence, Stage, Unreadable, Unsure
 from evalrun.runtime import offload
 
@@ -73,7 +74,7 @@ async def call(step: Step[T], plugin: Plugin, *arguments: object) -> tuple[T, st
     name, stage = plugin
     method = getattr(stage, step.method)
     try:
-        if type(stage).__module__.startswith("evalrun.pipeline."):
+        if name in BUILT_IN[step.kind]:
             returned = method(*arguments)
             returned = await returned if inspect.iscoroutine(returned) else returned
         else:

@@ -41,7 +41,7 @@ class _Choices:
 
     planner: str | None
     usable: Plan
-    passed_over: list[str]
+    unavailable: list[str]
     dependencies: Json
 
     def plugins(self) -> list[tuple[Kind, str]]:
@@ -82,7 +82,7 @@ class Pipeline:
         """The plugins that the cell's planner must pass over. Raises UsageError or Unavailable."""
         if cell.get(RETRIEVE.cell_key) in (None, *BUILT_IN["kb"]):
             _check_top_k(cell)
-        return list(self._choices_of(cell).passed_over)
+        return list(self._choices_of(cell).unavailable)
 
     def identity(self, cell: CellConfig) -> Json:
         """What decides the answers, beyond the story and the cell."""
@@ -160,13 +160,13 @@ class Pipeline:
         reader = self._class_of("seed-detector", self._ingest_detector)
         found: Json = {"ingest": {self._ingest_detector: reader.require(self._services, cell)}}
         found |= {kind: {pins[kind]: stage.require(self._services, cell)} for kind, stage in pinned.items()}
-        passed_over = []
+        unavailable = []
         for kind in (step.kind for step in PLANNED if step.kind not in pins):
             found[kind] = {}
             for name in BUILT_IN[kind]:
                 try:
                     found[kind][name] = self._class_of(kind, name).require(self._services, cell)
                 except Unavailable:
-                    passed_over.append(name)
+                    unavailable.append(name)
         usable = Plan(*(tuple(found[step.kind]) for step in PLANNED))
-        return _Choices(pins.get("planner"), usable, passed_over, found)
+        return _Choices(pins.get("planner"), usable, unavailable, found)

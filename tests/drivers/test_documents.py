@@ -138,8 +138,9 @@ def test_blame_goes_only_as_far_as_the_evidence(project):
 
 def test_the_index_of_many_documents_finds_what_reading_them_all_would():
     texts = [f"Page {number} of filler." for number in range(30)]
-    texts += ["**Marta's** café costs 5,000€ (non-stop).", "灯塔由玛尔塔看守。", "İzmir is 10km away."]
+    texts += ["**Marta's** café costs 5,000€ (non-stop).", "灯塔由玛尔塔看守。", "İzmir is 10km away.", "ILIK SU"]
     terms = ["marta", "Café costs", "5000", "stop", "玛尔塔", "izmir", "10 km", "page 29", "filler page", "Mart"]
+    terms.append("ılık")
     found = [find(term, [fold(text) for text in texts]) is not None for term in terms]
     assert list(map(Sources(texts, whole_words=True).hold, terms)) == found
     assert set(found) == {True, False}

@@ -32,10 +32,15 @@ class Sources:
         return self._held[wording]
 
     def _candidates(self, wording: str) -> Sequence[Folded]:
-        words = _SPACED_WORD.findall(fold(wording))
+        words = _words(fold(wording))
         if self._texts_by_word is None or not words:
             return self._texts
         return min((self._texts_by_word.get(word, []) for word in words), key=len)
+
+
+def _words(folded: str) -> list[str]:
+    """Turkish "ı" matches "I", which folds to "i"."""
+    return _SPACED_WORD.findall(folded.replace("ı", "i"))
 
 
 def _texts_by_word(texts: Sequence[Folded]) -> dict[str, list[Folded]]:
@@ -43,7 +48,7 @@ def _texts_by_word(texts: Sequence[Folded]) -> dict[str, list[Folded]]:
     words_in: dict[str, list[str]] = {}
     for text in texts:
         chunks = set(text.split())
-        words_in.update((chunk, _SPACED_WORD.findall(chunk)) for chunk in chunks.difference(words_in))
+        words_in.update((chunk, _words(chunk)) for chunk in chunks.difference(words_in))
         for word in set(chain.from_iterable(map(words_in.__getitem__, chunks))):
             found[word].append(text)
     return found
