@@ -18,7 +18,10 @@ _ABOUT = frozenset(
 )
 _OTHER_KEY = frozenset({"public", "sort", "partition", "primary", "foreign", "cache", "routing", "id", "text", "input"})
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/\s]+)@")
-_ORDINARY = re.compile(r"[A-Z]?[a-z]{1,13}|[A-Z]{1,14}|[-+.,:\d]{1,11}|.{0,7}|(.)\1*", re.DOTALL)
+_NUMBER_OR_DATE = re.compile(r"[-+.,:\d]{1,11}")
+_SHORTEST_RARE = 8
+_LONGEST_WORD = 14
+_MOST_WORDS = 3
 _PARTS = re.compile(r"""[^\s"',;]{16,}""")
 
 
@@ -32,8 +35,15 @@ def credentials_in(name: str, value: str) -> list[str]:
 
 
 def is_ordinary(value: str) -> bool:
-    """Whether an answer may hold it by chance: a word, a number, a date, or anything short."""
-    return bool(_ORDINARY.fullmatch(value))
+    """Whether an answer may hold it by chance: a few words, a number, a date, "xxxxxxxx", or anything short."""
+    if len(value) < _SHORTEST_RARE or len(set(value)) == 1 or _NUMBER_OR_DATE.fullmatch(value):
+        return True
+    words = value.split(" ")
+    return len(words) <= _MOST_WORDS and all(map(_is_word, words))
+
+
+def _is_word(text: str) -> bool:
+    return text.isalpha() and len(text) <= _LONGEST_WORD and text in (text.lower(), text.upper(), text.title())
 
 
 def _names_credential(name: str) -> bool:

@@ -55,7 +55,8 @@ class PythonTarget(Target):
                 f"{self.context.place}: a plugin or builder uses the module of {path}, so the target shares "
                 'evalrun\'s process with it. To choose, and end this note, set "ownProcess" to true or false.'
             )
-        if own_process is False:
+        # Another process has another __main__.
+        if own_process is False or _module_of(path) == "__main__":
             return InProcess(import_function(path, place, services.folder), None, hosting.threads)
         supervisor = _supervisor(path, services)
         hosting.modules.update(map(Path, supervisor.load(path, place)))

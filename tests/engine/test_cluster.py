@@ -91,28 +91,6 @@ def test_an_unreachable_scheduler(project):
     assert (outcome.code, "no Dask scheduler answers" in outcome.text) == (2, True)
 
 
-def test_a_local_cluster_runs_trials_in_other_processes_and_ends_cleanly_on_ctrl_c(project):
-    project.suite(questions(3))
-    project.python(
-        """
-        import os, pathlib, time
-        def answer(request):
-            if request.case_id == "q2":
-                pathlib.Path("hanging").touch()
-                time.sleep(600)
-            return f"Marta {os.getpid()}"
-        """
-    )
-    process = project.start(
-        "suite", "--scheduler", "local", "--json", "-", "--concurrency", "1", start_new_session=True
-    )
-    wait_until((project.root / "hanging").exists)
-    os.killpg(process.pid, signal.SIGINT)
-    outcome = project.finish(process)
-    assert (outcome.code, outcome.statuses) == (130, ["passed", "passed", "skipped"])
-    assert f"Marta {process.pid}" not in outcome.out
-
-
 def test_killing_a_worker_loses_and_doubles_nothing(project, cluster, serve):
     """Last, since it leaves the cluster one worker short."""
     server = serve(lambda request: "")
@@ -122,7 +100,7 @@ def test_killing_a_worker_loses_and_doubles_nothing(project, cluster, serve):
         f"""
         import os, time, urllib.request
         def answer(request):
-            urllib.request.urlopen("{server.url}/%d" % os.getpid()).close()
+            urllib.request.urlopen("{server.url}/%d" % os.getppid()).close()
             time.sleep(0.2)
             return "Marta"
         """,

@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from evalrun.base.credentials import credentials_in
 from evalrun.base.errors import UsageError, describe
 from evalrun.runtime.channel import Parent
 from evalrun.runtime.sources import project_modules
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     import asyncio
 
 _LEFT_THREADS_S = 0.2
+_MASKING_S = 2.0
 
 
 class MainThread:
@@ -97,6 +99,7 @@ class Server:
         self._functions: dict[str, Callable[..., Any]] = {}
         self._calls: dict[int, Call] = {}
         self._story: str | None = None
+        self._masked = threading.Semaphore(0)
 
     def listen(self) -> None:
         for batch in self._parent.batches():
@@ -109,7 +112,10 @@ class Server:
             self.main.threads = Threads()
         if crash_report is not None:
             _report_crashes(crash_report)
-        _report_new_variables(self._parent)
+        _report_new_credentials(self._parent, self._masked)
+
+    def on_masked(self) -> None:
+        self._masked.release()
 
     def on_import(self, path: str, place: str, folder: str) -> None:
         self.main.run(partial(self._import, path, place, Path(folder)))
@@ -171,13 +177,16 @@ def _report_crashes(report: int) -> None:
     os.register_at_fork(after_in_child=faulthandler.disable)
 
 
-def _report_new_variables(parent: Parent) -> None:
-    """A key that the module loads by itself, from a vault or a file, has to be masked too."""
-    set_variable = os.putenv
+def _report_new_credentials(parent: Parent, masked: threading.Semaphore) -> None:
+    """A key that the module loads by itself, from a vault or a file, is masked before it can be printed."""
+    set_variable, own_id = os.putenv, os.getpid()
 
     def putenv(name: Any, value: Any, /) -> None:
         set_variable(name, value)
-        parent.send("variable", os.fsdecode(name), os.fsdecode(value))
+        variable = os.fsdecode(name), os.fsdecode(value)
+        if os.getpid() == own_id and credentials_in(*variable):
+            parent.send("variable", *variable)
+            masked.acquire(timeout=_MASKING_S)
 
     os.putenv = putenv
 

@@ -1,5 +1,6 @@
 """One life of the process that holds the Python targets: from its start to its end or its crash."""
 
+import contextlib
 import os
 import re
 import sys
@@ -101,6 +102,7 @@ class TargetProcess:
             match message:
                 case ("variable", name, value):
                     protect_environment({name: value})
+                    child.send("masked")
                 case ("imported", None, modules):
                     self._imports.pop(0).modules.set_result(modules)
                 case ("imported", problem, _):
@@ -123,7 +125,9 @@ class TargetProcess:
         self._on_death(self, Death(exit_code, int(found[1], 16), "".join(reversed(frames[:8]))))
 
     def _fail_imports(self, exit_code: int) -> None:
-        imports, self._imports = self._imports, []
-        for path, place, modules in imports:
-            problem = f'{place}: importing "{path}" ended its process, with {describe_exit(exit_code)}.'
-            modules.set_exception(UsageError(f"{problem} Import it in Python to see why."))
+        """Two threads may do this at once, and each import is taken by one."""
+        with contextlib.suppress(IndexError):
+            while True:
+                path, place, modules = self._imports.pop(0)
+                problem = f'{place}: importing "{path}" ended its process, with {describe_exit(exit_code)}.'
+                modules.set_exception(UsageError(f"{problem} Import it in Python to see why."))

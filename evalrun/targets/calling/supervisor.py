@@ -10,6 +10,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
 
+from evalrun.base.errors import describe
 from evalrun.contracts.requests import Request
 from evalrun.runtime.channel import Message
 from evalrun.runtime.child import describe_exit
@@ -21,6 +22,8 @@ from evalrun.targets.calling.process import Death, Launch, TargetProcess
 _WATCH_EVERY_S = 0.2
 _BLOCKED_S = 1.0
 _KILLED = -9, -15
+"""The exit codes of SIGKILL and SIGTERM."""
+_NO_RESTART = "the target's process could not be started again"
 
 
 @dataclass
@@ -81,7 +84,10 @@ class Supervisor:
         return modules
 
     async def call(self, path: str, request: Request, log: TrialLog) -> Outcome:
-        self._loop = asyncio.get_running_loop()
+        if self._loop is None:
+            self._loop = asyncio.get_running_loop()
+            if self._process and self._process.has_ended:
+                self._discard_process()
         self._waiting.append(call := _Call(next(self._numbers), path, request, log))
         self._send_waiting()
         try:
@@ -147,9 +153,11 @@ class Supervisor:
             self._watchdog = self._loop.call_later(_WATCH_EVERY_S, self._watch)
 
     def _ready_process(self) -> TargetProcess | None:
-        if self._process and self._process.has_ended and not (self._sent or self._importing):
-            self._discard_process()
-        process = self._process or self._start_process()
+        try:
+            process = self._process or self._start_process()
+        except OSError as error:
+            self._broken = f"{_NO_RESTART}: {describe(error)}"
+            return None
         return None if self._importing else process
 
     def _has_room_for(self, call: _Call) -> bool:
@@ -159,7 +167,7 @@ class Supervisor:
     def _on_imported(self, imports: list[Future[list[str]]]) -> None:
         self._importing = False
         if problem := next(filter(None, (done.exception() for done in imports)), None):
-            self._broken = f"the target's process could not be started again: {problem}"
+            self._broken = f"{_NO_RESTART}: {problem}"
 
     def _on_news(self, news: list[Message]) -> None:
         for name, number, detail in news:
@@ -204,7 +212,7 @@ class Supervisor:
         self._watchdog, quiet_s = None, time.monotonic() - self._quiet_since
         first = next(iter(self._sent.values()), None)
         if self._importing and quiet_s > (limit_s := LONGEST_WAIT_S + 5 * self._import_s):
-            self._broken = f"the target's process could not be started again: its import took over {limit_s:.0f} s"
+            self._broken = f"{_NO_RESTART}: its import took over {limit_s:.0f} s"
             self._discard_process()
         elif first and not any(call.running for call in self._sent.values()):
             if self._abandoned and quiet_s > max(_BLOCKED_S, first.limit_s / 10):

@@ -1,0 +1,276 @@
+"""A Python target in its own process: crashes, hangs, and what a script may count on."""
+
+import os
+import signal
+import sys
+
+import pytest
+
+from tests.support.processes import wait_until_gone
+from tests.support.project import question, questions, wait_until
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it uses signals and /proc")
+
+SEGFAULT = "ctypes.string_at(0)"
+KILL = "os.kill(os.getpid(), 9)"
+
+
+def errors(outcome):
+    return {result["case"]: result["reason"] for result in outcome.results if result["status"] != "passed"}
+
+
+@pytest.mark.parametrize(
+    ("prefix", "pause", "crash", "how"),
+    [
+        ("", "time.sleep", "os._exit(0)", "exit code 0"),
+        ("", "time.sleep", SEGFAULT, "signal SIGSEGV"),
+        ("", "time.sleep", KILL, "signal SIGKILL"),
+        ("async ", "await asyncio.sleep", SEGFAULT, "signal SIGSEGV"),
+    ],
+)
+def test_a_crash_costs_its_own_trial_and_no_other(project, prefix, pause, crash, how):
+    project.suite(questions(20))
+    project.python(
+        f"""
+        import asyncio, ctypes, os, time
+        {prefix}def answer(request):
+            {pause}(0.01)
+            if request.case_id == "q12":
+                {crash}
+            {pause}(0.02)
+            return "Marta"
+        """
+    )
+    outcome = project.results()
+    assert (outcome.code, errors(outcome)) == (3, {"q12": f"app:answer ended its process, with {how}"})
+
+
+@pytest.mark.parametrize("crash", [SEGFAULT, KILL])
+def test_a_crash_that_does_not_recur_is_still_an_error(project, crash):
+    project.suite(questions(4))
+    project.python(
+        f"""
+        import ctypes, os, threading
+        is_first_life, everyone = not os.path.exists("crashed"), threading.Barrier(4)
+        def answer(request):
+            if is_first_life:
+                everyone.wait()
+                if request.case_id == "q1":
+                    open("crashed", "w")
+                    {crash}
+                threading.Event().wait()
+            return "Marta"
+        """
+    )
+    outcome = project.results()
+    assert (outcome.code, len(errors(outcome))) == (3, 1)
+    if crash == SEGFAULT:
+        assert 'app.py", line 8' in outcome.results[1]["trace"][-1]["outcome"]
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [("import os; os._exit(0)", "ended its process, with exit code 0"), ("1 / 0", "ZeroDivisionError")],
+)
+def test_an_import_that_fails_is_bad_usage(project, source, message):
+    project.suite(questions(1))
+    project.python(source)
+    outcome = project.run("suite")
+    assert (outcome.code, message in outcome.text) == (2, True)
+
+
+def test_a_module_that_cannot_be_imported_again_ends_the_remaining_trials(project):
+    project.suite(questions(3))
+    project.python("import os\nos.mkdir('once')\ndef answer(request): os._exit(1)")
+    reasons = errors(project.results("--concurrency", "1"))
+    assert ["FileExistsError" in reason for reason in reasons.values()] == [False, True, True]
+
+
+def test_nothing_that_the_function_leaves_changes_the_exit_or_outlives_it(project):
+    project.suite(questions(1))
+    project.python(
+        """
+        import atexit, multiprocessing, os, pathlib, subprocess, sys, threading, time
+        atexit.register(os._exit, 0)
+        atexit.register(pathlib.Path("flushed").touch)
+        def answer(request):
+            left = [subprocess.Popen(["sleep", "600"]), multiprocessing.Process(target=time.sleep, args=[600])]
+            left[1].start()
+            threading.Thread(target=time.sleep, args=[600], daemon=False).start()
+            sys.stdout.close(); os.close(1)
+            return " ".join(str(process.pid) for process in left)
+        """
+    )
+    outcome = project.spawn("suite", "--json", "-")
+    assert (outcome.code, outcome.statuses, (project.root / "flushed").exists()) == (1, ["failed"], True)
+    wait_until_gone(*outcome.results[0]["output"]["answer"].split())
+
+
+@pytest.mark.parametrize(
+    ("number", "flags"), [(signal.SIGINT, []), (signal.SIGKILL, []), (signal.SIGKILL, ["--scheduler", "local"])]
+)
+def test_nothing_is_left_when_evalrun_is_stopped(project, number, flags):
+    project.suite(questions(1))
+    project.python(
+        """
+        import ctypes, os, subprocess
+        def answer(request):
+            child = subprocess.Popen(["sleep", "600"])
+            os.symlink(f"{os.getpid()} {os.getppid()} {child.pid}", "running")
+            ctypes.PyDLL(None).sleep(600)  # It keeps the GIL, so no thread can notice anything.
+        """
+    )
+    process = project.start("suite", "--concurrency", "1", *flags)
+    wait_until((project.root / "running").is_symlink)
+    process.send_signal(number)
+    assert project.finish(process).code == (130 if number == signal.SIGINT else -9)
+    wait_until_gone(*str((project.root / "running").readlink()).split())
+
+
+def test_one_at_a_time_it_is_a_script(project, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["evalrun", "suite", "--no-such-flag"])
+    project.suite(questions(2), name="a")
+    project.suite(questions(2), name="b")
+    project.write(".env", "KEEPER=Marta")
+    project.write(
+        "src/app.py",
+        """
+        import argparse, asyncio, itertools, os, signal, sqlite3
+        argparse.ArgumentParser().parse_args()
+        database, count, keeper = sqlite3.connect(":memory:"), itertools.count(), os.environ["KEEPER"]
+        print("imported")
+        def answer(request):
+            signal.signal(signal.SIGALRM, signal.SIG_IGN)
+            asyncio.get_event_loop().run_until_complete(asyncio.sleep(0))
+            return database.execute("select ?", [f"{keeper} {next(count)}"]).fetchone()[0]
+        """,
+    )
+    project.target(type="python", call="src/app.py:answer")
+    outcome = project.results("--concurrency", "1")
+    assert [result["output"]["answer"] for result in outcome.results] == [f"Marta {n}" for n in range(4)]
+    assert outcome.err.count("imported") == 1
+    assert "KEEPER" not in os.environ
+
+
+def test_files_of_one_name_in_two_folders_stay_apart(project):
+    project.suite(questions(1), cells=[{"label": name, "target": name} for name in ("v1", "v2")])
+    for name in ("v1", "v2"):
+        project.write(f"{name}/app.py", f"def answer(request): return '{name}'")
+    project.write(
+        "evalrun.yaml", {"targets": {n: {"type": "python", "call": f"{n}/app.py:answer"} for n in ("v1", "v2")}}
+    )
+    assert [result["output"]["answer"] for result in project.results().results] == ["v1", "v2"]
+
+
+@pytest.mark.parametrize("own_process", [True, False])
+def test_an_async_function_keeps_its_loop_past_a_blocking_step(project, own_process):
+    project.suite(questions(12))
+    project.write(
+        "app.py",
+        """
+        import asyncio, time
+        loops = set()
+        async def answer(request):
+            loops.add(asyncio.get_running_loop())
+            if request.case_id == "q0":
+                time.sleep(0.4)
+            return "Marta" if len(loops) == 1 else "another loop"
+        """,
+    )
+    project.target(type="python", call="app:answer", ownProcess=own_process)
+    outcome = project.results()
+    assert outcome.code == 0
+    first, second = (result["durationMs"] for result in outcome.results[:2])
+    assert second < 400 <= first
+
+
+def test_an_async_function_runs_on_the_loop_that_its_import_used(project):
+    project.suite(questions(1))
+    project.python(
+        """
+        import asyncio
+        loop = asyncio.get_event_loop()
+        async def answer(request): return "Marta" if asyncio.get_running_loop() is loop else "no"
+        """
+    )
+    assert project.run("suite").code == 0
+
+
+@pytest.mark.parametrize("own_process", [True, False])
+@pytest.mark.parametrize(("prefix", "pause"), [("", "time.sleep"), ("async ", "await asyncio.sleep")])
+def test_a_generator_is_a_stream(project, prefix, pause, own_process):
+    project.suite([question("whole"), question("broken"), question("empty"), question("endless")])
+    project.write(
+        "app.py",
+        f"""
+        import asyncio, time
+        {prefix}def answer(request):
+            yield {{"context": ["A passage."]}}
+            if request.case_id == "empty":
+                return
+            {pause}(0.02)
+            yield "Mar"
+            while request.case_id == "endless":
+                yield "x" * 1_000_000
+            {pause}(0.02)
+            yield {{"whole": "ta"}}[request.case_id]
+        """,
+    )
+    project.target(type="python", call="app:answer", ownProcess=own_process)
+    whole, broken, empty, endless = project.results().results
+    assert whole["output"] == {"answer": "Marta", "context": ["A passage."]}
+    assert 19 <= whole["firstTokenMs"] <= whole["durationMs"] - 19
+    assert (broken["status"], broken["output"]) == ("error", {"reply": "Mar"})
+    assert "no piece of answer" in empty["reason"]
+    assert "over the limit of 16 MB" in endless["reason"]
+
+
+def test_each_call_has_its_own_history_and_vars(project):
+    case = question() | {"history": [{"role": "user", "content": "Hi"}], "vars": {"seen": []}}
+    project.suite([case], repeats=2)
+    project.python(
+        """
+        def answer(request):
+            request.vars["seen"].append(1)
+            request.history[0]["content"] += "!"
+            return f"{request.vars} {request.messages[0]['content']}"
+        """
+    )
+    assert [result["output"]["answer"] for result in project.results().results] == ["{'seen': [1]} Hi!"] * 2
+
+
+def test_an_oracle_in_the_targets_module_still_shares_its_state(project):
+    project.suite(questions(2), oracles=[{"type": "was-asked"}])
+    project.python(
+        """
+        from evalrun import Check, Oracle
+        asked = []
+        def answer(request):
+            asked.append(request.case_id)
+            return "Marta"
+        class WasAsked(Oracle):
+            name = "was-asked"
+            def check(self, case, output): return Check(passed=case.id in asked)
+        """,
+        {"plugins": ["app:WasAsked"]},
+    )
+    outcome = project.run("suite")
+    assert (outcome.code, "ownProcess" in outcome.text) == (0, True)
+
+
+@pytest.mark.parametrize(("concurrency", "warned"), [("8", True), ("1", False)])
+def test_calls_that_wait_for_each_others_cpu_time_get_a_warning(project, concurrency, warned):
+    project.suite(questions(8))
+    # The function sets the process's CPU clock running, so the result does not depend on the machine's load.
+    project.python(
+        f"""
+        import threading, time
+        time.process_time, everyone = time.perf_counter, threading.Barrier({concurrency})
+        def answer(request):
+            everyone.wait()
+            time.sleep(0.03)
+            return "Marta"
+        """
+    )
+    outcome = project.run("suite", "--concurrency", concurrency)
+    assert ("For its real latency, use --concurrency 1" in outcome.text) == warned
