@@ -8,8 +8,9 @@ from evalrun.records.metrics import Unit, show_value
 from evalrun.records.run import CellSummary
 from evalrun.report.html.blame import meaning_of
 from evalrun.report.html.cells import shown_cost
-from evalrun.report.html.charts import Point, count_bars, scatter_plot
+from evalrun.report.html.charts import count_bars
 from evalrun.report.html.markup import Content, Markup, disclosure, long_table, panel, row, tag
+from evalrun.report.html.scatter import Point, scatter_plot
 from evalrun.report.html.view import SuiteView
 
 _MOST_ROUTES = 12

@@ -7,7 +7,7 @@ from evalrun.base.text import excerpt, plural
 from evalrun.records.metrics import MetricSpec, show_value
 from evalrun.records.run import CellSummary, GateResult
 from evalrun.report import wording
-from evalrun.report.html.figures import figure, metric_heading, scale_of
+from evalrun.report.html.figures import figure, metric_heading
 from evalrun.report.html.markup import Content, Markup, badge, disclosure, long_list, remark, row, table, tag
 from evalrun.report.html.view import SuiteView
 
@@ -55,7 +55,7 @@ def _cells_table(view: SuiteView) -> Markup:
         rows.append(_cell_row(view, cell, specs))
         if not view.is_sweep and (problems := _problems(view, cell)):
             rows.append(tag("tr.problems", tag("td", problems, colspan=len(columns))))
-    return table(f"Cells of {view.suite.id}", columns, rows, "cells.dense" if view.is_sweep else "cells.roomy")
+    return table(f"Cells of {view.suite.id}", columns, rows, "cells.dense.sweep" if view.is_sweep else "cells.roomy")
 
 
 def _cell_row(view: SuiteView, cell: CellSummary, specs: Sequence[MetricSpec]) -> Markup:
@@ -65,21 +65,31 @@ def _cell_row(view: SuiteView, cell: CellSummary, specs: Sequence[MetricSpec]) -
     errors: Content = "0"
     if cell.errored:
         errors = view.cell_link(cell, badge("warn", f"{cell.errored:,}"), status="error or timeout")
-    partial = tag("small", f"partial: {plural(cell.outraced.after_cases, 'case')}") if cell.outraced else None
     figures: list[tuple[str, Content]] = [(spec.label, _metric(view, cell, spec)) for spec in specs]
     figures += [
         ("Errors", errors),
         ("Latency p50", "unknown" if latency is None else show_value(latency, "ms")),
         ("Cost", (shown_cost(cell), tag("small", f"{cell.cached:,} cached") if cell.cached else None)),
     ]
-    chosen = len(view.columns) > 1 and cell.label == view.recommended
+    is_chosen = len(view.columns) > 1 and cell.label == view.recommended
     return tag(
-        "tr" + ".chosen" * chosen + ".partial" * bool(partial),
+        "tr" + ".chosen" * is_chosen + ".partial" * bool(cell.outraced),
         tag("th", view.cell_link(cell, view.cell_name(cell)), tag("small.counts", counts), scope="row"),
-        tag("td.gate", _outcome(view, cell.status), partial),
+        tag("td.gate", _outcome(view, cell.status), tag("small", _place_in_choice(view, cell))),
         # A phone has no room for the heading row, so each figure carries its name.
         (tag("td", content, data_name=name) for name, content in figures),
     )
+
+
+def _place_in_choice(view: SuiteView, cell: CellSummary) -> str | None:
+    if cell.outraced:
+        return f"partial: {plural(cell.outraced.after_cases, 'case')}"
+    advised = view.suite.recommendation
+    if advised is None or len(view.columns) == 1:
+        return None
+    if cell.label == advised.cell:
+        return "recommended"
+    return "too close to call" if cell.label in advised.indistinguishable else None
 
 
 def _problems(view: SuiteView, cell: CellSummary) -> list[Content]:
@@ -115,8 +125,7 @@ def _outcome(view: SuiteView, outcome: str) -> Markup:
 def _metric(view: SuiteView, cell: CellSummary, spec: MetricSpec) -> Markup:
     if spec.name == "costUsd" and cell.metrics["costUsd"].value is None:
         return tag("span.muted", shown_cost(cell))
-    scale = scale_of(spec, (one.metrics.get(spec.name) for one in view.columns))
-    return figure(cell.metrics.get(spec.name), spec, scale)
+    return figure(cell.metrics.get(spec.name), spec, view.scales[spec.name])
 
 
 def _all_metrics(view: SuiteView) -> Markup:

@@ -8,25 +8,17 @@ from evalrun.records.choice import Effect, Race
 from evalrun.records.metrics import show_value
 from evalrun.report import wording
 from evalrun.report.html.figures import change_figure, widest_of
-from evalrun.report.html.markup import Content, Markup, badge, disclosure, long_list, panel, remark, row, table, tag
+from evalrun.report.html.markup import Markup, badge, disclosure, panel, remark, row, table, tag
 from evalrun.report.html.plot import Axis, Plot
 from evalrun.report.html.view import SuiteView
 
-_RIVALS_SHOWN = 4
-
 
 def recommendation(view: SuiteView) -> Markup | None:
-    advice, chosen = wording.advice(view.suite, view.cells), view.suite.recommendation
-    if not (advice and chosen):
+    if not (advice := wording.advice(view.suite, view.cells)):
         return None
-    title, reason, *_ = advice
-    rivals = [tag("li", view.cell_name(cell)) for cell in view.columns if cell.label in chosen.indistinguishable]
-    doubt: Content = None
-    if rivals:
-        more = f" About {plural(chosen.cases_to_tell, 'case')} would." if chosen.cases_to_tell else ""
-        doubt = tag("p", f"These cases cannot tell it from {plural(len(rivals), 'other cell')}.{more}")
-        doubt = doubt, long_list(rivals, _RIVALS_SHOWN)
-    return tag("div.advice", tag("b", title), tag("p", reason), doubt)
+    title, reason = advice
+    hints = (tag("small", hint) for hint in wording.gate_hint(view.suite, view.cells))
+    return tag("div.advice", tag("b", title), tag("p", reason), hints)
 
 
 def choice_panels(view: SuiteView) -> Iterator[Markup]:
@@ -44,6 +36,7 @@ def _effects(view: SuiteView) -> Markup:
 
     def setting(effect: Effect) -> Markup:
         verdict = badge("good", "matters") if effect.significant else badge("quiet", "no effect shown")
+        evidence = f"p = {effect.adjusted_p_value:.2g}, on {plural(effect.cases, 'case')}"
         bars = (
             (
                 tag("dt", level.value, dir="auto"),
@@ -51,7 +44,7 @@ def _effects(view: SuiteView) -> Markup:
             )
             for level in effect.levels
         )
-        heading = tag("h5", effect.setting, " ", verdict, " ", tag("span.muted", f"p = {effect.adjusted_p_value:.2g}"))
+        heading = tag("h5", effect.setting, " ", verdict, " ", tag("span.muted", evidence))
         return tag(
             "div.effect" + ".unsure" * (not effect.significant), heading, tag("dl.dense", bars), _interactions(effect)
         )

@@ -30,8 +30,9 @@ def _range(lowest: float, highest: float) -> str:
 def scale_of(spec: MetricSpec, metrics: Iterable[Metric | None]) -> Scale:
     """One scale for a column, so that its bars can be compared: the metric's range, or what was seen."""
     seen = [end for metric in metrics if metric for end in (metric.low, metric.value, metric.high) if end is not None]
-    ends = [0.0] if spec.bounds[0] == -math.inf else []
-    ends += [*seen, *filter(math.isfinite, spec.bounds)]
+    ends = [*seen, *filter(math.isfinite, spec.bounds)]
+    if math.isinf(spec.bounds[0]):
+        ends.append(0.0)
     return min(ends), max(ends)
 
 

@@ -30,6 +30,8 @@ class _Span(NamedTuple):
 def marked(value: Any, checks: Sequence[Check], *, whole_words: bool) -> Any:
     """`value` is one field of an output, and `checks` are those that judged it."""
     value = map_text(value, _spelt_out)
+    if not any(check.found for check in checks):
+        return value
     spans: dict[str, list[_Span]] = {text: [] for text in _texts_in(value)}
     for check in (check for check in checks if check.found):
         found = {text: _places(check.found, text, whole_words) for text in spans}

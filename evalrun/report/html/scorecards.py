@@ -28,6 +28,6 @@ def _score_table(cell: CellSummary, scores: Table) -> Markup:
         rows_are, columns_are = scores.axes
         columns[0] = f"{rows_are} ↓"
         across = tag("small.across", f"{columns_are} →")
-    rows = (row(*map(wording.table_value, values)) for values in scores.rows if values)
+    rows = (row(*wording.table_row(values)) for values in scores.rows if values)
     drawn = table(f"{scores.title} of {cell.label}", columns, rows, "figures")
     return tag("div.panel", tag("h4", scores.title), across, drawn)

@@ -1,15 +1,14 @@
 """A suite's figures tag by tag, weakest first."""
 
-from statistics import fmean
-
 from evalrun.records.metrics import Metric, show_value
 from evalrun.records.run import CellSummary
+from evalrun.report import wording
 from evalrun.report.html.figures import figure, metric_heading, scale_of
 from evalrun.report.html.markup import Content, Markup, badge, disclosure, long_table, row, tag
 from evalrun.report.html.view import SuiteView
 
 _TAGS_SHOWN = 8
-_MOST_CELLS_IN_FULL = 8
+_MOST_CELLS = 8
 _SHADES = 5
 
 
@@ -19,10 +18,13 @@ def slices_card(view: SuiteView) -> Markup | None:
         return None
     if len(cells) == 1:
         return tag("div.card", _of_cell(view, cells[0]))
-    in_full = (
-        disclosure(f"With intervals: {cell.label}", _of_cell(view, cell)) for cell in cells[:_MOST_CELLS_IN_FULL]
-    )
-    return tag("div.card", _across_cells(view, cells), in_full)
+    # An outraced cell has run too few of a tag's cases to stand beside the others.
+    shown = ([cell for cell in cells if not cell.outraced] or cells)[:_MOST_CELLS]
+    left_out = None
+    if len(shown) < len(cells):
+        left_out = tag("p.asides.muted", f"The best {len(shown)} of {len(cells)} cells. The results file has them all.")
+    in_full = (disclosure(cell.label, _of_cell(view, cell)) for cell in shown)
+    return tag("div.card", _across_cells(view, shown), left_out, disclosure("Each cell, with intervals", in_full))
 
 
 def _of_cell(view: SuiteView, cell: CellSummary) -> Content:
@@ -44,8 +46,6 @@ def _of_cell(view: SuiteView, cell: CellSummary) -> Content:
 def _across_cells(view: SuiteView, cells: list[CellSummary]) -> Content:
     """The objective alone. The weaker a figure, the darker its shade."""
     spec = view.objective
-    # An outraced cell has run too few of a tag's cases to stand beside the others.
-    cells = [cell for cell in cells if not cell.outraced] or cells
     values: dict[str, dict[str, float]] = {}
     sizes: dict[str, int] = {}
     for cell in cells:
@@ -64,11 +64,12 @@ def _across_cells(view: SuiteView, cells: list[CellSummary]) -> Content:
         return tag(f"td.shade-{round(weakness * (_SHADES - 1))}", link)
 
     def heading(cell: CellSummary) -> Content:
-        return tag("span", str(view.cell_number(cell.label)), title=cell.label) if view.is_sweep else cell.label
+        return tag("span", f"cell {view.cell_number(cell.label)}", title=cell.label) if view.is_sweep else cell.label
 
     rows = [
         tag("tr", tag("th", name, scope="row"), tag("td", f"{sizes[name]:,}"), (shaded(name, cell) for cell in cells))
-        for name in sorted(values, key=lambda name: spec.direction * fmean(values[name].values()))
+        for name in wording.weakest_first(view.suite, cells)
+        if name in values
     ]
     columns = [f"{spec.label} by tag, weakest first", "Cases", *map(heading, cells)]
     return long_table(f"Slices of {view.suite.id}", columns, rows, _TAGS_SHOWN, style="dense.shaded")

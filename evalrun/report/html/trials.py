@@ -13,7 +13,13 @@ def note(trial: Trial, columns: Sequence[MetricSpec]) -> str:
     if trial.status != "measured":
         return trial.reason or ""
     shown = [spec for spec in columns if spec.name in trial.values]
-    return " · ".join(f"{spec.label} {show_value(trial.values[spec.name], spec.unit)}" for spec in shown)
+    return " · ".join(f"{spec.label} {_value(trial, spec)}" for spec in shown)
+
+
+def _value(trial: Trial, spec: MetricSpec) -> str:
+    """One trial's count of something needs no decimals."""
+    value = trial.values[spec.name]
+    return show_value(value, "count" if spec.unit == "number" and value == int(value) else spec.unit)
 
 
 def facts(trial: Trial, specs: Mapping[str, MetricSpec]) -> Json:
@@ -21,7 +27,7 @@ def facts(trial: Trial, specs: Mapping[str, MetricSpec]) -> Json:
     declared = [specs[name] for name in trial.values if name in specs]
     return {
         "figures": _figures(trial),
-        "values": [[spec.label, show_value(trial.values[spec.name], spec.unit)] for spec in declared],
+        "values": [[spec.label, _value(trial, spec)] for spec in declared],
         "checks": [_check(check) for check in trial.checks],
     }
 

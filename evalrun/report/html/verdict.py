@@ -55,6 +55,6 @@ def _gate_link(view: SuiteView, cell: CellSummary, gate: GateResult) -> Content:
         return view.cell_link(cell, gate.message, broken="1")
     if gate.outcome == "unmeasured" and cell.errored:
         return view.cell_link(cell, gate.message, status="error or timeout")
-    if cell.counts.get("failed"):
+    if gate.outcome == "failed" and cell.counts.get("failed"):
         return view.cell_link(cell, gate.message, status="failed")
     return view.cell_link(cell, gate.message)

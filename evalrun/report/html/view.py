@@ -8,6 +8,7 @@ from evalrun.records.comparison import CellComparison
 from evalrun.records.metrics import PASS_RATE, Metric, MetricSpec
 from evalrun.records.run import CellSummary, Results, SuiteSummary
 from evalrun.report import wording
+from evalrun.report.html.figures import scale_of
 from evalrun.report.html.markup import Content, Markup, tag
 
 _IDS_NAMED, _ROOM_FOR_IDS = 3, 40
@@ -32,6 +33,10 @@ class SuiteView:
         self.is_sweep = len(self.columns) > _MOST_ROOMY_CELLS
         if self.is_sweep:
             self.columns.sort(key=self._rank, reverse=True)
+        self.scales = {
+            spec.name: scale_of(spec, (cell.metrics.get(spec.name) for cell in self.columns))
+            for spec in (self.objective, *suite.metrics)
+        }
         self.cases = results.layout.cases[suite.id]
         self._rows = {case.id: row for row, case in enumerate(self.cases)}
         self._columns = {cell.label: column for column, cell in enumerate(self.columns)}

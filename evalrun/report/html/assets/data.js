@@ -86,7 +86,7 @@ class Suite {
     if (!trial) return null;
     const checks = trial.checks.map(([oracle, category, passed, advisory], number) => {
       // Shortening may have left out either.
-      return { oracle, category, passed, advisory, message: trial.messages[number], details: trial.details?.[number] };
+      return { oracle, category, passed, advisory, message: trial.messages?.[number], details: trial.details?.[number] };
     });
     return { ...trial, checks };
   }

@@ -59,13 +59,20 @@ class Grid {
   }
 
   openTrial(row, column, repeat) {
-    if (this.rows.includes(row)) this.#moveTo(this.rows.indexOf(row), Math.max(this.columns.indexOf(column), 0));
+    this.#moveToCase(row, column);
     this.dialog.open(this, row, column, repeat);
   }
 
-  /** A dialog gives the focus back to what had it, but that may be another case by now, or gone. */
-  takeFocusBack() {
-    if (!document.activeElement.closest("main a")) this.#current()?.focus({ preventScroll: true });
+  /** A dialog gives the focus back to what had it, but it may have moved on to another case. */
+  takeFocusBack(row, column) {
+    if (document.activeElement.closest("a.to-trial")) return;
+    this.#moveToCase(row, column);
+    this.#current()?.focus();
+  }
+
+  #moveToCase(row, column) {
+    const across = this.columns.includes(column) ? this.columns.indexOf(column) : this.across;
+    if (this.rows.includes(row)) this.#moveTo(this.rows.indexOf(row), across);
   }
 
   #refilter() {

@@ -47,9 +47,9 @@ class TrialDialog {
 
   #onClose() {
     if (this.element.open || !this.shown) return;
-    const { grid } = this.shown;
+    const { grid, row, column } = this.shown;
     this.shown = null;
-    grid.takeFocusBack();
+    grid.takeFocusBack(row, column);
     this.onChange();
   }
 

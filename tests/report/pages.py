@@ -1,0 +1,89 @@
+"""Reports for the tests of the HTML page."""
+
+import asyncio
+from html.parser import HTMLParser
+
+from evalrun.records.run import Layout
+from evalrun.report.html.page import HtmlReport
+from tests.support.project import answers, question, questions
+
+HOSTILE = "</script><script>document.title='run'</script><!--<script><img src=x onerror=alert(1)>\"'&amp;"
+
+
+class Document(HTMLParser):
+    """A page as a reader without JavaScript has it."""
+
+    def __init__(self, source):
+        super().__init__()
+        self.elements, self._texts = [], []
+        self.feed(source)
+        self.text = " ".join(" ".join(self._texts).split())
+
+    def handle_starttag(self, tag, attrs):
+        self.elements.append((tag, dict(attrs)))
+
+    def handle_data(self, text):
+        if not self.cdata_elem:
+            self._texts.append(text)
+
+    def count(self, style):
+        return sum(style in attributes.get("class", "").split() for _, attributes in self.elements)
+
+
+def write_report(project, *arguments):
+    # Playwright leaves its event loop marked as running between calls, and evalrun starts one of its own.
+    parked = asyncio._get_running_loop()
+    asyncio._set_running_loop(None)
+    try:
+        outcome = project.run("suite", "--quiet", "--html", "report.html", *arguments)
+    finally:
+        asyncio._set_running_loop(parked)
+    assert outcome.code != 2, outcome.text
+    return project.root / "report.html"
+
+
+def read_report(project, *arguments):
+    return Document(write_report(project, *arguments).read_text(encoding="utf-8"))
+
+
+def two_cells(project):
+    """q0 passes in both, q1 only in a, q2 is flaky in b, and q3 fails on retrieval in a and errs in b."""
+    cases = questions(4, answerMustMention=["Marta"], contextMustMention=["light"])
+    cases[1] |= {"tags": ["ferry"], "input": "When does the boat go?"}
+    project.suite(cases, repeats=2, cells=[{"label": label, "params": {"k": label}} for label in "ab"])
+    good = {"answer": "Marta", "context": ["the light"]}
+    project.recorded(
+        [
+            *({"id": case, **good} for case in ("q0", "q1", "q2")),
+            {"id": "q1", "cell": "b", **good, "answer": "Olaf"},
+            {"id": "q2", "cell": "b", "repeat": 1, **good, "answer": "Ines"},
+            {"id": "q3", "cell": "a", **good, "context": []},
+        ]
+    )
+
+
+class MadeUpResults:
+    """The run of a small suite, with its first case and trial copied as often as asked."""
+
+    def __init__(self, project, monkeypatch, count, answer="Marta"):
+        project.suite(questions(1))
+        project.recorded(answers("Marta"))
+        with monkeypatch.context() as patch:
+            patch.setattr(HtmlReport, "write", lambda _, results, stream: self._copy(results, count))
+            write_report(project)
+        self.answer = answer
+
+    def _copy(self, results, count):
+        self.run, self._trial = results.run, next(results.trials(results.run.cells[0]))
+        case = results.layout.cases["s"][0]
+        self.layout = Layout(self.run, [type(case)(suite="s", **question(f"q{n}")) for n in range(count)])
+
+    def trials(self, cell):
+        for number, case in enumerate(self.layout.cases["s"]):
+            self._trial.case, self._trial.output = case.id, {"answer": f"{self.answer} {number}"}
+            yield self._trial
+
+    def write(self, path):
+        with path.open("w", encoding="utf-8") as stream:
+            HtmlReport().write(self, stream)
+        return path
