@@ -45,6 +45,11 @@ def test_other_columns_and_a_catalog_of_ones_own(project, file, table, columns):
     assert outcome.json["cases"][0]["input"]["request"] == "Refund"
 
 
+def test_labels_that_differ_only_in_punctuation_are_warned_of(project):
+    suite(project, TABLE + "Fly,travel.\nSail,Ｔｒａｖｅｌ\n")
+    assert '"travel" and "travel." count as two agents' in project.run("validate").text
+
+
 def test_no_other_column_reaches_the_target(project, serve):
     server = serve(lambda request: {"answers": "a"})
     suite(project, 'id,text,category,tags,note\nr1,Refund,a,"x, y",SECRET\nr2,Fly,b,,SECRET\n')

@@ -1,9 +1,12 @@
 """Calls against their tools' schemas."""
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from evalrun.drivers.prompt import patterns, schemas
-from evalrun.drivers.prompt.schemas import TooCostly, UnusableSchema, misfits
+from evalrun.drivers.prompt import patterns, validator
+from evalrun.drivers.prompt.arguments import ArgumentChecker
+from evalrun.drivers.prompt.schemas import TooCostly, UnusableSchema, is_surely_valid
 
 WEATHER = {
     "type": "object",
@@ -21,6 +24,10 @@ def suite(project, replies, schema=WEATHER, **keys):
     tools = [{"name": "weather.get", "parameters": schema}]
     project.write("suites/s/eval.json", {"decision": "prompt", "cases": cases, "tools": tools} | keys)
     project.recorded([{"id": f"c{number}", "reply": reply} for number, reply in enumerate(replies)])
+
+
+def misfits(schema, arguments):
+    return ArgumentChecker().misfits(schema, arguments)
 
 
 def calls(arguments, name="weather_get"):
@@ -106,6 +113,33 @@ def test_what_fits(schema, good, bad):
     assert bad is None or misfits(schema, bad)
 
 
+NAMES = st.sampled_from("ab")
+VALUES = st.recursive(
+    st.sampled_from([None, True, 1, 1.0, 1.5, "a", "b"]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(NAMES, inner),
+    max_leaves=3,
+)
+OWN_KEYWORDS = {
+    "type": st.sampled_from(["object", "array", "string", "boolean", "integer", "number", "null"]),
+    "enum": st.lists(VALUES, min_size=1, max_size=2),
+    "required": st.lists(NAMES, unique=True),
+}
+SCHEMAS = st.recursive(
+    st.fixed_dictionaries({}, optional=OWN_KEYWORDS) | st.just({"maximum": 0}) | st.booleans(),
+    lambda inner: st.fixed_dictionaries({"items": inner, "properties": st.dictionaries(NAMES, inner)}),
+    max_leaves=3,
+)
+
+
+@settings(max_examples=150)
+@given(SCHEMAS, st.lists(VALUES, min_size=4, max_size=4))
+def test_the_shortcut_passes_nothing_that_the_validator_would_refuse(schema, values):
+    from jsonschema import Draft202012Validator
+
+    for value in values:
+        assert Draft202012Validator(schema).is_valid(value) or not is_surely_valid(schema, value)
+
+
 def doubling(keyword, **more):
     """Each level refers to the next twice."""
     levels = {f"d{n}": {keyword: [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in range(40)}
@@ -132,7 +166,7 @@ DRAFT_7 = {"$schema": "http://json-schema.org/draft-07/schema#"}
     ],
 )
 def test_a_hostile_schema_runs_out_of_time(monkeypatch, schema):
-    monkeypatch.setattr(schemas, "MOST_SECONDS", 0.02)
+    monkeypatch.setattr(validator, "MOST_SECONDS", 0.02)
     monkeypatch.setattr(patterns, "MAX_REGEX_SECONDS", 0.02)
     text = "a" * 80 + "!"
     with pytest.raises(TooCostly):

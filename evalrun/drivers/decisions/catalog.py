@@ -1,5 +1,6 @@
 """agents.json: the agents that exist, and who may run them."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from copy import copy
@@ -14,7 +15,7 @@ from evalrun.drivers.decisions.spelling import AnySpelling
 
 
 def folded(name: object) -> str:
-    return str(name).strip().casefold()
+    return unicodedata.normalize("NFKC", str(name)).strip().casefold()
 
 
 def same_id(first: object, second: object) -> bool:

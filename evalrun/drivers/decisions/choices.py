@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from evalrun.base.errors import nearest
 from evalrun.base.text import excerpt
@@ -29,7 +30,7 @@ def settle(stated: Stated, options: Sequence[str], roster: Roster | None, rest: 
 
     With no `roster` the options are not agents, and unknown names are dropped.
     """
-    by_id = {folded(option): option for option in options} | {option: option for option in options}
+    by_id = _by_id(tuple(options))
     weights: dict[str, float] = {}
     outside: list[float] = []
     first_choice: Named | None = None
@@ -58,6 +59,11 @@ def settle(stated: Stated, options: Sequence[str], roster: Roster | None, rest: 
         shares[rest] = _joined(shares, rest, [weight / scale for weight in outside])
         pick = pick or rest
     return Choice(shares, pick, set(weights))
+
+
+@lru_cache(maxsize=64)
+def _by_id(options: tuple[str, ...]) -> dict[str, str]:
+    return {folded(option): option for option in options} | {option: option for option in options}
 
 
 def _option_called(entry: Named, by_id: dict[str, str], roster: Roster | None, *, must_be_known: bool) -> str | None:

@@ -1,6 +1,6 @@
 """Files that may carry other fields, where a key spelt another way would be dropped without a word."""
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, ClassVar
 
 from pydantic import AliasChoices, model_validator
@@ -8,6 +8,7 @@ from pydantic import AliasChoices, model_validator
 from evalrun.base.schema import OpenModel
 
 
+@lru_cache(maxsize=4096)
 def bare_key(key: str) -> str:
     return key.replace("_", "").replace("-", "").replace(" ", "").casefold()
 
@@ -20,6 +21,14 @@ def _keys_of(model: type[OpenModel]) -> dict[str, str]:
     return {bare_key(key): key for key in keys}
 
 
+@lru_cache(maxsize=1024)
+def _respellings(model: type[OpenModel], keys: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Each key that is spelt another way, with the model's spelling. Most lines of a file have the same keys."""
+    known = _keys_of(model)
+    pairs = [(written, known.get(bare_key(written), written)) for written in keys if not written.startswith("_")]
+    return [(written, key) for written, key in pairs if key not in keys]
+
+
 class AnySpelling(OpenModel):
     """Reads `parent_id` and `parentId` as `ParentID`."""
 
@@ -30,13 +39,12 @@ class AnySpelling(OpenModel):
     def _settle_spelling(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        known, settled = _keys_of(cls), dict(data)
-        for written, value in data.items():
-            key = known.get(bare_key(written), written)
-            if key not in settled and value is not None and not written.startswith("_"):
+        settled = data
+        for written, key in _respellings(cls, tuple(data)):
+            if key not in settled and data[written] is not None:
                 if not cls.respells:
                     raise ValueError(f'the key "{written}" is spelt "{key}" here. Rename it.')
-                settled[key] = value
+                settled = settled | {key: data[written]}
         return settled
 
 

@@ -40,11 +40,14 @@ class Tally:
     def __init__(self, kinds: Sequence[str], acted: Floats, total: Floats) -> None:
         self._kinds, self.acted_by_kind, self._total = kinds, acted, total
 
+    def _mask(self, kinds: Sequence[str]) -> Floats:
+        return np.array([float(kind in kinds) for kind in self._kinds])
+
     def acted(self, *kinds: str) -> Floats:
-        return np.asarray(self.acted_by_kind @ np.isin(self._kinds, kinds))
+        return np.asarray(self.acted_by_kind @ self._mask(kinds))
 
     def total(self, *kinds: str) -> float:
-        return float(self._total @ np.isin(self._kinds, kinds))
+        return float(self._total @ self._mask(kinds))
 
     def held(self, *kinds: str) -> Floats:
         return (self.total(*kinds) - self.acted(*kinds)).round(9)
@@ -105,7 +108,8 @@ class Sweep:
         return Tally(self._kinds, from_here_up[firsts], from_here_up[0])
 
     def _seen(self, among: Mask) -> Floats:
-        return np.unique(self._confidences[among & np.isfinite(self._confidences)])
+        ordered = self._confidences[among & np.isfinite(self._confidences)]
+        return ordered[np.diff(ordered, prepend=-math.inf) > 0]
 
     def _table(self) -> Table:
         seen = self._seen(self._scored)
@@ -145,12 +149,13 @@ class Sweep:
         met_now, met_at_best, met_held_out = met
         if not met_now:
             values = zip(names, _rows(held_out, shown)[0], strict=True)
-            figures = ", ".join(f"{name} {show_value(value, 'rate')}" for name, value in values)
-            advice = f"{setting} {best} would meet the gates"
+            figures = ", ".join(f"{name} {show_value(value, 'rate')}" for name, value in values if value is not None)
+            gates = f"the {'gate' if len(gated) == 1 else 'gates'} on {' and '.join(r.metric or '' for r in gated)}"
+            advice = f"{setting} {best} would meet {gates}"
             if not met_at_best:
-                advice = f"no {setting} meets the gates, and {best} comes nearest"
+                advice = f"no {setting} meets {gates}, and {best} comes nearest"
             elif not met_held_out:
-                advice += " on these cases only"
+                advice += ", but only on these cases"
             card.warnings.append(f"{advice} (on held-out folds: {figures})")
 
     def _best(self, among: Mask, gated: Sequence[Rate], gate: Gate) -> float:

@@ -1,5 +1,10 @@
 """Puts a typed decision to a chat model."""
 
+from functools import lru_cache
+from typing import NamedTuple
+
+import msgspec
+
 from evalrun.base.jsonio import Json, encode, to_text
 from evalrun.contracts.chat import SHORT_REPLY_TOKENS, ChatRequest, object_of
 from evalrun.contracts.requests import Decision, Question
@@ -12,18 +17,34 @@ _DEFAULT_PROMPT = (
 )
 
 
+class _Worded(NamedTuple):
+    questions: str
+    shape: str
+    schema: Json
+
+
+@lru_cache(maxsize=64)
+def _worded(encoded_questions: bytes) -> _Worded:
+    """Most trials of a suite ask the same questions, which may have hundreds of options."""
+    questions = msgspec.json.decode(encoded_questions, type=dict[str, Question])
+    return _Worded(
+        "\n\n".join(_described(key, question) for key, question in questions.items()),
+        ", ".join(f"{_quoted(key)}: {_shape(question)}" for key, question in questions.items()),
+        object_of(**{key: _schema(question) for key, question in questions.items()}),
+    )
+
+
 def decision_chat(decision: Decision, template: str | None = None) -> ChatRequest:
     """`template` is the system prompt. What it places itself (`state`, `questions`) is not sent again."""
-    questions = "\n\n".join(_described(key, question) for key, question in decision.questions.items())
+    questions, shape, schema = _worded(encode(decision.questions))
     template = template or _DEFAULT_PROMPT
     system, used = render(template, {"state": decision.state, "questions": questions}), names_in(template)
     parts = [] if "state" in used else [f"# State\n{to_text(decision.state)}"]
     parts += [] if "questions" in used else [f"# Questions\n{questions}"]
-    shape = ", ".join(f"{_quoted(key)}: {_shape(question)}" for key, question in decision.questions.items())
     parts.append(f"Reply with one JSON object of this shape, and nothing else:\n{{{shape}}}")
     return ChatRequest(
         messages=[{"role": "system", "content": system}, {"role": "user", "content": "\n\n".join(parts)}],
-        json_schema=object_of(**{key: _schema(question) for key, question in decision.questions.items()}),
+        json_schema=schema,
         # Many options with long ids need more room, and a token is at least one character.
         max_tokens=max(SHORT_REPLY_TOKENS, len(shape)),
     )

@@ -71,7 +71,7 @@ def read_table(spec: DiscoverySuiteSpec, source: SuiteSource) -> Points:
         )
     agents = read_catalog(spec, source, required=False)
     if agents is None:
-        agents = _catalog_of_labels(labelled, spec)
+        agents = _catalog_of_labels(labelled, spec, source)
         # Two labels are a choice too.
         spec.policy = spec.policy or PolicySpec()
         spec.policy.min_options = spec.policy.min_options or 2
@@ -93,9 +93,11 @@ def _read_rows(spec: DiscoverySuiteSpec, source: SuiteSource) -> list[_Row]:
         if found:
             chosen[role] = found[0]
         if records and len(found) != 1 and role in ("text", "label"):
-            fault = f"both {found[0]} and {found[1]} could be" if found else f"none of {listing(filled)} is known as"
+            fault = f"no {role} is found under {listing(known)}"
+            if found:
+                fault = f"both {found[0]} and {found[1]} could be the {role} column"
             remedy = f'Name it in the suite: "columns": {{"{role}": "<its heading>"}}.'
-            source.problem(source.place("corpusFile"), f"in {spec.corpus_file}, {fault} the {role} column. {remedy}")
+            source.problem(source.place("corpusFile"), f"in {spec.corpus_file}, {fault}. {remedy}")
             return []
     return [_row(place, record, chosen) for place, record in records]
 
@@ -111,11 +113,17 @@ def _cell_text(value: object) -> str:
     return "" if value is None else to_text(as_text(value)).strip()
 
 
-def _catalog_of_labels(rows: list[_Row], spec: DiscoverySuiteSpec) -> Json:
+def _catalog_of_labels(rows: list[_Row], spec: DiscoverySuiteSpec, source: SuiteSource) -> Json:
     labels: dict[str, str] = {}
     for row in rows:
         labels.setdefault(folded(row.cells["label"]), row.cells["label"])
     agents = [labels[key] for key in sorted(labels.keys() - map(folded, spec.none_labels))]
+    by_letters: dict[str, str] = {}
+    for label in agents:
+        if (first := by_letters.setdefault(re.sub(r"[\s_.,-]", "", folded(label)), label)) != label:
+            source.warn(
+                f'{spec.corpus_file}: "{first}" and "{label}" count as two agents. If they are one, spell it so.'
+            )
     return {"agents": [{"ID": label, "Description": label.replace("_", " ").strip() or label} for label in agents]}
 
 
@@ -126,8 +134,9 @@ def _cases(rows: list[_Row], catalog: Catalog, spec: DiscoverySuiteSpec, source:
     expectations: dict[str, Json | None] = {}
     for place, cells, others in rows:
         text, label = cells["text"], cells["label"]
-        texts_seen[text] += 1
-        case_id = cells["id"] or _id_from(text, texts_seen[text])
+        stem = _id_stem(text)
+        texts_seen[stem] += 1
+        case_id = cells["id"] or (stem if texts_seen[stem] == 1 else f"{stem}-{texts_seen[stem]}")
         if label not in expectations:
             expectations[label] = _expectation(label, roster, catalog, place, source)
         if (expected := expectations[label]) and source.claim(case_id.casefold(), place):
@@ -138,10 +147,9 @@ def _cases(rows: list[_Row], catalog: Catalog, spec: DiscoverySuiteSpec, source:
     return cases
 
 
-def _id_from(text: str, occurrence: int) -> str:
-    """From the text, so that it survives reordering."""
-    stem = digest(text)[:_ID_LENGTH]
-    return stem if occurrence == 1 else f"{stem}-{occurrence}"
+def _id_stem(text: str) -> str:
+    """From the words, so that it survives reordering, and saving by another program."""
+    return digest(folded(text).split())[:_ID_LENGTH]
 
 
 def _expectation(label: str, roster: Roster, catalog: Catalog, place: str, source: SuiteSource) -> Json | None:

@@ -6,6 +6,7 @@ from evalrun.base.errors import TrialError
 from evalrun.base.jsonio import Json, digest
 from evalrun.base.text import excerpt
 from evalrun.contracts.oracle import Oracle
+from evalrun.drivers.prompt.schemas import TooCostly, UnusableSchema, invented, is_surely_valid
 from evalrun.records.suite import Case
 from evalrun.records.trial import Check, Output
 
@@ -21,8 +22,6 @@ class ArgumentChecker:
 
     def verdict(self, step: Json, tools: list[Json]) -> Json:
         """`valid` is None when that cannot be told, and `problems` then says why."""
-        from evalrun.drivers.prompt import schemas
-
         if step["kind"] == "unparseable":
             return {"valid": False, "problems": ["a call's name or arguments cannot be read"]}
         offered = {tool["name"]: tool["parameters"] for tool in tools}
@@ -33,8 +32,8 @@ class ArgumentChecker:
                 problems.append(f"{name} is not an offered tool")
             else:
                 try:
-                    problems += [f"{name}: {misfit}" for misfit in self._misfits(offered[call["name"]], call["params"])]
-                except schemas.UnusableSchema as fault:
+                    problems += [f"{name}: {misfit}" for misfit in self.misfits(offered[call["name"]], call["params"])]
+                except UnusableSchema as fault:
                     unknowns.append(f"the schema of {name} is unusable: {fault}")
             if unknowns or len(problems) >= _MOST_PROBLEMS:
                 break
@@ -42,14 +41,17 @@ class ArgumentChecker:
             return {"valid": None, "problems": unknowns}
         return {"valid": not problems, "problems": problems[:_MOST_PROBLEMS]}
 
-    def _misfits(self, schema: Json, arguments: Json) -> list[str]:
-        from evalrun.drivers.prompt import schemas
+    def misfits(self, schema: Json, arguments: Json) -> list[str]:
+        """Raises UnusableSchema."""
+        if is_surely_valid(schema, arguments):
+            return invented(schema, arguments)
+        from evalrun.drivers.prompt import validator
 
         if self._overruns and self._overruns[digest(schema)] >= _MOST_OVERRUNS:
-            raise schemas.TooCostly(f"it ran out of time {_MOST_OVERRUNS} times")
+            raise TooCostly(f"it ran out of time {_MOST_OVERRUNS} times")
         try:
-            return schemas.misfits(schema, arguments)
-        except schemas.TooCostly:
+            return [*validator.misfits(schema, arguments), *invented(schema, arguments)]
+        except TooCostly:
             self._overruns[digest(schema)] += 1
             raise
 

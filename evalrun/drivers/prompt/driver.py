@@ -1,6 +1,5 @@
 """Makes one call for each case, and records the step that the reply chose."""
 
-import importlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from evalrun.base.errors import TrialError, unknown
@@ -10,7 +9,6 @@ from evalrun.base.text import excerpt
 from evalrun.contracts.chat import ChatRequest
 from evalrun.contracts.driver import Content, Driver, SuiteSource
 from evalrun.contracts.requests import PromptRequest
-from evalrun.contracts.services import Services
 from evalrun.contracts.target import Target
 from evalrun.drivers.decisions.matrix_file import apply_matrix_file
 from evalrun.drivers.prompt import scorecard
@@ -78,12 +76,6 @@ class PromptDriver(Driver):
     def validate(self, suite: Suite) -> list[str]:
         doubts = [f"{case.id}: {doubt}" for case in suite.cases for doubt in _doubts(suite, case)]
         return [f"{suite.path}: {doubt}." for doubt in (*doubts, *_faulty_schemas(suite))]
-
-    async def setup(self, suite: Suite, services: Services, log: TrialLog) -> None:
-        can_run = any(not cell.unavailable for cell in suite.cells)
-        if can_run and any(tools_of(case.input, suite.data) for case in suite.cases):
-            # Loaded at the first call of a tool, the validator would add to the latency of the trials in flight.
-            importlib.import_module("evalrun.drivers.prompt.schemas")
 
     async def run(self, suite: Suite, case: Case, target: Target, fixtures: None, log: TrialLog) -> Output:
         chat, names = build_chat(case.input, suite.data, log.cell)
@@ -154,7 +146,7 @@ def _doubts(suite: Suite, case: Case) -> Iterator[str]:
 def _faulty_schemas(suite: Suite) -> Iterator[str]:
     tools = {digest(tool): tool for case in suite.cases for tool in tools_of(case.input, suite.data)}
     if tools:
-        from evalrun.drivers.prompt.schemas import fault_in
+        from evalrun.drivers.prompt.validator import fault_in
 
         for tool in tools.values():
             if fault := fault_in(tool["parameters"]):

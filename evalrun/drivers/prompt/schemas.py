@@ -1,30 +1,27 @@
-"""Holds a call's arguments to a tool's JSON Schema. A suite is data, so its schema can fetch nothing and never hang."""
+"""Whether a call's arguments fit a tool's JSON Schema."""
 
-import time
-from collections.abc import Hashable, Iterator
-from contextvars import ContextVar
-from functools import cache
-from itertools import islice
 from typing import Any
 
-from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
-from referencing import Registry
-from referencing.exceptions import Unresolvable
-
-from evalrun.base.errors import TrialError, describe
 from evalrun.base.jsonio import Json
 from evalrun.base.text import excerpt
-from evalrun.drivers.prompt.patterns import is_found
 
-MOST_SECONDS = 1.0
-_MOST_PROBLEMS = 3
 # With one of these, `properties` alone does not say which arguments there are.
 _OPENERS = frozenset(
     """additionalProperties unevaluatedProperties patternProperties allOf anyOf oneOf if $ref $dynamicRef
     dependentSchemas dependencies""".split()  # noqa: SIM905
 )
-
-_deadline: ContextVar[float] = ContextVar("deadline")
+_PLAIN_KEYWORDS = frozenset(
+    "type properties required items enum description title default examples format optional".split()  # noqa: SIM905
+)
+_TYPE_NAMES = {
+    dict: ("object",),
+    list: ("array",),
+    str: ("string",),
+    bool: ("boolean",),
+    int: ("integer", "number"),
+    float: ("number",),
+}
+_LONGEST_PLAIN_LIST = 100
 
 
 class UnusableSchema(Exception):
@@ -35,143 +32,37 @@ class TooCostly(UnusableSchema):
     pass
 
 
-def _check_time() -> None:
-    if time.thread_time() > _deadline.get():
-        raise TooCostly(f"checking it takes over {MOST_SECONDS:g} s")
-
-
-class _Timed(dict[str, Any]):
-    """A part of a schema. Every step of a validator reads one, so this is where it is stopped."""
-
-    def get(self, key: str, default: Any = None) -> Any:
-        _check_time()
-        return super().get(key, default)
-
-
-def _timed(schema: Any, keys_seen: set[str]) -> Any:
-    """Leaves out `$schema`, at which a validator would go back to its unbounded keywords."""
-    if isinstance(schema, list):
-        return [_timed(item, keys_seen) for item in schema]
-    if not isinstance(schema, dict):
-        return schema
-    keys_seen.update(schema)
-    kept = (key for key in schema if key != "$schema" or not isinstance(schema[key], str))
-    return _Timed({key: _timed(schema[key], keys_seen) for key in kept})
-
-
-def _searches(pattern: str, text: str) -> bool:
-    _check_time()
-    try:
-        return is_found(pattern, "", text)
-    except TrialError:
-        raise TooCostly(f"its pattern {excerpt(pattern, 60)} takes too long") from None
-
-
-def _pattern(validator: Any, pattern: str, instance: Any, schema: Json) -> Iterator[ValidationError]:
-    if isinstance(instance, str) and not _searches(pattern, instance):
-        yield ValidationError(f"{excerpt(instance, 60)!r} does not match {pattern!r}")
-
-
-def _pattern_properties(validator: Any, patterns: Json, instance: Any, schema: Json) -> Iterator[ValidationError]:
-    for name in instance if isinstance(instance, dict) else ():
-        for pattern, rule in patterns.items():
-            if _searches(pattern, name):
-                yield from validator.descend(instance[name], rule, path=name)
-
-
-def _additional_properties(validator: Any, rule: Any, instance: Any, schema: Json) -> Iterator[ValidationError]:
-    for name in instance if isinstance(instance, dict) else ():
-        if name in schema.get("properties", ()):
-            continue
-        if any(_searches(pattern, name) for pattern in schema.get("patternProperties", ())):
-            continue
-        if rule is False:
-            yield ValidationError(f"{name!r} is not among its parameters")
-        else:
-            yield from validator.descend(instance[name], rule, path=name)
-
-
-def _unique_items(validator: Any, unique: bool, instance: Any, schema: Json) -> Iterator[ValidationError]:
-    """The library compares every pair of objects."""
-    if unique and isinstance(instance, list) and len(set(map(_hashable, instance))) < len(instance):
-        yield ValidationError("has the same item twice")
-
-
-def _hashable(value: Any) -> Hashable:
+def is_surely_valid(schema: Any, value: Any) -> bool:
+    """True for the usual right call, which spares loading the validator. Only the validator ever finds fault."""
+    if not isinstance(schema, dict) or not schema.keys() <= _PLAIN_KEYWORDS:
+        return False
+    if "type" in schema and schema["type"] not in _TYPE_NAMES.get(type(value), ()):
+        return False
+    if "enum" in schema and not (isinstance(value, str) and _is_short_list(schema["enum"]) and value in schema["enum"]):
+        return False
+    if isinstance(value, list) and "items" in schema:
+        return all(is_surely_valid(schema["items"], item) for item in value)
     if isinstance(value, dict):
-        return frozenset((key, _hashable(item)) for key, item in value.items())
-    if isinstance(value, list):
-        return ("list", *map(_hashable, value))
-    return isinstance(value, bool), value
+        properties, required = schema.get("properties", {}), schema.get("required", [])
+        if not isinstance(properties, dict) or not _is_short_list(required):
+            return False
+        has_required = all(isinstance(name, str) and name in value for name in required)
+        return has_required and all(is_surely_valid(properties.get(name, {}), item) for name, item in value.items())
+    return True
 
 
-@cache
-def _bounded(draft: Any) -> Any:
-    keywords = {
-        "pattern": _pattern,
-        "patternProperties": _pattern_properties,
-        "additionalProperties": _additional_properties,
-        "uniqueItems": _unique_items,
-    }
-    return validators.extend(draft, keywords)  # type: ignore[no-untyped-call]
+def _is_short_list(value: object) -> bool:
+    return isinstance(value, list) and len(value) <= _LONGEST_PLAIN_LIST
 
 
-def _draft_of(schema: Json) -> Any:
-    declared = {"$schema": schema["$schema"]} if isinstance(schema.get("$schema"), str) else {}
-    try:
-        return validators.validator_for(declared, default=Draft202012Validator)
-    except ValueError:
-        return Draft202012Validator
-
-
-def fault_in(schema: Json) -> str | None:
-    """Why this is no JSON Schema."""
-    _deadline.set(time.thread_time() + MOST_SECONDS)
-    draft = _draft_of(schema)
-    try:
-        draft.check_schema(_timed(schema, set()), format_checker=None)
-    except SchemaError as error:
-        return f"at {_path(error) or 'the top'}, {excerpt(error.message, 120)}"
-    except (TooCostly, RecursionError) as error:
-        return describe(error)
-    return None
-
-
-def misfits(schema: Json, arguments: Json) -> list[str]:
-    """The first few ways in which the arguments do not fit. Raises UnusableSchema."""
-    _deadline.set(time.thread_time() + MOST_SECONDS)
-    keys: set[str] = set()
-    timed = _timed(schema, keys)
-    if {"patternProperties", "unevaluatedProperties"} <= keys:
-        raise UnusableSchema("patternProperties beside unevaluatedProperties cannot be checked in bounded time")
-    try:
-        # An empty registry has no way to retrieve, so a $ref can only lead within the schema.
-        validator = _bounded(_draft_of(schema))(timed, registry=Registry())
-        errors = list(islice(validator.iter_errors(arguments), _MOST_PROBLEMS))
-        invented = _invented(schema, arguments)
-    except TooCostly:
-        raise
-    except Unresolvable as error:
-        raise UnusableSchema(f"its $ref {excerpt(str(error.ref), 80)} leads nowhere within it") from None
-    except RecursionError:
-        raise UnusableSchema("it refers to itself without end") from None
-    except Exception as error:
-        raise UnusableSchema(fault_in(schema) or excerpt(describe(error))) from None
-    # Checking the schema itself is slow, and is only needed where it finds fault.
-    if errors and (fault := fault_in(schema)):
-        raise UnusableSchema(fault)
-    problems = [f"{_path(error)} {excerpt(error.message, 120)}".lstrip() for error in errors]
-    problems += [f"{excerpt(name, 60)!r} is not among its parameters" for name in invented[:_MOST_PROBLEMS]]
-    return problems
-
-
-def _invented(schema: Json, arguments: Json) -> list[str]:
+def invented(schema: Json, arguments: Json) -> list[str]:
     """JSON Schema allows any other key unless told not to, but a function takes only its parameters."""
-    if "properties" not in schema or not _OPENERS.isdisjoint(schema):
+    properties, required = schema.get("properties"), schema.get("required")
+    if not isinstance(properties, dict) or not _OPENERS.isdisjoint(schema):
         return []
-    declared = {*schema["properties"], *schema.get("required", ())}
-    return [name for name in arguments if name not in declared]
+    declared = {*properties, *map(str, required if isinstance(required, list) else ())}
+    return [undeclared(name) for name in arguments if name not in declared]
 
 
-def _path(error: ValidationError | SchemaError) -> str:
-    return excerpt(".".join(map(str, error.absolute_path)), 80)
+def undeclared(name: str) -> str:
+    return f"{excerpt(name, 60)!r} is not among its parameters"

@@ -83,7 +83,7 @@ def _gap_warning(likelihoods: Likelihoods, policy: Json) -> str | None:
     reasons = Counter(_why_it_stays(facts, policy) for facts in called if not facts["switches"] or facts["late"])
     return (
         f"production would make {made} of {len(due)} switches, though switchRecall counts {len(called)}: "
-        f"mostly, {reasons.most_common(1)[0][0]}. Gate productionSwitchRecall"
+        f"mostly, {reasons.most_common(1)[0][0]} (gate productionSwitchRecall to catch this)"
     )
 
 
