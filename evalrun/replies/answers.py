@@ -14,11 +14,10 @@ def read_answer(output: Json) -> Json:
     if output.get("answer") is not None:
         output["answer"] = strip_reasoning(final_answer(output["answer"]))
     context, listed = output.get("context"), output.pop("passages", None)
-    if listed is not None or not (context is None or _are_texts(context)):
-        passages = _merged(context, listed)
-        output["context"] = _texts(passages)
-        if any(map(_adds_to_context, passages)):
-            output["passages"] = passages
+    if isinstance(listed, list):
+        _keep_passages(output, read_passages(listed, field="passages"), context)
+    elif context is not None and not _are_texts(context):
+        _keep_passages(output, read_passages(context))
     if output.get("intents") is not None:
         output["intents"] = _texts(read_passages(output["intents"], field="intents"))
     return output
@@ -28,18 +27,16 @@ def _are_texts(context: Any) -> bool:
     return type(context) is list and all(type(item) is str for item in context)
 
 
-def _merged(context: Any, listed: Any) -> list[Passage]:
+def _keep_passages(output: Json, passages: list[Passage], context: Any = None) -> None:
     """`passages` may stand in for `context`, or give the ids of its texts."""
-    if listed is None:
-        return read_passages(context)
-    passages = read_passages(listed, field="passages")
-    texts = [] if context is None else read_passages(context)
+    texts = _texts(passages) if context is None else _texts(read_passages(context))
     if len(texts) == len(passages):
-        for passage, beside in zip(passages, texts, strict=True):
-            passage["text"] = passage["text"] if beside["text"] is None else beside["text"]
-    elif texts and _texts(texts) != _texts(passages):
-        return texts
-    return passages
+        for passage, text in zip(passages, texts, strict=True):
+            if passage["text"] is None:
+                passage["text"] = text
+    output["context"] = texts or _texts(passages)
+    if any(map(_adds_to_context, passages)):
+        output["passages"] = passages
 
 
 def _texts(passages: list[Passage]) -> list[str]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from evalrun.base.jsonio import Json
-from evalrun.replies.endings import holds_something
+from evalrun.replies.endings import Ending, holds_something
 from evalrun.replies.messages import is_aside, speaker
 from evalrun.replies.paths import ReplyPath
 from evalrun.replies.reader import ReplyReader
@@ -72,6 +72,10 @@ def promises_end(event: Any) -> bool:
 
 def is_end(event: Any) -> bool:
     return isinstance(event, dict) and (event.get("done") is True or not _ENDINGS.isdisjoint(_names(event)))
+
+
+def is_tool_call(ending: Ending) -> bool:
+    return str(ending.reason).lower().startswith(("tool", "function"))
 
 
 def _ai_sdk_piece(event: Any) -> Any:

@@ -81,9 +81,12 @@ class StreamedReply:
         is_last = self._follow(event)
         if piece is None or is_last or self._keeps_last:
             self._extra |= protocols.without_framing(event, reader.leftovers(event))
-        # A closing event often repeats the whole answer.
-        if piece is not None and not (is_last and piece == "".join(self._pieces)):
+        if piece is not None and not (is_last and self._is_whole_answer(piece)):
             self._add_piece(piece, at_s)
+
+    def _is_whole_answer(self, piece: Any) -> bool:
+        """A closing event often repeats it."""
+        return isinstance(piece, str) and len(piece) == self._size and piece == "".join(self._pieces)
 
     def _follow(self, event: Any) -> bool:
         """Notes what the event says about the stream's course, and returns whether it is the closing one."""
@@ -94,6 +97,7 @@ class StreamedReply:
         if protocols.is_named(event, "start-step"):
             self._step_start = len(self._pieces)
         elif protocols.is_named(event, "reset-step"):
+            self._size -= sum(map(len, self._pieces[self._step_start :]))
             del self._pieces[self._step_start :]
         if self._reader.end_path:
             is_last = bool(self._reader.end_path.find(event))
@@ -145,6 +149,8 @@ class StreamedReply:
         text = "".join(self._pieces)
         if self._ending and self._ending.finish != "stop":
             raise self.failure(self._ending.error(text))
+        if self._ending and protocols.is_tool_call(self._ending):
+            raise self.failure(TrialError("the stream ends with a tool call. Those are read only from a whole reply."))
         if self._awaits_end and not self._has_ended:
             why = f"the stream broke off before its closing event, after {len(text):,} characters of answer"
             raise self.failure(RetryableError(why))

@@ -113,6 +113,13 @@ def test_bare_strings_are_texts_unless_the_target_calls_them_ids():
     assert [(hit["id"], hit["score"]) for hit in output["passages"]] == [("d1", None), ("2", None), ("d3", 0.5)]
 
 
+def test_ids_may_stand_beside_the_texts():
+    output = returned({"context": ["a", "b"], "passages": [{"id": 1}, {"id": 2}]})
+    assert [(hit["id"], hit["text"]) for hit in output["passages"]] == [("1", "a"), ("2", "b")]
+    output = returned({"context": ["a", "b"], "passages": [{"id": 1}]})
+    assert (output["context"], [hit["id"] for hit in output["passages"]]) == (["a", "b"], ["1"])
+
+
 def test_results_of_frameworks_need_no_paths():
     output = returned(Result("Marta", [HIT]), documentId="ref_doc_id")
     assert (output["answer"], output["passages"][0]["id"]) == ("Marta", "whole")

@@ -134,6 +134,7 @@ def test_no_beginning_of_a_stream_that_has_a_closing_event_passes_for_an_answer(
         (lines({"answer": "a"}, {"error": "db down"}), {}, "db down"),
         ('0:"a"\n3:"db down"\n', {}, "db down"),
         (events(chunk("a", "length"), "[DONE]"), {}, "cut off"),
+        (events(chunk("Let me look.", "tool_calls"), "[DONE]"), {}, "ends with a tool call"),
         (events({"answer": "a"}) + 'data: {"answ', {}, "broke off inside an event"),
         (events({"answer": "a"}, "[DONE]"), {"stream": {"end": "last"}}, "broke off before its closing event"),
         (events({"token": "a"}, {"token": "b"}, "done"), {}, 'no piece of answer at the path "answer"'),
