@@ -47,6 +47,11 @@ class ReplyReader:
             self.paths["passages"] = ReplyPath("passages")
         self.main_path = self.paths[self.main_field]
         self.has_main_path = getattr(spec, self.main_field) not in (None, "@")
+        self._expected = [
+            field
+            for field in FIELDS[self.kind]
+            if getattr(spec, field) or (field == self.main_field and not spec.uses_our_names)
+        ]
         self.end_path = written("stream.end", spec.stream.end if spec.stream else None)
         self._document_id = written("documentId", spec.document_id)
         self._error_path = written("error", spec.error)
@@ -64,9 +69,9 @@ class ReplyReader:
         self.account(found, log)
         self.raise_reported_error(reply)
         self.raise_unless_whole(self.ending(reply, found.get(self.main_field)), reply)
-        if found.keys() <= {"usage", "model"}:
+        if not found:
             raise self._nothing_found(reply)
-        return self.output(found, self.leftovers(reply))
+        return self.completed(found, self.leftovers(reply))
 
     def find(self, reply: Any) -> Json:
         found = {}
@@ -80,7 +85,8 @@ class ReplyReader:
         return {} if self.main_path.steps == () else self._leftovers.of(reply)
 
     def account(self, found: Json, log: TrialLog) -> None:
-        model, usage = found.get("model"), found.get("usage")
+        """Takes `model` and `usage` out of what was found, and logs them."""
+        model, usage = found.pop("model", None), found.pop("usage", None)
         if model or usage:
             self._services.models.account(to_text(model) if model else None, read_usage(usage), log, self._pricing)
 
@@ -108,26 +114,22 @@ class ReplyReader:
         if ending and ending.finish not in scored:
             raise ending.error(to_text(reply))
 
-    def output(self, found: Json, extra: Json) -> Json:
-        output = {field: value for field, value in found.items() if field not in ("usage", "model")}
+    def completed(self, output: Json, extra: Json) -> Json:
+        """Adds ids, `extra` and `unreported` to the fields that the paths found."""
         for field, value in output.items():
             if isinstance(value, dict) and value.keys() == {UNREADABLE}:
                 raise TrialError(f'"{field}" cannot be read: it is {value[UNREADABLE]}. Return text or plain data.')
         if self._document_id and (listed := "passages" if "passages" in output else "context") in output:
             output[listed] = read_passages(output[listed], self._document_id)
-        missed = [field for field in FIELDS[self.kind] if field not in output and self._is_expected(field)]
-        if missed:
+        if missed := [field for field in self._expected if field not in output]:
             output["unreported"] = {field: f'nothing at the path "{self.paths[field].written}"' for field in missed}
         if extra:
             keep_extra(output, extra)
         return output
 
-    def _is_expected(self, field: str) -> bool:
-        return bool(getattr(self.spec, field)) or (field == self.main_field and not self.spec.uses_our_names)
-
     def _nothing_found(self, reply: Any) -> TrialError:
         said, field = to_text(reply), self.main_field
-        if self._is_expected(field):
+        if field in self._expected:
             why = f'the reply has nothing at the path "{self.paths[field].written}"'
         else:
             why = f"the target returned no {field} (give text, or a mapping with {', '.join(FIELDS[self.kind])})"

@@ -136,16 +136,12 @@ class StreamedReply:
 
     def failure(self, error: TrialError) -> TrialError:
         """The error to end the trial with: it keeps the answer so far, and forbids a retry once there is one."""
-        self._account()
+        self._reader.account(self._found, self._log)
         return TrialError(str(error), {"reply": "".join(self._pieces)}) if self._pieces else error
-
-    def _account(self) -> None:
-        spent = {field: self._found.pop(field, None) for field in ("usage", "model")}
-        self._reader.account(spent, self._log)
 
     def output(self) -> Json:
         """What `Target.respond` returns."""
-        self._account()
+        self._reader.account(self._found, self._log)
         text = "".join(self._pieces)
         if self._ending and self._ending.finish != "stop":
             raise self.failure(self._ending.error(text))
@@ -158,7 +154,7 @@ class StreamedReply:
         is_stray_text = 0 < self._unnamed_texts < self._unnamed_objects and self._reader.main_path.written != "@"
         if not text or is_stray_text:
             raise self._no_piece()
-        return self._reader.output({self._reader.main_field: text} | self._found, self._extra)
+        return self._reader.completed({self._reader.main_field: text} | self._found, self._extra)
 
     def _no_piece(self) -> TrialError:
         field, began = self._reader.main_field, to_text(self._first_events)

@@ -4,10 +4,9 @@ httpx's own transport takes milliseconds of CPU a request at 64 connections. Thi
 the session, where the general httpx-aiohttp does it for every request.
 """
 
-from collections.abc import AsyncIterator
-from functools import lru_cache
+from typing import Self, cast
 
-from evalrun.transport.libraries import aiohttp, httpx, yarl
+from evalrun.transport.libraries import aiohttp, httpx, multidict, yarl
 from evalrun.transport.urls import basic_credentials
 
 _MAX_HEADER_BYTES = 256 * 1024
@@ -39,14 +38,18 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
             max_field_size=_MAX_HEADER_BYTES,
             max_headers=_MOST_HEADERS,
         )
+        self._translate(httpx.Request("GET", origin))
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        if request.url is not self._last.url or request.headers is not self._last.headers:
+            self._translate(request)
+        content = b"".join(cast(httpx.ByteStream, request.stream))
         try:
             response = await self._session.request(
                 request.method,
-                _as_yarl(request.url),
-                headers=request.headers.multi_items() + self._request_login,
-                data=request.content or None,
+                self._url,
+                headers=self._headers,
+                data=aiohttp.BytesPayload(content) if content else None,
                 allow_redirects=False,
                 ssl=self._tls,
                 proxy=self._proxy,
@@ -56,30 +59,37 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
             raise httpx.TransportError(str(error)) from error
         return httpx.Response(response.status, headers=response.raw_headers, stream=_Body(response))
 
+    def _translate(self, request: httpx.Request) -> None:
+        """Most requests have the very URL and headers of the one before, so these are kept."""
+        url = request.url
+        self._url = yarl.URL(f"{url.scheme}://{url.netloc.decode()}{url.raw_path.decode()}", encoded=True)
+        self._headers = multidict.CIMultiDict(request.headers.multi_items() + self._request_login)
+        self._last = request
+
     async def aclose(self) -> None:
         await self._session.close()
 
 
-def _as_yarl(url: httpx.URL) -> yarl.URL:
-    return _parsed(url.scheme, url.netloc, url.raw_path)
-
-
-@lru_cache(maxsize=256)
-def _parsed(scheme: str, netloc: bytes, path: bytes) -> yarl.URL:
-    return yarl.URL(f"{scheme}://{netloc.decode()}{path.decode()}", encoded=True)
-
-
 class _Body(httpx.AsyncByteStream):
+    """Its own iterator, since the loop does costly bookkeeping for each async generator."""
+
     def __init__(self, response: aiohttp.ClientResponse) -> None:
         self._response = response
 
-    async def __aiter__(self) -> AsyncIterator[bytes]:
+    def __aiter__(self) -> Self:  # type: ignore[override]
+        return self
+
+    async def __anext__(self) -> bytes:
         content = self._response.content
+        # Once the connection has broken, aiohttp withholds what came before. It decides whether to retry.
+        if content.exception() and (unread := getattr(content, "_buffer", None)):
+            return bytes(unread.popleft())
         try:
-            while not content.at_eof():
-                yield await content.readany()
+            if not content.at_eof() or content.exception():
+                return await content.readany()
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
             raise httpx.ReadError(str(error)) from error
+        raise StopAsyncIteration
 
     async def aclose(self) -> None:
         self._response.release()

@@ -98,9 +98,9 @@ def _request(method: str, address: _Address, headers: Mapping[str, str], body: b
     if address.login:
         headers = {"authorization": basic_credentials(*address.login), **headers}
     # Given a stream, httpx leaves Host and Content-Length to the transport.
-    sent = _request_headers(tuple(headers.items()))
-    request = httpx.Request(method, address.url, headers=sent, stream=httpx.ByteStream(body or b""))
-    request.read()
+    request = httpx.Request(method, address.url, stream=httpx.ByteStream(body or b""))
+    # Shared, where httpx would copy them, so that the transport knows them again. Nothing changes them.
+    request.url, request.headers = address.url, _request_headers(tuple(headers.items()))
     return request
 
 

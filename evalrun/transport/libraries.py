@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-__all__ = ["aiohttp", "httpx", "yarl"]
+__all__ = ["aiohttp", "httpx", "multidict", "yarl"]
 
 _USES_OF_A_CONTEXT = ("wrap_bio", "wrap_socket")
 
@@ -53,4 +53,5 @@ with _without("httpx._main"):
 # aiohttp makes two TLS contexts, and we use neither.
 with _loading_cas_late():
     import aiohttp
+    import multidict
     import yarl

@@ -1,3 +1,4 @@
+import asyncio
 import base64
 import gzip
 import ssl
@@ -11,6 +12,7 @@ import trustme
 
 from evalrun.base import secrets
 from evalrun.contracts.http import Response
+from evalrun.transport.adapter import AiohttpTransport
 from evalrun.transport.faults import is_lasting
 from evalrun.transport.proxies import is_exempt
 from evalrun.transport.urls import expanded_url, shown_url
@@ -176,3 +178,17 @@ def test_users_own_aiohttp_still_trusts_the_systems_cas(project, serve, monkeypa
     )
     url = serve(lambda request: GOOD, tls=context).url
     assert subprocess.check_output([sys.executable, "-c", script, url], cwd=REPOSITORY, text=True) == "200\n"
+
+
+def test_what_came_before_a_break_is_read_even_when_the_break_is_noticed_first(serve):
+    url = httpx.URL(serve(lambda request: Reply(iter([b"piece"]), headers={"content-length": 99})).url)
+
+    async def read_late():
+        async with AiohttpTransport(url, None) as transport:
+            chunks = aiter((await transport.handle_async_request(httpx.Request("GET", url))).stream)
+            await asyncio.sleep(0.1)
+            assert await anext(chunks) == b"piece"
+            with pytest.raises(httpx.ReadError):
+                await anext(chunks)
+
+    asyncio.run(read_late())
