@@ -1,23 +1,21 @@
 """A question and what is expected of it, inline or in a file."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from evalrun.base.errors import UsageError, listing, unknown
-from evalrun.base.jsonio import digest
 from evalrun.base.limits import MAX_TRIALS
 from evalrun.base.schema import FilledText, FreeObject, Model, Name, Text, as_text
 from evalrun.base.text import excerpt, plural
 from evalrun.contracts.driver import SuiteSource
 from evalrun.contracts.specs import CaseSpec
 from evalrun.drivers.question_answering.columns import ColumnsSpec, QuestionColumns
+from evalrun.drivers.question_answering.made_ids import make_ids
 from evalrun.drivers.question_answering.rows import TERM_KEYS
 from evalrun.loading.documents import is_table
-from evalrun.loading.usual_names import id_from_input
 from evalrun.records.suite import Case
 from evalrun.scoring.terms import fold
 
@@ -138,7 +136,7 @@ def read_questions(
         in_file = layout(columns)
         in_file.most_rows = None if source.narrowed else MAX_TRIALS
         placed += _cases(source.records(file, "questionsFile", in_file), file, in_file, source, is_table=is_table(file))
-    _make_ids([case for _, case in placed if not case.id], source)
+    make_ids([case for _, case in placed if not case.id], source)
     cases = []
     for place, case in placed:
         if source.claim(case.id, place):
@@ -211,28 +209,3 @@ def _undo_floats(cases: list[Case], key: str) -> None:
                 case.expected[key] = value.removesuffix(".0")
             elif isinstance(value, list):
                 case.expected[key] = [text.removesuffix(".0") for text in value]
-
-
-def _make_ids(cases: list[Case], source: SuiteSource) -> None:
-    """From what is asked, so that a baseline survives sorting the file, adding a column and correcting a reference."""
-    for case in cases:
-        case.id = id_from_input(case.input) + (f"-{digest(case.history)[:6]}" if case.history else "")
-    for case in _sharing_an_id(cases):
-        case.id += f"-{digest(case.vars)[:6]}" if case.vars else ""
-    repeated = _sharing_an_id(cases)
-    seen: Counter[str] = Counter()
-    for case in repeated:
-        case.id += f"-{digest(case.expected, case.tags)[:6]}"
-        seen[case.id] += 1
-        if seen[case.id] > 1:
-            case.id += f"-{seen[case.id]}"
-    if repeated:
-        source.warn(
-            f'{source.place("")}: "{excerpt(repeated[0].input, 60)}" is asked more than once '
-            f"({len(repeated):,} cases repeat a question). Each is a case of its own."
-        )
-
-
-def _sharing_an_id(cases: list[Case]) -> list[Case]:
-    counts = Counter(case.id for case in cases)
-    return [case for case in cases if counts[case.id] > 1]

@@ -1,0 +1,246 @@
+"""A team's own test set is read as it is."""
+
+import csv
+import io
+import json
+from pathlib import Path
+
+import jsonschema
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from evalrun.base.errors import UsageError
+from evalrun.drivers.question_answering import questions as reading
+from evalrun.drivers.question_answering.columns import ColumnsSpec
+from evalrun.loading.list_cells import parse_list, parse_literal
+from evalrun.loading.source import FolderSource
+from evalrun.loading.yaml_text import parse_yaml
+from tests.support.project import question, questions
+
+
+@pytest.fixture
+def read(project):
+    """Returns the cases and the notes."""
+
+    def read(content, name="q.csv", columns=None, **options):
+        project.write(f"s/{name}", content)
+        source = FolderSource(Path("s/eval.json"))
+        chosen = None if columns is None else ColumnsSpec.model_validate(columns)
+        cases = reading.read_questions([], name, source, columns=chosen, **{"needs_checks": True} | options)
+        if source.problems:
+            raise UsageError(*source.problems)
+        return cases, " ".join(source.warnings)
+
+    return read
+
+
+def table(*rows):
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    return text.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("q.csv", 'Question,Expected answer,Document IDs,owner\nWho?,Marta,"a.md, 7",ops'),
+        ("q.csv", ",user_input,reference,reference_context_ids,owner\n0,Who?,Marta,\"['a.md', 7]\",ops"),
+        ("q.tsv", "Our set\n\nquery\tground_truth\tdoc_ids\towner\nWho?\tMarta\ta.md; 7\tops"),
+        ("q.jsonl", [{"question": "Who?", "ground_truth": "Marta", "document_ids": ["a.md", 7], "owner": "ops"}]),
+        ("q.json", [{"input": "Who?", "expected_output": "Marta", "document ids": "a.md|7", "owner": "ops"}]),
+        ("q.yaml", "- {query: Who?, expected: Marta, doc_ids: [a.md, 7], owner: ops, note: null}"),
+    ],
+)
+def test_the_usual_names_are_understood_and_noted(read, name, content):
+    (case,), notes = read(content, name)
+    assert (case.input, case.metadata) == ("Who?", {"owner": "ops"})
+    assert case.expected == {"answer": "Marta", "documents": ["a.md", "7"]}
+    assert "as expected.answer" in notes
+
+
+def test_columns_maps_any_other_names(project):
+    project.suite([], questionsFile="q.csv", columns={"input": "Frage", "answer": "antwort", "id": "Nr", "tags": "Art"})
+    project.write("suites/s/q.csv", "Nr;Frage;Antwort;Art;input;vars.kunde\n1;Wer?;Marta;a, b;x;acme")
+    project.python("def answer(request): return 'Marta' if request.vars == {'kunde': 'acme'} else 'Jonas'")
+    outcome = project.results()
+    (case,) = outcome.json["cases"]
+    assert (case["id"], case["input"], case["tags"], outcome.statuses) == ("1", "Wer?", ["a", "b"], ["passed"])
+
+
+@pytest.mark.parametrize(
+    ("content", "columns", "message"),
+    [
+        ("question,answer\nWho?,Marta", None, '"columns": {"answer": "answer"}'),
+        ("question,answer,doc_id\nWho?,Marta,a", None, "could hold the reference answers"),
+        ("question,query,reference\na,b,c", None, '"question" and "query" could both be the input'),
+        ("question,reference,ground_truth\na,b,c", None, "could both be the answer"),
+        ("Frage,Antwort\nWer?,Marta", None, '"columns": {"input": "Frage"}'),
+        ("Frage,Antwort\nWer?,Marta", {"input": "Frage", "answer": "Antwrt"}, 'Did you mean "Antwort"?'),
+        ("question,refrence\na,b", None, "has no column with something to check"),
+        ("question,reference\na,#N/A", None, "line 2: the cell for answer holds the error #N/A"),
+        (
+            "question,doc_ids\na,['a' 'b' ... 'y' 'z']",
+            None,
+            "line 2: the cell for documents holds a list that was short",
+        ),
+        ("question,doc_ids\na,\"{'a': 'high'}\"", None, 'the grade of "a" is no number'),
+        ("question,reference,history\na,b,[{'role': 'usr' 'content': 'x'}]", None, 'Did you mean "user"?'),
+    ],
+)
+def test_what_is_unclear_is_refused(read, content, columns, message):
+    with pytest.raises(UsageError) as refusal:
+        read(content, columns=columns)
+    assert message in str(refusal.value)
+
+
+def test_a_bare_answer_is_the_reference_only_when_told(read):
+    assert read("question,answer\na,b", columns={"answer": "answer"})[0][0].expected == {"answer": "b"}
+    (case,), _ = read("question,answer,ground_truth\na,ours,right")
+    assert (case.expected, case.metadata) == ({"answer": "right"}, {"answer": "ours"})
+
+
+@pytest.mark.parametrize(
+    ("check", "options", "expected"),
+    [
+        ("answerMustMention", {}, {"answerMustMention": ["[1]"]}),
+        ("note", {"needs_checks": False, "has_own_oracles": True}, {}),
+    ],
+)
+def test_a_table_that_ran_before_keeps_its_meaning(read, check, options, expected):
+    (case,), notes = read(f"id,input,{check},reference,group,history,question\na,Who?,[1],Marta,g,old,x", **options)
+    assert (case.input, case.expected, case.group, case.history) == ("Who?", expected, None, ())
+    assert case.metadata.items() >= {"reference": "Marta", "group": "g", "history": "old"}.items()
+    assert '"reference" is only kept as metadata' in notes
+
+
+def test_every_key_of_a_case_has_a_column(read):
+    header = ("question", "answerMustMention", "expected.answer", "expected.documents", "group", "history", "vars.f")
+    turns = [{"role": "human", "content": "Hi"}]
+    (case,), _ = read(table(header, ("a", "x", ["b", "c"], {"d": 2, 7: 0}, "g", turns, json.dumps({"year": 2020}))))
+    assert case.expected == {"answerMustMention": ["x"], "answer": ["b", "c"], "documents": {"d": 2, "7": 0}}
+    assert (case.group, case.history, case.vars) == ("g", ({"role": "user", "content": "Hi"},), {"f": {"year": 2020}})
+    assert [case.expected for case in read("question,reference,unanswerable\na,,TRUE\nb,0,no")[0]] == [
+        {"unanswerable": True},
+        {"answer": "0"},
+    ]
+
+
+def test_numbers_are_text_as_typed_but_for_pandas_floats(read):
+    lines = '{"input": "a", "expected": {"answer": [1.10, 0, true], "documents": 7}}'
+    assert read(lines, "q.jsonl")[0][0].expected == {"answer": ["1.10", "0", "true"], "documents": ["7"]}
+    cases, _ = read('question,reference,doc_id\na,3.0,12.0\nb,3.1,\nc,"[1, 2]",13.0')
+    assert [list(case.expected.values()) for case in cases] == [["3.0", ["12"]], ["3.1"], ["[1, 2]", ["13"]]]
+
+
+def test_made_ids_survive_reordering_and_corrections(read):
+    rows = ["Who keeps the north light?,Marta,a", "Why?,fog,a", "Why?,ice,b", "When?,1,a", "When?,2,a", "When?,2,a"]
+    header = "question,reference,vars.site\n"
+    first, notes = read(header + "\n".join(rows))
+    second, _ = read(header + "\n".join(reversed(rows)).replace("Marta", "Holm").replace("ice", "snow"))
+    assert first[0].id.startswith("who-keeps-the-north-")
+    assert [case.id for case in first[:4]] == [case.id for case in second[:1:-1]]
+    assert len({case.id for case in first}) == 6
+    assert '"When?" is asked more than once' in notes
+    assert (
+        read([{"input": "Who keeps  the north light? ", "expected": {"answer": 1}}], "q.jsonl")[0][0].id == first[0].id
+    )
+
+
+def test_inline_questions_need_no_id_and_take_the_usual_names(project):
+    project.suite([{"question": "Who keeps the north light?", "reference": "Marta"}])
+    assert project.results("--combo", "symbolic-fast").statuses == ["passed"]
+
+
+texts = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=8)
+
+
+@given(st.lists(texts, max_size=30) | st.lists(st.integers(-(10**9), 10**9), max_size=30))
+def test_a_list_is_read_however_it_was_written(items):
+    array = np.array(items, dtype=object)
+    for written in (json.dumps(items), str(items), str(array), str(list(np.array(items)))):
+        assert parse_list(written) == items
+    assert not items or parse_list(repr(array)) == items
+
+
+@given(st.text("[](){}'\",: .1a\\\n", max_size=20))
+def test_any_cell_is_a_list_or_text_or_refused_in_words(cell):
+    try:
+        assert isinstance(parse_literal(cell), list | dict | None)
+    except ValueError as error:
+        assert str(error).startswith("holds a list")
+
+
+@pytest.mark.parametrize(
+    ("cell", "terms", "is_noted"),
+    [
+        ("maybe, perhaps", ["maybe, perhaps"], True),
+        ("maybe;perhaps && x", ["maybe;perhaps", "x"], True),
+        ('["maybe, perhaps"]', ["maybe, perhaps"], False),
+        ("['maybe' 'perhaps']", ["maybe", "perhaps"], False),
+        ("[['a', 'b'], 'c']", [["a", "b"], "c"], False),
+        ("1,250", ["1,250"], False),
+        ("[citation needed]", ["[citation needed]"], False),
+        ('{"error": 1}', ['{"error": 1}'], False),
+    ],
+)
+def test_forbidden_terms_in_a_cell(read, cell, terms, is_noted):
+    (case,), notes = read(table(("id", "input", "answerMustNotContain"), ("a", "b", cell)))
+    assert (case.expected["answerMustNotContain"], "is one forbidden term" in notes) == (terms, is_noted)
+
+
+def test_a_value_under_no_header_is_noted(read):
+    assert 'line 2: "free" stands under no header' in read("id,input,answerMustNotContain,\na,b,cheap,free")[1]
+    assert read(",id,input,answerMustNotContain\n0,a,b,cheap")[1] == ""
+
+
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        ("input: Where is ticket #12?", '"Where is ticket #12?" is cut off at the #'),
+        ("answerMustMention:\n  - the channel #general", "is cut off at the #"),
+        ("answer: #1", "is cut off at the #"),
+        ("answerMustMention: [1,000]", '"1,000" is parted at the comma'),
+        ("answerMustMention: [é, $1,250 a month]", '"$1,250 a month" is parted'),
+        ("params.size: [1,000, 2]", "is parted at the comma"),
+        ("params.topK: [3,10,100]  # 3 is the default\ninput: 'ticket #12' # why\nanswer: [1, 250] # two", None),
+    ],
+)
+def test_yaml_that_was_cut_is_noted(text, note):
+    notes = []
+    parse_yaml(text, "f", notes.append)
+    assert [note in each for each in notes] == ([True] if note else [])
+
+
+def test_yaml_that_is_too_deep_names_the_limit():
+    with pytest.raises(UsageError, match="limit of 64 levels"):
+        parse_yaml("a: " + "[" * 2000 + "]" * 2000, "f", print)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("q.csv", "id,input,answerMustMention\n" + "".join(f"{n},?,x\n" for n in range(4))), ("q.jsonl", questions(4))],
+)
+def test_rows_are_counted_before_they_are_built_unless_flags_choose_among_them(project, monkeypatch, name, content):
+    project.suite([], questionsFile=name)
+    project.write(f"suites/s/{name}", content)
+    monkeypatch.setattr(reading, "MAX_TRIALS", 3)
+    assert "has more cases than the limit of 3 trials" in project.run("suite", "--dry-run").text
+    assert project.run("suite", "--dry-run", "--limit", 2).code == 0
+    monkeypatch.setattr(reading, "MAX_TRIALS", 4)
+    assert project.run("suite", "--dry-run").code == 0
+
+
+def test_a_matrix_is_counted_before_it_is_built(project):
+    project.suite(questions(12), matrix={"params.a": list(range(300)), "params.b": list(range(300))})
+    assert "makes 90,000 cells and at least 1,080,000 trials" in project.run("suite").text
+
+
+def test_the_schema_takes_snake_case(project):
+    check = jsonschema.Draft202012Validator(project.run("schema").json)
+    case = question(intents=[{"intent_must_mention": ["a"]}], answer_must_mention=["b"])
+    assert check.is_valid({"suite_id": "s", "plugin_combos": [{"kb_plugin": "kb-fast"}], "questions": [case]})
+    assert not check.is_valid({"suite_idd": "s"})
+    assert not check.is_valid({"questions": [case | {"must_pass": 3}]})
+    assert not check.is_valid({"questions": [question(intents=[{}])]})

@@ -1,0 +1,74 @@
+"""Recorded outputs in the files that people have."""
+
+import pytest
+
+from tests.support.project import question
+
+
+def run(project, name, content, cases=None, **spec):
+    project.suite(cases or [question("a", "Who?", answer="Marta", documents=["1"])], story=None)
+    project.write(name, content)
+    project.target(type="recorded", file=name, **spec)
+    return project.results()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "spec"),
+    [
+        ("o.csv", "user_input,response,retrieved_contexts,retrieved_context_ids\nWho? ,Marta,['x' 'y'],[1 2]", {}),
+        ("o.csv", "ID;Answer;Context\na;Marta;[{'id': 1, 'text': 'x'}, {'id': 2, 'text': 'y'}]", {}),
+        (
+            "o.csv",
+            "Frage,Antwort,Texte,Quellen\nWho?,Marta,['x' 'y'],1;2",
+            {"columns": {"input": "Frage", "answer": "Antwort", "context": "Texte", "documents": "Quellen"}},
+        ),
+        (
+            "o.json",
+            [
+                {"input": "Who?", "actual_output": "Marta", "context": ["ideal"]}
+                | {"retrieval_context": ["x", "y"], "retrieved_ids": [1, 2]}
+            ],
+            {},
+        ),
+        ("o.yaml", "- {question: Who?, answer: Marta, context: [{id: 1, text: x}, {id: 2, text: y}]}", {}),
+        ("o.txt", '{"id": "a", "answer": "Marta", "context": [{"id": 1, "text": "x"}, {"id": 2, "text": "y"}]}', {}),
+    ],
+)
+def test_any_kind_of_file(project, name, content, spec):
+    (result,) = run(project, name, content, **spec).results
+    output = result["output"]
+    assert (result["status"], output["answer"], output["context"]) == ("passed", "Marta", ["x", "y"])
+    assert [passage["id"] for passage in output["passages"]] == ["1", "2"]
+
+
+def test_other_fields_are_kept_and_an_error_is_one(project):
+    cases = [question("a", "Who?"), question("b", "Why?")]
+    outcome = run(project, "o.csv", "id,answer,error,hops,latencyMs\na,Marta,,2,40\nb,Marta,db down,,", cases)
+    assert outcome.statuses == ["passed", "error"]
+    assert (outcome.results[0]["output"]["extra"], outcome.results[0]["durationMs"]) == ({"hops": 2}, 40)
+
+
+def test_a_line_is_never_given_to_the_wrong_case(project):
+    turns = [{"role": "user", "content": "Hi"}]
+    cases = [question("twice", "A?"), question("other", "B?"), question("later", "C?") | {"history": turns}]
+    cases.append({"input": "D?", "expected": {"answer": "Marta"}})
+    lines = [{"input": "A?", "answer": "Marta"}, {"input": "A?", "answer": "Jonas"}]
+    lines += [{"id": "x", "input": "B?", "answer": "Marta"}, {"id": "y", "input": "D?", "answer": "Marta"}]
+    lines += [{"input": "C?", "history": [], "answer": "Jonas"}, {"input": "C?", "history": turns, "answer": "Marta"}]
+    outcome = run(project, "o.jsonl", lines, cases)
+    assert outcome.statuses == ["error", "error", "passed", "passed"]
+    assert "line 1 and o.jsonl: line 2 both have this input" in outcome.results[0]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("o.csv", "question,answer,response\nWho?,a,b", '"answer" and "response" could both be the answer'),
+        ("o.csv", "Frage,answer\nWho?,a", "has no column id or question"),
+        ("o.csv", "id,cel,answer\na,b,c", 'Did you mean "cell"?'),
+        ("o.jsonl", [{"answer": "a"}], '"id" is missing'),
+    ],
+)
+def test_what_is_unclear_is_refused(project, name, content, message):
+    outcome = run(project, name, content)
+    assert (outcome.code, message in outcome.text) == (2, True), outcome.text
