@@ -17,6 +17,7 @@ from evalrun.scoring.reference.grading import is_long
 
 _RECORDED_TAG = "recorded"
 _KNOWN = "Import reads SQuAD, HotpotQA, a BEIR folder, ragas and DeepEval data sets, and promptfoo tests."
+_FIRST_GATES = {"tokenF1": 0.3, "groundedness": 0.7}
 _ANSWER_KEYS = {"answer", "answerMustMention", "answerMustNotContain", "unanswerable", "rubric"}
 
 
@@ -33,8 +34,9 @@ def import_suite(source: Path, split: str | None, warn: Warn) -> NewSuite:
     suite.keys = {"title": f"{source.absolute().name} ({suite.kind})"} | suite.keys
     _set_aside_long_references(suite)
     _tag_recorded(suite)
-    if "metrics" not in suite.keys and (metrics := _metrics(suite)):
-        suite.keys["metrics"] = metrics
+    if "metrics" not in suite.keys:
+        suite.keys["metrics"] = _metrics(suite)
+    _gate_if_nothing_is_checked(suite)
     _note_needs(suite)
     return suite
 
@@ -146,6 +148,16 @@ def _metrics(suite: NewSuite) -> list[str]:
             f"Nothing is expected in {plural(bare, 'case')}: those are measured, and never pass or fail."
         )
     return metrics
+
+
+def _gate_if_nothing_is_checked(suite: NewSuite) -> None:
+    """A run with values alone has no verdict, and ends with exit 3."""
+    if {"answerPassRate", "contextPassRate"}.isdisjoint(metrics := suite.keys["metrics"]):
+        suite.keys["gate"] = {metrics[0]: {"min": _FIRST_GATES[metrics[0]]}}
+        suite.notes.append(
+            f"No case can pass or fail, so the gate is {metrics[0]} of at least {_FIRST_GATES[metrics[0]]}. "
+            "That figure is only a start, and not from the source: set your own."
+        )
 
 
 def _note_needs(suite: NewSuite) -> None:

@@ -115,7 +115,7 @@ def test_long_references_need_no_judge_to_run(project):
     reference = "It is Marta Holm who keeps it, as her family has done for a very long time. " * 4
     suite = imported(project, "r.jsonl", [{"user_input": WHO, "reference": reference, "response": "Marta"}])
     outcome = suite.run()
-    assert (outcome.statuses, outcome.metric("tokenF1") > 0) == (["measured"], True)
+    assert (outcome.statuses, outcome.code, 0 < outcome.metric("tokenF1") < 0.3) == (["measured"], 1, True)
     assert '"judge": "unsure"' in suite.outcome.text
 
 
