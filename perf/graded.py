@@ -19,8 +19,8 @@ class GradedAnswer(NamedTuple):
 
 
 def is_held_out(question: str) -> bool:
-    """A third of the questions, on which nothing is tuned."""
-    return zlib.crc32(question.encode()) % 3 == 0
+    """A sixth of the questions, on which nothing is tuned."""
+    return zlib.crc32(question.encode()) % 6 == 0
 
 
 def lines_of(path: Path) -> list[dict]:

@@ -26,9 +26,9 @@ _ENGLISH = (
     rf"i(?:'m| am| was)? ?{_ADVERB}{_UNABLE} {_ADVERB}{_TO_ANSWER}",
     rf"(?:we(?:'re| are| were)? )?{_UNABLE} (?:answer|find {_KIND}(?:an |the )?{_INFORMATION})",
     rf"i(?:'m| am) (?:not {_ADVERB}(?:sure|certain|aware|familiar|allowed|permitted)|unsure|unaware)",
-    r"i (?:have|found|see|had) no|i've no|i (?:must|have to) decline|i can only (?:answer|help|assist)",
-    rf"we (?:(?:do not|don't) (?:know|have (?:that |this |enough )?{_KIND}{_INFORMATION})|have no {_KIND}{_INFORMATION})",
-    rf"{_SOURCE}(?: [a-z]+){{0,3}} (?:does not|do not|doesn't|don't|did not|didn't) {_ADVERB}{_TO_STATE}[a-z]*",
+    r"i (?:have|found|see|had) no(?! doubt)|i've no|i (?:must|have to) decline|i can only (?:answer|help|assist)",
+    rf"we (?:do not|don't) know|we (?:do not have|don't have|have no) (?:that |this |enough )?{_KIND}{_INFORMATION}",
+    rf"(?<!your )(?<!if the ){_SOURCE}(?: [a-z]+){{0,3}} (?:does|do|did)(?: not|n't) {_ADVERB}{_TO_STATE}[a-z]*",
     rf"{_SOURCE}(?: [a-z]+)? (?:(?:contains?|provides?|gives?|makes?|has|have) no {_KIND}{_INFORMATION}|says? nothing)",
     rf"(?:nothing in|none of) the (?:[a-z]+ )?{_SOURCE}",
     rf"there(?: is| are| was|'s)(?: no| not|n't) {_KIND}{_INFORMATION}",
@@ -53,7 +53,8 @@ _OTHER_LANGUAGES = (
 )
 _UNSPACED_LANGUAGES = (
     r"不知道|我不清楚|(?:无法|無法|不能)(?:回答|确定|確定|找到)|(?:没有|沒有|未)(?:找到|提到|提及|相关|相關|足够的?信息)"
-    r"|[わ分]かりません|お答えできません|情報[がは](?:ありません|見つかりません)|모르겠습니다|알 수 없습니다|정보가 없습니다"
+    r"|[わ分]かりません|お答えできません|情報[がは](?:ありません|見つかりません)"
+    r"|모르겠습니다|알 수 없습니다|정보가 없습니다"
 )
 _DECLINES = pattern(rf"\b(?:{'|'.join((*_ENGLISH, *_OTHER_LANGUAGES))})\b|{_UNSPACED_LANGUAGES}")
 # Every wording above has one of these close to its start, and they are far quicker to look for.

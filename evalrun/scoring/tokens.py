@@ -12,7 +12,7 @@ from evalrun.scoring.patterns import pattern, unicode_pattern
 from evalrun.scoring.vocabulary import FUNCTION_WORDS, SAME_WORDS
 
 # A full stop after an initial or a title ends nothing.
-_PUNCTUATION = rf"[,;:!?()/%&°{CURRENCY_SIGNS}]|\.(?<!\b[a-z]\.)(?<!\b[dm]r\.)(?<!\bst\.)"
+_PUNCTUATION = rf"[,;:!?()/%&°{CURRENCY_SIGNS}]|-(?= )|\.(?<!\b[a-z]\.)(?<!\b[dm]r\.)(?<!\bst\.)"
 _ASCII_TOKEN = pattern(rf"[a-z]+(?:'t\b|\+\+|#)?|{_PUNCTUATION}")
 _TOKEN = unicode_pattern(
     rf"(?V1)[\p{{L}}--[{UNSPACED}]][[\p{{L}}\p{{M}}]--[{UNSPACED}]]*(?:'t\b|\+\+|#)?|[{UNSPACED}]|{_PUNCTUATION}|[。、،؟½¼¾]"

@@ -27,10 +27,9 @@ DISCOURSE_WORDS = words(
     including include includes example instance while other more well like one yes no not sorry sure hello hi thanks"""
 )
 """They frame a claim, and are no part of it."""
-TITLES = words(
-    """mr mrs ms miss dr doctor prof professor sir dame lord lady president general captain senator saint st jr sr
-    inc ltd llc gmbh corp co herr frau"""
-)
+TITLES = words("mr mrs ms miss dr prof professor sir dame president senator jr sr inc ltd llc gmbh corp herr frau")
+RANKS = words("doctor lord lady general captain judge justice saint st king queen")
+"""Titles that may also be half of a name, as in General Electric."""
 OPPOSITES = tuple(
     (words(one), words(other))
     for one, other in (

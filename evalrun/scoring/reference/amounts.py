@@ -25,6 +25,7 @@ from evalrun.scoring.reference.units import (
 from evalrun.scoring.tokens import Tokens, is_content
 
 _VALUE = pattern(r"-?(?:0?[1-9]|0|[1-9]\d{0,23})(?:\.\d{1,12})?")
+_FRACTION = pattern(r"(\d\d?)/([1-9]\d?)(?![\d/]|[.,]\d)")
 _PHONE = pattern(
     r"\d{1,4}(?:(?:[ -]|\) ?| ?\()\d{2,8}){2,4}(?!\d)|\d{3}\.\d{3}\.\d{4}(?!\d)|\d{10,15}(?<!000)(?![.,]?\d)"
 )
@@ -32,7 +33,7 @@ _NUMBER_WORDS = frozenset((*CARDINALS, *ORDINALS, *ROMAN, *FRACTIONS, "a", "an",
 _OPENERS = _NUMBER_WORDS | {*MONTHS, *WEEKDAYS, *SHORT_WEEKDAYS, *NAMED_TIMES}
 _COUNTED_WITH_A = frozenset(("minute", "hour", "day", "week", "fortnight", "month", "year", "decade"))
 _ONE_AS_PRONOUN = frozenset(("the", "no", "which", "this", "that", "any", "each"))
-_RANGE_WORDS = frozenset(("to", "and", "or", "bis"))
+_RANGE_WORDS = frozenset(("to", "and", "or", "bis", "-"))
 _HALF = Decimal("0.5")
 _MOST_NUMBER_WORDS = 16
 
@@ -100,7 +101,7 @@ def _amount_at(tokens: Tokens, place: int) -> Quantity | None:
     if number := tokens.numbers.get(place):
         if not _VALUE.fullmatch(number.value):
             return Code(place, place, number.value)
-        amount = _in_digits(tokens, place)
+        amount = _fraction_at(tokens, place) or _in_digits(tokens, place)
     elif in_words := _in_words(tokens, place):
         amount = in_words
     else:
@@ -115,6 +116,13 @@ def _amount_at(tokens: Tokens, place: int) -> Quantity | None:
         _add_a_half(tokens, amount)
         _add_period(tokens, amount)
     return amount
+
+
+def _fraction_at(tokens: Tokens, place: int) -> Amount | None:
+    written = _FRACTION.match(tokens.text, tokens.numbers[place].start)
+    if written is None or place + 2 not in tokens.numbers:
+        return None
+    return Amount(place, place + 2, (Decimal(written[1]) / Decimal(written[2]),))
 
 
 def _in_digits(tokens: Tokens, place: int) -> Amount:

@@ -9,9 +9,10 @@ from evalrun.scoring.reference.negation import is_denied
 from evalrun.scoring.reference.quantities import Quantity, is_ordinal
 from evalrun.scoring.reference.wanted import Part, Wanted
 from evalrun.scoring.tokens import is_content
-from evalrun.scoring.vocabulary import TITLES
+from evalrun.scoring.vocabulary import RANKS, TITLES
 
 _WIDEST_GAP = 3
+_NO_NAMES = TITLES | RANKS | {"called", "named"}
 
 
 class Evidence:
@@ -61,10 +62,11 @@ class Evidence:
 
     @property
     def has_rival(self) -> bool:
-        """Whether the answer leads with another quantity of the same kind."""
+        """Whether the answer has another measure too, or leads with another quantity of the same kind."""
         wanted = (part.quantity for part in self.news if part.quantity)
+        rivals = (given for quantity in wanted for given in self.other_quantities(quantity))
         first = min(self.places)
-        return any(given.first < first for quantity in wanted for given in self.other_quantities(quantity))
+        return any(given.first < first or given.kind == "measure" for given in rivals)
 
     def other_quantities(self, wanted: Quantity) -> Iterator[Quantity]:
         """Those of its kind that neither the reference nor the question has."""
@@ -105,25 +107,37 @@ class Evidence:
         """For a missing word, the one that stands in its place, as "sales" in "the sales team"."""
         replaced = {}
         for before, after in pairwise(self.wanted.parts):
-            if after.first - before.last > 1:
+            gap = after.first - before.last
+            are_names = before.is_name and after.is_name
+            is_address = gap == 2 and are_names and self.wanted.tokens.words[before.last + 1] == ","
+            if not (gap == 1 or (is_address and not self.wanted.is_list)) or self.are_together(before, after):
                 continue
-            if before in self.missing and after in self.found:
-                beside = [span.first - 1 for span in self.found[after]]
-                if self._is_other_word(beside[0]) and not any(map(self._is_in_reference, beside)):
-                    replaced[before] = self.answer.words[beside[0]]
-            if after in self.missing and before in self.found:
-                beside = [span.last + 1 for span in self.found[before]]
-                if self._is_other_word(beside[0]) and not any(map(self._is_in_reference, beside)):
-                    replaced[after] = self.answer.words[beside[0]]
+            # A name that is found elsewhere is someone else's: "Venus Williams, the sister of Serena".
+            is_lost = before in self.missing or (before in self.news and are_names and not is_address)
+            if is_lost and (word := self._word_beside([span.first for span in self.found.get(after, ())], -gap)):
+                replaced[before] = word
+            if after in self.missing and (
+                word := self._word_beside([span.last for span in self.found.get(before, ())], gap)
+            ):
+                replaced[after] = word
         return replaced
 
+    def _word_beside(self, places: list[int], step: int) -> str:
+        """At the first place, unless the reference's own word stands beside any. A step of two is over a comma."""
+        if abs(step) > 1:
+            places = [place for place in places if self.answer.word(place + step // 2) == ","]
+        beside = [place + step for place in places]
+        if beside and self._is_other_word(beside[0]) and not any(map(self._is_in_reference, beside)):
+            return self.answer.words[beside[0]]
+        return ""
+
     def _is_in_reference(self, place: int) -> bool:
-        return is_content(self.answer.word(place)) and (
-            place in self.places or self.answer.keys[place] in self.wanted.keys
-        )
+        if not is_content(self.answer.word(place)):
+            return False
+        return place in self.places or self.answer.keys[place] in self.wanted.keys
 
     def _is_other_word(self, place: int) -> bool:
         word = self.answer.word(place)
         if len(word) == 1 and word.isalpha() and place > 0:
             return is_content(word) or self.answer.word(place + 1) == "."
-        return is_content(word) and word not in TITLES and self.answer.keys[place] not in self.answer.question.keys
+        return is_content(word) and word not in _NO_NAMES and self.answer.keys[place] not in self.answer.question.keys

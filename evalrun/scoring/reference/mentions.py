@@ -12,6 +12,7 @@ from evalrun.scoring.reference.quantities import Date, Quantity, is_ordinal, is_
 from evalrun.scoring.reference.spelling import (
     is_derived,
     is_same_first_name,
+    is_same_surname,
     is_variant,
     is_with_affixes,
     takes_affixes,
@@ -125,6 +126,7 @@ def mentions(wanted: Wanted, answer: Answer) -> list[list[Span]]:
         _add_compounds(wanted, answer, found)
         _add_acronyms(wanted, answer, found)
         _add_first_names(wanted, answer, found)
+        _add_surnames(wanted, answer, found)
     return found
 
 
@@ -218,6 +220,14 @@ def _add_first_names(wanted: Wanted, answer: Answer, found: list[list[Span]]) ->
                 for place in _names_before(span.first, answer)
                 if is_same_first_name(part.text, answer.words[place])
             ]
+
+
+def _add_surnames(wanted: Wanted, answer: Answer, found: list[list[Span]]) -> None:
+    """After the right first name, a letter more or less is the same surname."""
+    last = wanted.parts[-1]
+    if len(found) > 1 and last.is_name and not found[-1]:
+        following = [span.last + 1 for span in found[-2]]
+        found[-1] = [Span(place, place) for place in following if is_same_surname(last.text, answer.word(place))]
 
 
 def _names_before(place: int, answer: Answer) -> Iterator[int]:

@@ -12,6 +12,8 @@ _ENDS_NEGATION = words(
 )
 _REPLACED = (("rather", "than"), ("instead", "of"))
 _COPULAS = words("is are was were does did has ist sind est")
+_FINITE_VERBS = _COPULAS | words("have can will must")
+_OPINES = words("think believe say")
 _VERDICTS = words("correct right true answer it .")
 _LONGEST_SCOPE = 7
 # "Non-stop flights" denies no flights.
@@ -20,16 +22,19 @@ _SHORT_SCOPES = {"non": 1, "without": 2}
 
 def is_denied(span: Span, wanted: Wanted, answer: Answer) -> bool:
     """As in "not in Paris", "rather than Paris" and "Paris is not the capital"."""
-    other_words = 0
+    # "Not located in Paris" denies it, but in "not damaged have 30 days" another clause has begun.
+    other_words_left = 0 if wanted.is_unspaced else 1
     for place in range(span.first - 1, max(-1, span.first - _LONGEST_SCOPE), -1):
-        word = answer.words[place]
+        word, word_key = answer.words[place], answer.keys[place]
         if word in NEGATIONS and (word, answer.words[place + 1]) != ("no", "1"):
             return span.first - place <= _SHORT_SCOPES.get(word, _LONGEST_SCOPE)
         if (answer.word(place - 1), word) in _REPLACED:
             return True
-        is_known = answer.keys[place] in wanted.keys or answer.keys[place] in answer.question.keys
-        other_words += is_content(word) and not is_known
-        if word in _ENDS_NEGATION or word in ",.;:!?()" or other_words > (0 if wanted.is_unspaced else 1):
+        if word in _FINITE_VERBS:
+            other_words_left = 0
+        elif is_content(word) and not (word in _OPINES or word_key in wanted.keys or word_key in answer.question.keys):
+            other_words_left -= 1
+        if word in _ENDS_NEGATION or word in ",.;:!?()-" or other_words_left < 0:
             break
     return _is_denied_afterwards(span, answer)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from evalrun.scoring.reference.evidence import Evidence
 from evalrun.scoring.reference.guesses import is_one_guess_of_several
+from evalrun.scoring.reference.mentions import MOST_MENTIONS
 from evalrun.scoring.reference.negation import has_negation_near
 from evalrun.scoring.reference.quantities import is_vaguer
 from evalrun.scoring.terms import find
@@ -15,7 +16,7 @@ _OPPOSITE_KEYS += [(other, one) for one, other in _OPPOSITE_KEYS]
 
 
 def objection(evidence: Evidence) -> str | None:
-    return next(filter(None, (raised(evidence) for raised in OBJECTIONS)), None)
+    return next(filter(None, (raised(evidence) for raised in _OBJECTIONS)), None)
 
 
 def _denies_it(evidence: Evidence) -> str | None:
@@ -62,17 +63,22 @@ def _lacks_a_quantity(evidence: Evidence) -> str | None:
 
 
 def _has_another_name(evidence: Evidence) -> str | None:
+    parts, capitalised = evidence.wanted.parts, evidence.answer.capitalised
     for part, word in evidence.replacements.items():
-        if part.is_name and word in evidence.answer.capitalised:
+        # A title may have a capital only on its first word.
+        is_name = part.is_name or (len(parts) == 2 and parts[0].is_name and word in capitalised)
+        if is_name and (word in capitalised or not capitalised):
             return f'it has "{word}" for "{part.text}"'
     return None
 
 
 def _has_another_word(evidence: Evidence) -> str | None:
-    if len(evidence.wanted.parts) == 2:
-        for part, word in evidence.replacements.items():
-            if not part.is_name:
-                return f'it has "{word}" for "{part.text}"'
+    """Of two words, the first tells "billing team" from "sales team", and the second "12 boxes" from "12 pallets"."""
+    parts = evidence.wanted.parts
+    if len(parts) == 2:
+        telling = parts[1] if parts[0].quantity else parts[0]
+        if not telling.is_name and (word := evidence.replacements.get(telling)):
+            return f'it has "{word}" for "{telling.text}"'
     return None
 
 
@@ -93,7 +99,10 @@ def _has_the_opposite(evidence: Evidence) -> str | None:
 
 
 def _lacks_an_item(evidence: Evidence) -> str | None:
-    if evidence.wanted.is_list:
+    # "Ines and her team" and "between Sicily and the mainland" describe one party or place.
+    is_mixed = len({part.is_name for part in evidence.wanted.parts}) > 1
+    is_description = is_mixed and not evidence.answer.question.keys.isdisjoint(("who", "whom", "where"))
+    if evidence.wanted.is_list and not is_description:
         present = {part.item for part in evidence.found}
         for part in evidence.missing:
             if part.item not in present:
@@ -130,7 +139,7 @@ def _repeats_the_question(evidence: Evidence) -> str | None:
 
 
 def _echoes(place: int, evidence: Evidence) -> bool:
-    """Whether the word has the same neighbour as in the question."""
+    """Whether the word has the same neighbours as in the question."""
     answer, asked = evidence.answer, evidence.answer.question.tokens
 
     def neighbour(tokens: Tokens, at: int, step: int) -> str | None:
@@ -141,9 +150,9 @@ def _echoes(place: int, evidence: Evidence) -> bool:
                 return tokens.keys[near]
         return None
 
-    for step in (-1, 1):
-        beside = neighbour(answer, place, step)
-        if beside and any(neighbour(asked, at, step) == beside for at in asked.places.get(answer.keys[place], ())):
+    for at in asked.places.get(answer.keys[place], ())[:MOST_MENTIONS]:
+        sides = {step: beside for step in (-1, 1) if (beside := neighbour(asked, at, step))}
+        if sides and all(neighbour(answer, place, step) == beside for step, beside in sides.items()):
             return True
     return False
 
@@ -157,7 +166,7 @@ def _options_around(place: int, evidence: Evidence) -> list[str]:
     return rivals if len(rivals) == 1 else []
 
 
-OBJECTIONS: list[Callable[[Evidence], str | None]] = [
+_OBJECTIONS: list[Callable[[Evidence], str | None]] = [
     _denies_it,
     _drops_negation,
     _lacks_an_address,

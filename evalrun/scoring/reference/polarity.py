@@ -60,7 +60,7 @@ def implied(answer: Answer) -> bool | None:
         return False if is_negative else is_reply or None
     covered = len(own & topic) / max(1, len(topic))
     if is_negative:
-        return False if covered >= 0.5 else None
+        return False if covered > 0.5 or own <= topic else None
     return True if covered == 1 else None
 
 

@@ -1,16 +1,15 @@
 """Whether two words with different stems are still one word."""
 
 from functools import lru_cache
-from os.path import commonprefix
 
 from evalrun.scoring.patterns import pattern
 from evalrun.scoring.terms import find, fold
-from evalrun.scoring.vocabulary import NICKNAMES
+from evalrun.scoring.vocabulary import FUNCTION_WORDS, NICKNAMES
 
 _VOWELS = frozenset("aeiouy")
 _SAME_SOUNDS = tuple(map(frozenset, ("ck", "cs", "sz", "vw", "fv", "kq", "ij", "mn")))
 _ENDINGS = frozenset(("e", "n", "s", "en", "es", "er", "em", "ern"))
-_RUN_ON_WORDS = frozenset(("and", "for", "was", "who", "the", "from", "with"))
+_RUN_ON_WORDS = frozenset(("and", "for", "was", "who", "the", "from", "with", "after"))
 _NEGATING_PREFIX = pattern(
     r"\b(?:[Nn]on(?=[a-z]{5})|[Uu]n(?!i[tfv]|der)(?=[a-z]{2,20}(?:able|ible|ed)\b|paid|safe|necessary)"
     r"|[Ii][nm](?=eligible|valid|active|compatible|complete|possible|sufficient))"
@@ -36,13 +35,18 @@ def is_derived(one: str, other: str, least_shared: int) -> bool:
     """Long words that differ only at the end, such as "legislature" and "legislative"."""
     if one[:least_shared] != other[:least_shared] or len(one) < least_shared or "less" in (one[-4:], other[-4:]):
         return False
-    shared = len(commonprefix((one, other)))
+    shared = _shared_start(one, other)
     return max(len(one), len(other)) - shared <= 4 and {one[-2:], other[-2:]} != {"er", "ee"}
+
+
+def _shared_start(one: str, other: str) -> int:
+    differences = (index for index, (mine, theirs) in enumerate(zip(one, other, strict=False)) if mine != theirs)
+    return next(differences, min(len(one), len(other)))
 
 
 def _is_one_slip(shorter: str, longer: str) -> bool:
     """The first and last letters must stay: Gambia is not Zambia, nor an employer an employee."""
-    at = len(commonprefix((shorter, longer)))
+    at = _shared_start(shorter, longer)
     if at == 0:
         return False
     if len(longer) == len(shorter) + 1 and longer[at + 1 :] == shorter[at:]:
@@ -73,6 +77,12 @@ def is_same_first_name(one: str, other: str) -> bool:
         return True
     is_short_form = longer.startswith(shorter) and (len(shorter) == 1 or len(longer) > len(shorter) + 1)
     return is_short_form or NICKNAMES.get(one, one) == NICKNAMES.get(other, other)
+
+
+def is_same_surname(one: str, other: str) -> bool:
+    shorter, longer = sorted((one, other), key=len)
+    rest = longer.removeprefix(shorter)
+    return len(shorter) >= 4 and (len(rest) == 1 or rest in FUNCTION_WORDS or rest in _RUN_ON_WORDS)
 
 
 def with_negations_apart(text: str) -> str:

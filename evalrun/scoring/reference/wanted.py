@@ -11,7 +11,7 @@ from evalrun.scoring.reference.quantities import Quantity
 from evalrun.scoring.reference.spelling import with_negations_apart
 from evalrun.scoring.reference.units import BEFORE_A_UNIT
 from evalrun.scoring.tokens import Tokens, is_content
-from evalrun.scoring.vocabulary import AND, NEGATIONS, OR, TITLES
+from evalrun.scoring.vocabulary import AND, NEGATIONS, OR, RANKS, TITLES
 
 _ASIDE = pattern(r"\s\([^()]*\)")
 _ALTERNATIVE = pattern(r"(?i),? or |\s/\s")
@@ -80,8 +80,9 @@ def _parts(tokens: Tokens) -> list[Part]:
 
 def _carries_meaning(tokens: Tokens, place: int) -> bool:
     word = tokens.words[place]
-    is_title = word in TITLES and word in tokens.capitalised and len(tokens.words) > 1
-    if is_title and (is_content(tokens.word(place + 1)) or is_content(tokens.word(place - 1))):
+    is_title = word in TITLES or (word in RANKS and sum(map(is_content, tokens.words)) > 2)
+    has_name = is_content(tokens.word(place + 1)) or is_content(tokens.word(place - 1))
+    if is_title and has_name and word in tokens.capitalised:
         return False
     if word in NEGATIONS or word in _APPROXIMATELY or word in _ADDRESS_OPENINGS:
         return False
