@@ -91,6 +91,8 @@ DURATIONS = [
             "There is a 30-day window.",
             "No more than 30 days.",
             "You cannot return it after 30 days.",
+            "You may return it within 30 days or exchange it.",
+            "30 days or 500 miles",
         ],
         ["14 days", "30 weeks", "30 minutes", "300 days", "Not 30 days but 14.", "14 or 30 days", "Within a few days."],
     ),
@@ -335,6 +337,8 @@ PHRASES = [
     ("What is its status?", "not available", ["It is unavailable.", "It isn't available."], ["It is available."]),
     ("Whom do I ask?", "the billing team", ["Ask billing.", "Our Billing Team"], ["Ask the sales team."]),
     ("When do I pay?", "before delivery", ["Before the delivery."], ["After delivery."]),
+    ("What is forbidden?", "smoking", ["No smoking."], ["Eating."]),
+    ("How do I pay?", "by card", ["You may pay either by card or in cash."], ["Maybe by card or in cash."]),
     ("What do I replace?", "the batteries", ["Replace the battery."], ["Replace the bulb."]),
     (
         "How do I change my password?",
@@ -368,3 +372,52 @@ def test_verdicts(question, reference, right, wrong):
     grades = {answer: grade(question, [reference], answer) for answer in (reference, *right, *wrong)}
     assert {answer: graded.why for answer, graded in grades.items() if graded.passed == (answer in wrong)} == {}
     assert not any(graded.needs_judge for graded in grades.values())
+
+
+@pytest.mark.parametrize(
+    ("reference", "answer", "why"),
+    [
+        ("30 days", "It takes 14 days.", 'expected "30 days", but it has "14 days" for "30 days"'),
+        ("John Smith", "Jane Smith", 'expected "John Smith", but it has "jane" for "john"'),
+        ("Paris", "Not Paris.", 'expected "Paris", but it denies "paris"'),
+        ("Paris", "I don't know.", 'expected "Paris", but it declines ("i don\'t know")'),
+        ("No", "Yes.", 'expected "No", but it says Yes'),
+        ("Paris", "Lyon", 'missing "Paris"'),
+        ("$1,250", "USD 1250", 'the answer says "$1,250"'),
+    ],
+)
+def test_it_says_why(reference, answer, why):
+    assert grade("What is it?", [reference], answer).why == why
+
+
+def test_any_reference_will_do_and_the_answers_own_words_are_marked():
+    graded = grade("How long?", ["a month", "30 days"], "You have Thirty days.")
+    assert (graded.passed, graded.close, graded.found) == (True, False, ("thirty days",))
+
+
+@pytest.mark.parametrize(
+    ("reference", "answer", "close"),
+    [
+        ("Paris", "Paris.", False),
+        ("Paris", "Lyon.", False),
+        ("30 days", "14 days", False),
+        ("30 days", "It was 30 days, and now is 14 days.", True),
+        ("a spare key", "Something to unlock it.", True),
+        ("the billing team", "Ask our team.", True),
+    ],
+)
+def test_what_words_cannot_settle_is_a_close_call(reference, answer, close):
+    assert grade("What is it?", [reference], answer).close == close
+
+
+PROSE = "Open the settings page. Choose the security tab there. Then follow the link that we send you."
+
+
+def test_a_long_reference_needs_the_judge_unless_something_else_settles_it():
+    assert is_long(PROSE)
+    assert is_long("请打开设置页面，然后选择安全选项卡。" * 3)
+    for answer in ("Open the settings page.", "No idea.", ""):
+        graded = grade("How?", [PROSE, "by link"], answer)
+        assert graded.needs_judge and graded.close
+    assert grade("How?", [PROSE], PROSE.upper()).passed
+    assert grade("How?", [PROSE, "by link"], "By the link.").passed

@@ -8,6 +8,7 @@ from evalrun.scoring.reference.mentions import MOST_MENTIONS, Answer, Span, ment
 from evalrun.scoring.reference.negation import is_denied
 from evalrun.scoring.reference.quantities import Quantity, is_ordinal
 from evalrun.scoring.reference.wanted import Part, Wanted
+from evalrun.scoring.terms import find
 from evalrun.scoring.tokens import is_content
 from evalrun.scoring.vocabulary import RANKS, TITLES
 
@@ -89,6 +90,8 @@ class Evidence:
     @cached_property
     def is_whole(self) -> bool:
         """Whether every part is there, each beside the next in its item."""
+        if self.wanted.is_unspaced and find(self.wanted.written, [self.answer.text]):
+            return True
         if len(self.found) < len(self.wanted.parts):
             return False
         return all(

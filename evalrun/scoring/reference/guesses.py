@@ -1,15 +1,18 @@
 """Whether an answer offers the reference as only one guess of several."""
 
+from bisect import bisect_left
 from itertools import pairwise
 
 from evalrun.scoring.patterns import pattern
 from evalrun.scoring.reference.evidence import Evidence
+from evalrun.scoring.reference.quantities import Amount
 from evalrun.scoring.tokens import is_content
 from evalrun.scoring.vocabulary import HEDGES, OR, words
 
 _SEPARATORS = OR | {",", ";", "/", "?"}
 _FILLERS = HEDGES | words("answer probably think one")
-_DOUBTS = HEDGES | words("could may ?")
+_DOUBTS = HEDGES - {"either"} | {"?"}
+_DOUBTING_PAIRS = frozenset((("could", "be"), ("may", "be"), ("is", "either"), ("s", "either"), ("was", "either")))
 _RENAMES = words("known called aka also simply")
 _ASKS_FOR_SEVERAL = pattern(
     r"\b(?:where|are|were|list|some|two|three|four|five|wo|où|dónde)\b|\b(?:what|which) (?:\w+ )?\w+[^\Wsu]s\b"
@@ -85,12 +88,12 @@ class _Sentence:
         return False
 
     def _are_alternatives(self, own: Item, rivals: list[Item], items: list[Item]) -> bool:
-        if not _DOUBTS.isdisjoint(self._words):
-            return True
         shape = self._shape(own)
-        if shape != self._shape(rivals[-1]):
+        index = items.index(own)
+        beside = [item for item in items[max(0, index - 1) : index + 2] if item in rivals]
+        if shape not in map(self._shape, beside):
             return False
-        if shape == "number":
+        if self._doubts() or shape not in ("word", "name", "acronym"):
             return True
         # In a full statement, "the edge or rim" is more often one thing named twice.
         if shape == "word" and len(rivals) == 1 and self._is_statement(items):
@@ -102,7 +105,7 @@ class _Sentence:
         answer, shape = self._answer, self._shape(own)
         if any(len(item) > _MOST_WORDS_IN_A_GUESS or self._shape(item) != shape for item in items):
             return False
-        if sum(word in _DOUBTS for word in self._words) > 1:
+        if self._doubts() > 1:
             return True
         # "It was written by A, B and C" asserts all three, and "in A, B, C" is an address.
         is_address = not {"in", "at", "from"}.isdisjoint(answer.word(items[0][0] - back) for back in (1, 2))
@@ -111,6 +114,11 @@ class _Sentence:
         is_whole_answer = self._start <= answer.news[0] and answer.news[-1] < self._end
         return len(rivals) > 1 and is_whole_answer and not _ASKS_FOR_SEVERAL.search(answer.question.tokens.text)
 
+    def _doubts(self) -> int:
+        """How often it hedges. "You may" and "you can either" give a choice, and guess nothing."""
+        hedges = sum(word in _DOUBTS for word in self._words)
+        return hedges + sum(pair in _DOUBTING_PAIRS for pair in pairwise(self._words))
+
     def _is_statement(self, items: list[Item]) -> bool:
         goes_on = len(self._answer.words) > self._end + 1
         return goes_on or any(map(is_content, self._answer.words[self._start : items[0][0]]))
@@ -118,8 +126,11 @@ class _Sentence:
     def _shape(self, item: Item) -> str:
         """Guesses look alike, and an acronym beside a name is no second guess."""
         answer = self._answer
-        if not answer.numbers.keys().isdisjoint(item):
-            return "number"
+        first = bisect_left(answer.quantities, item[0], key=lambda quantity: quantity.last)
+        for quantity in answer.quantities[first : first + 1]:
+            if quantity.first <= item[-1]:
+                # "30 days or 500 miles" are two limits.
+                return quantity.unit.dimension if isinstance(quantity, Amount) and quantity.unit else quantity.kind
         word = answer.words[item[-1]]
         if word in answer.acronyms:
             return "acronym"

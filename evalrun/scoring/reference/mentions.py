@@ -21,7 +21,7 @@ from evalrun.scoring.reference.spelling import (
 from evalrun.scoring.reference.wanted import Part, Wanted
 from evalrun.scoring.refusals import declining_clauses, refusal_in
 from evalrun.scoring.tokens import Tokens, is_content, key
-from evalrun.scoring.vocabulary import FUNCTION_WORDS, SAME_WORDS
+from evalrun.scoring.vocabulary import FUNCTION_WORDS, SAME_WORDS, words
 
 # More mentions than these of one word tell nothing new, and would cost time.
 MOST_MENTIONS = 20
@@ -30,6 +30,7 @@ _ASKS_FOR_QUANTITY = pattern(
     r"\b(?:how (?:long|much|many|often|soon|old|far|fast|quickly|large|big)|when|wie (?:lange|viele?)|wann|combien"
     r"|what(?:'s| is| are)?(?: \w+){0,3} (?:time|date|year|price|cost|fee|limit|deadline|rate|number|hours))\b"
 )
+_ASKS_WHAT_IS_NOT = words("not never forbidden prohibited banned excluded avoid against")
 _ASKS_WHEN = pattern(r"\b(?:when|year|date|wann|quand)\b")
 _ASKS_FOR_HISTORY = pattern(r"\bwhen (?:did|was|were)\b|\b(?:what|which) (?:year|month)\b")
 _YEAR_AND_FOOTNOTE = pattern(r"((?:1[5-9]|20)\d\d)(?<![\d$#]\d{4})[1-9]{1,3}(?=[.,](?!\d))")
@@ -45,7 +46,7 @@ class Question:
     def __init__(self, written: str) -> None:
         self.tokens = Tokens(fold(with_negations_apart(written)))
         self.keys = frozenset(self.tokens.keys)
-        self.is_negative = "not" in self.keys or "never" in self.keys
+        self.is_negative = not _ASKS_WHAT_IS_NOT.isdisjoint(self.tokens.words)
         self.asks_for_quantity = _ASKS_FOR_QUANTITY.search(self.tokens.text) is not None
         self.asks_when = _ASKS_WHEN.search(self.tokens.text) is not None
 
@@ -202,8 +203,8 @@ def _spelt_by_initials(acronym: str, answer: Answer, *, whole_words: bool) -> li
             continue
         for place in places:
             run = [at for at in range(place, place + len(acronym) + 1) if answer.word(at) not in ("of", "and")]
-            words = [answer.word(at) for at in run[: len(acronym)]]
-            if "".join(word[0] for word in words) == acronym and answer.capitalised.issuperset(words):
+            names = [answer.word(at) for at in run[: len(acronym)]]
+            if "".join(word[0] for word in names) == acronym and answer.capitalised.issuperset(names):
                 spans.append(Span(place, run[len(acronym) - 1]))
     return spans
 
