@@ -9,6 +9,7 @@ from evalrun.scoring.folding import Folded, fold
 from evalrun.scoring.patterns import pattern
 from evalrun.scoring.reference.units import CARDINALS
 from evalrun.scoring.refusals import declining_clauses, only_declines
+from evalrun.scoring.terms import find
 from evalrun.scoring.tokens import Memo, is_content, key, plain, split
 from evalrun.scoring.vocabulary import DISCOURSE_WORDS
 
@@ -41,9 +42,12 @@ class Grounding:
     sentences: list[Sentence]
 
 
-def grounding(question: str, answer: str, passages: Sequence[str]) -> Grounding | None:
-    """None for a refusal, for an answer that claims nothing, and with no passage."""
-    if not any(map(str.strip, passages)) or only_declines(answer):
+def grounding(question: str, answer: str, passages: Sequence[str], refusals: Sequence[str] = ()) -> Grounding | None:
+    """None for a refusal, for an answer that claims nothing, and with no passage.
+
+    `refusals` are the user's own wordings of one.
+    """
+    if not any(map(str.strip, passages)) or only_declines(answer) or (refusals and find(refusals, [fold(answer)])):
         return None
     claims = list(_claims(answer))
     if not claims:

@@ -63,17 +63,19 @@ _CUE = pattern(
     r"|niet|geen|не|bilmi|لا |ليس|[不无無没沒未]|ません|습니다"
 )
 _REACH = 70
+_LONGEST_CUE = 10
 _BARE = pattern(
     r"(?:sorry,? )?(?:unknown|unanswerable|no answer|no idea|not sure|n/a|not (?:found|known|specified|mentioned))\.?"
 )
 _SENTENCE_END = r"(?<!\b[a-z])(?<!\b[dm]r)[.!?؟](?= |$|')|[。;]"
 _CONTRAST = r"\b(?:but|however|although|though|that said|aber|jedoch|mais|cependant|pero|sin embargo|но|لكن)\b|但|不过"
 _CLAUSE_END = pattern(rf"{_SENTENCE_END}|{_CONTRAST}|, (?:i|it|you|so|please|maybe|perhaps|probably)\b")
-_SENTENCE = pattern(_SENTENCE_END)
+_STATEMENT_END = pattern(rf"{_SENTENCE_END}|{_CONTRAST}")
 _GOES_ON = pattern(rf"(?:{_CONTRAST})(?!.{{0,60}}\b(?:contact|reach out|help|assist|ask|let me know))")
 _DISCLAIMER = pattern(r"real-time|personal (?:opinion|belief|preference|experience|feeling)|opinions|browse|latest")
 _PREAMBLE = pattern(
     rf"sorry|apolog|unfortunately|thank|question|\b(?:hi|hello|hmm|an ai|searched|looked|checked)\b|{_SOURCE}"
+    r"|afraid|wish|understand|like to|love to|happy to"
     r"|leid|entschuldig|désolé|siento|desculp|извин|[آا]سف|عذرا|抱歉|对不起|申し訳|すみません|죄송"
 )
 _LONGEST_OPENING = 400
@@ -93,12 +95,12 @@ def declining_clauses(text: Folded) -> Iterator[Declining]:
         return
     searched = declined_to = 0
     while cue := _CUE.search(text, searched):
-        if declined := _DECLINES.search(text, max(declined_to, cue.start() - _REACH), cue.end() + _REACH):
+        if declined := _DECLINES.search(text, max(declined_to, cue.start() - _REACH), cue.end() + 2 * _REACH):
             ending = _CLAUSE_END.search(text, declined.end())
             searched = declined_to = ending.start() if ending else len(text)
             yield Declining(declined[0], declined.start(), searched)
         else:
-            searched = cue.end()
+            searched = cue.end() + _REACH - _LONGEST_CUE
 
 
 def refusal_in(answer: str, phrases: Sequence[str] = ()) -> str | None:
@@ -120,8 +122,8 @@ def only_declines(answer: str) -> bool:
 def _opening_refusal(text: Folded) -> Declining | None:
     """A caveat after an answer is no refusal, and nor is a disclaimer before one."""
     for clause in declining_clauses(text):
-        *earlier, _ = _SENTENCE.split(text[: clause.start])
-        if clause.start > _LONGEST_OPENING or not all(map(_PREAMBLE.search, earlier)):
+        *earlier, _ = _STATEMENT_END.split(text[: clause.start])
+        if clause.start > _LONGEST_OPENING or not all(map(_PREAMBLE.search, filter(str.strip, earlier))):
             return None
         if not (_DISCLAIMER.search(text, clause.start, clause.end) and _GOES_ON.search(text, clause.end)):
             return clause

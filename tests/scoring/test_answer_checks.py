@@ -146,7 +146,8 @@ def test_both_refusal_rates_come_unasked(project):
 
 def test_a_product_has_its_own_phrases(project):
     recorded(project, REFUSALS, oracles=[{"type": "refusal", "config": {"phrases": ["fetch a colleague"]}}])
-    assert project.results().metric("refusalRate") == 1
+    outcome = project.results("--metric", "groundedness")
+    assert (outcome.metric("refusalRate"), outcome.metric("groundedness")) == (1, 1)
     recorded(project, REFUSALS, oracles=[{"type": "refusal", "config": {"phrases": "colleague"}}])
     outcome = project.run("suite")
     assert outcome.code == 2

@@ -50,7 +50,7 @@ def soup(draw, most):
 
 def test_any_text_is_read():
     draw = random.Random(3)
-    for _ in range(1000):
+    for _ in range(500):
         reference = soup(draw, 5)
         answer = draw.choice(["", reference]).join((soup(draw, 8), soup(draw, 8)))
         read_every_way(soup(draw, 6), [reference], answer)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from evalrun.scoring.reference.grading import grade
+from evalrun.scoring.reference.grading import grade, is_long
 
 AMOUNTS = [
     (

@@ -2,6 +2,7 @@
 
 from evalrun.base.text import excerpt, plural
 from evalrun.contracts.oracle import Oracle, OracleContext
+from evalrun.drivers.question_answering.refusal import Refusal, own_phrases
 from evalrun.records.metrics import MetricSpec
 from evalrun.records.suite import Case
 from evalrun.records.trial import Check, Output
@@ -24,9 +25,12 @@ class Groundedness(Oracle):
         from evalrun.scoring.groundedness import grounding
 
         self._grounding = grounding
+        entries = (entry for entry in context.options.get("oracles", ()) if entry["type"] == Refusal.name)
+        self._refusals = [phrase for entry in entries for phrase in own_phrases(entry.get("config", {}))]
 
     async def check(self, case: Case, output: Output) -> Check | None:
-        grounded = self._grounding(case.input, self.reported(output, "answer"), output.get("context") or ())
+        answer, passages = self.reported(output, "answer"), output.get("context") or ()
+        grounded = self._grounding(case.input, answer, passages, self._refusals)
         if grounded is None:
             return None
         unsupported = [sentence for sentence in grounded.sentences if not sentence.is_supported]
