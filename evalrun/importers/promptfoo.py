@@ -13,7 +13,7 @@ from evalrun.base.jsonio import Json
 from evalrun.base.schema import as_json
 from evalrun.importers.new_suite import NewSuite
 from evalrun.importers.promptfoo_checks import Expectations, filled_in, from_cell, text_of
-from evalrun.importers.source import read_source
+from evalrun.importers.source import as_list, read_source
 from evalrun.loading import usual_names as usual
 from evalrun.loading.decoding import Warn, read_text, shown
 
@@ -45,12 +45,8 @@ def _mapping(value: Any) -> Json:
     return value if isinstance(value, dict) else {}
 
 
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value] * (value is not None)
-
-
 def _merged(default: Json, test: Json) -> Json:
-    merged = default | test | {"assert": [*_listed(default.get("assert")), *_listed(test.get("assert"))]}
+    merged = default | test | {"assert": [*as_list(default.get("assert")), *as_list(test.get("assert"))]}
     return merged | {
         key: _mapping(default.get(key)) | _mapping(test.get(key)) for key in ("metadata", "options", "vars")
     }
@@ -82,7 +78,7 @@ class _Reader:
             self.suite.keys["title"] = str(config["description"])
 
     def tests(self, written: Any, place: str) -> Iterator[tuple[str, Json]]:
-        for index, entry in enumerate(_listed(written)):
+        for index, entry in enumerate(as_list(written)):
             at = f"{place}[{index}]" if isinstance(written, list) else place
             if isinstance(entry, dict) and "path" not in entry:
                 yield at, entry
@@ -138,7 +134,7 @@ class _Reader:
     def _add_case(self, test: Json, variables: Json, place: str) -> None:
         checks = Expectations(variables, self._text, lambda what: self.suite.lose(what, place))
         for assertion in test["assert"]:
-            for each in _listed(self._resolved(assertion)):
+            for each in as_list(self._resolved(assertion)):
                 checks.add(_mapping(each))
         if not checks.expected:
             self.suite.lose("a test that is left with nothing to check", place)
@@ -168,7 +164,7 @@ class _Reader:
         if names or len(variables) == 1:
             chosen = (names or list(variables))[0]
             return text_of(variables[chosen]), {name: value for name, value in variables.items() if name != chosen}
-        prompts = _listed(self._config.get("prompts"))
+        prompts = as_list(self._config.get("prompts"))
         if len(prompts) == 1 and isinstance(prompts[0], str):
             is_file = re.fullmatch(r"file://.*|\S+\.\w+", prompts[0])
             template = self._text(prompts[0]) if is_file else prompts[0]

@@ -6,6 +6,7 @@ from typing import Any
 
 from evalrun.base.jsonio import Json, to_text
 from evalrun.base.schema import as_json, as_text
+from evalrun.importers.source import as_list
 
 _PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 # In a table: `contains: Paris`, `similar(0.8): Paris`, `is-json`. Any other text is an `equals`.
@@ -54,7 +55,7 @@ class Expectations:
         if assertion.get("transform") or as_json(assertion.get("weight")) == 0:
             self._lose("an assertion with a transform, or with the weight 0")
         elif kind == "assert-set" and as_json(assertion.get("threshold")) in (None, 1):
-            for inner in assertion.get("assert") or ():
+            for inner in as_list(assertion.get("assert")):
                 self.add(inner if isinstance(inner, dict) else {})
         elif kind == "is-refusal":
             self.expected["unanswerable"] = True
@@ -85,7 +86,7 @@ class Expectations:
     def _texts(self, value: Any) -> list[str]:
         """Empty unless each value can be had without running anything."""
         texts = []
-        for item in value if isinstance(value, list) else [value]:
+        for item in as_list(value):
             text = None if item is None or isinstance(item, dict | list) else text_of(item)
             if text and text.startswith("file://"):
                 text = self._read_file(text)

@@ -8,6 +8,7 @@ from evalrun.base.errors import UsageError
 from evalrun.base.jsonio import Json, to_text
 from evalrun.base.schema import as_json, as_text
 from evalrun.importers.new_suite import NewSuite
+from evalrun.importers.source import as_list
 from evalrun.loading import usual_names as usual
 from evalrun.loading.list_cells import parse_list, parse_literal, split_names
 
@@ -137,8 +138,7 @@ class _Reader:
             is_joined = self._suite.kind == "DeepEval" and not value.startswith(("['", '["', "[]"))
             listed = value.split("|") if is_joined else parse_list(value)
             value = [value] if listed is None else listed
-        items = value if isinstance(value, list) else [value]
-        return [to_text(as_json(item)) for item in items if item not in (None, "")]
+        return [to_text(as_json(item)) for item in as_list(value) if item not in (None, "")]
 
     def _note_texts(self, texts: list[str], ids: list[str]) -> None:
         for index, text in enumerate(texts):
@@ -179,6 +179,6 @@ def _rubric(fields: Json) -> str:
     if isinstance(expectations, str):
         expectations = parse_literal(expectations)
     if isinstance(expectations, dict):
-        lines += [f"The answer must: {line}" for line in expectations.get("must") or ()]
-        lines += [f"The answer must not: {line}" for line in expectations.get("must_not") or ()]
+        lines += [f"The answer must: {line}" for line in as_list(expectations.get("must"))]
+        lines += [f"The answer must not: {line}" for line in as_list(expectations.get("must_not"))]
     return "\n".join(lines)

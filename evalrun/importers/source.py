@@ -42,6 +42,13 @@ def read_source(file: Path, warn: Warn) -> list[tuple[str, Json]]:
     return records
 
 
+def as_list(value: Any) -> list[Any]:
+    """For a field that may hold nothing, one value or several."""
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
+
+
 def _is_by_column(document: Any) -> bool:
     """As pandas saves JSON unless told otherwise, and as a dict of lists."""
     if not isinstance(document, dict) or not (inputs := usual.columns_called(usual.INPUT, document)):

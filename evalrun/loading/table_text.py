@@ -87,14 +87,19 @@ class Header(NamedTuple):
 
 
 def find_header(rows: Iterable[Row], columns: Columns) -> Header:
-    """The first of the top rows that has the most known names."""
+    """The first of the top rows that has the most known names. Our own names settle a tie, as with labels above."""
     known = {squashed(name) for name in rules_of(columns).header_names()}
     candidates = [
         Header(sum(squashed(cell) in known for cell in row.cells), row)
         for row in islice(rows, _MOST_TITLE_ROWS)
         if any(row.cells)
     ]
-    return max(candidates, key=lambda header: header.matches, default=Header(0, Row(0, [])))
+    own = {squashed(name) for name in columns.known}
+
+    def rank(header: Header) -> tuple[int, int]:
+        return header.matches, sum(squashed(cell) in own for cell in header.row.cells)
+
+    return max(candidates, key=rank, default=Header(0, Row(0, [])))
 
 
 def rules_of(columns: Columns) -> TableColumns:

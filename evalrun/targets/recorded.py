@@ -10,7 +10,7 @@ from pydantic import Field
 from evalrun.base.errors import TrialError, UsageError
 from evalrun.base.jsonio import Json, digest
 from evalrun.base.schema import Name, NonNegative, OpenModel, as_json, as_text
-from evalrun.contracts.requests import Request
+from evalrun.contracts.requests import QuestionRequest, Request
 from evalrun.contracts.target import Readiness, Target, TargetContext
 from evalrun.loading.documents import is_table, parse_record_lines, parse_records, validated
 from evalrun.loading.usual_names import id_from_input, plain_input
@@ -20,7 +20,7 @@ from evalrun.replies.specs import ReplySpec
 from evalrun.runtime.log import TrialLog
 from evalrun.targets.recorded_lines import RecordedColumns, RecordedColumnsSpec
 
-_NOT_OUTPUT = ("id", "input", "suite", "cell", "repeat", "latencyMs", "history", "vars")
+_NOT_OUTPUT = ("id", "input", "suite", "cell", "repeat", "latencyMs")
 
 
 class RecordedSpec(ReplySpec):
@@ -137,19 +137,29 @@ class RecordedTarget(Target):
 
 
 def _could_answer(line: Line, request: Request) -> bool:
-    """A line with an id belongs to the case of that id, unless the cases have none of their own."""
+    """A line with an id is for the case of that id, unless cases have none. Its history and vars must be the case's."""
     if line.has_id and not request.case_id.startswith(id_from_input(request.input)):
         return False
-    written = {key: as_json(line.fields[key]) for key in ("history", "vars") if line.fields.get(key) is not None}
-    variables = {key: value for key, value in line.fields.items() if key.startswith("vars.")}
-    sent = getattr(request, "vars", {})
-    return all(value == getattr(request, key, value) for key, value in written.items()) and all(
-        str(value) == str(sent.get(key.removeprefix("vars."))) for key, value in variables.items()
-    )
+    if not isinstance(request, QuestionRequest):
+        return True
+    sent = {"history": request.history, "vars": request.vars}
+    sent |= {f"vars.{name}": value for name, value in request.vars.items()}
+    stated = [key for key, value in line.fields.items() if _is_request_key(key) and value is not None]
+    return all(key in sent and _same(line.fields[key], sent[key]) for key in stated)
+
+
+def _is_request_key(key: str) -> bool:
+    return key in ("history", "vars") or key.startswith("vars.")
+
+
+def _same(written: Any, sent: Any) -> bool:
+    """A table's 7 may have been sent as a number or as text."""
+    return bool(as_json(written) == sent or written == sent)
 
 
 def _output(line: Line) -> Json:
-    return {key: as_json(value) for key, value in line.fields.items() if key not in _NOT_OUTPUT and value is not None}
+    keys = [key for key in line.fields if key not in _NOT_OUTPUT and not _is_request_key(key)]
+    return {key: as_json(line.fields[key]) for key in keys if line.fields[key] is not None}
 
 
 def _as_decision(output: Json) -> Json:

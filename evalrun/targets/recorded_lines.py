@@ -66,12 +66,13 @@ class RecordedColumns(TableColumns):
 
     def from_json(self, line: Json, place: str) -> Json:
         """Lines mostly have the same keys, so what those mean is worked out once."""
+        line = {key: value for key, value in line.items() if key == "_id" or not key.startswith("_")}
         keys = tuple(line)
         if keys not in self._by_keys:
             chosen = {key: name for key, name in self._chosen.items() if usual.columns_called([name], keys)}
             self._by_keys[keys] = self._meanings(keys, place, chosen, is_strict="id" not in keys)
         meanings = self._by_keys[keys]
-        record = {key: value for key, value in line.items() if key not in meanings and key[:1] != "_"}
+        record = {key: value for key, value in line.items() if key not in meanings}
         record |= {name: line[key] for key, name in meanings.items()}
         return _with_passages(record)
 
@@ -105,7 +106,7 @@ class RecordedColumns(TableColumns):
         """Other fields are welcome, but a misspelt "cell" would serve this line to every cell."""
         ours = (*_PLACING, "answers") if self._kind == "decision" else _OUR_KEYS
         for name in others:
-            match = None if name.startswith("_") else nearest(name, ours, cutoff=0.8)
+            match = None if name == "_id" else nearest(name, ours, cutoff=0.8)
             if match and match not in present and match not in self._chosen:
                 raise UsageError(f'{place}: unknown key "{name}". Did you mean "{match}"?')
 

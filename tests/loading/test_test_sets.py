@@ -115,6 +115,11 @@ def test_a_table_that_ran_before_keeps_its_meaning(read, check, options, expecte
     assert '"reference" is only kept as metadata' in notes
 
 
+def test_labels_above_our_header_stay_a_title(read):
+    (case,), _ = read("ID,Question,Expected answer\nid,input,answerMustMention\na,Who?,Marta")
+    assert case.expected == {"answerMustMention": ["Marta"]}
+
+
 def test_every_key_of_a_case_has_a_column(read):
     header = ("question", "answerMustMention", "expected.answer", "expected.documents", "group", "history", "vars.f")
     turns = [{"role": "human", "content": "Hi"}]

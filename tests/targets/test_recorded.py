@@ -52,7 +52,7 @@ def test_a_line_is_never_given_to_the_wrong_case(project):
     turns = [{"role": "user", "content": "Hi"}]
     cases = [question("twice", "A?"), question("other", "B?"), question("later", "C?") | {"history": turns}]
     cases.append({"input": "D?", "expected": {"answer": "Marta"}})
-    lines = [{"input": "A?", "answer": "Marta"}, {"input": "A?", "answer": "Jonas"}]
+    lines = [{"input": "A?", "answer": "Marta", "_cell": "a comment"}, {"input": "A?", "answer": "Jonas"}]
     lines += [{"id": "x", "input": "B?", "answer": "Marta"}, {"id": "y", "input": "D?", "answer": "Marta"}]
     lines += [{"input": "C?", "history": [], "answer": "Jonas"}, {"input": "C?", "history": turns, "answer": "Marta"}]
     outcome = run(project, "o.jsonl", lines, cases)

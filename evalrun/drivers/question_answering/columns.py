@@ -73,14 +73,14 @@ class QuestionColumns(TableColumns):
 
     def assign_keys(self, keys: Sequence[str], place: str, *, has_expected: bool) -> dict[str, str] | None:
         """None for records in our own form, in which an unknown key is a mistake."""
-        foreign = [key for key in keys if key not in ("id", "_id", "input") and (key != "expected" or not has_expected)]
+        if "id" in keys:
+            keys = [key for key in keys if key != "_id"]
+        foreign = [key for key in keys if key not in ("id", "input") and (key != "expected" or not has_expected)]
         names = [*usual.ID, *usual.INPUT]
         if not has_expected:
             names += [*usual.REFERENCE, *usual.DOCUMENTS, *_BARE_ANSWER, *_CHECKS]
         if not (self._is_mapped or usual.columns_called(names, foreign) or _expected_columns(keys) or _vars(keys)):
             return None
-        if "id" in keys:
-            keys = [key for key in keys if key != "_id"]
         return self._understood(keys, place, self._named(keys, place, _JSON_ONLY + ("expected",) * has_expected))
 
     def _as_before(self, header: Sequence[str], place: str) -> dict[str, str]:
