@@ -76,7 +76,7 @@ class _Body(httpx.AsyncByteStream):
     def __init__(self, response: aiohttp.ClientResponse) -> None:
         self._response = response
 
-    def __aiter__(self) -> Self:  # type: ignore[override]
+    def __aiter__(self) -> Self:
         return self
 
     async def __anext__(self) -> bytes:
