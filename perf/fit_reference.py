@@ -10,8 +10,8 @@ from graded import SETS, GradedAnswer, graded_answers
 from sklearn.linear_model import LogisticRegression
 
 from evalrun.scoring.reference.evidence import Evidence
+from evalrun.scoring.reference.exchange import Answer, Question
 from evalrun.scoring.reference.likelihood import Features, features
-from evalrun.scoring.reference.mentions import Answer, Question
 from evalrun.scoring.reference.objections import objection
 from evalrun.scoring.reference.wanted import readings
 

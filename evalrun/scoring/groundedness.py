@@ -76,21 +76,26 @@ class _Sources:
     def __init__(self, passages: Sequence[str], claims: Sequence[list[str]]) -> None:
         words = {word for keys in claims for word in keys}
         pairs = {pair for keys in claims for pair in pairwise(keys)}
-        pairs |= {(second, first) for first, second in pairs}
         self._words: set[str] = set()
-        self._pairs: set[tuple[str, str]] = set()
+        self._unfound = pairs | {(second, first) for first, second in pairs}
         for passage in passages:
             keys = _kept_keys(passage) if len(passage) <= _LONGEST_KEPT else _keys(fold(passage))
-            self._words |= words.intersection(keys)
-            for distance in range(1, _REACH + 1):
-                self._pairs |= pairs.intersection(zip(keys, keys[distance:], strict=False))
+            shared = words.intersection(keys)
+            self._words |= shared
+            if any(one in shared and other in shared for one, other in self._unfound):
+                self._find_pairs(keys)
+
+    def _find_pairs(self, keys: list[str]) -> None:
+        for distance in range(1, _REACH + 1):
+            found = self._unfound.intersection(zip(keys, keys[distance:], strict=False))
+            self._unfound -= found | {(second, first) for first, second in found}
 
     def support(self, text: str, keys: list[str], question: str) -> Sentence:
         """The mean of the shares of its words and of its pairs that are found. An unknown number halves it."""
         unknown = [word for word in keys if word not in self._words]
         support = 1 - len(unknown) / len(keys)
         if len(keys) > 1:
-            pairs = sum((one, other) in self._pairs or (other, one) in self._pairs for one, other in pairwise(keys))
+            pairs = sum(pair not in self._unfound for pair in pairwise(keys))
             support = (support + pairs / (len(keys) - 1)) / 2
         numbers = [word for word in dict.fromkeys(unknown) if word[-1].isdigit()]
         if numbers:

@@ -18,6 +18,7 @@ NEGATIONS = words(
     """not no never neither nor non without none nothing unable nicht kein keine keinen keiner nie ohne pas jamais
     aucun aucune sans nunca nao niet geen не нет без ليس ليست لا لم لن غير 不"""
 )
+AUXILIARIES = words("is are was were do does did can could will may has have")
 OR = words("or oder ou или او 或")
 AND = words("and & und et y и و 和")
 HEDGES = words("maybe perhaps possibly either might guess guesses vielleicht peut quizas")

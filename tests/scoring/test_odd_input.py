@@ -11,15 +11,15 @@ from evalrun.scoring.places import places
 from evalrun.scoring.reference.grading import grade
 from evalrun.scoring.refusals import refusal_in
 from evalrun.scoring.terms import find, fold, near_miss
+from evalrun.scoring.vocabulary import words
 
 PIECES = [
-    *"0 1 5 12 007 2031 1,250 1.10 .5 3/4 1/0 24:00 9999999999 ½ - $ € % ( ) [ ] [3] , . ; : ? ' & / * ` ~~ _ \n".split(
-        " "
-    ),
-    *"a an and or not no non- yes maybe half one twenty hundred million first st May Mon pm days per minus".split(),
-    *"Paris Marta Holm U.S. Dr. II İ ı ß 北京 或 不 لا ٣ ² \u0301 \u200b \ud800 😀 a@b.co".split(),
-    *(" ", " ", " ", "I don't know", "and a half"),
+    *words("0 1 5 12 007 2031 1,250 1.10 .5 3/4 1/0 24:00 9999999999 ½ - $ € % ( ) [ ] [3] , . ; : ? ' & / * ` ~~ _"),
+    *words("a an and or not no non- yes maybe half one twenty hundred million first st May Mon pm days per minus"),
+    *words("Paris Marta Holm U.S. Dr. II İ ı ß 北京 或 不 لا ٣ ² \u0301 \u200b \ud800 😀 a@b.co"),
+    *(" ", "\n", "I don't know", "and a half"),
 ]
+PIECES.sort()
 REFERENCES = [
     "Marta Holm",
     "30 days",

@@ -218,6 +218,12 @@ YES_AND_NO = [
         ["Yes, you have two weeks.", "You can cancel within 14 days.", "Yes."],
         ["No, not within 14 days.", "Yes, within 30 days."],
     ),
+    (
+        "Can sale items be returned?",
+        "Sale items cannot be returned.",
+        ["No.", "They cannot."],
+        ["Yes, they can be returned."],
+    ),
     ("Kann ich stornieren?", "Nein", ["Nein, leider nicht."], ["Ja, das geht."]),
 ]
 NAMES = [
@@ -237,6 +243,10 @@ NAMES = [
     ("Who won?", "Marta Holm", ["marta holm"], ["ingrid holm", "It was Ingrid Holm, the sister of Marta."]),
     ("Who makes it?", "General Cable", ["General Cable Inc."], ["Western Cable"]),
     ("Where is the office?", "Salem, Oregon", ["In Salem."], ["In Portland, Oregon."]),
+    ("Who signed it?", "Daniel Holm", ["Dan Holm"], ["Danielle Holm", "Daniela Holm"]),
+    ("Who signed it?", "Christian Holm", ["Chris Holm"], ["Christina Holm"]),
+    ("Which language?", "Java", ["It is written inJava."], ["JavaScript"]),
+    ("Which song?", "I Can't Say No", ["The song is I Can't Say No."], ["The song is Oklahoma."]),
     ("Who found it?", "Röntgen", ["Rontgen", "Roentgen", "Wilhelm RÖNTGEN's team"], ["Rutherford"]),
     ("Where is the depot?", "Philadelphia", ["Philadelpia", "Philadlephia"], ["Philippines"]),
     ("Which country?", "Austria", ["In Austria."], ["Australia"]),

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
 
-from evalrun.scoring.reference.mentions import MOST_MENTIONS, Answer, Span, mentions
+from evalrun.scoring.reference.exchange import Answer
+from evalrun.scoring.reference.mentions import MOST_MENTIONS, Span, mentions
 from evalrun.scoring.reference.negation import is_denied
 from evalrun.scoring.reference.quantities import Quantity, is_ordinal
 from evalrun.scoring.reference.wanted import Part, Wanted
@@ -117,16 +118,15 @@ class Evidence:
                 continue
             # A name that is found elsewhere is someone else's: "Venus Williams, the sister of Serena".
             is_lost = before in self.missing or (before in self.news and are_names and not is_address)
-            if is_lost and (word := self._word_beside([span.first for span in self.found.get(after, ())], -gap)):
+            if is_lost and (word := self._word_beside(after, -gap)):
                 replaced[before] = word
-            if after in self.missing and (
-                word := self._word_beside([span.last for span in self.found.get(before, ())], gap)
-            ):
+            if after in self.missing and (word := self._word_beside(before, gap)):
                 replaced[after] = word
         return replaced
 
-    def _word_beside(self, places: list[int], step: int) -> str:
-        """At the first place, unless the reference's own word stands beside any. A step of two is over a comma."""
+    def _word_beside(self, part: Part, step: int) -> str:
+        """At its first mention, unless the reference's own word stands beside any. A step of two is over a comma."""
+        places = [span.first if step < 0 else span.last for span in self.found.get(part, ())]
         if abs(step) > 1:
             places = [place for place in places if self.answer.word(place + step // 2) == ","]
         beside = [place + step for place in places]

@@ -8,11 +8,11 @@ from evalrun.scoring.folding import count_unspaced
 from evalrun.scoring.patterns import pattern
 from evalrun.scoring.reference import polarity
 from evalrun.scoring.reference.evidence import Evidence
+from evalrun.scoring.reference.exchange import Answer, Question
 from evalrun.scoring.reference.likelihood import likelihood
-from evalrun.scoring.reference.mentions import Answer, Question
 from evalrun.scoring.reference.objections import objection, other_quantity
 from evalrun.scoring.reference.wanted import readings
-from evalrun.scoring.refusals import only_declines
+from evalrun.scoring.refusals import declining_clauses, only_declines
 from evalrun.scoring.terms import find, fold, quoted
 
 # Above one half, since passing a wrong answer is the worse mistake.
@@ -49,7 +49,7 @@ def grade(question: str, references: Sequence[str], answer: str) -> Grade:
     failures = []
     close_pass = None
     for reference in references:
-        graded = _against_long(reference, read) if is_long(reference) else _against(reference, read)
+        graded = _against(reference, read)
         if not graded.passed:
             failures.append(graded)
         elif graded.close:
@@ -62,25 +62,21 @@ def grade(question: str, references: Sequence[str], answer: str) -> Grade:
 _read_question = lru_cache(maxsize=1024)(Question)
 
 
-def _against_long(reference: str, answer: Answer) -> Grade:
-    if fold(reference) == fold(answer.written):
-        return Grade(True, "the answer is the reference, word for word")
-    return Grade(False, "the reference is too long to compare without a judge", close=True, needs_judge=True)
-
-
 def _against(reference: str, answer: Answer) -> Grade:
+    if reference.strip().casefold() == answer.verbatim:
+        return Grade(True, "the answer is the reference, word for word")
+    if is_long(reference):
+        return Grade(False, "the reference is too long to compare without a judge", close=True, needs_judge=True)
     if answer.refusal and only_declines(reference):
         return Grade(True, "the answer declines, as the reference does")
     forms = readings(reference)
+    # A symbol has no words to compare, and a title such as "I Can't Say No" would be taken for a refusal.
+    is_literal = not forms or (answer.admits_ignorance and any(declining_clauses(forms[0].tokens.text)))
+    if is_literal and find(reference, [fold(answer.written)]):
+        return Grade(True, f"the answer says {quoted(reference)}", (reference,))
     if not forms:
-        # Such as "%" or an emoji.
-        is_there = find(reference, [answer.text]) is not None
-        return (
-            Grade(True, f"the answer has {quoted(reference)}", (reference,))
-            if is_there
-            else _missing(reference, answer)
-        )
-    if opening := polarity.opening_of(reference, forms[0].tokens.text):
+        return _missing(reference, answer)
+    if opening := polarity.opening_of(reference, forms[0].tokens.text, answer.question):
         return _yes_or_no(reference, opening, answer)
     return _by_words(reference, answer)
 

@@ -65,7 +65,7 @@ class _Sentence:
         own = next(item for item in items if not self._evidence.places.isdisjoint(item))
         if self._stands_beside_or(own, items):
             return self._are_alternatives(own, rivals, items)
-        return self._is_bare_list(own, rivals, items)
+        return self._is_bare_list(rivals, items)
 
     def _items(self) -> list[Item]:
         items: list[Item] = [[]]
@@ -101,9 +101,9 @@ class _Sentence:
         longest = len(self._evidence.wanted.parts) + (shape == "name")
         return all(len(item) <= longest for item in items)
 
-    def _is_bare_list(self, own: Item, rivals: list[Item], items: list[Item]) -> bool:
-        answer, shape = self._answer, self._shape(own)
-        if any(len(item) > _MOST_WORDS_IN_A_GUESS or self._shape(item) != shape for item in items):
+    def _is_bare_list(self, rivals: list[Item], items: list[Item]) -> bool:
+        answer = self._answer
+        if any(len(item) > _MOST_WORDS_IN_A_GUESS for item in items) or len(set(map(self._shape, items))) > 1:
             return False
         if self._doubts() > 1:
             return True

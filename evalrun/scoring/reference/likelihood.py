@@ -25,13 +25,13 @@ class Features(NamedTuple):
 
 # From perf/fit_reference.py.
 WEIGHTS = Features(
-    constant=-0.11,
-    share_found=0.89,
-    last_found=0.75,
-    first_found=0.71,
-    pair_found=0.59,
-    share_of_answer=0.48,
-    comes_late=-0.19,
+    constant=0.24,
+    share_found=0.48,
+    last_found=0.74,
+    first_found=0.76,
+    pair_found=0.54,
+    share_of_answer=0.45,
+    comes_late=-0.17,
 )
 
 

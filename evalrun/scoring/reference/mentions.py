@@ -1,13 +1,10 @@
 """Where an answer mentions each part of a reference."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
-from evalrun.scoring.folding import Folded, fold
-from evalrun.scoring.patterns import pattern
-from evalrun.scoring.reference.amounts import quantities_in
+from evalrun.scoring.reference.exchange import Answer
 from evalrun.scoring.reference.quantities import Date, Quantity, is_ordinal, is_vaguer
 from evalrun.scoring.reference.spelling import (
     is_derived,
@@ -16,108 +13,18 @@ from evalrun.scoring.reference.spelling import (
     is_variant,
     is_with_affixes,
     takes_affixes,
-    with_negations_apart,
 )
 from evalrun.scoring.reference.wanted import Part, Wanted
-from evalrun.scoring.refusals import declining_clauses, refusal_in
-from evalrun.scoring.tokens import Tokens, is_content, key
-from evalrun.scoring.vocabulary import FUNCTION_WORDS, SAME_WORDS, words
+from evalrun.scoring.tokens import key
+from evalrun.scoring.vocabulary import FUNCTION_WORDS, SAME_WORDS
 
 # More mentions than these of one word tell nothing new, and would cost time.
 MOST_MENTIONS = 20
-_RUN_TOGETHER = pattern(r"([A-Z])(?<=[a-z]{2}[A-Z])(?=[a-z])")
-_ASKS_FOR_QUANTITY = pattern(
-    r"\b(?:how (?:long|much|many|often|soon|old|far|fast|quickly|large|big)|when|wie (?:lange|viele?)|wann|combien"
-    r"|what(?:'s| is| are)?(?: \w+){0,3} (?:time|date|year|price|cost|fee|limit|deadline|rate|number|hours))\b"
-)
-_ASKS_WHAT_IS_NOT = words("not never forbidden prohibited banned excluded avoid against")
-_ASKS_WHEN = pattern(r"\b(?:when|year|date|wann|quand)\b")
-_ASKS_FOR_HISTORY = pattern(r"\bwhen (?:did|was|were)\b|\b(?:what|which) (?:year|month)\b")
-_YEAR_AND_FOOTNOTE = pattern(r"((?:1[5-9]|20)\d\d)(?<![\d$#]\d{4})[1-9]{1,3}(?=[.,](?!\d))")
-_ENUMERATOR = pattern(r"(?<!\S)(\d\d?)[.)] ")
 
 
 class Span(NamedTuple):
     first: int
     last: int
-
-
-class Question:
-    def __init__(self, written: str) -> None:
-        self.tokens = Tokens(fold(with_negations_apart(written)))
-        self.keys = frozenset(self.tokens.keys)
-        self.is_negative = not _ASKS_WHAT_IS_NOT.isdisjoint(self.tokens.words)
-        self.asks_for_quantity = _ASKS_FOR_QUANTITY.search(self.tokens.text) is not None
-        self.asks_when = _ASKS_WHEN.search(self.tokens.text) is not None
-
-    def holds(self, part: Part) -> bool:
-        if part.quantity:
-            return any(quantity.says(part.quantity) for quantity in self.quantities)
-        return part.key in self.keys
-
-    @cached_property
-    def quantities(self) -> list[Quantity]:
-        return quantities_in(self.tokens)
-
-
-class Answer(Tokens):
-    """What an answer asserts: without the question said back, and without what it says that it does not know."""
-
-    def __init__(self, written: str, question: Question) -> None:
-        whole = fold(_as_one_line(_pulled_apart(written, question)))
-        kept, at = [], 0
-        for clause in declining_clauses(whole):
-            kept.append(whole[at : clause.start])
-            at = clause.end
-        text = ";".join([*kept, whole[at:]])
-        asked = question.tokens.text.rstrip("?. ")
-        if asked and text.startswith(f"{asked}?"):
-            text = text[len(asked) + 1 :]
-        asserted = whole
-        if text != whole:
-            asserted = Folded(text)
-            asserted.written = whole.written
-        super().__init__(asserted)
-        self.written, self.question = written, question
-        self.refusal = refusal_in(written) if kept else None
-
-    @cached_property
-    def quantities(self) -> list[Quantity]:
-        return quantities_in(self)
-
-    @cached_property
-    def news(self) -> list[int]:
-        """The places of the words that carry meaning and are not in the question."""
-        asked = self.question.keys
-        return [place for place, word in enumerate(self.words) if self.keys[place] not in asked and is_content(word)]
-
-    @cached_property
-    def by_initial(self) -> dict[str, dict[str, list[int]]]:
-        """The places of each word, under its first letter."""
-        found: dict[str, dict[str, list[int]]] = {}
-        for place, word in enumerate(self.words):
-            found.setdefault(word[0], {}).setdefault(word, []).append(place)
-        return found
-
-
-def _pulled_apart(written: str, question: Question) -> str:
-    """Text that has lost its markup runs together: "byMarta Holm in 19831." had a link and a footnote."""
-    if question.asks_when:
-        written = _YEAR_AND_FOOTNOTE.sub(r"\1", written)
-    return with_negations_apart(_RUN_TOGETHER.sub(r" \1", written))
-
-
-def _as_one_line(written: str) -> str:
-    """Line breaks and the numbers of a list become semicolons."""
-    if "2. " in written or "2) " in written:
-        pieces, at, expected = [], 0, 1
-        for marker in _ENUMERATOR.finditer(written):
-            if int(marker[1]) == expected:
-                pieces.append(written[at : marker.start()])
-                at, expected = marker.end(), expected + 1
-        if expected > 2:
-            written = "; ".join([*pieces, written[at:]])
-    return written.strip().replace("\n", " ; ")
 
 
 def mentions(wanted: Wanted, answer: Answer) -> list[list[Span]]:
@@ -160,7 +67,7 @@ def _spelt_otherwise(part: Part, answer: Answer) -> list[int]:
 
 def _vaguer_dates(wanted: Quantity, answer: Answer) -> list[Quantity]:
     """Of an event in the past, people accept the year or the month alone, unless another day is named."""
-    if not isinstance(wanted, Date) or not _ASKS_FOR_HISTORY.search(answer.question.tokens.text):
+    if not isinstance(wanted, Date) or not answer.question.asks_for_history:
         return []
     if any(isinstance(given, Date) and not is_vaguer(given, wanted) for given in answer.quantities):
         return []

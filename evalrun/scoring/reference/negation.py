@@ -1,6 +1,7 @@
 """Whether an answer denies what it mentions."""
 
-from evalrun.scoring.reference.mentions import Answer, Span
+from evalrun.scoring.reference.exchange import Answer
+from evalrun.scoring.reference.mentions import Span
 from evalrun.scoring.reference.wanted import Wanted
 from evalrun.scoring.tokens import SENTENCE_ENDS, is_content
 from evalrun.scoring.vocabulary import NEGATIONS, words

@@ -89,9 +89,9 @@ def _has_the_opposite(evidence: Evidence) -> str | None:
             continue
         spans = [span for spans in evidence.found.values() for span in spans]
         near = {at for span in spans for at in range(max(0, span.first - 2), min(span.last + 3, len(answer.keys)))}
-        if said.isdisjoint(answer.keys[at] for at in near) and not any(
-            has_negation_near(span, answer) for span in spans
-        ):
+        # "No more than" is "under".
+        is_negated = any(has_negation_near(span, answer) for span in spans)
+        if said.isdisjoint(answer.keys[at] for at in near) and not is_negated:
             for at in sorted(near):
                 if answer.keys[at] in opposite:
                     return f'it says the opposite, "{answer.words[at]}"'

@@ -4,9 +4,9 @@ import re
 from typing import NamedTuple
 
 from evalrun.scoring.patterns import pattern
-from evalrun.scoring.reference.mentions import Answer
+from evalrun.scoring.reference.exchange import Answer, Question
 from evalrun.scoring.tokens import SENTENCE_ENDS, is_content, key
-from evalrun.scoring.vocabulary import NEGATIONS, words
+from evalrun.scoring.vocabulary import AUXILIARIES, NEGATIONS, words
 
 _YES = "yes|yeah|yep|true|correct|ja|oui|s[iíì]|sim|evet|tak|да|نعم|是的?|对|可以|はい|네|예"
 _NO = "no|nope|false|incorrect|nein|non|não|nee|hayır|hayir|nie|нет|لا|كلا|否|不是?|不可以|不能|いいえ|아니요"
@@ -17,7 +17,6 @@ _STANDING_ALONE = pattern(
     r"(?= ?(?:$|[,;:!?)。،]|\.(?! ?\d)|-(?: |you|it|we|the))| (?:you|it|we|they|i|he|she|there|that|the|but)\b)"
 )
 _BOTH = pattern(r"\b(?:yes,? (?:or|and|maybe) no|no,? (?:or|and|maybe) yes)\b|yes ?[/?] ?no\b")
-_AUXILIARIES = words("is are was were do does did can could will may has have")
 _ASSENT = words("absolutely certainly definitely sure course indeed")
 _COURTESIES = _ASSENT | words("unfortunately sorry afraid sadly")
 
@@ -27,13 +26,13 @@ class Opening(NamedTuple):
     rest: str
 
 
-def opening_of(reference: str, folded: str) -> Opening | None:
-    """For a reference that is Yes or No, and perhaps says why."""
-    opening = _OPENING.match(folded)
-    if opening is None:
-        return None
-    rest = re.split(r"[,;:!.。，،(]| [-–—]", reference, maxsplit=1)[1:]
-    return Opening(opening["yes"] is not None, "".join(rest).strip())
+def opening_of(reference: str, folded: str, question: Question) -> Opening | None:
+    """For a reference that says or implies Yes or No, and perhaps says why."""
+    if opening := _OPENING.match(folded):
+        rest = re.split(r"[,;:!.。，،(]| [-–—]", reference, maxsplit=1)[1:]
+        return Opening(opening["yes"] is not None, "".join(rest).strip())
+    is_yes = implied(Answer(reference, question)) if question.asks_yes_or_no else None
+    return None if is_yes is None else Opening(is_yes, reference)
 
 
 def says_both(answer: Answer) -> bool:
@@ -56,7 +55,7 @@ def implied(answer: Answer) -> bool | None:
     is_negative = not NEGATIONS.isdisjoint(sentence)
     own = {key(word) for word in sentence if is_content(word) and word not in NEGATIONS and word not in _COURTESIES}
     if not own:
-        is_reply = not _AUXILIARIES.isdisjoint(sentence) or not _ASSENT.isdisjoint(sentence)
+        is_reply = not AUXILIARIES.isdisjoint(sentence) or not _ASSENT.isdisjoint(sentence)
         return False if is_negative else is_reply or None
     covered = len(own & topic) / max(1, len(topic))
     if is_negative:

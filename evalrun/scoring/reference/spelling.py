@@ -9,6 +9,7 @@ from evalrun.scoring.vocabulary import FUNCTION_WORDS, NICKNAMES
 _VOWELS = frozenset("aeiouy")
 _SAME_SOUNDS = tuple(map(frozenset, ("ck", "cs", "sz", "vw", "fv", "kq", "ij", "mn")))
 _ENDINGS = frozenset(("e", "n", "s", "en", "es", "er", "em", "ern"))
+_FEMININE_ENDINGS = frozenset(("le", "la", "ine", "ina", "ette", "etta", "na", "ne", "ia", "ie"))
 _RUN_ON_WORDS = frozenset(("and", "for", "was", "who", "the", "from", "with", "after"))
 _NEGATING_PREFIX = pattern(
     r"\b(?:[Nn]on(?=[a-z]{5})|[Uu]n(?!i[tfv]|der)(?=[a-z]{2,20}(?:able|ible|ed)\b|paid|safe|necessary)"
@@ -51,8 +52,9 @@ def _is_one_slip(shorter: str, longer: str) -> bool:
         return False
     if len(longer) == len(shorter) + 1 and longer[at + 1 :] == shorter[at:]:
         is_doubled = longer[at] == longer[at - 1]
-        return is_doubled or len(shorter) >= 7 or (longer[at] in "aeiouh" and 5 <= len(shorter) > at)
-    if len(longer) != len(shorter) or at >= len(longer) - 1:
+        is_inside = at < len(shorter)
+        return is_doubled or (is_inside and len(shorter) >= (5 if longer[at] in "aeiouh" else 7))
+    if len(longer) != len(shorter) or longer[-1] != shorter[-1]:
         return False
     if longer[at + 1 :] == shorter[at + 1 :]:
         swapped = {longer[at], shorter[at]}
@@ -75,7 +77,8 @@ def is_same_first_name(one: str, other: str) -> bool:
     shorter, longer = sorted((one, other), key=len)
     if one.replace("y", "i") == other.replace("y", "i"):
         return True
-    is_short_form = longer.startswith(shorter) and (len(shorter) == 1 or len(longer) > len(shorter) + 1)
+    rest = longer.removeprefix(shorter)
+    is_short_form = rest != longer and (len(shorter) == 1 or (len(rest) > 1 and rest not in _FEMININE_ENDINGS))
     return is_short_form or NICKNAMES.get(one, one) == NICKNAMES.get(other, other)
 
 
