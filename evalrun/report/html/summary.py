@@ -50,6 +50,9 @@ def _suite(view: SuiteView) -> Markup:
         "Analysis": _panels(analysis_panels(view)),
         "Scorecards": list(scorecards(view)),
     }
+    if not (suite.race or any(effect.significant for effect in suite.effects)):
+        # With nothing found, it should not stand between the reader and the cases.
+        parts["Choosing"] = parts.pop("Choosing")
     anchors = {name: f"{view.anchor}-{name.lower()}" for name, content in parts.items() if content}
     title = tag("h2", suite.id, " ", tag("span.title", suite.title, dir="auto"))
     about = f"{wording.describe_suite(view.results, suite)} · bands and ranges are 95% intervals"
