@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from evalrun.base.text import plural
 from evalrun.records.choice import Effect, Race
-from evalrun.records.metrics import show_value
+from evalrun.records.metrics import MetricSpec, show_value
 from evalrun.report import wording
 from evalrun.report.html.figures import change_figure, widest_of
 from evalrun.report.html.markup import Markup, badge, disclosure, panel, remark, row, table, tag
@@ -33,25 +33,24 @@ def _effects(view: SuiteView) -> Markup:
     spec = view.specs[effects[0].metric]
     levels = [level for effect in effects for level in effect.levels]
     widest = widest_of(*(end for level in levels for end in (level.low, level.effect, level.high)))
-
-    def setting(effect: Effect) -> Markup:
-        verdict = badge("good", "matters") if effect.significant else badge("quiet", "no effect shown")
-        evidence = f"p = {effect.adjusted_p_value:.2g}, on {plural(effect.cases, 'case')}"
-        bars = (
-            (
-                tag("dt", level.value, dir="auto"),
-                tag("dd", change_figure(level.effect, level.low, level.high, spec, widest)),
-            )
-            for level in effect.levels
-        )
-        heading = tag("h5", effect.setting, " ", verdict, " ", tag("span.muted", evidence))
-        return tag(
-            "div.effect" + ".unsure" * (not effect.significant), heading, tag("dl.dense", bars), _interactions(effect)
-        )
-
     direction = "" if spec.higher_is_better else " Lower is better."
     about = f"{spec.label} at each level, against the mean of its setting's levels.{direction}"
-    return panel("What each setting does", tag("p.muted", about), map(setting, effects))
+    return panel("What each setting does", tag("p.muted", about), (_setting(one, spec, widest) for one in effects))
+
+
+def _setting(effect: Effect, spec: MetricSpec, widest: float) -> Markup:
+    bars = []
+    for level in effect.levels:
+        bar = change_figure(level.effect, level.low, level.high, spec, widest)
+        bars += [tag("dt", level.value, dir="auto"), tag("dd", bar)]
+    verdict = badge("good", "matters") if effect.significant else badge("quiet", "no effect shown")
+    evidence = f"p = {effect.adjusted_p_value:.2g}, on {plural(effect.cases, 'case')}"
+    return tag(
+        "div.effect" if effect.significant else "div.effect.unsure",
+        tag("h5", effect.setting, " ", verdict, " ", tag("span.muted", evidence)),
+        tag("dl.dense", bars),
+        _interactions(effect),
+    )
 
 
 def _interactions(effect: Effect) -> Iterator[Markup]:

@@ -7,7 +7,7 @@ from importlib.resources import files
 
 from evalrun.report.html.markup import tag
 
-_STYLES = ("base.css", "summary.css", "charts.css", "cases.css", "trial.css")
+_STYLES = ("base.css", "summary.css", "tables.css", "charts.css", "cases.css", "trial.css")
 
 _HEAD = """<!doctype html>
 <html lang="en">

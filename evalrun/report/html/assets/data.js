@@ -72,7 +72,9 @@ class Suite {
   /** Null when the page does not hold it. */
   #record(name, number) {
     const id = `${this.anchor}-${name}-${Math.floor(number / this.linesABlock)}`;
-    if (this.#lastBlock.id !== id) this.#lastBlock = { id, lines: document.getElementById(id)?.textContent.split("\n") };
+    if (this.#lastBlock.id !== id) {
+      this.#lastBlock = { id, lines: document.getElementById(id)?.textContent.split("\n") };
+    }
     const line = this.#lastBlock.lines?.[number % this.linesABlock];
     return line ? JSON.parse(line) : null;
   }
@@ -86,7 +88,8 @@ class Suite {
     if (!trial) return null;
     const checks = trial.checks.map(([oracle, category, passed, advisory], number) => {
       // Shortening may have left out either.
-      return { oracle, category, passed, advisory, message: trial.messages?.[number], details: trial.details?.[number] };
+      const [message, details] = [trial.messages?.[number], trial.details?.[number]];
+      return { oracle, category, passed, advisory, message, details };
     });
     return { ...trial, checks };
   }

@@ -25,6 +25,7 @@ class Evidence {
     const passageField = PASSAGE_FIELDS.find((name) => this.fields.has(name));
     const others = [...this.fields.keys()].filter((name) => ![answerField, passageField, "extra"].includes(name));
     const rest = others.map((name) => [el("dt", {}, name), el("dd", {}, this.#field(name))]);
+    const restTitle = answerField || passageField ? "Rest of the output" : "Output";
     const figures = values.map(([label, value]) => el("li", {}, el("span.muted", {}, label), " ", el("b", {}, value)));
     return [
       reason && part("Reason", this.values.draw(reason)),
@@ -33,7 +34,7 @@ class Evidence {
       figures.length > 0 && part("Values", el("ul.chips.values", {}, figures)),
       this.#expected(),
       passageField && this.#passages(passageField),
-      rest.length > 0 && part(answerField || passageField ? "Rest of the output" : "Output", el("dl.entries", {}, rest)),
+      rest.length > 0 && part(restTitle, el("dl.entries", {}, rest)),
       this.fields.has("extra") && part("Extra", this.#field("extra")),
       !isEmpty(ran) && part("What ran", this.values.draw(ran)),
       !isEmpty(trace) && part("Trace", this.values.drawRecords(trace)),
@@ -68,9 +69,11 @@ class Evidence {
       return part("Passages", el("div.field", { "data-field": "context" }, this.#field(name)));
     }
     const relevant = expectedDocuments(this.expected);
-    const items = passages.map((one) => el("li", {}, isObject(one) ? this.#passage(one, relevant) : this.values.draw(one)));
-    // Where the list was shortened, the page cannot tell what is missing from it.
-    const missing = passages.every(isObject) ? relevant.filter((id) => !passages.some((one) => one.id === id)) : [];
+    const content = (passage) => (isObject(passage) ? this.#passage(passage, relevant) : this.values.draw(passage));
+    const items = passages.map((passage) => el("li", {}, content(passage)));
+    // Where the list was shortened, or a passage has no id, the page cannot tell what is missing.
+    const ids = passages.map((passage) => passage?.id);
+    const missing = ids.some(isEmpty) ? [] : relevant.filter((id) => !ids.includes(id));
     return part(
       "Passages",
       missing.length > 0 && el("p.missing", {}, statusBadge("failed", "not retrieved"), " ", missing.join(", ")),
@@ -99,22 +102,23 @@ class Evidence {
     return el("li", {}, statusBadge(passed ? "passed" : "failed"), content);
   }
 
-  #details(details) {
-    const { claims, unsupported, ...others } = details;
-    const statement = (isSupported, text, about) => {
-      const badge = isSupported ? statusBadge("passed", "supported") : statusBadge("failed", "unsupported");
-      return el("li", {}, badge, el("div", {}, this.values.draw(text), this.values.drawFilled(about)));
-    };
-    const isListOf = (items, key) => Array.isArray(items) && items.some((item) => item?.[key]);
-    const list = (items, draw) => el("ul.claims", {}, items.map((one) => (isObject(one) ? draw(one) : this.values.draw(one))));
+  #details({ claims, unsupported, ...others }) {
     return [
-      isListOf(claims, "claim")
-        ? list(claims, ({ claim, supported, ...about }) => statement(supported, claim, about))
-        : this.values.drawFilled({ claims }),
-      isListOf(unsupported, "text")
-        ? list(unsupported, ({ text, ...about }) => statement(false, text, about))
-        : this.values.drawFilled({ unsupported }),
+      this.#statements(claims, "claim") || this.values.drawFilled({ claims }),
+      this.#statements(unsupported, "text") || this.values.drawFilled({ unsupported }),
       this.values.drawFilled(others),
     ];
+  }
+
+  /** A judge's claims, or the sentences without support. False for anything of another shape. */
+  #statements(items, textKey) {
+    if (!Array.isArray(items) || !items.some((item) => item?.[textKey])) return false;
+    const statement = (item) => {
+      if (!isObject(item)) return this.values.draw(item);
+      const { [textKey]: text, supported, ...about } = item;
+      const badge = supported ? statusBadge("passed", "supported") : statusBadge("failed", "unsupported");
+      return el("li", {}, badge, el("div", {}, this.values.draw(text), this.values.drawFilled(about)));
+    };
+    return el("ul.claims", {}, items.map(statement));
   }
 }

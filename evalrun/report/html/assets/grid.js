@@ -133,7 +133,8 @@ class Grid {
 
   #row(row, at) {
     const { id, text } = this.suite.cases[row];
-    const name = el("div", { title: `${id}: ${text}` }, el("span", { dir: "auto" }, text), el("b", { dir: "auto" }, id));
+    const words = [el("span", { dir: "auto" }, text), el("b", { dir: "auto" }, id)];
+    const name = el("div", { title: `${id}: ${text}` }, words);
     const cells = this.columns.map((column) => this.#cell(column, row));
     return el("tr", { "aria-rowindex": at + 2 }, el("th", { scope: "row" }, name), cells);
   }

@@ -26,7 +26,8 @@ class TrialDialog {
     this.verdict = el("span", {});
     this.switches = el("div.switches", {});
     this.outcome = el("div.outcome", {});
-    const title = el("h2", { id: "trial-title" }, el("bdi", {}, suite.cases[row].id), " ", el("span.title", {}, suite.id));
+    const names = [el("bdi", {}, suite.cases[row].id), " ", el("span.title", {}, suite.id)];
+    const title = el("h2", { id: "trial-title" }, names);
     const steps = [this.#step(grid, -1, "Previous case", "‹"), this.#step(grid, 1, "Next case", "›")];
     const header = el("header", {}, this.verdict, title, steps, button("Close", () => this.close()));
     const body = el("div.body", { tabindex: 0 }, this.#case(), this.switches, this.outcome);
@@ -122,7 +123,7 @@ class TrialDialog {
       blame && el("p.blame", {}, el("b", {}, `Blame: ${blame}.`), " ", suite.blameMeanings.get(blame)),
       trial
         ? new Evidence(this.values, trial, expected, column.earlierAnswers.get(row)).draw()
-        : [this.#whyAbsent(column, statuses[repeat]), !isEmpty(expected) && part("Expected", this.values.draw(expected))],
+        : [this.#whyAbsent(column, statuses[repeat]), part("Expected", this.values.draw(expected))],
     );
     this.onChange();
   }
@@ -134,8 +135,8 @@ class TrialDialog {
   }
 
   #whyAbsent({ outraced }, status) {
-    if (status === "outraced") {
-      return el("p", {}, `Not run: ${outraced?.by} outraced this cell after ${counted(outraced?.afterCases ?? 0)} cases.`);
+    if (outraced && status === "outraced") {
+      return el("p", {}, `Not run: ${outraced.by} outraced this cell after ${counted(outraced.afterCases)} cases.`);
     }
     return status !== "not run" && this.#leftOut();
   }
