@@ -57,6 +57,7 @@ def read_text(path: Path, warn: Warn) -> str:
             raise UsageError(f"{name}: line {line}: the encoding is damaged, mixed or unclear. {_RESAVE}") from None
         warn(f"{name} is not UTF-8 (see line {line}), and was read as {guess}. {_RESAVE}")
         text = data.decode(guess)
+    del data  # Mending the line ends copies the text, and three copies of a large file are one too many.
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise UsageError(f"{name}: line {line}: holds a NUL byte, so it is not plain text. {_RESAVE}")
