@@ -55,7 +55,7 @@ def _steps_for(milliseconds: float) -> int:
 
 
 def write_rag_outputs(folder: Path, count: int) -> None:
-    """Five passages of about 500 characters and an answer of two sentences. One answer in five is wrong."""
+    """Five passages of about 500 characters and an answer, mostly of two sentences. One answer in five is wrong."""
     from corpus import Writer
 
     writer, chance = Writer(), random.Random(0)
@@ -66,7 +66,11 @@ def write_rag_outputs(folder: Path, count: int) -> None:
         relevant = missed if chance.random() < 0.2 else chance.choice(retrieved)
         fact = chance.choice(documents[relevant])
         reference = " ".join(sorted(fact.rstrip(".").split(), key=len)[-2:])
-        said = f"It is {reference}. {fact}" if relevant != missed else f"{writer.sentence()} {writer.sentence()}"
+        said = f"It is {reference}. {fact}"
+        if relevant == missed:
+            said = f"{writer.sentence()} {writer.sentence()}"
+        elif chance.random() < 0.1:
+            said = reference
         expected = {"answer": reference, "documents": [f"d{relevant}"]}
         cases.append({"id": f"q{number}", "input": f"What {writer.sentence().lower()[:-1]}?", "expected": expected})
         passages = [

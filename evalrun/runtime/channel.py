@@ -1,5 +1,6 @@
 """Messages between evalrun and a process that it started, and that process's end of them. Imports little."""
 
+import io
 import marshal
 import os
 import signal
@@ -56,6 +57,8 @@ class Parent:
         self._nowhere = os.open(os.devnull, os.O_RDWR)
         os.dup2(self._nowhere, 0)
         os.dup2(2, 1)
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(line_buffering=True)
         if sys.platform != "win32":
             os.register_at_fork(after_in_child=self._disconnect)
         _hold_lifeline()

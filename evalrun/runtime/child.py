@@ -54,7 +54,7 @@ class ChildProcess:
                 self._lifeline = os.fdopen(ours, "wb")
                 environment, descriptors = {**environment, LIFELINE_VARIABLE: str(held)}, [*descriptors, held]
             self._process = subprocess.Popen(
-                [sys.executable, "-uPc", _BOOTSTRAP.format(root=str(Path(__file__).parents[2]), module=module)],
+                [sys.executable, "-Pc", _BOOTSTRAP.format(root=str(Path(__file__).parents[2]), module=module)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
