@@ -94,7 +94,7 @@ def test_no_agent_or_one_that_is_not_on_offer_is_no_pick(reply):
         ({"value": "a", "confidence": None}, "null is not a number"),
         ({"value": "a", "confidence": float("nan")}, "not a number"),
         ({"agent": "a", "anyApplies": None}, "not answered"),
-        ([0.1, 0.2, 0.7], "not the name of an agent"),
+        ([0.1, 0.2, 0.7], "comes with no agent's name"),
         ({"detail": "Not found"}, "not answered"),
         ({"a": 0}, "sum to 0"),
         (" ", "not the name of an agent"),

@@ -62,8 +62,8 @@ def _read_router(questions: Mapping[str, Question], reply: Any, agents: AgentCho
     others: Json = {}
     if isinstance(reply, dict):
         keys = {bare_key(key): key for key in questions if key != agents.key}
-        others = {keys[bare_key(key)]: value for key, value in reply.items() if bare_key(key) in keys}
-        reply = {key: value for key, value in reply.items() if bare_key(key) not in keys}
+        others = {keys[bare_key(str(key))]: value for key, value in reply.items() if bare_key(str(key)) in keys}
+        reply = {key: value for key, value in reply.items() if bare_key(str(key)) not in keys}
     stated = read_choice(reply, agents.key)
     if not stated.entries:
         raise ValueError(f'"{agents.key}" is not answered')

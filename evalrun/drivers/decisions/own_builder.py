@@ -17,9 +17,9 @@ from evalrun.runtime.imports import import_attribute
 
 
 class OwnBuilder:
-    def __init__(self, decision: str, services: Services) -> None:
+    def __init__(self, suite_kind: str, services: Services) -> None:
         """Raises UsageError."""
-        self._path, place = services.builders[decision], f"builders.{decision}"
+        self._path, place = services.builders[suite_kind], f"builders.{suite_kind}"
         self._function = import_attribute(self._path, place, services.folder)
         self._arguments = _arguments_taken(self._function)
         if not self._arguments:

@@ -53,7 +53,9 @@ def read_choice(answer: Any, question: str) -> Stated:
         return _read_list(list(answer), question)
     if answer is None:
         return Stated([Named(None, 1.0)], "name")
-    if isinstance(answer, bool | float) or not str(answer).strip():
+    if isinstance(answer, float):
+        raise ValueError(f"{answer:g} comes with no agent's name (give a map from name to confidence)")
+    if isinstance(answer, bool) or not str(answer).strip():
         raise ValueError(f"{_shown(answer)} is not the name of an agent")
     return Stated([Named(str(answer).strip(), 1.0)], "name")
 
