@@ -13,7 +13,23 @@ PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 BLOCK = re.compile(r"(?:`(?P<file>[\w./-]+)`:\n\n)?```(?P<language>\w*)\n(?P<body>.*?)```", re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["suites", "connecting", "gates", "scaling", "benchmark", "extending", "choosing"])
+@pytest.mark.parametrize(
+    "page",
+    [
+        "suites",
+        "connecting",
+        "gates",
+        "scaling",
+        "benchmark",
+        "extending",
+        "choosing",
+        "importing",
+        "decisions",
+        "routing",
+        "discovery",
+        "prompt",
+    ],
+)
 def test_examples_run(project, serve, monkeypatch, page):
     def rag(request):
         if request.headers["authorization"] != "Bearer your-token" or not isinstance(request.json["k"], int):

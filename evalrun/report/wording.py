@@ -134,7 +134,6 @@ def cell_notes(cell: CellSummary) -> Iterator[str]:
             yield f"{plural(count, 'trial')} {what}"
     if not cell.outraced and (undecided := cell.counts.get("skipped", 0) - cell.not_run):
         yield f"{undecided} skipped (nothing to decide, or only advisory checks)"
-    yield from cell.warnings
 
 
 def _spending(cell: CellSummary) -> str:

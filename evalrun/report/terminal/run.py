@@ -18,6 +18,7 @@ from evalrun.report.terminal.tables import MOST_CELLS_IN_FULL, print_cells, prin
 
 _FAILURES_A_SUITE = 3
 _CAUSES_A_CELL = 3
+_MOST_WARNINGS = 24
 
 
 def print_run(results: Results, screen: Screen, *, verbose: bool, scorecards: bool, by_tag: bool = False) -> None:
@@ -53,7 +54,8 @@ def print_verdict(verdict: Verdict | None, exit_code: int | None, screen: Screen
 
 def _print_notes(suite: SuiteSummary, cells: list[CellSummary], screen: Screen, *, no_gate: bool) -> None:
     is_crowded = len(cells) > MOST_CELLS_IN_FULL
-    notes = [(note, "dim") for note in (_shared_notes(cells) if is_crowded else _own_notes(cells))]
+    notes = [] if is_crowded else [(note, "dim") for note in _own_notes(cells)]
+    notes += [(warning, "dim") for warning in _warnings(cells)]
     notes += [(line, "dim") for line in wording.skipped_cells(cells)]
     if suite.setup_cost_usd:
         notes.append((f"Set-up cost {show_value(suite.setup_cost_usd, 'usd')}, apart from the cells", "dim"))
@@ -72,14 +74,16 @@ def _own_notes(cells: list[CellSummary]) -> Iterator[str]:
             yield f"{cell.label}: {'; '.join(found)}"
 
 
-def _shared_notes(cells: list[CellSummary]) -> Iterator[str]:
-    """Among many cells, only the warnings, and each of those once."""
+def _warnings(cells: list[CellSummary]) -> Iterator[str]:
+    """Each once, with the cells that it concerns."""
     warned: dict[str, list[str]] = {}
     for cell in cells:
         for warning in cell.warnings:
             warned.setdefault(warning, []).append(cell.label)
-    for warning, labels in islice(warned.items(), MOST_CELLS_IN_FULL):
-        yield f"{'All cells' if len(labels) == len(cells) else listing(labels, 2)}: {warning}"
+    for warning, labels in islice(warned.items(), _MOST_WARNINGS):
+        yield f"{'All cells' if len(labels) == len(cells) > 2 else listing(labels, 3)}: {warning}"
+    if len(warned) > _MOST_WARNINGS:
+        yield f"… and {plural(len(warned) - _MOST_WARNINGS, 'more warning')}, which the reports hold"
 
 
 def _failed_gates(cells: list[CellSummary], *, grouped: bool) -> Iterator[str]:
