@@ -45,7 +45,8 @@ def print_agreement(title: str, checked: Sequence[Checked]) -> None:
 
 
 def print_groundedness(lines: Sequence[dict]) -> None:
-    for part, rows in (("all", lines), ("held out", [line for line in lines if is_held_out(line["question"])])):
+    held_out = [line for line in lines if is_held_out(line["question"], one_in=3)]
+    for part, rows in (("all", lines), ("held out", held_out)):
         scored = [(row, grounding(row["question"], row["answer"], row["passages"])) for row in rows]
         rated_four = [row["faithfulness"] == 4 for row, grounded in scored if grounded]
         area = roc_auc_score(rated_four, [grounded.value for _, grounded in scored if grounded])

@@ -18,9 +18,9 @@ class GradedAnswer(NamedTuple):
     held_out: bool
 
 
-def is_held_out(question: str) -> bool:
-    """A sixth of the questions, on which nothing is tuned."""
-    return zlib.crc32(question.encode()) % 6 == 0
+def is_held_out(question: str, one_in: int) -> bool:
+    """Nothing is tuned on these questions."""
+    return zlib.crc32(question.encode()) % one_in == 0
 
 
 def lines_of(path: Path) -> list[dict]:
@@ -29,7 +29,8 @@ def lines_of(path: Path) -> list[dict]:
 
 def graded_answers(path: Path) -> Iterator[GradedAnswer]:
     for line in lines_of(path):
+        held_out = is_held_out(line["id"], one_in=6)
         for system, answer in line["answers"].items():
             yield GradedAnswer(
-                line["question"], line["references"], system, answer["text"], answer["correct"], is_held_out(line["id"])
+                line["question"], line["references"], system, answer["text"], answer["correct"], held_out
             )

@@ -10,7 +10,7 @@ from evalrun.scoring.patterns import pattern
 from evalrun.scoring.reference.units import CARDINALS
 from evalrun.scoring.refusals import declining_clauses, only_declines
 from evalrun.scoring.terms import find
-from evalrun.scoring.tokens import Memo, is_content, key, plain, split
+from evalrun.scoring.tokens import Memo, is_content, key, plain, split, without_list_numbers
 from evalrun.scoring.vocabulary import DISCOURSE_WORDS
 
 _SENTENCE_END = pattern(r"(?<=[.!?؟])(?<!\b[A-Z]\.)(?<!\b[DM]r\.)(?<!\b\d\.)\s+(?![a-z])|(?<=[。！？])|\n")
@@ -63,7 +63,7 @@ def _claims(answer: str) -> Iterator[tuple[str, list[str]]]:
     for piece in _SENTENCE_END.split(answer):
         sentence = piece.strip()
         numbered = _NUMBERED_ITEM.match(sentence)
-        text = fold(sentence[numbered.end() :] if numbered else sentence)
+        text = fold(without_list_numbers(sentence).removeprefix(numbered[0] if numbered else ""))
         if clause := next(declining_clauses(text), None):
             text = fold(f"{text[: clause.start]} {text[clause.end :]}")
         if not text.endswith("?") and (keys := _keys(text)):

@@ -17,6 +17,7 @@ _ASCII_TOKEN = pattern(rf"[a-z]+(?:'t\b|\+\+|#)?|{_PUNCTUATION}")
 _TOKEN = unicode_pattern(
     rf"(?V1)[\p{{L}}--[{UNSPACED}]][[\p{{L}}\p{{M}}]--[{UNSPACED}]]*(?:'t\b|\+\+|#)?|[{UNSPACED}]|{_PUNCTUATION}|[。、،؟½¼¾]"
 )
+_LIST_NUMBER = pattern(r"(?<!\S)(\d\d?)[.)] ")
 _WRITTEN_WORD = pattern(r"[^\W\d_]+")
 _ACCENT = pattern("[\u0300-\u036f\u0653-\u0655]")
 _WITHOUT_STROKES = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "ى": "ي", "ة": "ه"})
@@ -63,6 +64,18 @@ plain = Memo(_plain).__getitem__
 """A token without its accents."""
 key = Memo(_key).__getitem__
 """A plain word without its inflection."""
+
+
+def without_list_numbers(written: str) -> str:
+    """The numbers of a list that counts from one become semicolons."""
+    if "2. " not in written and "2) " not in written:
+        return written
+    pieces, at, expected = [], 0, 1
+    for marker in _LIST_NUMBER.finditer(written):
+        if int(marker[1]) in (1, expected):
+            pieces.append(written[at : marker.start()])
+            at, expected = marker.end(), int(marker[1]) + 1
+    return "; ".join([*pieces, written[at:]]) if len(pieces) > 1 else written
 
 
 def split(text: str, start: int, end: int) -> list[str]:

@@ -74,6 +74,10 @@ def test_groundedness_is_the_share_that_is_supported():
     assert [one.text for one in grounded.sentences if not one.is_supported] == ["2. Jonas paints boats."]
 
 
+def test_the_numbers_of_a_list_claim_nothing():
+    assert grounding("", "Note: 1. Marta keeps 2. The light", PASSAGES).value == 1
+
+
 def test_a_number_from_nowhere_is_unsupported():
     answer = "Returns are accepted within 60 days of delivery."
     (invented,) = grounding("", answer, PASSAGES).sentences

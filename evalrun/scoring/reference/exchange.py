@@ -11,7 +11,7 @@ from evalrun.scoring.reference.spelling import (
 )
 from evalrun.scoring.reference.wanted import Part
 from evalrun.scoring.refusals import declining_clauses, refusal_in
-from evalrun.scoring.tokens import Tokens, is_content
+from evalrun.scoring.tokens import Tokens, is_content, without_list_numbers
 from evalrun.scoring.vocabulary import AUXILIARIES, words
 
 _INNER_CAPITAL = pattern(r"[A-Z](?<=[a-z].)")
@@ -24,7 +24,6 @@ _ASKS_WHAT_IS_NOT = words("not never forbidden prohibited banned excluded avoid 
 _ASKS_WHEN = pattern(r"\b(?:when|year|date|wann|quand)\b")
 _ASKS_FOR_HISTORY = pattern(r"\bwhen (?:did|was|were)\b|\b(?:what|which) (?:year|month)\b")
 _YEAR_AND_FOOTNOTE = pattern(r"((?:1[5-9]|20)\d\d)(?<![\d$#]\d{4})[1-9]{1,3}(?=[.,](?!\d))")
-_ENUMERATOR = pattern(r"(?<!\S)(\d\d?)[.)] ")
 
 
 class Question:
@@ -59,7 +58,8 @@ class Answer(Tokens):
     """What an answer asserts: without the question said back, and without what it says that it does not know."""
 
     def __init__(self, written: str, question: Question) -> None:
-        whole = fold(_as_one_line(_pulled_apart(written, question)))
+        lines = without_list_numbers(_pulled_apart(written, question))
+        whole = fold(lines.strip().replace("\n", " ; "))
         kept, at = [], 0
         for clause in declining_clauses(whole):
             kept.append(whole[at : clause.start])
@@ -104,16 +104,3 @@ def _pulled_apart(written: str, question: Question) -> str:
     if _INNER_CAPITAL.search(written):
         written = _RUN_TOGETHER.sub(r"\1 ", written)
     return with_negations_apart(written)
-
-
-def _as_one_line(written: str) -> str:
-    """Line breaks and the numbers of a list become semicolons."""
-    if "2. " in written or "2) " in written:
-        pieces, at, expected = [], 0, 1
-        for marker in _ENUMERATOR.finditer(written):
-            if int(marker[1]) == expected:
-                pieces.append(written[at : marker.start()])
-                at, expected = marker.end(), expected + 1
-        if expected > 2:
-            written = "; ".join([*pieces, written[at:]])
-    return written.strip().replace("\n", " ; ")

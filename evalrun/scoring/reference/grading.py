@@ -16,7 +16,7 @@ from evalrun.scoring.refusals import declining_clauses, only_declines
 from evalrun.scoring.terms import find, fold, quoted
 
 # Above one half, since passing a wrong answer is the worse mistake.
-_LEAST_LIKELIHOOD = 0.65
+_LEAST_LIKELIHOOD = 0.7
 _SURE_LIKELIHOOD = 0.9
 # By the number of sentences: one, two, and more.
 _MOST_WORDS = (40, 20, 12)
