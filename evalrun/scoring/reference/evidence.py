@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from evalrun.scoring.reference.exchange import Answer
 from evalrun.scoring.reference.mentions import MOST_MENTIONS, Span, mentions
-from evalrun.scoring.reference.negation import is_denied
+from evalrun.scoring.reference.negation import has_denial, is_denied
 from evalrun.scoring.reference.quantities import Quantity, is_ordinal
 from evalrun.scoring.reference.wanted import Part, Wanted
 from evalrun.scoring.terms import find
@@ -24,7 +24,7 @@ class Evidence:
         self.denied: list[Part] = []
         """The parts that the answer mentions only to deny them."""
         # Where the reference or the question has a negation, one in the answer is to be expected.
-        may_deny = not wanted.is_negative and not answer.question.is_negative
+        may_deny = not wanted.is_negative and not answer.question.is_negative and has_denial(answer)
         for part, spans in zip(wanted.parts, mentions(wanted, answer), strict=True):
             asserted = spans[:MOST_MENTIONS]
             if may_deny and not part.is_negated:

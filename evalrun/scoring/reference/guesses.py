@@ -56,7 +56,10 @@ class _Sentence:
         self._words = answer.words[self._start : self._end]
 
     def guesses(self) -> bool:
-        if _SEPARATORS.isdisjoint(self._words) or not _RENAMES.isdisjoint(self._words):
+        # Without an "or", it takes three items or two hedges.
+        separators = sum(word in _SEPARATORS for word in self._words)
+        is_plain = separators < 2 and OR.isdisjoint(self._words) and _DOUBTS.isdisjoint(self._words)
+        if is_plain or not _RENAMES.isdisjoint(self._words):
             return False
         items = self._items()
         rivals = [item for item in items if self._evidence.places.isdisjoint(item)]

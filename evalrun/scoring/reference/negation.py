@@ -12,6 +12,7 @@ _ENDS_NEGATION = words(
     and doubt other sondern mais sino nur"""
 )
 _REPLACED = (("rather", "than"), ("instead", "of"))
+_DENIALS = NEGATIONS | words("rather instead wrong incorrect")
 _COPULAS = words("is are was were does did has ist sind est")
 _FINITE_VERBS = _COPULAS | words("have can will must")
 _OPINES = words("think believe say")
@@ -19,6 +20,11 @@ _VERDICTS = words("correct right true answer it .")
 _LONGEST_SCOPE = 7
 # "Non-stop flights" denies no flights.
 _SHORT_SCOPES = {"non": 1, "without": 2}
+
+
+def has_denial(answer: Answer) -> bool:
+    """Most answers deny nothing, which is quick to see."""
+    return not _DENIALS.isdisjoint(answer.words)
 
 
 def is_denied(span: Span, wanted: Wanted, answer: Answer) -> bool:

@@ -63,8 +63,9 @@ def _lacks_a_quantity(evidence: Evidence) -> str | None:
 
 
 def _has_another_name(evidence: Evidence) -> str | None:
-    parts, capitalised = evidence.wanted.parts, evidence.answer.capitalised
+    parts = evidence.wanted.parts
     for part, word in evidence.replacements.items():
+        capitalised = evidence.answer.capitalised
         # A title may have a capital only on its first word.
         is_name = part.is_name or (len(parts) == 2 and parts[0].is_name and word in capitalised)
         if is_name and (word in capitalised or not capitalised):
