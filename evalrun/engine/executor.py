@@ -1,20 +1,15 @@
 """Where trials run. The executor for this process is here, and the others are in workers/."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from importlib.util import find_spec
 from typing import Protocol
 
 from evalrun.base.errors import UsageError
-from evalrun.contracts.registry import Registry
 from evalrun.engine.services import RunServices
 from evalrun.engine.session import SuiteSession
-from evalrun.loading.settings import Settings
-from evalrun.records.suite import Case, Cell
-from evalrun.records.trial import Trial
-
-RunTrial = Callable[[Cell, Case, int], Awaitable[Trial]]
-RegistryFactory = Callable[[Settings], Registry]
+from evalrun.engine.signatures import RegistryFactory
+from evalrun.engine.signatures import RunTrial as RunTrial
 
 
 class Executor(Protocol):

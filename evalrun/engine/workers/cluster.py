@@ -14,9 +14,9 @@ from typing import Any
 import distributed
 
 from evalrun.base.errors import UsageError, describe
-from evalrun.engine.executor import RegistryFactory, RunTrial
 from evalrun.engine.services import RunServices
 from evalrun.engine.session import SuiteSession
+from evalrun.engine.signatures import RegistryFactory, RunTrial
 from evalrun.engine.trials import blank_trial
 from evalrun.engine.workers import dask_worker
 from evalrun.engine.workers.batches import Batches

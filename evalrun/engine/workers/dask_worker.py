@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from distributed import get_worker
 
-from evalrun.engine.executor import RegistryFactory
+from evalrun.engine.signatures import RegistryFactory
 from evalrun.engine.workers.worker import Done, Engine, Worker
 
 _FORGOTTEN_AFTER_S = 600.0

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from evalrun.base.errors import TrialError, UsageError
-from evalrun.engine.executor import RegistryFactory, RunTrial
 from evalrun.engine.services import RunServices
 from evalrun.engine.session import SuiteSession
+from evalrun.engine.signatures import RegistryFactory, RunTrial
 from evalrun.engine.trials import blank_trial
 from evalrun.engine.workers.job import encode_job, encode_suite
 from evalrun.engine.workers.worker import Done, answer_worker, encode_order

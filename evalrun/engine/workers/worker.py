@@ -12,9 +12,9 @@ from evalrun.base.errors import StorageError, TrialError
 from evalrun.base.jsonio import decode, encode
 from evalrun.base.secrets import Variables, redact
 from evalrun.base.version import VERSION
-from evalrun.engine.executor import RegistryFactory
 from evalrun.engine.services import RunServices
 from evalrun.engine.session import SuiteSession
+from evalrun.engine.signatures import RegistryFactory
 from evalrun.engine.workers.job import Job, install_sources
 from evalrun.loading.settings import Settings, SettingsSpec
 from evalrun.records.suite import Case, Cell, Suite
