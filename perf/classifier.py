@@ -94,6 +94,7 @@ def check(name, results, model, threshold, *, calibrated):
     wanted = {
         "top1Accuracy": metrics.accuracy_score(labels[has_agent], picks[has_agent]),
         "coverage": metrics.recall_score(has_agent, injects),
+        "injectionPrecision": metrics.accuracy_score(labels[has_agent & injects], picks[has_agent & injects]),
         "falseInjectionRate": 1 - metrics.recall_score(~has_agent, ~injects),
     }
     found = [results["cells"][0]["metrics"][metric]["value"] for metric in wanted]

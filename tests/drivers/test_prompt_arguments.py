@@ -85,6 +85,13 @@ def test_a_remote_ref_is_never_fetched_and_never_passes_a_gate(project, serve):
     assert (project.results().code, server.requests) == (3, [])
 
 
+def test_a_schema_that_keeps_running_out_of_time_is_given_up(project, monkeypatch):
+    monkeypatch.setattr(validator, "MOST_SECONDS", 0.02)
+    suite(project, [calls({})] * 4, doubling("allOf"), **CHECKED)
+    reasons = [result["reason"] for result in project.results("--concurrency", "1").results]
+    assert ["ran out of time 3 times" in reason for reason in reasons] == [False, False, False, True]
+
+
 def test_validate_names_a_schema_that_is_none(project):
     suite(project, REPLIES[:1], {"type": "dict"})
     assert "the parameters of weather.get are no JSON Schema" in project.run("validate").text

@@ -109,7 +109,7 @@ class Sweep:
 
     def _seen(self, among: Mask) -> Floats:
         ordered = self._confidences[among & np.isfinite(self._confidences)]
-        return ordered[np.diff(ordered, prepend=-math.inf) > 0]
+        return np.asarray(ordered[np.diff(ordered, prepend=-math.inf) > 0])
 
     def _table(self) -> Table:
         seen = self._seen(self._scored)
