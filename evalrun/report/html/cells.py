@@ -147,7 +147,7 @@ def _gates_and_settings(view: SuiteView) -> Markup:
         return tag("p", _outcome(view, gate.outcome), " ", gate.name, tag("small", gate.message))
 
     def notes(cell: CellSummary) -> Content:
-        return (tag("p", note) for note in wording.cell_notes(cell) if note not in cell.warnings)
+        return (tag("p", note) for note in wording.cell_notes(cell))
 
     rows = (
         row(cell.label, [*map(gate_line, cell.gates)] or _outcome(view, cell.status), _settings(cell), notes(cell))
