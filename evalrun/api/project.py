@@ -95,11 +95,11 @@ class Project:
         return find_suites(folder, wanted or ())
 
     def load(
-        self, suites: Sequence[Path | Json], target: str | None, *, measured: bool = False, narrowed: bool = True
+        self, suites: Sequence[Path | Json], target: str | None, *, metrics: Sequence[str] = (), narrowed: bool = True
     ) -> list[Suite]:
         if target:
             self.settings.target_name(target, place="--target")
-        return load_suites(suites, self.registry, self.settings, target, measured=measured, narrowed=narrowed)
+        return load_suites(suites, self.registry, self.settings, target, metrics=metrics, narrowed=narrowed)
 
     def open_run(self, name: str, *, protect: bool = True) -> StoredRun:
         """RUN: a run id, a unique prefix, `latest`, or a results file, which no report may then replace."""

@@ -80,7 +80,7 @@ def plan_run(project: Project, flags: SuiteFlags, reports: Reports, inline: Sequ
             Path(flags.suites_dir) if flags.suites_dir else None, flags.examples, flags.suite
         )
     narrowed = bool(selection.filters or flags.limit or flags.repeats)
-    loaded = project.load(written, flags.target, measured=metric_flags.names_any(), narrowed=narrowed)
+    loaded = project.load(written, flags.target, metrics=metric_flags.names(), narrowed=narrowed)
     suites, filtered_out = _select(loaded, selection, project)
     asked = {
         "suite": flags.suite,
@@ -133,7 +133,7 @@ def rescore(
     files = [Path(suite.path) for suite in before.suites]
     if suites_dir or not all(file.is_file() for file in files):
         files = project.suite_files(suites_dir, False, [suite.id for suite in before.suites])
-    loaded = project.load(files, selection.get("target"), measured=metric_flags.names_any())
+    loaded = project.load(files, selection.get("target"), metrics=metric_flags.names())
     suites, filtered_out = _select(loaded, Selection.stored(selection), project)
     adopt_targets(suites, before)
     shard = (before.shard.index, before.shard.count) if before.shard else None

@@ -36,8 +36,8 @@ class SuiteSource(Protocol):
     `key` is the key of the suite file that names the file, and a place reads like "cases.jsonl: line 4".
     """
 
-    metrics_named_elsewhere: bool
-    """The command line names metrics, so a case needs no check of its own."""
+    has_added_metrics: bool
+    """The suite or the flags name a metric beyond the driver's, so a case needs no check of its own."""
     narrowed: bool
     """Flags choose among the cases or cells, or set the repeats, so the suite's own size is not the run's."""
 
@@ -78,6 +78,8 @@ class Content:
     metrics: Sequence[str] = ()
     """Metrics that these cases call for, computed without being named."""
     corpus: Corpus | None = None
+    idle_oracles: Sequence[str] = ()
+    """Those of the driver's oracles of which no case asks anything. They are neither imported nor asked."""
 
 
 @dataclass(frozen=True)

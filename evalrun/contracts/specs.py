@@ -77,7 +77,7 @@ class PricedCellSpec(CellSpec):
 class CaseSpec(Model):
     id: Name
     description: Text | None = None
-    tags: list[Name] = []
+    tags: list[Name] = Field(default_factory=list)
     must_pass: bool = False
     max_execution_time_ms: Duration | None = None
     metadata: FreeObject | None = None

@@ -7,11 +7,9 @@ from msgspec.structs import replace
 
 from evalrun.base.errors import UsageError, unknown
 from evalrun.contracts.registry import Registry
-from evalrun.records.metrics import COMMON_METRICS, MetricSpec, metric_key
+from evalrun.records.metrics import MetricSpec, metric_key
 from evalrun.records.suite import Cell, Gate, Limit, SuiteHeader
 from evalrun.scoring.declarations import SuiteMetrics, out_of_range
-
-_COMMON_KEYS = {metric_key(spec.name) for spec in COMMON_METRICS}
 
 
 @dataclass
@@ -20,10 +18,8 @@ class MetricFlags:
     objective: str | None = None
     limits: Gate = field(default_factory=dict)
 
-    def names_any(self) -> bool:
-        """Whether a metric is named that needs no check."""
-        named = [*self.columns, *self.limits, *filter(None, [self.objective])]
-        return any(metric_key(name) not in _COMMON_KEYS for name in named)
+    def names(self) -> list[str]:
+        return [*self.columns, *self.limits, *filter(None, [self.objective])]
 
     def apply(self, suites: Sequence[SuiteHeader], cells: Sequence[Cell], registry: Registry) -> None:
         """A flag beats what the suite says; a limit does so metric by metric."""

@@ -33,7 +33,8 @@ def cell_oracles(
     suite: Suite, cell: Cell, driver: Driver, services: Services, ignored: Sequence[str]
 ) -> list["CellOracle"]:
     """The driver's, then the suite's, then the cell's, then those that only a metric needs."""
-    entries: list[Json] = [{"type": name, "fromDriver": True} for name in driver.oracles]
+    idle = set(suite.idle_oracles) - {spec.oracle for spec in suite.metrics}
+    entries: list[Json] = [{"type": name, "fromDriver": True} for name in driver.oracles if name not in idle]
     for written in (suite.options["oracles"], cell.oracles):
         replaced = set(map(entry_name, written))
         entries = [*(entry for entry in entries if entry_name(entry) not in replaced), *written]

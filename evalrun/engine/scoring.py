@@ -17,6 +17,7 @@ class Scorer:
     def __init__(self, suite: Suite, cell: Cell, driver: Driver, services: Services, ignored: Sequence[str]) -> None:
         self._suite, self._cell, self._driver = suite, cell, driver
         self._oracles = cell_oracles(suite, cell, driver, services, ignored)
+        self.has_judge = any(oracle.judge for oracle in self._oracles)
         gated = [name for gate in (cell.gate, *suite.tag_gates.values()) for name in gate]
         self._asked_for = {*suite.columns, suite.objective, *gated}
 

@@ -77,7 +77,8 @@ class CellTrials:
                 _copy_log(log, trial)
             if log.timed and not log.cached and (trial.duration_ms or 0) > limit_s * 1000:
                 raise _Overran
-            await log.cache_replies()
+            if log.uncached:
+                await log.cache_replies()
             return trial.output
 
         return await self._complete(trial, case, decide, kept=(), may_call=True)
@@ -105,13 +106,14 @@ class CellTrials:
     ) -> Trial:
         limits = self._timeout_ms, self._cell.time_limit_ms, case.max_execution_time_ms, self._suite.time_limit_ms
         timer = asyncio.timeout(limit_s := time_limit_s(*limits))
-        judging = TrialLog(_NO_PINS, trial.repeat, timer)
+        judging = TrialLog(_NO_PINS, trial.repeat, timer) if may_call and self.scorer.has_judge else None
         try:
             async with timer:
                 output = await obtain(timer, limit_s)
                 trial.fingerprint = self.fingerprint(case)
-                await self.scorer.score(trial, case, output, judging if may_call else None, kept)
-                await judging.cache_replies()
+                await self.scorer.score(trial, case, output, judging, kept)
+                if judging:
+                    await judging.cache_replies()
         except NothingToDecide as why:
             trial.status, trial.skip_reason, trial.reason = "skipped", "nothingToDecide", str(why)
             trial.duration_ms = None
@@ -122,7 +124,7 @@ class CellTrials:
                 trial.status, trial.reason = "timeout", f"no result within the time limit of {limit_s:g} s"
             elif isinstance(error, TrialError):
                 trial.output = trial.output or error.output
-        if judging.trace:
+        if judging and judging.trace:
             trial.trace += judging.trace
             # With no reply there is nothing to pay, which is not the same as a reply at an unknown price.
             trial.judge = Spending(usage=judging.usage, cost_usd=judging.cost_usd if judging.model_calls else 0.0)

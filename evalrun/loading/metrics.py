@@ -7,7 +7,7 @@ from evalrun.contracts.driver import Driver
 from evalrun.contracts.registry import Registry
 from evalrun.contracts.specs import GateSpec, OracleSpec, SuiteSpec
 from evalrun.loading.source import FolderSource
-from evalrun.records.metrics import MetricSpec
+from evalrun.records.metrics import MetricSpec, all_metrics, metric_key
 from evalrun.records.suite import Gate, Limit
 from evalrun.scoring.declarations import SuiteMetrics, entry_name, out_of_range
 
@@ -75,6 +75,11 @@ class MetricReader:
             if tag not in tags:
                 self._source.problem(place, f"no case has this tag: {unknown('tag', tag, tags)}")
         return {tag: self.gate(gate, f"{place}.{tag}") for tag, gate in written.items()}
+
+
+def names_added_metrics(spec: SuiteSpec, driver: Driver, in_flags: Sequence[str]) -> bool:
+    named = [*in_flags, *spec.metrics, *spec.gate, *filter(None, [spec.objective])]
+    return not set(map(metric_key, named)) <= set(map(metric_key, all_metrics(driver.metrics)))
 
 
 def _oracles_in(spec: SuiteSpec) -> Iterator[OracleSpec]:

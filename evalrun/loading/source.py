@@ -15,7 +15,7 @@ from evalrun.records.corpus import Corpus
 
 class FolderSource:
     def __init__(self, suite_file: Path) -> None:
-        self.metrics_named_elsewhere = False
+        self.has_added_metrics = False
         self.narrowed = False
         self.allowed_paths: Sequence[Path] = ()
         self.problems: list[str] = []

@@ -12,7 +12,7 @@ from evalrun.contracts.registry import Registry
 from evalrun.loading.cells import expand_cells
 from evalrun.loading.decoding import shown
 from evalrun.loading.documents import read_document
-from evalrun.loading.metrics import MetricReader
+from evalrun.loading.metrics import MetricReader, names_added_metrics
 from evalrun.loading.settings import Settings
 from evalrun.loading.source import FolderSource
 from evalrun.records.metrics import PASS_RATE
@@ -114,10 +114,10 @@ def load_suites(
     settings: Settings,
     target: str | None,
     *,
-    measured: bool = False,
+    metrics: Sequence[str] = (),
     narrowed: bool = False,
 ) -> list[Suite]:
-    """From files, or from dicts. See `SuiteSource` for what `measured` and `narrowed` tell.
+    """From files, or from dicts. `metrics` are those that flags name; see `SuiteSource` for `narrowed`.
 
     Raises one UsageError with the problems of all the suites.
     """
@@ -126,12 +126,12 @@ def load_suites(
     for one in written:
         file = one if isinstance(one, Path) else Path(INLINE_SUITE)
         source = FolderSource(file)
-        source.metrics_named_elsewhere, source.narrowed = measured, narrowed
+        source.narrowed = narrowed
         # A dict comes from the user's own code, which could read any file itself.
         source.allowed_paths = settings.allowed_paths if isinstance(one, Path) else [Path(Path.cwd().anchor)]
         try:
             document = read_document(one, source.warn) if isinstance(one, Path) else _with_an_id(one)
-            suite = _build_suite(document, file, source, registry, settings, target)
+            suite = _build_suite(document, file, source, registry, settings, target, metrics)
         except UsageError as error:
             problems += error.problems
             continue
@@ -147,7 +147,13 @@ def _with_an_id(document: Json) -> Json:
 
 
 def _build_suite(
-    document: Any, file: Path, source: FolderSource, registry: Registry, settings: Settings, target: str | None
+    document: Any,
+    file: Path,
+    source: FolderSource,
+    registry: Registry,
+    settings: Settings,
+    target: str | None,
+    metrics: Sequence[str],
 ) -> Suite:
     if not isinstance(document, dict):
         raise UsageError(f'{shown(file)}: must hold one object with keys, such as {{"questions": [...]}}.')
@@ -160,6 +166,7 @@ def _build_suite(
         raise UsageError(*source.problems, *_problems_in_the_rest(document, driver, source))
 
     suite_id = spec.suite_id or file.absolute().parent.name
+    source.has_added_metrics = names_added_metrics(spec, driver, metrics)
     content = driver.load(spec, source)
     reader = MetricReader(spec, driver, registry, source)
     tag_gates = reader.tag_gates(spec.tag_gates, [tag for case in content.cases for tag in case.tags])
@@ -196,6 +203,7 @@ def _build_suite(
         margin=DEFAULT_MARGIN if spec.margin is None else spec.margin,
         data=content.data,
         corpus=content.corpus,
+        idle_oracles=tuple(content.idle_oracles),
         cases=content.cases,
         cells=cells,
         time_limit_ms=spec.max_execution_time_ms,

@@ -99,5 +99,6 @@ class Suite(SuiteHeader, kw_only=True):
     cases: list[Case]
     cells: list[Cell]
     time_limit_ms: float | None = None
+    idle_oracles: tuple[str, ...] = ()
     corpus: Corpus | None = None
     """Apart from `data`, since it decides the replies of only a target that indexes it."""

@@ -31,8 +31,18 @@ from evalrun.runtime.log import TrialLog
 from evalrun.scoring.terms import quoted
 
 _DEFAULT_STORY = "story.nl"
-_BEFORE_THE_ANSWER = ("intent", "context-recall", "context-precision", "document-recall")
-_ON_THE_ANSWER = ("answer-content", "answer-noise", "reference-answer", "refusal", "llm-judge")
+# Each check, in the order of the stages, and the key of `expected` that calls for it.
+_CHECKS = {
+    "intent": "intents",
+    "context-recall": "contextMustMention",
+    "context-precision": "contextMustNotMention",
+    "document-recall": "documents",
+    "answer-content": "answerMustMention",
+    "answer-noise": "answerMustNotContain",
+    "reference-answer": "answer",
+    "refusal": "unanswerable",
+    "llm-judge": "rubric",
+}
 _REFUSAL_METRICS = ("refusalRate", "falseRefusalRate")
 
 
@@ -60,7 +70,7 @@ class QuestionAnsweringDriver(Driver):
     suite_model = QuestionSuiteSpec
     cell_model = Combo
     case_model = QuestionSpec
-    oracles = dict.fromkeys((*_BEFORE_THE_ANSWER, *_ON_THE_ANSWER), 1.0)
+    oracles = dict.fromkeys(_CHECKS, 1.0)
     metrics = metrics.METRICS
 
     _blame: Blame | None = None
@@ -75,18 +85,23 @@ class QuestionAnsweringDriver(Driver):
         by_mode = MODE_PINS.get(spec.ingest_processing_mode or "", {}).get("seedDetectorPlugin")
         data = {"story": story, "ingestSeedDetectorPlugin": spec.ingest_seed_detector_plugin or by_mode}
         cases = self._cases(spec, source)
-        has_unanswerable = any(case.expected.get("unanswerable") for case in cases)
-        unasked = _REFUSAL_METRICS if has_unanswerable else ()
-        return Content(cases, data, {"match": spec.match}, metrics=unasked, corpus=corpus)
+        expected = {key for case in cases for key in case.expected}
+        return Content(
+            cases,
+            data,
+            {"match": spec.match},
+            metrics=_REFUSAL_METRICS if "unanswerable" in expected else (),
+            corpus=corpus,
+            idle_oracles=[name for name, key in _CHECKS.items() if key not in expected],
+        )
 
     def _cases(self, spec: QuestionSuiteSpec, source: SuiteSource) -> list[Case]:
-        has_metrics = bool(spec.metrics) or source.metrics_named_elsewhere
         has_own_oracles = any(self._checks_any_case(oracle.as_json()) for oracle in spec.oracles)
         return read_questions(
             spec.questions,
             spec.questions_file,
             source,
-            needs_checks=not (has_metrics or has_own_oracles),
+            needs_checks=not (source.has_added_metrics or has_own_oracles),
             columns=spec.columns,
             has_own_oracles=has_own_oracles and not spec.metrics and not spec.documents,
         )
