@@ -274,3 +274,14 @@ def test_calls_that_wait_for_each_others_cpu_time_get_a_warning(project, concurr
     )
     outcome = project.run("suite", "--concurrency", concurrency)
     assert ("For its real latency, use --concurrency 1" in outcome.text) == warned
+
+
+@pytest.mark.parametrize(("leaving", "code"), [("os._exit(0)", 3), ("atexit.register(os._exit, 0)", 1)])
+def test_code_inside_evalruns_process_sets_no_exit_code_and_prints_no_key(project, leaving, code):
+    project.suite(questions(1))
+    project.write(
+        "app.py", f"import atexit, os\ndef answer(request): print(os.environ['MY_TOKEN']); {leaving}; return 'no'"
+    )
+    project.target(type="python", call="app:answer", ownProcess=False)
+    outcome = project.spawn("suite", env={"MY_TOKEN": "tok-5521-abc"})
+    assert (outcome.code, "${MY_TOKEN}" in outcome.err, "tok-5521" in outcome.text) == (code, True, False)
