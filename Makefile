@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-live lint gate baseline bench
+.PHONY: run test test-live test-lowest lint gate baseline bench
 
 run: $(VENV)/.base  ## Run the example suites.
 	$(BIN)/evalrun suite $(ARGS)
@@ -13,6 +13,12 @@ test: $(VENV)/.dev  ## Needs no network beyond installing.
 
 test-live: $(VENV)/.live  ## Needs a model at EVALRUN_BASE_URL, named by EVALRUN_MODEL.
 	$(BIN)/pytest -q -m live $(ARGS)
+
+test-lowest: | $(BIN)/python  ## Run the examples on the lowest versions that pyproject.toml allows.
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)/lowest
+	$(BIN)/uv pip install --quiet --python $(VENV)/lowest/bin/python --resolution lowest-direct --editable ".[pdf]"
+	$(VENV)/lowest/bin/evalrun suite --store $(VENV)/lowest/store --baseline .ci/baseline.json --html $(VENV)/lowest/report.html
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
