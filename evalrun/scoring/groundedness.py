@@ -10,7 +10,7 @@ from evalrun.scoring.patterns import pattern
 from evalrun.scoring.reference.units import CARDINALS
 from evalrun.scoring.refusals import declining_clauses, only_declines
 from evalrun.scoring.terms import find
-from evalrun.scoring.tokens import Memo, is_content, key, plain, split, without_list_numbers
+from evalrun.scoring.tokens import Memo, is_content, split, stem, without_accents, without_list_numbers
 from evalrun.scoring.vocabulary import DISCOURSE_WORDS
 
 _SENTENCE_END = pattern(r"(?<=[.!?؟])(?<!\b[A-Z]\.)(?<!\b[DM]r\.)(?<!\b\d\.)\s+(?![a-z])|(?<=[。！？])|\n")
@@ -19,7 +19,7 @@ _NUMBERED_ITEM = pattern(r"\d\d?[.)] ")
 _REACH = 2
 _LEAST_SUPPORT = 0.4
 # The same passages are retrieved again and again; long ones are not worth keeping.
-_LONGEST_KEPT = 8000
+_LONGEST_KEPT = 6000
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +85,7 @@ class _Sources:
             if any(one in shared and other in shared for one, other in self._unfound):
                 self._find_pairs(keys)
 
-    def _find_pairs(self, keys: list[str]) -> None:
+    def _find_pairs(self, keys: Sequence[str]) -> None:
         for distance in range(1, _REACH + 1):
             found = self._unfound.intersection(zip(keys, keys[distance:], strict=False))
             self._unfound -= found | {(second, first) for first, second in found}
@@ -106,10 +106,10 @@ class _Sources:
 
 def _key_of_claim(token: str) -> str:
     """Empty for a word that claims nothing."""
-    word = plain(token)
+    word = without_accents(token)
     if not is_content(word) or word in DISCOURSE_WORDS:
         return ""
-    return str(CARDINALS[word]) if word in CARDINALS else key(word)
+    return str(CARDINALS[word]) if word in CARDINALS else stem(word)
 
 
 _claim_key = Memo(_key_of_claim).__getitem__
@@ -128,6 +128,7 @@ def _keys(text: Folded) -> list[str]:
     return keys
 
 
-@lru_cache(maxsize=4096)
-def _kept_keys(passage: str) -> list[str]:
-    return _keys(fold(passage))
+@lru_cache(maxsize=16384)
+def _kept_keys(passage: str) -> tuple[str, ...]:
+    """A tuple of texts costs the garbage collector nothing."""
+    return tuple(_keys(fold(passage)))

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import Stemmer
 
@@ -23,7 +23,10 @@ _ACCENT = pattern("[\u0300-\u036f\u0653-\u0655]")
 _WITHOUT_STROKES = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "ى": "ي", "ة": "ه"})
 _SAME_PUNCTUATION = {"。": ".", "、": ",", "،": ",", "؟": "?"}
 _LONGEST_WORD = 40
-_ENGLISH, _RUSSIAN, _GREEK = map(Stemmer.Stemmer, ("english", "russian", "greek"))
+# The vocabulary of a large corpus, in some 30 MB.
+_MOST_REMEMBERED = 250_000
+# Their own caches are off, as Memo is quicker.
+_ENGLISH, _RUSSIAN, _GREEK = (Stemmer.Stemmer(language, 0) for language in ("english", "russian", "greek"))
 
 SENTENCE_ENDS = frozenset(".;!?")
 
@@ -37,13 +40,13 @@ class Memo(dict[str, str]):
     def __missing__(self, word: str) -> str:
         if len(word) > _LONGEST_WORD:
             return word
-        if len(self) > 50_000:
+        if len(self) > _MOST_REMEMBERED:
             self.clear()
         self[word] = result = self._compute(word)
         return result
 
 
-def _plain(token: str) -> str:
+def without_accents(token: str) -> str:
     if token.endswith("n't") or token == "cannot":
         return "not"
     if token.isascii():
@@ -52,7 +55,7 @@ def _plain(token: str) -> str:
     return _SAME_PUNCTUATION.get(bare) or bare.translate(_WITHOUT_STROKES)
 
 
-def _key(word: str) -> str:
+def stem(word: str) -> str:
     word = SAME_WORDS.get(word, word)
     stemmer = _ENGLISH
     if "\u0370" <= word < "\u0500":
@@ -60,10 +63,8 @@ def _key(word: str) -> str:
     return str(stemmer.stemWord(word))
 
 
-plain = Memo(_plain).__getitem__
-"""A token without its accents."""
-key = Memo(_key).__getitem__
-"""A plain word without its inflection."""
+plain = Memo(without_accents).__getitem__
+key = Memo(stem).__getitem__
 
 
 def without_list_numbers(written: str) -> str:
@@ -84,7 +85,6 @@ def split(text: str, start: int, end: int) -> list[str]:
     return pattern.findall(text, start, end)
 
 
-@lru_cache(maxsize=16384)
 def is_content(word: str) -> bool:
     return word not in FUNCTION_WORDS and (word[0].isalpha() or word[-1].isdigit())
 
