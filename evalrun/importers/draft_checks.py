@@ -42,6 +42,9 @@ class Keeper:
             return "the answer is too long to check"
         if find(answer, [question]):
             return "the question gives the answer away"
+        # A model that is held to JSON ends the text at its first quotation mark. Scripts with no case may end bare.
+        if question[-1].islower():
+            return "the question is unfinished"
         if _LEANS_ON_PASSAGE.search(question):
             return "the question makes no sense without its passage"
         words, fact = _words(question), (quote, fold(answer))

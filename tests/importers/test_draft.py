@@ -88,6 +88,7 @@ def test_no_call_is_made_before_a_refusal(project, draft):
         ("What year is in the passage?", "1889", "built in 1889", "the question makes no sense without its passage"),
         ("Who keeps the north light now?", "Holm", "Holm keeps", "it is a duplicate"),
         ("Whose is the lamp?", "Marta Holm", 'Marta Holm keeps the "north" light', "it is a duplicate"),
+        ("What does the term", "1889", "built in 1889", "the question is unfinished"),
         ("?", "1889", "1889", "a part is empty"),
     ],
 )

@@ -111,7 +111,7 @@ class TurnSpec(Model):
 class QuestionSpec(CaseSpec):
     id: Name = ""
     input: FilledText
-    history: list[TurnSpec] = []
+    history: list[TurnSpec] = Field(default_factory=list)
     vars: FreeObject | None = None
     expected: ExpectedSpec | None = None
 
