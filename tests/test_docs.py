@@ -28,6 +28,8 @@ BLOCK = re.compile(r"(?:`(?P<file>[\w./-]+)`:\n\n)?```(?P<language>\w*)\n(?P<bod
         "routing",
         "discovery",
         "prompt",
+        "checks",
+        "python-targets",
     ],
 )
 def test_examples_run(project, serve, monkeypatch, page):
@@ -83,5 +85,7 @@ def test_every_command_and_flag_of_suite_is_documented(project):
     flags = set(re.findall(r"^  (?:-\w, )?(--[a-z-]+)", project.run("suite", "--help").out, re.MULTILINE)) - {"--help"}
     assert len(flags) > 30
     assert not [
-        name for name in (*flags, *(c.callback.__name__ for c in app.registered_commands)) if f"`{name}" not in manual
+        name
+        for name in (*flags, *(c.name or c.callback.__name__ for c in app.registered_commands))
+        if f"`{name}" not in manual
     ]

@@ -17,7 +17,7 @@ def outcomes(chance):
 
 def prepare(project, cases=None, suite=None, **cells):
     """Each cell is given as its chance of passing, or as its recorded lines."""
-    cells = cells or {"poor": 0.2, "best": 0.9, "close": 0.86, "fair": 0.6}
+    cells = cells or {"poor": 0.2, "best": 0.9, "close": 0.85, "fair": 0.6}
     project.suite(cases or questions(SIZE), cells=[{"label": label} for label in cells], **(suite or {}))
     lines = [
         line | {"cell": label}
@@ -33,7 +33,7 @@ def stops(outcome):
 
 def test_losers_stop_early_and_the_winner_gives_the_verdict(project):
     prepare(project)
-    outcome = project.results("--race", "--min", "passRate=0.87", "--html", "r.html")
+    outcome = project.results("--race", "--min", "passRate=0.88", "--html", "r.html")
     assert list(stops(outcome)) == ["poor", "fair"]
     assert stops(outcome)["poor"]["afterCases"] < stops(outcome)["fair"]["afterCases"] < SIZE
     poor, close, race = outcome.cell("poor"), outcome.cell("close"), outcome.json["suites"][0]["race"]
@@ -51,7 +51,7 @@ def test_losers_stop_early_and_the_winner_gives_the_verdict(project):
         "best",
         "close",
     ]
-    rescored = project.run("rescore", "latest", "--min", "passRate=0.87", "--json", "-")
+    rescored = project.run("rescore", "latest", "--min", "passRate=0.88", "--json", "-")
     assert (rescored.code, stops(rescored)) == (0, stops(outcome))
     assert project.run("suite", "--race", "--min", "passRate=0.99").code == 1
 
