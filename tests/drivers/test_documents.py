@@ -106,6 +106,12 @@ def test_ids_that_never_match_get_a_warning_with_one_of_each(project):
     assert not scored(project, {"documents": ["light.md"]}, context=passages("school.html")).cell()["warnings"]
 
 
+def test_a_long_id_is_masked_before_it_is_cut(project, monkeypatch):
+    monkeypatch.setenv("BUCKET_TOKEN", token := "Ab3dEf9hIjK1mn0pQr")
+    outcome = scored(project, {"documents": ["light.md"]}, context=passages("z" * 290 + token))
+    assert (outcome.statuses, token[:8] in outcome.out) == (["failed"], False)
+
+
 def test_f1_on_recall_alone_says_so(project):
     (warning,) = scored(project, {"contextMustMention": ["Marta"]}, context=["Marta"]).cell()["warnings"]
     assert "recall alone" in warning

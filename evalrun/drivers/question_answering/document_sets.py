@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from evalrun.base.jsonio import Json
+from evalrun.base.secrets import redact
 from evalrun.base.text import excerpt
 from evalrun.drivers.question_answering.expected import document_grades, relevant_documents
 from evalrun.drivers.question_answering.retrieved import document_ranking
@@ -28,7 +29,7 @@ def document_facts(case: Case, output: Output, corpus: Corpus | None) -> Json | 
     files = corpus.files.keys() if corpus else set()
     all_name_files = not files.isdisjoint(ranking) and not files.isdisjoint(grades)
     if grades.keys().isdisjoint(ranking) and not all_name_files:
-        facts["unmatchedIds"] = [document[:_LONGEST_ID_KEPT] for document in ranking[:_MOST_IDS_KEPT]]
+        facts["unmatchedIds"] = [redact(document)[:_LONGEST_ID_KEPT] for document in ranking[:_MOST_IDS_KEPT]]
     return facts
 
 
