@@ -3,7 +3,7 @@
 from typing import Any, Literal
 from urllib.parse import urlencode, urlsplit
 
-from evalrun.base.errors import UsageError, nearest, unknown
+from evalrun.base.errors import TrialError, UsageError, nearest, unknown
 from evalrun.base.jsonio import Json, digest, encode, to_text
 from evalrun.base.schema import Free
 from evalrun.contracts.requests import DecisionRequest, PromptRequest, QuestionRequest, Request, RequestKind
@@ -44,6 +44,7 @@ class HttpTarget(ServedTarget):
         self._templates = Templates()
         self._compile_request(spec, context)
         self._reader = ReplyReader(spec, context)
+        self._sent_vars = self._templates.keys_under("vars")
 
     def _compile_request(self, spec: HttpSpec, context: TargetContext) -> None:
         get, place, templates = context.services.variables.get, context.place, self._templates
@@ -77,18 +78,15 @@ class HttpTarget(ServedTarget):
         for name in sorted(self._templates.names):
             if (root := name.partition(".")[0]) not in known:
                 raise UsageError(f"{self.context.place}: {unknown('placeholder', root, known)}")
-            # An unset value is sent as null, so a slip of the pen would make all cells alike.
-            if name.startswith("params.") and (key := name.split(".")[1]) not in cell["params"]:
-                unused = [other for other in cell["params"] if f"params.{other}" not in self._templates.names]
-                if match := nearest(key, unused, cutoff=0.8):
-                    raise UsageError(
-                        f'{self.context.place}: sends {{{{{name}}}}}, but the cell sets "{match}". Spell them alike.'
-                    )
+        if slip := _misspelt("params", self._templates.keys_under("params"), cell["params"], "cell"):
+            raise UsageError(f"{self.context.place}: {slip}")
         values = {**cell, "cell": cell}
         return Readiness(sent=digest({name: Placeholder(name).value(values) for name in self._templates.names}))
 
     async def respond(self, request: Request, log: TrialLog) -> Json:
         values = _values(request)
+        if self._sent_vars and (slip := _misspelt("vars", self._sent_vars, values["vars"], "case")):
+            raise TrialError(f"the target {slip}")
         url = self._render_url(values)
         headers = {name: render(values) for name, render in self._headers.items()}
         body = self._render_body(values) if self._render_body else None
@@ -111,6 +109,15 @@ class HttpTarget(ServedTarget):
             if not request.vars:
                 del body["vars"]
         return body
+
+
+def _misspelt(root: str, sent: list[str], given: Json, giver: str) -> str | None:
+    """An unset value is sent as null, so a slip of the pen would make all cells alike, or drop a case's filter."""
+    unused = [key for key in given if key not in sent]
+    for key in sent:
+        if key not in given and (match := nearest(key, unused, cutoff=0.8)):
+            return f'sends {{{{{root}.{key}}}}}, but the {giver} sets "{match}". Spell them alike.'
+    return None
 
 
 def _values(request: Request) -> Json:

@@ -36,6 +36,10 @@ class Templates:
     def __init__(self) -> None:
         self.names: set[str] = set()
 
+    def keys_under(self, root: str) -> list[str]:
+        """`topK`, where the root is `params` and a placeholder is `params.topK`."""
+        return sorted({name.split(".")[1] for name in self.names if name.startswith(f"{root}.")})
+
     def _parts(self, template: str, variable: Callable[[str], str]) -> list[str | Placeholder]:
         parts: list[str | Placeholder] = []
         position = 0

@@ -60,6 +60,14 @@ def test_a_misspelt_parameter_is_refused(project, serve):
     assert project.run("suite").code == 2
 
 
+def test_a_misspelt_variable_is_an_error_and_an_unset_one_is_null(project, serve):
+    aim(project, server := serve(lambda request: GOOD), body={"tenant": "{{vars.tennant}}"})
+    misspelt, unset = questions(2)
+    project.suite([misspelt | {"vars": {"tenant": "acme"}}, unset | {"vars": {"language": "no"}}])
+    assert 'the case sets "tenant"' in project.results().results[0]["reason"]
+    assert [request.json for request in server.requests] == [{"tenant": None}]
+
+
 @pytest.mark.parametrize(
     ("reply", "status", "reason"),
     [
