@@ -2,9 +2,11 @@
 
 from typing import Any
 
+from evalrun.base.errors import TrialError
 from evalrun.base.jsonio import Json
 from evalrun.base.text import strip_reasoning
 from evalrun.contracts.outputs import Passage
+from evalrun.replies.extra import keep_extra
 from evalrun.replies.messages import final_answer
 from evalrun.replies.passages import read_passages
 
@@ -13,14 +15,28 @@ def read_answer(output: Json) -> Json:
     """Brings a target's fields to the types of `Answer`. Raises TrialError."""
     if output.get("answer") is not None:
         output["answer"] = strip_reasoning(final_answer(output["answer"]))
-    context, listed = output.get("context"), output.pop("passages", None)
-    if isinstance(listed, list):
-        _keep_passages(output, read_passages(listed, field="passages"), context)
+    context = output.get("context")
+    if "passages" in output and (listed := _take_passages(output)) is not None:
+        _keep_passages(output, listed, context)
     elif context is not None and not _are_texts(context):
         _keep_passages(output, read_passages(context))
     if output.get("intents") is not None:
         output["intents"] = _texts(read_passages(output["intents"], field="intents"))
     return output
+
+
+def _take_passages(output: Json) -> list[Passage] | None:
+    """Beside `context`, the key may hold something else, such as a count. That goes to `extra`."""
+    listed = output.pop("passages")
+    if isinstance(listed, list):
+        try:
+            return read_passages(listed, field="passages")
+        except TrialError:
+            if output.get("context") is None:
+                raise
+    if listed is not None:
+        keep_extra(output, output.pop("extra", {}) | {"passages": listed})
+    return None
 
 
 def _are_texts(context: Any) -> bool:

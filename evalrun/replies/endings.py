@@ -73,7 +73,9 @@ def holds_something(value: Any) -> bool:
     """Some services send `{"code": 0, "message": ""}` with every good reply, and a table has NaN for nothing."""
     if isinstance(value, dict):
         return any(map(holds_something, value.values()))
-    return bool(value.strip()) if isinstance(value, str) else bool(value) and value == value
+    if isinstance(value, str):
+        return value.strip().lower() not in ("", "none", "null")
+    return bool(value) and value == value
 
 
 def reported_error(error: Any, reply: Any) -> TrialError:

@@ -14,7 +14,7 @@ _BODY_KEYS = ("content", "text", "parts", "blocks", "_content")
 # Only a message or a completion has these beside its text.
 _MESSAGE_MARKS = {"additional_kwargs", "response_metadata", "usage_metadata", "tool_calls", "meta"}
 _LISTED_TEXT_KEYS = ("text", "content", "page_content", "pageContent", "passage", "intent")
-_ASIDE = re.compile(r"reason|think|thought|tool|function_call|_result", re.IGNORECASE)
+_ASIDE = re.compile(r"reason|think|thought|tool|function_call|(?<!final)(?<!answer)_result", re.IGNORECASE)
 _ASIDE_KEYS = {"thought", "reasoning", "reasoning_text", "reasoningContent", "tool_call", "toolUse", "functionCall"}
 _MEDIA = {"image", "image_url", "file", "audio", "source-url", "source-document", "step-start"}
 

@@ -41,8 +41,9 @@ def _scored_items(reported: Any) -> Iterator[tuple[Any, float | None]]:
 
 
 def _passage(item: Any, score: float | None, document_id: ReplyPath | None, field: str) -> Passage:
+    lists_ids = document_id is not None and document_id.written == "@"
     if isinstance(item, str | int) or _score(item) is not None:
-        if document_id and document_id.written == "@":
+        if lists_ids:
             return Passage(id=_id(item), text=None, score=score, metadata=None)
         return Passage(id=None, text=to_text(item), score=score, metadata=None)
     if not isinstance(item, dict):
@@ -55,13 +56,14 @@ def _passage(item: Any, score: float | None, document_id: ReplyPath | None, fiel
         score=_score(fields.get("score")) if score is None else score,
         metadata=_metadata(fields),
     )
-    if document_id:
+    if document_id and not lists_ids:
         # As it came, then without its wrapping, then as it is stored: `metadata.source` fits every framework.
         found = (_id(document_id.find(shape)) for shape in (item, fields, passage))
         passage["id"] = next(filter(None, found), None)
     is_gap = all(value is None for value in item.values())
     if passage["id"] is None and passage["text"] is None and not is_gap:
-        raise _unreadable(item, field)
+        path = document_id.written if document_id else "id"
+        raise TrialError(f'{_unreadable(item, field)}. The target\'s documentId, the path to the id, is "{path}".')
     return passage
 
 

@@ -1,5 +1,6 @@
 """What the events of well-known streams mean: OpenAI's two, Anthropic's, Gemini's, Ollama's and the AI SDK's."""
 
+import re
 from typing import Any
 
 from evalrun.base.jsonio import Json
@@ -12,7 +13,7 @@ TEXT_EVENTS = {"", "token", "delta", "chunk", "data", "text", "content", "answer
 """The names of server-sent events whose plain text is a piece of the answer."""
 
 _NAME_KEYS = ("event", "type")
-_ERRORS = {"error", "exception", "abort", "response.failed", "run_error"}
+_ERROR_NAME = re.compile(r".*(?:error|exception)|abort|(?:(?:.*run|response|stream|workflow|.*chat)[._-]?)?failed")
 # The first events of streams that always say when they are complete, and the events that say it.
 _OPENINGS = {"message_start", "response.created", "start-step", "text-start", "run_started"}
 _ENDINGS = {"message_stop", "response.completed", "finish", "run_finished", "message_end", "end", "done"}
@@ -42,10 +43,17 @@ def is_source(event: Any) -> bool:
 
 
 def error_in(event: Any) -> Any:
-    """What an error event says. None for any other event."""
-    if _ERRORS.isdisjoint(_names(event)):
+    """What an error event says. None for any other event, also for a tool's error, which an agent may get past."""
+    if not any(_ERROR_NAME.fullmatch(name) and not is_aside(name) for name in _names(event)):
         return None
     return event["error"] if holds_something(event.get("error")) else event
+
+
+def is_another_kind(event: Any, first: Any) -> bool:
+    """Whether it has another name than the first event, or more keys."""
+    if isinstance(event, dict) and isinstance(first, dict):
+        return _names(event) != _names(first) or not event.keys() <= first.keys()
+    return type(event) is not type(first)
 
 
 def piece_of(event: Any, at_path: Any, reader: ReplyReader) -> Any:

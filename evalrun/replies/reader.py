@@ -31,7 +31,7 @@ class ReplyReader:
         self.spec = spec
         self.kind = context.request_kind
         self.main_field = FIELDS[self.kind][0]
-        self._services = context.services
+        self._services, self._place = context.services, context.place
         self._pricing = spec.pricing.to_pricing() if spec.pricing else None
 
         def written(key: str, path: str | None) -> ReplyPath | None:
@@ -73,6 +73,9 @@ class ReplyReader:
             raise self._nothing_found(reply)
         return self.completed(found, self.leftovers(reply))
 
+    def note(self, text: str) -> None:
+        self._services.hosting.warn_once(f"{self._place}: {text}")
+
     def find(self, reply: Any) -> Json:
         found = {}
         for field, path in self.paths.items():
@@ -111,8 +114,11 @@ class ReplyReader:
     def raise_unless_whole(self, ending: Ending | None, reply: Any) -> None:
         # In a prompt case, being cut off or filtered is an outcome that the driver scores.
         scored = ("stop", "length", "filtered") if self.kind == "prompt" else ("stop",)
-        if ending and ending.finish not in scored:
-            raise ending.error(to_text(reply))
+        if ending is None or ending.finish in scored:
+            return
+        if ending.finish == "unknown":
+            self.note(f'if "{ending.key}" does not say how a reply ended, set "finish" to another path.')
+        raise ending.error(to_text(reply))
 
     def completed(self, output: Json, extra: Json) -> Json:
         """Adds ids, `extra` and `unreported` to the fields that the paths found."""
@@ -131,6 +137,8 @@ class ReplyReader:
         said, field = to_text(reply), self.main_field
         if field in self._expected:
             why = f'the reply has nothing at the path "{self.paths[field].written}"'
+        elif self.kind == "question" and isinstance(reply, list):
+            why = 'the target returned a bare list (put it under "answer" or "context", or set documentId: "@" for ids)'
         else:
             why = f"the target returned no {field} (give text, or a mapping with {', '.join(FIELDS[self.kind])})"
         return TrialError(f"{why}: {excerpt(said)}", {"reply": said})

@@ -24,7 +24,7 @@ def under_our_names(reply: Any, spec: ReplySpec, kind: RequestKind) -> Any:
     if kind == "decision" and spec.answers is None:
         return _decision(reply)
     if kind == "question" and spec.uses_our_names and spec.answer is None and spec.context is None:
-        return _answer(reply)
+        return _answer(reply, lists_ids=spec.document_id == "@")
     return reply
 
 
@@ -37,12 +37,13 @@ def _decision(reply: Any) -> Any:
     return {key: reply[key] for key in _BESIDE_A_DECISION if key in reply} | {"answers": reply}
 
 
-def _answer(reply: Any) -> Any:
+def _answer(reply: Any, *, lists_ids: bool) -> Any:
     if isinstance(reply, list):
         if any(isinstance(item, dict) and speaker(unwrapped(item)) for item in reply):
             return {"answer": reply}
         # A retriever's hits. Bare strings could be hits or sentences of an answer, so they need their name.
-        return reply if any(isinstance(item, str) for item in reply) else {"context": reply}
+        is_unclear = not lists_ids and any(isinstance(item, str) for item in reply)
+        return reply if is_unclear else {"context": reply}
     if not isinstance(reply, dict) or "answer" in reply:
         return reply
     fields: Json = unwrapped(reply)

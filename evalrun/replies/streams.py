@@ -1,5 +1,6 @@
 """Joins the events of a streamed reply, be they a server's or a generator's."""
 
+from itertools import pairwise
 from typing import Any
 
 from evalrun.base.errors import RetryableError, TrialError
@@ -13,6 +14,7 @@ from evalrun.replies.reader import ReplyReader
 from evalrun.runtime.log import TrialLog
 
 _EVENTS_QUOTED = 3
+_FEWEST_TO_SHOW_GROWTH = 3
 
 
 class StreamedReply:
@@ -23,6 +25,9 @@ class StreamedReply:
         self._keeps_last = bool(reader.spec.stream and reader.spec.stream.join == "last")
         self._pieces: list[str] = []
         self._size = 0
+        self._first_holder: Any = None
+        self._last_holder: Any = None
+        """The events that held the first piece and the last."""
         self._found: Json = {}
         self._extra: Json = {}
         self._sources: list[Json] = []
@@ -44,7 +49,7 @@ class StreamedReply:
             self._first_events.append(event)
         try:
             if isinstance(event, str):
-                self._add_piece(event, at_s)
+                self._add_piece(event, event, at_s)
             else:
                 self._add_object(event, at_s)
         except TrialError as error:
@@ -81,12 +86,8 @@ class StreamedReply:
         is_last = self._follow(event)
         if piece is None or is_last or self._keeps_last:
             self._extra |= protocols.without_framing(event, reader.leftovers(event))
-        if piece is not None and not (is_last and self._is_whole_answer(piece)):
-            self._add_piece(piece, at_s)
-
-    def _is_whole_answer(self, piece: Any) -> bool:
-        """A closing event often repeats it."""
-        return isinstance(piece, str) and len(piece) == self._size and piece == "".join(self._pieces)
+        if piece is not None:
+            self._add_piece(piece, event, at_s)
 
     def _follow(self, event: Any) -> bool:
         """Notes what the event says about the stream's course, and returns whether it is the closing one."""
@@ -99,14 +100,16 @@ class StreamedReply:
         elif protocols.is_named(event, "reset-step"):
             self._size -= sum(map(len, self._pieces[self._step_start :]))
             del self._pieces[self._step_start :]
-        if self._reader.end_path:
-            is_last = bool(self._reader.end_path.find(event))
-            self._has_ended |= is_last
-            return is_last
-        self._awaits_end |= protocols.promises_end(event)
-        is_last = protocols.is_end(event)
-        self._has_ended |= is_last or (ending is not None and not protocols.is_named(event, "finish-step"))
+        is_last = self._is_closing(event)
+        self._has_ended |= is_last
+        if self._reader.end_path is None:
+            self._awaits_end |= protocols.promises_end(event)
+            self._has_ended |= ending is not None and not protocols.is_named(event, "finish-step")
         return is_last
+
+    def _is_closing(self, event: Any) -> bool:
+        end_path = self._reader.end_path
+        return bool(end_path.find(event)) if end_path else protocols.is_end(event)
 
     def _remember(self, found: Json) -> None:
         for field, value in found.items():
@@ -117,7 +120,7 @@ class StreamedReply:
             elif value is not False and (value or before is None):
                 self._found[field] = value
 
-    def _add_piece(self, piece: Any, at_s: float | None) -> None:
+    def _add_piece(self, piece: Any, event: Any, at_s: float | None) -> None:
         text = final_answer(piece) if self._reader.kind == "question" else to_text(piece)
         if not text:
             return
@@ -128,6 +131,9 @@ class StreamedReply:
         if self._keeps_last:
             self._pieces.clear()
             self._size = 0
+        if not self._pieces:
+            self._first_holder = event
+        self._last_holder = event
         self._pieces.append(text)
         self._size += len(text)
         if self._size > MAX_REPLY_BYTES:
@@ -142,7 +148,7 @@ class StreamedReply:
     def output(self) -> Json:
         """What `Target.respond` returns."""
         self._reader.account(self._found, self._log)
-        text = "".join(self._pieces)
+        text = self._joined()
         if self._ending and self._ending.finish != "stop":
             raise self.failure(self._ending.error(text))
         if self._ending and protocols.is_tool_call(self._ending):
@@ -152,9 +158,32 @@ class StreamedReply:
             raise self.failure(RetryableError(why))
         # Among many objects, a line of text such as "done" is no answer.
         is_stray_text = 0 < self._unnamed_texts < self._unnamed_objects and self._reader.main_path.written != "@"
+        if not text and "context" in self._found and not self._reader.has_main_path:
+            # A retriever's stream. A case that checks the answer gets its error from that check.
+            output = self._reader.completed(self._found, self._extra)
+            output.setdefault("unreported", {})["answer"] = str(self._no_piece())
+            return output
         if not text or is_stray_text:
             raise self._no_piece()
         return self._reader.completed({self._reader.main_field: text} | self._found, self._extra)
+
+    def _joined(self) -> str:
+        """Many streams close with the whole answer once more, beside its sources. That counts once."""
+        if len(self._pieces) < 2:
+            return "".join(self._pieces)
+        *earlier, last = self._pieces
+        so_far = "".join(earlier)
+        # Two like pieces may be the "20" and "20" of a year.
+        if so_far.strip() == last.strip() and (len(earlier) > 1 or self._last_stands_apart()):
+            return last
+        if len(self._pieces) >= _FEWEST_TO_SHOW_GROWTH and _each_extends_the_last(self._pieces):
+            self._reader.note(
+                "each event of the stream repeats the answer so far, and all were joined. Set stream: {join: last}."
+            )
+        return so_far + last
+
+    def _last_stands_apart(self) -> bool:
+        return self._is_closing(self._last_holder) or protocols.is_another_kind(self._last_holder, self._first_holder)
 
     def _no_piece(self) -> TrialError:
         field, began = self._reader.main_field, to_text(self._first_events)
@@ -163,3 +192,7 @@ class StreamedReply:
             f'Set "{field}" to its path in an event. The first events: {excerpt(began, 300)}',
             {"reply": began},
         )
+
+
+def _each_extends_the_last(pieces: list[str]) -> bool:
+    return pieces[0] != pieces[-1] and all(later.startswith(earlier) for earlier, later in pairwise(pieces))

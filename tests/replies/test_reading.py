@@ -113,6 +113,18 @@ def test_bare_strings_are_texts_unless_the_target_calls_them_ids():
     assert [(hit["id"], hit["score"]) for hit in output["passages"]] == [("d1", None), ("2", None), ("d3", 0.5)]
 
 
+def test_a_bare_list_holds_ids_only_when_the_target_says_so():
+    assert [hit["id"] for hit in returned(["d1", {"id": "d2"}], documentId="@")["passages"]] == ["d1", "d2"]
+    for unclear in (["d1"], [{"doc": "d1"}]):
+        with pytest.raises(TrialError, match="documentId"):
+            returned(unclear)
+
+
+@pytest.mark.parametrize("other", [3, [{"page": 1}]])
+def test_beside_a_context_the_key_passages_may_hold_anything(other):
+    assert returned({"context": ["a"], "passages": other}) == {"context": ["a"], "extra": {"passages": other}}
+
+
 def test_ids_may_stand_beside_the_texts():
     output = returned({"context": ["a", "b"], "passages": [{"id": 1}, {"id": 2}]})
     assert [(hit["id"], hit["text"]) for hit in output["passages"]] == [("1", "a"), ("2", "b")]
@@ -195,8 +207,9 @@ def test_a_reply_that_did_not_end_well(fields, reason, retried):
     [
         ({"error": None, "stop_reason": "end_turn"}, {}),
         ({"error": {"code": 0, "message": ""}}, {}),
+        ({"error": "None"}, {}),
         ({"choices": [{"finish_reason": "stop", "stop_reason": 128009}]}, {}),
-        ({"error": "none", "code": 0}, {"error": "code != `0`"}),
+        ({"error": "fine", "code": 0}, {"error": "code != `0`"}),
         ({"stop_reason": "answered"}, {"finish": "llm.finish"}),
     ],
 )

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from evalrun.base.errors import TrialError
 from evalrun.records.cell_config import CellConfig
 from evalrun.runtime.log import TrialLog
-from tests.support.project import questions
+from tests.support.project import question, questions
 from tests.support.replies import received
 from tests.support.server import Reply
 
@@ -133,6 +133,10 @@ def test_no_beginning_of_a_stream_that_has_a_closing_event_passes_for_an_answer(
         (events({"answer": "a"}, {"type": "error", "errorText": "db down"}), {}, "db down"),
         (lines({"answer": "a"}, {"error": "db down"}), {}, "db down"),
         ('0:"a"\n3:"db down"\n', {}, "db down"),
+        *(
+            (events({"answer": "a"}, {"event": name, "message": "db down"}), {}, "db down")
+            for name in ("stream_error", "response.error", "RunError", "thread.run.failed")
+        ),
         (events(chunk("a", "length"), "[DONE]"), {}, "cut off"),
         (events(chunk("Let me look.", "tool_calls"), "[DONE]"), {}, "ends with a tool call"),
         (events({"answer": "a"}) + 'data: {"answ', {}, "broke off inside an event"),
@@ -162,6 +166,21 @@ def test_other_paths_take_the_last_event_that_has_them():
     output = received([text.encode()], "text/event-stream", log, context="sources", usage="usage")
     assert ([hit["id"] for hit in output["passages"]], output["extra"]) == (["new"], {"route": "faq"})
     assert (log.usage.input_tokens, log.usage.output_tokens) == (9, 4)
+
+
+@pytest.mark.parametrize(
+    ("sent", "settings", "answer"),
+    [
+        ([{"answer": "Mar"}, {"answer": "ta\n"}, {"answer": "Marta"}], {}, "Marta"),
+        ([{"answer": "Yes"}, {"answer": "Yes", "sources": []}], {}, "Yes"),
+        ([{"answer": "Yes", "type": "token"}, {"answer": "Yes", "type": "final_result"}], {}, "Yes"),
+        ([{"answer": "Yes", "last": False}, {"answer": "Yes", "last": True}], {"stream": {"end": "last"}}, "Yes"),
+        ([{"answer": "20", "sources": []}, {"answer": "20"}], {}, "2020"),
+        ([{"answer": "Mar"}, {"type": "tool_error"}, {"type": "final_result", "answer": "ta"}], {}, "Marta"),
+    ],
+)
+def test_the_whole_answer_counts_once_and_no_piece_is_lost(sent, settings, answer):
+    assert received([events(*sent).encode()], "text/event-stream", **settings)["answer"] == answer
 
 
 def test_the_ai_sdks_sources_are_gathered():
@@ -231,3 +250,16 @@ def test_a_stream_ends_at_done_and_within_the_limits(project, serve):
     over.set()
     assert outcome.statuses == ["passed", "timeout", "error"]
     assert "over the limit of 16 MB" in outcome.results[2]["reason"]
+
+
+def test_a_stream_that_repeats_itself_gets_the_remedy(project, serve):
+    sent = events({"answer": "Mar"}, {"answer": "Marta"}, {"answer": "Marta does"})
+    aim(project, serve(lambda request: Reply(sent.encode(), headers=SSE)))
+    assert "stream: {join: last}" in project.results().text
+
+
+def test_a_retrievers_stream_needs_no_answer_unless_the_case_checks_one(project):
+    project.suite([question("ranked", documents=["a"]), question("answered", answerMustNotContain=["Oslo"])])
+    project.python("def answer(request):\n    yield {'context': [{'id': 'a'}]}")
+    outcome = project.results()
+    assert (outcome.statuses, "no piece of answer" in outcome.results[1]["reason"]) == (["passed", "error"], True)

@@ -15,9 +15,8 @@ from evalrun.targets.python import PythonSpec
 
 def _reader(spec):
     models = SimpleNamespace(account=lambda model, usage, log, pricing: log.add_spending(usage, None))
-    return ReplyReader(
-        spec, SimpleNamespace(request_kind="question", place="t", services=SimpleNamespace(models=models))
-    )
+    services = SimpleNamespace(models=models, hosting=SimpleNamespace(warn_once=lambda note: None))
+    return ReplyReader(spec, SimpleNamespace(request_kind="question", place="t", services=services))
 
 
 def returned(value, **settings):
