@@ -98,7 +98,7 @@ def test_bench(project):
     ("source", "code", "message"),
     [
         ("x = 1", 2, "has no benchmark cases"),
-        ("cases = [1]", 2, "has no benchmark cases"),
+        ("cases = [1]", 2, "cases[0] is of type int"),
         ("\n\nimport nowhere", 2, "b.py: line 2: ModuleNotFoundError"),
         ("import evalrun\ncases = [evalrun.BenchmarkCase('a', lambda: 1 / 0)]", 3, "a failed: ZeroDivisionError"),
     ],
