@@ -39,7 +39,7 @@ from evalrun.runtime.exit_guard import ExitGuard
 _MOST_PROBLEMS = 200
 _EXIT_GRACE_S = 3.0
 # At Python's default of 700, importing and loading cases spend a tenth of their time collecting nothing.
-_ALLOCATIONS_A_COLLECTION = 30_000
+_ALLOCATIONS_A_COLLECTION = 150_000
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command(cls=GroupedHelp)(suite.suite)

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from evalrun.engine.plan import Plan
     from evalrun.report.terminal.screen import Screen
 
+_ALLOCATIONS_A_COLLECTION = 30_000
+
 
 def suite(
     suites_dir: flags.SuitesDir = None,
@@ -98,11 +100,17 @@ def suite(
 
 @contextmanager
 def _frozen_heap() -> Iterator[None]:
-    """Modules and cases last for the whole run, so the collector need not look at them again and again."""
+    """Modules and cases last for the whole run, so the collector need not look at them again and again.
+
+    It looks at the rest more often from here on, since an error's traceback can hold a whole reply in a cycle.
+    """
+    thresholds = gc.get_threshold()
     gc.freeze()
+    gc.set_threshold(min(thresholds[0], _ALLOCATIONS_A_COLLECTION))
     try:
         yield
     finally:
+        gc.set_threshold(*thresholds)
         gc.unfreeze()
 
 
