@@ -93,7 +93,12 @@ def read_finish(reason: object) -> Finish:
     if not reason:
         return "stop"
     word = str(reason)
-    return _FINISHES.get(word) or _FINISHES.get("".join(filter(str.isalnum, word.lower())), "unknown")
+    return _FINISHES.get(word) or _FINISHES.get(_bare(word), "unknown")
+
+
+def _bare(reason: str) -> str:
+    """An enum may come with the name of its class."""
+    return "".join(filter(str.isalnum, reason.lower())).removeprefix("finishreason").removeprefix("stopreason")
 
 
 def content_text(content: object) -> str:

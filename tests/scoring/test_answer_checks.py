@@ -182,3 +182,11 @@ def test_a_passage_with_no_text_cannot_show_that_a_term_is_absent(project, expec
     project.suite([question(**expected)], story=None)
     project.recorded([{"id": "q1", "answer": "", "context": [{"id": "a", "text": "Marta"}, {"id": "b"}]}])
     assert project.results().statuses == [status]
+
+
+def test_groundedness_is_unknown_while_a_passage_has_no_text(project):
+    project.suite([{"id": "q0", "input": "Who keeps it?", "expected": {"answer": "Marta"}}], metrics=["groundedness"])
+    context = [{"id": "a"}, {"id": "b", "text": "The ferry leaves."}]
+    project.recorded([{"id": "q0", "answer": "Marta keeps it.", "context": context}])
+    outcome = project.results()
+    assert (outcome.statuses, outcome.metric("groundedness")) == (["passed"], None)

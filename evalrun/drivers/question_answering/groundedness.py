@@ -30,6 +30,9 @@ class Groundedness(Oracle):
 
     async def check(self, case: Case, output: Output) -> Check | None:
         answer, passages = self.reported(output, "answer"), output.get("context") or ()
+        # A passage with no text may be the one that supports it.
+        if any(passage["text"] is None for passage in output.get("passages", ())):
+            return None
         grounded = self._grounding(case.input, answer, passages, self._refusals)
         if grounded is None:
             return None
