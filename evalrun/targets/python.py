@@ -1,5 +1,6 @@
 """A Python function as the system under test."""
 
+import re
 import sys
 from pathlib import Path, PurePosixPath
 from typing import Any, ClassVar
@@ -19,6 +20,9 @@ from evalrun.targets.calling.contention import Contention
 from evalrun.targets.calling.in_process import InProcess
 from evalrun.targets.calling.process import Launch
 from evalrun.targets.calling.supervisor import Supervisor
+
+# A function may hand on a service's whole stream as text.
+_SERVER_SENT = re.compile(r"(?:event:.*\n)?data:.*\r?\n\r?\n(?:data|event):")
 
 
 class PythonSpec(ReplySpec):
@@ -76,15 +80,13 @@ class PythonTarget(Target):
         failure = TrialError(redact_diagnostic(outcome.error)) if outcome.error else None
         if outcome.frames:
             log.trace.append({"stage": "python", "outcome": redact_diagnostic(outcome.frames)})
-        if outcome.events is not None:
-            from evalrun.replies.streams import StreamedReply
+        events = outcome.events
+        if type(outcome.returned) is str and _SERVER_SENT.match(outcome.returned):
+            events = [(outcome.seconds, outcome.returned)]
+        if events is not None:
+            from evalrun.replies.yielded import read_yielded
 
-            stream = StreamedReply(self._reader, log)
-            for seconds, event in outcome.events:
-                stream.add(event, began_s + seconds)
-            if failure:
-                raise stream.failure(failure)
-            return stream.output()
+            return read_yielded([(began_s + seconds, value) for seconds, value in events], failure, self._reader, log)
         if failure:
             raise failure
         return self._reader.read(self._with_reply_key(outcome.returned), log)

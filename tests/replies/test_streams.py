@@ -263,3 +263,23 @@ def test_a_retrievers_stream_needs_no_answer_unless_the_case_checks_one(project)
     project.python("def answer(request):\n    yield {'context': [{'id': 'a'}]}")
     outcome = project.results()
     assert (outcome.statuses, "no piece of answer" in outcome.results[1]["reason"]) == (["passed", "error"], True)
+
+
+def test_frames_from_python_are_read_as_frames(project):
+    pieces = [events({"answer": "Mar"}), events({"answer": "ta"}, "[DONE]")]
+    replies = {
+        "q0": pieces,
+        "q1": "".join(pieces),
+        "q2": [lines({"answer": "Mar"}), lines({"answer": "ta"})],
+        "q3": [events({"answer": "Marta"}), "event: error\ndata: db down\n\n"],
+        "q4": ['{"a":', ' 1}\n{"b": ', 2, "}"],
+    }
+    project.suite(questions(5))
+    project.python(f"""
+        def answer(request):
+            reply = {replies!r}[request.case_id]
+            return reply if isinstance(reply, str) else iter(reply)
+        """)
+    results = project.results().results
+    assert [trial["output"].get("answer") for trial in results] == [*["Marta"] * 3, None, '{"a": 1}\n{"b": 2}']
+    assert "db down" in results[3]["reason"]
