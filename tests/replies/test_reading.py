@@ -208,6 +208,7 @@ def test_a_reply_that_did_not_end_well(fields, reason, retried):
         ({"error": None, "stop_reason": "end_turn"}, {}),
         ({"error": {"code": 0, "message": ""}}, {}),
         ({"error": "None"}, {}),
+        ({"finish_reason": "FinishReason.STOP"}, {}),
         ({"choices": [{"finish_reason": "stop", "stop_reason": 128009}]}, {}),
         ({"error": "fine", "code": 0}, {"error": "code != `0`"}),
         ({"stop_reason": "answered"}, {"finish": "llm.finish"}),
