@@ -70,7 +70,7 @@ def _measure(results: Results, suite: SuiteSummary, driver: Driver, baseline: Ba
         earlier = baseline.cells.get((cell.suite, cell.label)) if baseline else None
         _apply_gates(results, cell, measurer, trials, earlier or CellValues())
         values = cell_values(trials, suite.metrics)
-        measured.cells.append(Performance.of(cell, values, trials if any(c.auto for c in cells) else ()))
+        measured.cells.append(Performance.of(cell, values, trials, keep_spend=any(c.auto for c in cells)))
         if baseline:
             answered = {trial.case for trial in trials if not trial.errored and trial.skip_reason != "notRun"}
             measured.erred[cell.label] = measurer.cases.keys() - answered

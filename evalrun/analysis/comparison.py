@@ -14,6 +14,7 @@ from evalrun.records.metrics import PASS_RATE, MetricSpec
 from evalrun.records.outcomes import Baseline, CellKey, CellValues, Outcomes, SuiteCases
 from evalrun.records.run import Layout, Run
 from evalrun.stats import intervals, paired
+from evalrun.stats.intervals import Groups
 
 _MOST_OUTPUTS = 100
 _LONGEST_OUTPUT = 1000
@@ -37,20 +38,23 @@ class _Tested:
     """How far it moved, on a scale that metrics share."""
 
 
-def _test_metric(spec: MetricSpec, before: dict[str, float], after: dict[str, float], suite: SuiteCases) -> _Tested:
+def _test_metric(
+    spec: MetricSpec, before: dict[str, float], after: dict[str, float], groups: Groups, repeats: tuple[int, int]
+) -> _Tested:
     changes = paired.differences(before, after)
     changed = [(case, change) for case, change in changes.items() if change]
     lowest, highest = spec.bounds
     then, now = (math.fsum(side[case] for case in changes) / len(changes) for side in (before, after))
     span = highest - lowest
-    low, high = intervals.mean_interval(intervals.clusters(changes, suite.groups), -span, span) or (None, None)
+    units = intervals.clusters(changes, groups)
+    low, high = intervals.mean_interval(units, -span, span) or (None, None)
     result = MetricComparison(
         before=then,
         after=now,
         delta=math.fsum(changes.values()) / len(changes),
         low=low,
         high=high,
-        p_value=paired.paired_test(changes, suite.groups),
+        p_value=paired.across_runs([unit.total for unit in units if unit.total], span, repeats),
         cases=len(changes),
         worse_cases=sum(change * spec.direction < 0 for _, change in changed),
         better_cases=sum(change * spec.direction > 0 for _, change in changed),
@@ -61,9 +65,16 @@ def _test_metric(spec: MetricSpec, before: dict[str, float], after: dict[str, fl
     return _Tested(spec, result, pattern, abs(result.delta) / scale if scale else 0.0)
 
 
-def _test_metrics(before: CellValues, after: CellValues, suite: SuiteCases) -> list[_Tested]:
+def _repeats(side: Baseline, key: CellKey) -> int | None:
+    """A baseline file tells them by its tallies, which a cell with values alone lacks."""
+    if side.results:
+        return next((header.repeats for header in side.results.run.suites if header.id == key[0]), None)
+    return max((outcome.checked for outcome in side.cells.get(key, CellValues()).outcomes.values()), default=None)
+
+
+def _test_metrics(before: CellValues, after: CellValues, suite: SuiteCases, repeats: tuple[int, int]) -> list[_Tested]:
     return [
-        _test_metric(spec, before.by_metric[name], after.by_metric[name], suite)
+        _test_metric(spec, before.by_metric[name], after.by_metric[name], suite.groups, repeats)
         for name, spec in suite.metrics.items()
         if spec.quality and not before.by_metric.get(name, {}).keys().isdisjoint(after.by_metric.get(name, ()))
     ]
@@ -145,17 +156,22 @@ def compare_baselines(before: Baseline, after: Baseline, labels: tuple[str, str]
     pairs = _named_pairs(before, after, *labels) if labels else {key: key for key in after.cells}
     cells: list[CellComparison] = []
     tested: list[list[_Tested]] = []
+    notes: list[str] = []
     for key, earlier in pairs.items():
         then, now, suite = before.cells.get(earlier, CellValues()), after.cells[key], after.suites[key[0]]
         if then.by_metric or now.by_metric:
             cells.append(cell := _compare_cases(key, then, now, suite))
             cell.against = earlier[1]
             cell.outputs = _outputs(cell, before, after)
-            tested.append(_test_metrics(then, now, suite))
+            known = [count for count in (_repeats(before, earlier), _repeats(after, key)) if count] or [1]
+            tested.append(_test_metrics(then, now, suite, (known[0], known[-1])))
+            if known[0] != known[-1]:
+                notes.append(f"{key[0]}: the repeats differ ({known[0]} and {known[-1]}), so small changes are missed.")
     tests = _correct(tested)
     for cell, own in zip(cells, tested, strict=True):
         _conclude(cell, own, tests)
-    comparison = Comparison(baseline=f"{labels[0]} in {before.name}" if labels else before.name, cells=cells, notes=[])
+    name = f"{labels[0]} in {before.name}" if labels else before.name
+    comparison = Comparison(baseline=name, cells=cells, notes=notes)
     note_losses(comparison, before, after, whole_runs=labels is None)
     return comparison
 
@@ -181,8 +197,7 @@ def _outputs(cell: CellComparison, before: Baseline, after: Baseline) -> list[Br
 def _said(side: Baseline, suite: str, label: str, case: str, status: str) -> str | None:
     if side.results is None:
         return None
-    repeats = next(header.repeats for header in side.results.run.suites if header.id == suite)
-    for repeat in range(repeats):
+    for repeat in range(_repeats(side, (suite, label)) or 1):
         trial = side.results.trial(suite, label, case, repeat)
         if trial and trial.status == status and trial.output:
             return excerpt(to_text(trial.output.get("answer", trial.output)), _LONGEST_OUTPUT)

@@ -3,7 +3,7 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from evalrun.analysis.values import stage_rates
@@ -14,6 +14,7 @@ from evalrun.records.outcomes import CellValues
 from evalrun.records.run import CellSummary
 from evalrun.records.suite import SuiteHeader
 from evalrun.records.trial import TrialSummary
+from evalrun.scoring import measure
 from evalrun.stats import paired
 from evalrun.stats.intervals import Groups
 
@@ -35,14 +36,19 @@ class Performance:
     cell: CellSummary
     values: CellValues
     spend: dict[str, Spend]
+    erred: dict[str, float] = field(default_factory=dict)
+    """For each case with an error, the share of its trials that erred."""
 
     @classmethod
-    def of(cls, cell: CellSummary, values: CellValues, trials: Sequence[TrialSummary]) -> "Performance":
+    def of(
+        cls, cell: CellSummary, values: CellValues, trials: Sequence[TrialSummary], *, keep_spend: bool
+    ) -> "Performance":
         spend: dict[str, Spend] = {}
-        for trial in trials:
+        for trial in trials if keep_spend else ():
             if trial.checked:
                 spend.setdefault(trial.case, Spend(_dollars(trial), trial.effort, trial.model_calls))
-        return cls(cell, values, spend)
+        tried = [(t.case, t.errored) for t in trials if t.scored or t.errored] if cell.errored else []
+        return cls(cell, values, spend, {case: share for case, share in measure.case_means(tried).items() if share})
 
     def by_case(self, metric: str) -> dict[str, float]:
         return self.values.by_metric.get(metric, {})

@@ -98,7 +98,7 @@ def default_gate(
 def judged_gate(cell: CellSummary, suite: SuiteHeader, *, compared: bool) -> GateResult | None:
     """Values alone say nothing about good enough."""
     gates = [cell.gate, *(gate for tag, gate in suite.tag_gates.items() if tag in cell.slices)]
-    if cell.checked or compared or any(_limits_quality(gate, suite) for gate in gates):
+    if cell.checked or compared or any(suite.metric(name).quality for gate in gates for name in gate):
         return None
     return _unmeasured(
         JUDGED,
@@ -107,7 +107,8 @@ def judged_gate(cell: CellSummary, suite: SuiteHeader, *, compared: bool) -> Gat
 
 
 def _limits_quality(gate: Gate, suite: SuiteHeader) -> bool:
-    return any(suite.metric(name).quality for name in gate)
+    """A user's own measure of time or money says as little about the answers as ours."""
+    return any(spec.quality and spec.unit not in ("ms", "usd") for spec in map(suite.metric, gate))
 
 
 def must_pass_gate(cases: Mapping[str, Case], trials: Sequence[TrialSummary]) -> GateResult | None:

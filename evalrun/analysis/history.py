@@ -1,26 +1,29 @@
 """A metric over many runs, with the steps that chance cannot explain."""
 
+import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from functools import cached_property
+from typing import Literal, Protocol
 
 from evalrun.analysis.recommendation import objective_of
 from evalrun.analysis.values import cell_values
 from evalrun.base.errors import UsageError, unknown
 from evalrun.base.jsonio import digest
 from evalrun.records.history import HistoryPoint, HistorySeries
-from evalrun.records.metrics import MetricSpec, metric_key
+from evalrun.records.metrics import Metric, MetricSpec, metric_key
 from evalrun.records.run import CellSummary, Results, SuiteSummary
 from evalrun.records.suite import Case, Cell
 from evalrun.stats import paired
 from evalrun.stats.intervals import FEWEST_GROUPS
 
 Values = Sequence[float | None]
-"""In the order of the cases' ids."""
 
 
 class KeptRun(Results, Protocol):
     def case_values(self, cell: Cell, metric: str) -> list[float | None] | None: ...
+
+    def encoded_cases(self) -> bytes: ...
 
 
 def cases_digest(cases: Sequence[Case]) -> str:
@@ -29,16 +32,39 @@ def cases_digest(cases: Sequence[Case]) -> str:
 
 
 @dataclass
+class _Reading:
+    """One cell of one run. Its cases are read only if there is a step to test."""
+
+    stored: KeptRun
+    suite: SuiteSummary
+    cell: CellSummary
+    spec: MetricSpec
+
+    @property
+    def metric(self) -> Metric:
+        return self.cell.metrics[self.spec.name]
+
+    @cached_property
+    def values(self) -> Values:
+        """In the order of the cases' ids."""
+        if kept := self.stored.case_values(self.cell, self.spec.name):
+            return kept
+        by_case = cell_values(self.stored.summaries(self.cell), self.suite.metrics).by_metric.get(self.spec.name, {})
+        return [by_case.get(case) for case in sorted(case.id for case in self.stored.layout.cases[self.suite.id])]
+
+
+@dataclass
 class _Line:
     series: HistorySeries
     units: list[int] | None
     """The number of each case's group, when there are enough groups to test by."""
-    last: Values | None = None
+    last: _Reading | None = None
 
 
 class History:
     def __init__(self, suites: Sequence[str], labels: Sequence[str], metric: str | None) -> None:
         self._suites, self._labels, self._metric = suites, labels, metric
+        self._digests: dict[bytes, dict[str, str]] = {}
         self._lines: dict[tuple[str, str, str, str], _Line] = {}
         self._units: dict[str, list[int] | None] = {}
         self._seen: dict[str, set[str]] = {"suite": set(), "cell": set(), "metric": set()}
@@ -46,6 +72,7 @@ class History:
     def series(self, oldest_first: Iterable[KeptRun]) -> list[HistorySeries]:
         for stored in oldest_first:
             if stored.run.exit_code is not None and not stored.run.shard:
+                self._fill_in_digests(stored)
                 for suite in stored.run.suites:
                     self._add_suite(stored, suite)
         for what, wanted in (("suite", self._suites), ("cell", self._labels)):
@@ -55,6 +82,16 @@ class History:
         if self._metric and metric_key(self._metric) not in map(metric_key, self._seen["metric"]):
             raise UsageError(f"--metric: {unknown('metric', self._metric, sorted(self._seen['metric']), most=40)}")
         return sorted((line.series for line in self._lines.values()), key=lambda series: (series.suite, series.cell))
+
+    def _fill_in_digests(self, stored: KeptRun) -> None:
+        """Format version 1 kept none. Most runs have the cases of an earlier one, which need not be read again."""
+        if all(suite.cases_digest for suite in stored.run.suites):
+            return
+        key = hashlib.sha256(stored.encoded_cases()).digest()
+        if key not in self._digests:
+            self._digests[key] = {suite: cases_digest(cases) for suite, cases in stored.layout.cases.items()}
+        for suite in stored.run.suites:
+            suite.cases_digest = self._digests[key][suite.id]
 
     def _add_suite(self, stored: KeptRun, suite: SuiteSummary) -> None:
         self._seen["suite"].add(suite.id)
@@ -76,7 +113,7 @@ class History:
         metric, run = cell.metrics[spec.name], stored.run
         if metric.value is None:
             return
-        cases = suite.cases_digest = suite.cases_digest or cases_digest(stored.layout.cases[suite.id])
+        cases = suite.cases_digest or ""
         if cases not in self._units:
             self._units[cases] = _unit_numbers(stored.layout.cases[suite.id])
         key = (suite.id, cell.label, spec.name, cases)
@@ -86,22 +123,20 @@ class History:
         point = HistoryPoint(
             run.run_id, run.name, run.started_at, run.git_revision, metric.value, metric.low, metric.high, metric.cases
         )
-        values = _values(stored, suite, cell, spec)
-        if values and line.last and values != line.last:
-            changes = _changes(line.last, values, line.units)
-            if paired.sign_flip(changes) < paired.ALPHA:
-                point.step = "better" if sum(changes) * spec.direction > 0 else "worse"
+        reading = _Reading(stored, suite, cell, spec)
+        if line.last and spec.per_case:
+            point.step = _step(line.last, reading, line.units)
         line.series.points.append(point)
-        line.last = values
+        line.last = reading
 
 
-def _values(stored: KeptRun, suite: SuiteSummary, cell: CellSummary, spec: MetricSpec) -> Values | None:
-    if not spec.per_case:
+def _step(before: _Reading, after: _Reading, units: list[int] | None) -> Literal["better", "worse"] | None:
+    if (before.metric.value, before.metric.n) == (after.metric.value, after.metric.n):
         return None
-    if kept := stored.case_values(cell, spec.name):
-        return kept
-    by_case = cell_values(stored.summaries(cell), suite.metrics).by_metric.get(spec.name, {})
-    return [by_case.get(case) for case in sorted(case.id for case in stored.layout.cases[suite.id])]
+    changes, (lowest, highest) = _changes(before.values, after.values, units), after.spec.bounds
+    if paired.across_runs(changes, highest - lowest, (before.suite.repeats, after.suite.repeats)) >= paired.ALPHA:
+        return None
+    return "better" if sum(changes) * after.spec.direction > 0 else "worse"
 
 
 def _unit_numbers(cases: Sequence[Case]) -> list[int] | None:

@@ -13,12 +13,17 @@ def note_losses(comparison: Comparison, before: Baseline, after: Baseline, *, wh
     absent = [key for key, values in before.cells.items() if values.by_metric and key not in after.cells]
     if whole_runs and absent:
         comparison.notes.append(f"Only in the baseline: {listing(map(' / '.join, absent), 8)}.")
-        if lost := [" / ".join(key) for key in absent if not _left_out(key, after)]:
+        raced = [(c.suite, c.label) for c in (after.results.run.cells if after.results else ()) if c.outraced]
+        if stopped := [" / ".join(key) for key in absent if key in raced]:
+            comparison.lost.append(f"the race stopped {listing(stopped, 5)}, which the baseline scored in full")
+        if lost := [" / ".join(key) for key in absent if key not in raced and not _left_out(key, after)]:
             comparison.lost.append(f"the baseline scored {listing(lost, 5)}, which this run lacks. {_REMEDY}")
     for cell in comparison.cells:
         _note_values(comparison, cell, before.cells.get((cell.suite, cell.against), CellValues()), after)
     if not (before.has_values and after.has_values):
         _note_first_format(comparison, before, after)
+    elif unseen := _not_compared(comparison, after):
+        comparison.notes.append(f"The baseline has no values of {listing(unseen, 8)}, so a change there is not seen.")
     for name in dict.fromkeys(cell.suite for cell in comparison.cells):
         if too_few_groups(after.suites[name].ids, after.suites[name].groups):
             comparison.notes.append(f"{name} has under {FEWEST_GROUPS} groups, so its cases are tested as independent.")
@@ -26,12 +31,10 @@ def note_losses(comparison: Comparison, before: Baseline, after: Baseline, *, wh
 
 
 def _left_out(key: CellKey, after: Baseline) -> bool:
-    """Whether a filter, or a race, accounts for the cell's absence."""
+    """Whether a filter accounts for the cell's absence."""
     if after.results is None:
         return False
     run = after.results.run
-    if any((cell.suite, cell.label) == key for cell in run.cells):
-        return True
     if run.filtered_out is None:
         return bool(run.selection)
     filtered_suites = {suite for suite, _ in run.filtered_out}
@@ -58,11 +61,16 @@ def _note_values(comparison: Comparison, cell: CellComparison, before: CellValue
             comparison.notes.append(f"{fact} ({listing(missing, 3)}).")
 
 
+def _not_compared(comparison: Comparison, side: Baseline) -> list[str]:
+    """The metrics that this side has values of, and that no cell was compared on."""
+    seen = {name for cell in comparison.cells for name in cell.metrics}
+    paired = [side.cells.get((cell.suite, cell.label), CellValues()) for cell in comparison.cells if cell.cases]
+    return [name for values in paired for name in values.by_metric if name not in seen]
+
+
 def _note_first_format(comparison: Comparison, before: Baseline, after: Baseline) -> None:
     old, new = (after, before) if before.has_values else (before, after)
-    seen = {name for cell in comparison.cells for name in cell.metrics}
-    unseen = [name for values in new.cells.values() for name in values.by_metric if name not in seen]
-    if unseen:
+    if unseen := _not_compared(comparison, new):
         comparison.notes.append(
             f"{old.name} is of format version 1 and holds no values, so a change in {listing(unseen, 8)} "
             "cannot be seen. Write the baseline again from a new run."

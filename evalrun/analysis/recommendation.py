@@ -12,7 +12,7 @@ from evalrun.records.metrics import PASS_RATE, MetricSpec, show_value
 from evalrun.records.run import CellSummary
 from evalrun.records.suite import SuiteHeader
 from evalrun.stats import paired
-from evalrun.stats.intervals import Groups, clusters
+from evalrun.stats.intervals import Groups, clusters, mean
 
 _LEAST_SAVING = 0.1
 # Nobody would give up a right answer to save this, and it would change from run to run.
@@ -43,11 +43,31 @@ def _outcomes(cell: CellSummary) -> set[str]:
     return {gate.outcome for gate in cell.gates if gate.name not in _DEFAULT_GATES}
 
 
+def _with_errors_as_worst(cells: Sequence[Performance], spec: MetricSpec) -> dict[Performance, dict[str, float]]:
+    """The values of each cell that erred, so that it gains nothing by erring on the hard cases."""
+    erring = [one for one in cells if one.erred and one.by_case(spec.name)]
+    if not erring:
+        return {}
+    at_stake = {case for one in cells for case in one.by_case(spec.name)}
+    worst = spec.bounds[0] if spec.higher_is_better else spec.bounds[1]
+    if math.isinf(worst):
+        seen = (value for one in cells for value in one.by_case(spec.name).values())
+        worst = min(seen, key=lambda value: value * spec.direction)
+    counted = {one: dict(one.by_case(spec.name)) for one in erring}
+    for one, values in counted.items():
+        for case, share in one.erred.items():
+            if case in at_stake:
+                values[case] = share * worst + (1 - share) * values.get(case, worst)
+    return counted
+
+
 class Chooser:
     def __init__(self, suite: SuiteHeader, spec: MetricSpec, groups: Groups) -> None:
         self._suite, self._spec, self._groups = suite, spec, groups
+        self._with_errors: dict[Performance, dict[str, float]] = {}
 
     def recommend(self, cells: Sequence[Performance], *, heed_gates: bool) -> Recommendation:
+        self._with_errors = _with_errors_as_worst(cells, self._spec)
         finished = [one for one in cells if not one.cell.outraced]
         contenders = [one for one in finished if not one.cell.reference] or finished
         measured = [one for one in contenders if "unmeasured" not in _outcomes(one.cell)]
@@ -74,7 +94,12 @@ class Chooser:
         return Recommendation(cell=None, reason=reason, objective=self._spec.name)
 
     def _value(self, one: Performance) -> float | None:
+        if one in self._with_errors and one.cell.metrics[self._spec.name].with_errors is None:
+            return mean(list(self._with_errors[one].values()))
         return objective_value(one.cell, self._suite, self._spec.name)
+
+    def _by_case(self, one: Performance) -> dict[str, float]:
+        return self._with_errors.get(one) or one.by_case(self._spec.name)
 
     def _merit(self, one: Performance) -> float:
         return self._spec.direction * (self._value(one) or 0.0)
@@ -83,6 +108,8 @@ class Chooser:
         shown = show_value(self._value(one), self._spec.unit)
         if self._spec.name == PASS_RATE.name:
             return f"passes {shown} of {plural(one.cell.checked + one.cell.errored, 'trial')}"
+        if one in self._with_errors:
+            shown += " with errors as the worst value"
         return f"has {self._spec.name} {shown}"
 
     def _best(self, cells: Sequence[Performance]) -> Performance:
@@ -93,12 +120,12 @@ class Chooser:
         return [one for one in cells if self._merit(one) >= top - TOLERANCE]
 
     def _losses(self, one: Performance, best: Performance) -> dict[str, float]:
-        changes = paired.differences(one.by_case(self._spec.name), best.by_case(self._spec.name))
+        changes = paired.differences(self._by_case(one), self._by_case(best))
         return {case: self._spec.direction * change for case, change in changes.items()}
 
     def _is_within_margin(self, one: Performance, best: Performance) -> bool:
         losses, (lowest, highest) = self._losses(one, best), self._spec.bounds
-        # The paired bound is blind to the cases on which a cell erred.
+        # The paired bound is blind to the cases for which only one of them has a value.
         if not losses or self._merit(best) - self._merit(one) > self._suite.margin:
             return False
         return paired.loss_bound(clusters(losses, self._groups), highest - lowest) <= self._suite.margin
@@ -115,9 +142,10 @@ class Chooser:
         elif len(tied) > 1:
             chosen, rivals = best, [one for one in tied if one is not best]
             reason = f"it {self._figure(best)}, level with {_labels(rivals)}{_tie_break(best, rivals)}"
+        elif len(eligible) > 1 or self._suite.race:
+            chosen, reason = best, f"it {self._figure(best)}, the best"
         else:
-            chosen = best
-            reason = f"it {self._figure(best)}, {'the best' if len(eligible) > 1 else 'and no other cell qualifies'}"
+            chosen, reason = best, f"it {self._figure(best)}, and no other cell qualifies"
         advice = Recommendation(cell=chosen.cell.label, reason=reason, objective=self._spec.name, best=best.cell.label)
         self._say_how_sure(advice, chosen, [one for one in eligible if one is not chosen])
         return advice
@@ -130,8 +158,11 @@ class Chooser:
             return
         p_values = paired.holm([paired.paired_test(gap, self._groups) for gap in gaps.values()])
         close = [one for one, p_value in zip(gaps, p_values, strict=True) if p_value >= paired.ALPHA]
+        ahead = [one for one, gap in gaps.items() if one not in close and math.fsum(gap.values()) < 0]
+        if ahead and advice.cell == advice.best:
+            advice.reason += f". But on the cases for which both have a value, it is behind {_labels(ahead)}"
         if not close:
-            if advice.cell == advice.best:
+            if advice.cell == advice.best and not ahead:
                 advice.reason += ". Every other cell is measurably worse"
             return
         close.sort(key=lambda one: -self._merit(one))

@@ -73,8 +73,14 @@ def read_arguments(given: dict[str, Any]) -> Arguments:
     arguments.suites = [_suite(suite) for suite in suites if isinstance(suite, Mapping)]
     given["suite"] = [suite for suite in suites if not isinstance(suite, Mapping)]
     arguments.plugins = [_plugin(plugin) for plugin in _listed(given.pop("plugins", []))]
+    named = _MetricNames(arguments.plugins)
     metrics = [*_listed(given.pop("metric", [])), *_listed(given.pop("metrics", []))]
-    given["metric"] = [name for one in metrics for name in _metric_names(one, arguments.plugins)]
+    given["metric"] = [name for one in metrics for name in named.of(one)]
+    if callable(given.get("objective")):
+        given["objective"] = named.of(given["objective"])[0]
+    for key in ("min", "max"):
+        if isinstance(limits := given.get(key), Mapping):
+            given[key] = {named.of(one)[0]: limit for one, limit in limits.items()}
     arguments.flags = SuiteFlags(**{key: _flag(key, value) for key, value in given.items()})
     if arguments.flags.scheduler and (arguments.function or arguments.plugins):
         raise UsageError("scheduler: workers cannot be sent functions or classes. Name them in evalrun.yaml instead.")
@@ -118,23 +124,37 @@ def _plugin(given: Any) -> type:
     return plugin
 
 
-def _metric_names(given: Any, plugins: list[type]) -> list[str]:
-    """For a name, a function or an oracle. The last two join `plugins`."""
-    if isinstance(given, str):
-        return [given]
-    is_plain_function = callable(given) and not isinstance(given, type) and not hasattr(given, "plugin")
-    oracle = _plugin(metric(given) if is_plain_function else given)
-    if not issubclass(oracle, Oracle):
-        raise UsageError(f"metrics: {given!r} is no metric. Give a name, a function or an Oracle class.")
-    if any(getattr(other, "name", None) == oracle.name and other is not oracle for other in plugins):
-        raise UsageError(f'metrics: two are called "{oracle.name}". Name each with @metric(name=...).')
-    plugins.append(oracle)
-    return [spec.name for spec in oracle.metrics or ()] or [oracle.name]
+class _MetricNames:
+    """Names the metrics of a name, a function or an oracle. The last two join `plugins`, once each."""
+
+    def __init__(self, plugins: list[type]) -> None:
+        self._plugins = plugins
+        self._oracles: dict[int, type[Oracle]] = {}
+
+    def of(self, given: Any) -> list[str]:
+        if isinstance(given, str):
+            return [given]
+        if id(given) not in self._oracles:
+            self._oracles[id(given)] = self._add(given)
+        oracle = self._oracles[id(given)]
+        return [spec.name for spec in oracle.metrics or ()] or [oracle.name]
+
+    def _add(self, given: Any) -> type[Oracle]:
+        is_plain_function = callable(given) and not isinstance(given, type) and not hasattr(given, "plugin")
+        oracle = _plugin(metric(given) if is_plain_function else given)
+        if not issubclass(oracle, Oracle):
+            raise UsageError(f"metrics: {given!r} is no metric. Give a name, a function or an Oracle class.")
+        if any(getattr(other, "name", None) == oracle.name and other is not oracle for other in self._plugins):
+            raise UsageError(f'metrics: two are called "{oracle.name}". Name each with @metric(name=...).')
+        self._plugins.append(oracle)
+        return oracle
 
 
 def _flag(key: str, value: Any) -> Any:
+    if getattr(value, "shape", None) == ():
+        value = value.item()  # A numpy scalar.
     if isinstance(value, Mapping) and key in ("min", "max", "format"):
-        value = [f"{getattr(name, '__name__', name)}={item}" for name, item in value.items()]
+        value = [f"{name}={item}" for name, item in value.items()]
     if _FIELDS[key] == Words:
         value = [_word(item) for item in _listed(value)]
     elif key == "shard" and isinstance(value, tuple):

@@ -5,7 +5,7 @@ from evalrun.api.project import Project, baseline_of
 from evalrun.base.errors import UsageError
 from evalrun.engine.reuse import Reuse
 from evalrun.loading.selection import NARROWING_KEYS
-from evalrun.records.outcomes import Baseline
+from evalrun.records.outcomes import Baseline, CellKey
 from evalrun.records.run import Layout, Run
 from evalrun.store.store import StoredRun
 
@@ -15,7 +15,7 @@ def find_baseline(project: Project, name: str | None, run: Run, layout: Layout) 
         return None
     if name != "latest":
         baseline = project.open_baseline(name)
-    elif stored := next((one for one in project.history.that_met_their_gates() if _covers(one, run, layout)), None):
+    elif stored := _latest_good_run(project, run, layout):
         baseline = baseline_of(stored, f"run {stored.run.run_id}")
     else:
         raise UsageError(
@@ -24,6 +24,26 @@ def find_baseline(project: Project, name: str | None, run: Run, layout: Layout) 
         )
     require_overlap(baseline, run, layout)
     return baseline
+
+
+def _latest_good_run(project: Project, run: Run, layout: Layout) -> StoredRun | None:
+    """Values alone pass --no-gate however bad they are, so such a run serves only where no judged one does."""
+    covering = (stored for stored in project.history.that_met_their_gates() if _covers(stored, run, layout))
+    latest = next(covering, None)
+    if latest is None or not latest.run.no_gate:
+        return latest
+    wanted = {(cell.suite, cell.label) for cell in run.cells if not cell.reference}
+    unjudged = wanted & _cells_that_are("not gated", latest.run)
+    if not unjudged:
+        return latest
+    if judged := next((stored for stored in covering if unjudged <= _cells_that_are("passed", stored.run)), None):
+        return judged
+    project.note(f"--baseline latest: no run has met a gate on these values, so run {latest.run.run_id} stands in.")
+    return latest
+
+
+def _cells_that_are(status: str, run: Run) -> set[CellKey]:
+    return {(cell.suite, cell.label) for cell in run.cells if cell.status == status}
 
 
 def _covers(stored: StoredRun, run: Run, layout: Layout) -> bool:

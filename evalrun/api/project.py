@@ -49,6 +49,11 @@ class Project:
     def _location(self) -> Location:
         return find_project(self._config, self.note)
 
+    @property
+    def settings_folder(self) -> Path:
+        file = self._location.settings_file
+        return file.parent if file else self._location.folder
+
     @cached_property
     def settings(self) -> Settings:
         settings = read_settings(self._location, self.note)

@@ -58,6 +58,8 @@ class RunResult:
 
     def write(self, path: str | os.PathLike[str], format: str | None = None) -> None:
         """Writes a report. The file's ending tells its format, unless that is named."""
+        if not self.stored.run.verdict:
+            raise UsageError(f"{path}: a dry run has nothing to report. Run it without dry_run.")
         name = format or _FORMATS.get(Path(path).suffix.lower())
         if name is None:
             raise UsageError(f"{path}: its ending tells no format. Use {listing(_FORMATS)}, or pass format=.")

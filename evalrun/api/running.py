@@ -93,7 +93,9 @@ def plan_run(project: Project, flags: SuiteFlags, reports: Reports, inline: Sequ
         "modelFromFlags": model_from_flags,
     }
     selected = {key: value for key, value in asked.items() if value} | selection.filters
-    plan = make_plan(suites, services, metric_flags, selected, current_revision(reports.paths()))
+    plan = make_plan(
+        suites, services, metric_flags, selected, current_revision(project.settings_folder, reports.paths())
+    )
     plan.run.filtered_out = filtered_out
     for warning in (warning for suite in suites for warning in suite.warnings):
         project.note(warning)
@@ -119,6 +121,8 @@ def rescore(
 ) -> StoredRun:
     metric_flags, stored = flags.metric_flags(), project.open_run(name, protect=False)
     before, selection = stored.run, dict(stored.run.selection)
+    if flags.baseline and any(suite.race for suite in before.suites):
+        raise UsageError(f"{name} was a race, and --baseline needs every trial. Use evalrun suite --resume {name}.")
     if any(suite.path == INLINE_SUITE for suite in before.suites):
         raise UsageError(f"{name} ran a suite that was given as a dict. Rescore it with evalrun.run(..., resume=RUN).")
     metric_flags.columns = metric_flags.columns or selection.get("metric", ())

@@ -31,7 +31,7 @@ def history(
         if file is not None:
             check_writable(file, flag)
     with open_workspace(store=store) as workspace:
-        series = History(suites or (), combo or (), metric).series(workspace.history.runs(newest_first=False))
+        series = History(suites or (), combo or (), metric).series(workspace.history.outlines(newest_first=False))
         if json is not None:
             with writing(json, workspace.stdout) as stream:
                 stream.write(to_text({"formatVersion": FORMAT_VERSION, "series": series}) + "\n")

@@ -48,4 +48,4 @@ def report(
             reports.write(stored, name, file)
         if by and not reports.uses_stdout:
             for suite in stored.run.suites:
-                print_slices(suite, stored.run.cells_of(suite), workspace.out)
+                print_slices(stored.run, suite, workspace.out)

@@ -21,7 +21,7 @@ def runs(
     with open_workspace(store=store) as workspace:
         if prune is not None:
             workspace.err.line(f"Dropped {plural(workspace.history.prune(prune), 'run')}.")
-        runs = [(stored.run, stored.count()) for stored in workspace.history.runs()]
+        runs = [(stored.run, stored.count()) for stored in workspace.history.outlines(newest_first=True)]
         if not runs:
             workspace.out.line(f"No runs are stored in {workspace.store_folder}.")
             return

@@ -40,7 +40,7 @@ class MetricFlags:
                 suite.columns = tuple(dict.fromkeys(chosen))
             if suite.id in objective:
                 suite.objective = objective[suite.id].name
-            suite.metrics = _with_columns(metrics[suite.id].specs, suite.columns)
+            suite.metrics = _with_columns(metrics[suite.id].specs, suite.columns, suite.objective)
 
 
 def _find(name: str, metrics: dict[str, SuiteMetrics], flag: str) -> dict[str, MetricSpec]:
@@ -64,9 +64,9 @@ def _merged(limits: Gate) -> Gate:
     return merged
 
 
-def _with_columns(specs: Sequence[MetricSpec], columns: Sequence[str]) -> tuple[MetricSpec, ...]:
+def _with_columns(specs: Sequence[MetricSpec], columns: Sequence[str], objective: str) -> tuple[MetricSpec, ...]:
     if not columns:
-        return tuple(specs)
+        return tuple(replace(s, headline=True) if s.on_demand and s.name == objective else s for s in specs)
     by_name = {spec.name: spec for spec in specs}
     chosen = [replace(by_name[name], headline=True) for name in columns]
     return (*chosen, *(replace(spec, headline=False) for spec in specs if spec.name not in columns))

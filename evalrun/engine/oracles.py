@@ -3,6 +3,7 @@
 import inspect
 import math
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from numbers import Real
 
 from msgspec.structs import replace
@@ -22,6 +23,8 @@ from evalrun.runtime.log import TrialLog
 from evalrun.scoring.declarations import entry_name
 
 _LONGEST_MESSAGE = 1000
+# Sums of squares must stay finite. Code often gives the largest float for "no result".
+_LARGEST_VALUE = 1e100
 
 
 def bounded(message: str) -> str:
@@ -155,14 +158,14 @@ def _number(value: object, spec: MetricSpec) -> float:
     if getattr(value, "shape", None) == ():
         value = value.item()  # type: ignore[attr-defined]  # A numpy scalar.
     try:
-        number = float(value) if isinstance(value, Real) else math.nan
-    except OverflowError:
+        number = float(value) if isinstance(value, Real | Decimal) else math.nan
+    except (OverflowError, ValueError):
         number = math.inf
     if not math.isfinite(number):
         raise TrialError(
             f"the metric {spec.name} gave {excerpt(repr(value), 60)}. It must give a finite number, a bool or None."
         )
-    lowest, highest = spec.bounds
+    lowest, highest = max(spec.bounds[0], -_LARGEST_VALUE), min(spec.bounds[1], _LARGEST_VALUE)
     if not lowest <= number <= highest:
         raise TrialError(f"the metric {spec.name} gave {number:g}, outside its range of {lowest:g} to {highest:g}")
     return int(value) if isinstance(value, int) and abs(value) < 2**53 else number

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from evalrun.base.errors import UsageError
 from evalrun.records.run import Run
 from evalrun.records.suite import Case, Cell, Suite
 from evalrun.records.trial import Trial
@@ -18,13 +19,19 @@ def adopt_targets(suites: Sequence[Suite], earlier: Run) -> None:
 
 
 def adopt_race(run: Run, earlier: Run) -> None:
-    """For a rescore: the cells that a race stopped stay stopped."""
+    """For a rescore: the cells that a race stopped stay stopped. Raises UsageError."""
     races = {suite.id: suite.race for suite in earlier.suites}
     stopped = {(cell.suite, cell.label): cell.outraced for cell in earlier.cells}
     for suite in run.suites:
         suite.race = races.get(suite.id)
     for cell in run.cells:
         cell.outraced = stopped.get((cell.suite, cell.label))
+    for suite in run.suites:
+        if suite.race and suite.race.objective != suite.objective and any(c.outraced for c in run.cells_of(suite)):
+            raise UsageError(
+                f"{suite.id} was raced on {suite.race.objective}, and a cell that it stopped may be the best on "
+                f"{suite.objective}. Run evalrun suite --resume {earlier.run_id} --objective {suite.objective}."
+            )
 
 
 class Reuse:

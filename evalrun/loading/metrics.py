@@ -78,7 +78,8 @@ class MetricReader:
 
 
 def names_added_metrics(spec: SuiteSpec, driver: Driver, in_flags: Sequence[str]) -> bool:
-    named = [*in_flags, *spec.metrics, *spec.gate, *filter(None, [spec.objective])]
+    gates = [spec.gate, *spec.tag_gates.values(), *(cell.gate for cell in spec.cells or [])]
+    named = [*in_flags, *spec.metrics, *(name for gate in gates for name in gate), *filter(None, [spec.objective])]
     return not set(map(metric_key, named)) <= set(map(metric_key, all_metrics(driver.metrics)))
 
 

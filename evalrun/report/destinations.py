@@ -33,7 +33,7 @@ def check_writable(name: str, flag: str) -> None:
             raise UsageError(f"{flag}: {name or '.'} is a folder. Name a file.")
         if path.exists() and not os.access(path, os.W_OK):
             raise UsageError(f"{flag}: {name} is read-only. Name another file, or change its permissions.")
-        if path.is_file() and (what := precious(path)):
+        if what := precious(path):
             raise UsageError(f"{flag}: {name} is {what}. Name another file.")
         if not _is_special(path):
             path.resolve().parent.mkdir(parents=True, exist_ok=True)

@@ -113,7 +113,8 @@ def _slices(suite: SuiteSummary, cells: Sequence[CellSummary]) -> Iterator[list[
     for tag in wording.weakest_first(suite, cells):
         for cell in cells:
             if part := cell.slices.get(tag):
-                yield [tag, str(part.cases), cell.label, *wording.figures(suite, part.metrics), str(part.errors)]
+                label = wording.marked_label(cell)
+                yield [tag, str(part.cases), label, *wording.figures(suite, part.metrics), str(part.errors)]
 
 
 def _failures(results: Results, cell: CellSummary) -> Iterator[list[str]]:

@@ -14,13 +14,17 @@ _DEEPEST_IN_A_SUITE = 3
 
 
 def precious(path: Path) -> str | None:
-    """What the existing file is, if it is one of those."""
+    """What the file is, if it is one of those."""
     real = path.resolve()
+    if real.name.startswith("evalrun.db"):
+        return "a database"  # A first run has yet to make it.
+    if not path.is_file():
+        return None
     with real.open("rb") as file:
         start = file.read(100)
     if real in files_read:
         return "one of this run's inputs"
-    if start.startswith(b"SQLite format") or real.name.startswith("evalrun.db"):
+    if start.startswith(b"SQLite format"):
         return "a database"
     if _LABELS_HEADER.search(start.partition(b"\n")[0]):
         return "a file of labels"

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 from evalrun.base.errors import listing
 from evalrun.base.jsonio import to_text
@@ -38,9 +39,15 @@ def interval(metric: Metric, spec: MetricSpec) -> str:
     if spec.unit == "rate":
         decimals = 0 if metric.high - metric.low >= 0.02 else 1
         return f"{metric.low * 100:.{decimals}f}–{metric.high * 100:.{decimals}f}%"
-    if spec.unit == "number" and max(abs(metric.low), abs(metric.high)) < 1000:
-        return f"{metric.low:.2f}{'–' if metric.low >= 0 else ' to '}{metric.high:.2f}"
+    if spec.unit == "number" and (largest := max(abs(metric.low), abs(metric.high))) < 1000:
+        style = _digits(largest, ".2f")
+        return f"{metric.low:{style}}{'–' if metric.low >= 0 else ' to '}{metric.high:{style}}"
     return f"{show_value(metric.low, spec.unit)}–{show_value(metric.high, spec.unit)}"
+
+
+def _digits(size: float, usual: str) -> str:
+    """The format for numbers of this size: a tiny one must not read as zero."""
+    return ".2g" if 0 < abs(size) < 0.005 else usual
 
 
 def majority(metric: Metric, spec: MetricSpec) -> str:
@@ -101,6 +108,11 @@ def weakest_first(suite: SuiteSummary, cells: Sequence[CellSummary]) -> list[str
         for tag, part in cell.slices.items():
             strengths.setdefault(tag, []).append(suite.strength(part.metrics))
     return sorted(strengths, key=lambda tag: sum(strengths[tag]) / len(strengths[tag]))
+
+
+def marked_label(cell: CellSummary) -> str:
+    """For a table with no other place to say that a race cut its figures short."""
+    return f"{cell.label} (partial)" if cell.outraced else cell.label
 
 
 def describe_suite(results: Results, suite: SuiteSummary) -> str:
@@ -169,8 +181,14 @@ def gate_hint(suite: SuiteSummary, cells: Sequence[CellSummary]) -> Iterator[str
     chosen = next((cell.metrics[spec.name] for cell in cells if cell.label == advised.cell), None)
     if chosen and chosen.value is not None:
         flag, bound = ("min", chosen.low) if spec.higher_is_better else ("max", chosen.high)
-        limit = f"--{flag} {spec.name}={chosen.value if bound is None else bound:.2g}"
+        limit = f"--{flag} {spec.name}={_rounded_limit(chosen.value if bound is None else bound, spec)}"
         yield f'No gate is set. To set one, pass {limit}, or add "gate" to the suite.'
+
+
+def _rounded_limit(bound: float, spec: MetricSpec) -> str:
+    """To two digits, and away from the good end, so that the cell would meet it."""
+    rounding = ROUND_FLOOR if spec.higher_is_better else ROUND_CEILING
+    return f"{Context(prec=2, rounding=rounding).create_decimal(f'{bound:.10g}').normalize():f}"
 
 
 def skipped_cells(cells: Sequence[Cell]) -> Iterator[str]:
@@ -211,8 +229,12 @@ CHANGE_COLUMNS = ("Metric", "Before", "After", "Change", "95% interval", "p")
 def metric_change(name: str, change: MetricComparison) -> list[str]:
     """A row under `CHANGE_COLUMNS`."""
     before, after = (show_value(value, "number") for value in (change.before, change.after))
-    bounds = "" if change.low is None or change.high is None else f"{change.low:+.2f} to {change.high:+.2f}"
-    return [name, before, after, f"{change.delta:+.3f}", bounds, f"{change.adjusted_p_value:.2g}"]
+    bounds = ""
+    if change.low is not None and change.high is not None:
+        style = _digits(max(abs(change.low), abs(change.high)), ".2f")
+        bounds = f"{change.low:+{style}} to {change.high:+{style}}"
+    delta = f"{change.delta:+{_digits(change.delta, '.3f')}}"
+    return [name, before, after, delta, bounds, f"{change.adjusted_p_value:.2g}"]
 
 
 def worst_first(comparison: Comparison) -> list[CellComparison]:

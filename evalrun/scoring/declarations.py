@@ -1,15 +1,17 @@
 """Which metrics a suite computes: its driver's, its oracles', and any that is asked for by name."""
 
 from collections.abc import Iterator, Sequence
+from typing import get_args
 
+import msgspec
 from msgspec.structs import replace
 
 from evalrun.base.errors import UsageError, unknown
-from evalrun.base.jsonio import Json
+from evalrun.base.jsonio import Json, encode
 from evalrun.contracts.driver import Driver
 from evalrun.contracts.oracle import Oracle
 from evalrun.contracts.registry import Registry
-from evalrun.records.metrics import MetricSpec, all_metrics, metric_key
+from evalrun.records.metrics import MetricSpec, Unit, all_metrics, metric_key
 from evalrun.records.suite import Limit
 
 
@@ -24,6 +26,26 @@ def _declared_by(oracle: type[Oracle], name: str, config: Json) -> Sequence[Metr
     if isinstance(declared, list | tuple) and all(isinstance(spec, MetricSpec) for spec in declared):
         return declared
     return None
+
+
+def _name_taken(oracle: str, spec: MetricSpec) -> UsageError:
+    return UsageError(f'the oracle {oracle} yields "{spec.name}", which is already a metric. Rename it.')
+
+
+def _require_sound(spec: MetricSpec) -> None:
+    """A run stores its declarations, and one that cannot be read back would make the whole store unreadable."""
+    problem = None
+    try:
+        lowest, highest = msgspec.json.decode(encode(spec), type=MetricSpec).bounds
+    except msgspec.ValidationError as error:
+        problem = str(error) if spec.unit in get_args(Unit) else unknown("unit", str(spec.unit), get_args(Unit))
+    else:
+        if lowest > highest:
+            problem = f"its range runs from {lowest:g} down to {highest:g}. Put the lowest first."
+        elif spec.unit == "rate" and (lowest, highest) != (0, 1):
+            problem = 'a rate runs from 0 to 1. For another range, use the unit "number".'
+    if problem:
+        raise UsageError(f"the metric {spec.name} is wrongly declared: {problem}")
 
 
 class SuiteMetrics:
@@ -46,17 +68,29 @@ class SuiteMetrics:
                 self._by_key.setdefault(metric_key(name), score)
             return
         for spec in declared:
+            _require_sound(spec)
             own = replace(spec, headline=True, per_case=True, oracle=name)
             held = self._by_key.setdefault(metric_key(spec.name), own)
             if held.oracle != name:
-                raise UsageError(f'the oracle {name} yields "{spec.name}", which is already a metric. Rename it.')
+                raise _name_taken(name, spec)
 
     def find(self, name: str) -> MetricSpec | None:
-        """The metric of this name, which is computed from now on."""
+        """The metric of this name, which is computed from now on. Raises UsageError."""
         key = metric_key(name)
         if key not in self._by_key and (offered := self._offered_as(name)):
+            _require_sound(offered)
             self._by_key.setdefault(key := metric_key(offered.name), offered)
-        return self._by_key.get(key)
+        found = self._by_key.get(key)
+        if found and not found.oracle:
+            self._refuse_namesakes(key)
+        return found
+
+    def _refuse_namesakes(self, key: str) -> None:
+        """A user's function called `score` would never run, and the built-in figure would pass for its own."""
+        for name in (name for name in self._registry.names("oracle") if metric_key(name) == key):
+            for spec in _declared_by(self._registry.get("oracle", name), name, {}) or ():
+                if metric_key(spec.name) == key:
+                    raise _name_taken(name, spec)
 
     def known_names(self) -> list[str]:
         offered = [spec.name for name, oracle in self._usable_oracles() for spec in self._offered_by(name, oracle)]

@@ -81,6 +81,23 @@ def paired_test(changes: Mapping[str, float], groups: Groups | None) -> float:
     return sign_flip([unit.total for unit in clusters(changes, groups)])
 
 
+def across_runs(changes: Sequence[float], span: float, repeats: tuple[int, int]) -> float:
+    """For two runs, of a metric whose range is `span` wide. With equal `repeats` it is the plain sign flip.
+
+    With unequal ones, a rare failure shows as many small changes one way and a few large ones the other, so the
+    signs are no fair coins. The change must then stand up to one more large one against it.
+    """
+    p_value, fewer, more = sign_flip(changes), min(repeats), max(repeats)
+    if fewer == more or not any(changes):
+        return p_value
+    total, unseen = math.fsum(changes), max(map(abs, changes))
+    if math.isfinite(span):
+        unseen = min(span / fewer, unseen * more / fewer)
+    if abs(total) <= unseen:
+        return 1.0
+    return max(p_value, sign_flip([*changes, -math.copysign(unseen, total)]))
+
+
 def loss_bound(losses: Sequence[Cluster], widest: float) -> float:
     """A one-sided 95% upper bound on the mean loss, where no case can lose more than `widest`."""
     # Rare losses skew the mean, so it takes the end of a two-sided interval to hold 95% of the time on this side.

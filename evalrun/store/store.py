@@ -10,8 +10,9 @@ import msgspec
 
 from evalrun.base.errors import Exit, UsageError, listing
 from evalrun.base.jsonio import encode
+from evalrun.records.metrics import Curve, Table
 from evalrun.records.outcomes import CellKey, CellValues
-from evalrun.records.run import Layout, Run
+from evalrun.records.run import CellSummary, Layout, Run, Slice
 from evalrun.records.suite import Case, Cell
 from evalrun.records.trial import Trial, TrialSummary
 from evalrun.store.database import connect, connect_for_reading, guarded, transaction
@@ -20,7 +21,22 @@ from evalrun.store.upgrade import upgraded
 
 FILE_NAME = "evalrun.db"
 _ROWS_A_STATEMENT = 300
+
+
+class _CellOutline(CellSummary, kw_only=True):
+    """Under keys that no record has, its bulky parts are passed over unread."""
+
+    slices: dict[str, Slice] = msgspec.field(default={}, name="-slices")
+    tables: tuple[Table, ...] = msgspec.field(default=(), name="-tables")
+    curves: tuple[Curve, ...] = msgspec.field(default=(), name="-curves")
+
+
+class _RunOutline(Run, kw_only=True):
+    cells: list[_CellOutline]  # type: ignore[assignment]
+
+
 _decode_run = msgspec.json.Decoder(Run).decode
+_decode_outline = msgspec.json.Decoder(_RunOutline).decode
 _decode_values = msgspec.json.Decoder(list[float | None]).decode
 
 Row = tuple[int, bytes]
@@ -58,9 +74,17 @@ class Store:
         stored.layout = layout or Layout(run, cases)
         return stored
 
-    def runs(self, where: str = "1", *values: object, newest_first: bool = True) -> Iterator["StoredRun"]:
+    def outlines(self, *, newest_first: bool) -> Iterator["StoredRun"]:
+        """Every run without its slices, tables and curves, which are most of its bytes. Not to be saved."""
         with guarded(self.path):
-            query = f"SELECT number, record FROM runs WHERE {where} ORDER BY number {'DESC' if newest_first else 'ASC'}"
+            query = f"SELECT number, record FROM runs ORDER BY number {'DESC' if newest_first else 'ASC'}"
+            for number, record in self.connection.execute(query):
+                yield StoredRun(self, number, upgraded(_decode_outline(record)))
+
+    def runs(self, where: str = "1", *values: object) -> Iterator["StoredRun"]:
+        """Newest first."""
+        with guarded(self.path):
+            query = f"SELECT number, record FROM runs WHERE {where} ORDER BY number DESC"
             for number, record in self.connection.execute(query, values):
                 yield StoredRun(self, number, upgraded(_decode_run(record)))
 
@@ -107,8 +131,12 @@ class StoredRun:
     @cached_property
     def layout(self) -> Layout:
         with guarded(self.store.path):
+            return Layout(self.run, msgspec.json.decode(self.encoded_cases(), type=list[Case]))
+
+    def encoded_cases(self) -> bytes:
+        with guarded(self.store.path):
             row = self.store.connection.execute("SELECT records FROM cases WHERE run = ?", (self._number,)).fetchone()
-            return Layout(self.run, msgspec.json.decode(row[0] if row else b"", type=list[Case]))
+            return bytes(row[0]) if row else b""
 
     def save(self) -> None:
         with guarded(self.store.path):

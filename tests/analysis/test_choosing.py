@@ -40,7 +40,7 @@ def test_quality_is_not_given_up_for_speed_on_a_few_cases(project):
     outcome = sweep(project, size=8, fast=(4, "cheap", 1), good=(8, "dear", 900))
     assert (advice(outcome)["cell"], advice(outcome)["indistinguishable"]) == ("good", ["fast"])
     assert "cannot tell it from fast; about 16 cases would" in outcome.text
-    assert "No gate is set. To set one, pass --min passRate=0.68" in outcome.text
+    assert "No gate is set. To set one, pass --min passRate=0.67" in outcome.text
 
 
 def test_ties_go_by_cost_then_latency_also_on_a_rescore(project):

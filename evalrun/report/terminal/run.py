@@ -29,7 +29,7 @@ def print_run(results: Results, screen: Screen, *, verbose: bool, scorecards: bo
         print_cells(suite, cells, screen)
         screen.line()
         if by_tag:
-            print_slices(suite, cells, screen)
+            print_slices(results.run, suite, screen)
         _print_notes(suite, cells, screen, no_gate=results.run.no_gate)
         for cell in cells if scorecards else ():
             print_scorecard(suite, cell, screen)
@@ -117,7 +117,7 @@ def _failures(results: Results, cells: list[CellSummary], recommended: str | Non
         return
     # Those that decide the verdict come first.
     failing = sorted((cell for cell in cells if cell.counts["failed"]), key=lambda cell: cell.status != "failed")
-    if len(cells) > MOST_CELLS_IN_FULL:
+    if len(cells) > MOST_CELLS_IN_FULL or any(cell.outraced for cell in cells):
         # In a sweep, what matters is where the cell to ship fails.
         failing = [cell for cell in failing if cell.label == recommended] or failing
     seen: set[str] = set()

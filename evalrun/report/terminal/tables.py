@@ -8,7 +8,7 @@ from rich.text import Text
 
 from evalrun.base.text import plural
 from evalrun.records.metrics import Metric, MetricSpec, show_value
-from evalrun.records.run import CellSummary, SuiteSummary
+from evalrun.records.run import CellSummary, Run, SuiteSummary
 from evalrun.report import wording
 from evalrun.report.terminal.screen import Screen, styled
 
@@ -119,10 +119,13 @@ def _short_names(cells: Sequence[CellSummary]) -> _Names:
     return _Names(short, " / ".join(*keys))
 
 
-def print_slices(suite: SuiteSummary, cells: Sequence[CellSummary], screen: Screen) -> None:
+def print_slices(run: Run, suite: SuiteSummary, screen: Screen) -> None:
+    cells = run.cells_of(suite)
     tags = wording.weakest_first(suite, cells)
     sliced = [cell for cell in cells if cell.slices]
-    if not tags:
+    if not tags and run.format_version == 1:
+        screen.paragraph(("This run is too old to hold figures by tag. evalrun rescore --by tag gives them.", "dim"))
+    elif not tags:
         screen.paragraph((f"No scored case of {suite.id} has a tag.", "dim"))
     elif len(sliced) == 1:
         parts = sliced[0].slices
@@ -140,7 +143,7 @@ def _print_slice(suite: SuiteSummary, cells: Sequence[CellSummary], tag: str, sc
     if not first:
         screen.line()
     screen.line((f"Tag {tag}", "bold"), (f" · {plural(max(c.slices[tag].cases for c in cells), 'case')}", "dim"))
-    rows = ([cell.label, *_figures(suite, cell.slices[tag].metrics, cell.slices[tag].errors)] for cell in cells)
+    rows = ([wording.marked_label(c), *_figures(suite, c.slices[tag].metrics, c.slices[tag].errors)] for c in cells)
     screen.table(_header("Cell", suite.headline_metrics), rows)
 
 
