@@ -17,12 +17,10 @@ class Choice:
     """For every option, in order."""
     pick: str | None
     """None when the router's first choice is no agent, or one that is not on offer."""
+    confidence: float
+    """The pick's own. The share of an option that stands for several agents is higher."""
     named: set[str]
     """The options that the router gave a number for."""
-
-    @property
-    def confidence(self) -> float:
-        return 0.0 if self.pick is None else self.shares[self.pick]
 
 
 def settle(stated: Stated, options: Sequence[str], roster: Roster | None, rest: str | None = None) -> Choice:
@@ -55,10 +53,12 @@ def settle(stated: Stated, options: Sequence[str], roster: Roster | None, rest: 
     elif roster and stated.shape == "ranking" and roster.means_none(stated.entries[0].name):
         # Rasa puts its fallback first, with the threshold as its confidence.
         pick = by_id.get(folded(stated.entries[0].name or ""))
+    confidence = 0.0 if pick is None else shares[pick]
     if rest is not None and outside:
         shares[rest] = _joined(shares, rest, [weight / scale for weight in outside])
-        pick = pick or rest
-    return Choice(shares, pick, set(weights))
+        if pick is None:
+            pick, confidence = rest, max(outside) / scale
+    return Choice(shares, pick, confidence, set(weights))
 
 
 @lru_cache(maxsize=64)

@@ -6,15 +6,21 @@ from typing import Any, Literal, NamedTuple
 
 from evalrun.base.jsonio import Json, to_text
 from evalrun.base.text import excerpt
+from evalrun.drivers.decisions.catalog import same_id
 from evalrun.drivers.decisions.spelling import bare_key
 
 _LARGEST = 1e300
 # A float32 probability can overshoot 1 by this much.
 _ROUNDING = 1e-6
 # In order of trust: a bare "id" or "name" may be the reply's own.
-_NAME_KEYS = ("value", "agent", "agentid", "agentname", "route", "intent", "label", "category", "name", "id")
-_RANKING_KEYS = ("intentranking", "ranking")
-_CONFIDENCE_WORDS = ("conf", "prob", "score", "similarity")
+_NAME_KEYS = (
+    *("value", "agent", "agentid", "agentname", "route", "intent", "label", "category", "prediction"),
+    *("name", "answer", "id"),
+)
+_RANKING_KEYS = ("intentranking", "ranking", "intents")
+_CONFIDENCE_KEYS = ("confidence", "probability", "score", "similarity", "certainty")
+_CONFIDENCE_STEMS = ("conf", "prob", "score", "similarit", "certainty")
+_LOOKALIKES = ("threshold", "config", "confirm", "conflict", "problem", "uncertainty")
 
 
 class Named(NamedTuple):
@@ -87,23 +93,36 @@ def _read_object(answer: Json, question: str) -> Stated:
         return read_choice(list(zip(fields["labels"], fields["scores"], strict=True)), question)
     picked = _read_pick(fields, bare_key(question))
     listed = next((fields[key] for key in _RANKING_KEYS if isinstance(fields.get(key), list)), None)
+    if listed is None and (picked is None or picked.shape == "name"):
+        listed = next((value for value in _confidences_in(fields) if isinstance(value, dict | list)), None)
     if listed is None:
         return picked or read_map(answer)
     ranking = read_choice(listed, question)
-    # A ranking that does not start with the pick lists the runners-up.
-    if picked and picked.entries and (ranking.shape == "name" or ranking.entries[0].name != picked.entries[0].name):
+    return _ranked_pick(picked, ranking) if picked and picked.entries else ranking
+
+
+def _ranked_pick(picked: Stated, ranking: Stated) -> Stated:
+    """For a pick with a ranking or a map beside it. One that lacks the pick lists the runners-up."""
+    pick = picked.entries[0].name
+    weights = [entry.weight for entry in ranking.entries if same_id(entry.name, pick)]
+    if ranking.shape == "name" or not weights:
         return picked
-    return ranking
+    if weights[0] < max(entry.weight for entry in ranking.entries) and not same_id(ranking.entries[0].name, pick):
+        return _with_confidence(picked, weights[0]) if picked.shape == "name" else picked
+    pick_first = sorted(ranking.entries, key=lambda entry: not same_id(entry.name, pick))
+    return Stated([Named(entry.name, _confidence(entry.weight)) for entry in pick_first], "ranking")
+
+
+def _confidences_in(fields: Json) -> list[Any]:
+    """The values whose keys say so, the plainest key first."""
+    plain = [key for key in _CONFIDENCE_KEYS if key in fields]
+    compounds = [key for stem in _CONFIDENCE_STEMS for key in fields if stem in key]
+    return [fields[key] for key in (*plain, *compounds) if not any(word in key for word in _LOOKALIKES)]
 
 
 def _read_pick(fields: Json, question: str) -> Stated | None:
     """None for an object that names no pick. In a map, an agent may well be called "name" or "agent"."""
-    confidences = [
-        value
-        for word in _CONFIDENCE_WORDS
-        for key, value in fields.items()
-        if word in key and not isinstance(value, dict | list)
-    ]
+    confidences = [value for value in _confidences_in(fields) if not isinstance(value, dict | list)]
     for key in (question, *_NAME_KEYS):
         if key not in fields or isinstance(fields[key], float):
             continue
