@@ -178,6 +178,7 @@ def test_a_prompt_file_is_a_template_and_the_answer_is_not(project, serve):
         ({"promptFile": "p.md"}, " ", "is empty"),
         ({"rubric": "r", "scale": 5}, "", "like [1, 5]"),
         ({}, "", "nothing to judge by"),
+        ({"scale": [1, 5], "passAt": 4}, "", "nothing to judge by"),
         ({"rubrik": "r"}, "", 'Did you mean "rubric"'),
         ({"rubric": "r", "scale": [5, 1]}, "", "must rise"),
         ({"rubric": "r", "passAt": 3}, "", "passAt"),

@@ -80,7 +80,7 @@ class LlmJudge(PromptedJudge):
         self._template: str = context.config.get(_TEMPLATE, "")
         file = self.settings.prompt_file
         self._template_names = _names_in(self._template, file) if file else frozenset()
-        if self.name_in_suite != self.name and not context.config:
+        if self.name_in_suite != self.name and not (self.settings.rubric or file):
             raise ValueError('it has nothing to judge by. Give its config a "rubric" or a "promptFile".')
 
     @classmethod

@@ -12,6 +12,12 @@ _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|[\w.+-]++|\S""",
 _ESCAPE_OR_QUOTE = re.compile(r"""\\(?:u[0-9a-fA-F]{4}|.)|\"""", re.DOTALL)
 _PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
 _TRUTHS = {"true": True, "yes": True, "pass": True, "false": False, "no": False, "fail": False}
+_VERDICT_IN_PROSE = re.compile(
+    r"""\bverdict\W++(?:is\W++)?(true|false|pass|fail)\b
+    | (?<!not\ )\b(true|false)\W*+\Z
+    | (?:\A|[^\w\ ])\ *+(pass|fail|yes|no)\W*+\Z""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 class _Found(NamedTuple):
@@ -25,14 +31,24 @@ def read_verdict(reply: str, key: str, graded: Iterable[str]) -> Json:
     if not found:
         raise ValueError(f'it holds no JSON object with "{key}"')
     last = found[-1]
-    if re.search(rf"""\b{key}[\\"'*]*+\s*+[:=]""", reply[last.end :], re.IGNORECASE):
-        raise ValueError(f'its last "{key}" is in no readable JSON object')
+    _check_afterword(reply[last.end :], key, last.value[key])
     quoted = {_spelling(one.value) for text in graded for one in _objects_with(key, text)}
     own = [one.value for one in found if _spelling(one.value) not in quoted]
     # After a verdict of the judge's own, a differing one may be a quotation or a change of mind.
     if not own or own[-1][key] != last.value[key]:
         raise ValueError("it ends with a verdict that stands in the graded text")
     return own[-1]
+
+
+def _check_afterword(text: str, key: str, verdict: object) -> None:
+    """Raises ValueError where the text after an object shows that it was a draft."""
+    if re.search(rf"""\b{key}(?:e[ds])?[\\"'”’*]*+\s*+[:=]""", text, re.IGNORECASE):
+        raise ValueError(f'its last "{key}" is in no readable JSON object')
+    given = _TRUTHS.get(str(verdict).strip().lower())
+    for match in _VERDICT_IN_PROSE.finditer(text):
+        word = next(filter(None, match.groups()))
+        if given is not None and _TRUTHS.get(word.casefold()) != given:
+            raise ValueError(f'its "{key}" is followed by the opposite verdict')
 
 
 def truth(written: object, key: str) -> bool:
