@@ -10,6 +10,8 @@ from evalrun.records.trial import CheckSummary
 
 BLANK = "(blank)"
 """Stands for an empty answer, since an empty cell is an answer that the file does not give."""
+# These keys of a decision's output would give away a verdict or the cell, or change with every run.
+_NOT_THE_ANSWER = ("arguments", "model", "latencyMs", "late", "calibrated", "sampling", "implied", "offered", "extra")
 
 
 class Slot(NamedTuple):
@@ -45,4 +47,5 @@ def verdicts_of(results: Results, cell: Cell) -> dict[Slot, Verdict]:
 def answer_at(results: Results, slot: Slot) -> str:
     trial = results.trial(*slot)
     output = (trial and trial.output) or {}
-    return to_text(output.get("answer", output)).strip() or BLANK
+    decided = {key: value for key, value in output.items() if key not in _NOT_THE_ANSWER}
+    return to_text(output.get("answer", decided)).strip() or BLANK

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from evalrun.audit.resaved import is_same
+from tests.drivers.decision_suites import discovery
 from tests.support.project import answers, question, questions, wait_until
 
 
@@ -54,6 +55,32 @@ def test_labels_give_the_agreement_and_gate_on_it(project):
     assert "answer-content failed 2 answers labelled right: q8, q9" in outcome.text
     limits = ("agreement=0.7", "agreement=0.9", "agreement=90", "agremeent=0.9")
     assert [audit(project, "--min", limit).code for limit in limits] == [0, 1, 2, 2]
+
+
+def test_a_column_is_misspelt_only_if_the_one_that_it_resembles_is_missing(project):
+    run_with(project, "Marta")
+    project.write("labels.csv", "case,label,labeler\nq0,yes,Kim\n")
+    assert audit(project).cell()["labelled"] == 1
+    project.write("labels.csv", "case,label,answr\nq0,yes,Jonas\n")
+    assert 'Did you mean "answer"' in audit(project).text
+
+
+def test_a_decision_is_shown_without_its_check_and_keeps_its_label_when_only_its_timing_changes(project):
+    case = {"id": "p0", "input": {"systemPrompt": "Go."}, "expect": {"kind": "action"}}
+    project.write("suites/s/eval.json", {"decision": "prompt", "tools": [{"name": "go"}], "cases": [case]})
+    project.recorded([{"id": "p0", "reply": {"toolCalls": [{"name": "fly", "arguments": {}}]}}])
+    project.run("suite")
+    shown = project.run("label", "latest", "-o", "-").out
+    assert ("fly" in shown, "not an offered tool" in shown) == (True, False)
+
+    discovery(project)
+    project.recorded([{"id": "p0", "answers": "a", "latencyMs": 5}])
+    project.run("suite")
+    project.run("label", "latest", "-o", "labels.csv")
+    fill(lambda row: "yes")
+    project.recorded([{"id": "p0", "answers": "a", "latencyMs": 6}])
+    project.run("suite")
+    assert audit(project).cell()["labelled"] == 1
 
 
 def test_no_file_of_the_users_is_overwritten(project):
