@@ -50,6 +50,14 @@ def test_labels_that_differ_only_in_punctuation_are_warned_of(project):
     assert '"travel" and "travel." count as two agents' in project.run("validate").text
 
 
+def test_a_column_that_resembles_a_known_one_is_the_users_own(project):
+    suite(project, "idx,text,category,subcategory\n7,Refund,a,late\n8,Fly,b,\n")
+    assert project.results("--combo", "word-overlap").json["cases"][0]["metadata"] == {
+        "idx": "7",
+        "subcategory": "late",
+    }
+
+
 def test_no_other_column_reaches_the_target(project, serve):
     server = serve(lambda request: {"answers": "a"})
     suite(project, 'id,text,category,tags,note\nr1,Refund,a,"x, y",SECRET\nr2,Fly,b,,SECRET\n')
@@ -67,6 +75,8 @@ def test_no_other_column_reaches_the_target(project, serve):
         ("text,category\nHi,a\n", {"columns": {"label": "Ziel"}}, "Ziel"),
         ("text,category\nHi,a\nHo,ghost\n", {"agentsFile": "own.json"}, 'rows.csv: line 3: unknown agent "ghost"'),
         ("id,text,category\n1,Hi,a\n1,Ho,b\n", {}, "already used"),
+        ("Frage,Ziel\nHi,a\n", {}, '"columns": {"text"'),
+        ("text,catgory\nHi,a\n", {}, 'Did you mean "category"'),
         ("text,category\n", {}, "has no cases"),
     ],
 )

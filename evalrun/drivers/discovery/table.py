@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from evalrun.base.errors import listing, unknown
@@ -14,6 +14,7 @@ from evalrun.drivers.decisions.catalog import Catalog, Roster, folded
 from evalrun.drivers.decisions.corpus import Points, read_catalog
 from evalrun.drivers.decisions.specs import PolicySpec
 from evalrun.drivers.discovery.specs import ColumnsSpec, DiscoverySuiteSpec
+from evalrun.loading.table_text import TableColumns, named_as
 from evalrun.records.suite import Case
 
 _ENDINGS = (".csv", ".tsv", ".xlsx")
@@ -24,10 +25,11 @@ _USUAL_COLUMNS = {
     "tags": ("tags",),
     "group": ("group", "conversation_id"),
 }
+_NEEDED = ("text", "label")
 _ID_LENGTH = 12
 
 
-class _Columns:
+class _Columns(TableColumns):
     """Keeps each row as it is. Which column is which is settled once all rows are read."""
 
     def __init__(self, written: ColumnsSpec) -> None:
@@ -35,16 +37,25 @@ class _Columns:
             "text": written.text or written.input,
             "label": written.label or written.category,
         }
-        self.required: Sequence[str] = [named[role] for role in _USUAL_COLUMNS if named.get(role)]
-        taken = set(map(folded, self.required))
+        required = [named[role] for role in _USUAL_COLUMNS if named.get(role)]
+        taken = set(map(folded, required))
         self.by_role = {
             role: [named[role]] if named.get(role) else [column for column in usual if column not in taken]
             for role, usual in _USUAL_COLUMNS.items()
         }
-        self.known: Sequence[str] = [column for columns in self.by_role.values() for column in columns]
+        super().__init__([column for columns in self.by_role.values() for column in columns], required)
 
-    def to_record(self, row: Mapping[str, str], others: Mapping[str, str]) -> Json:
-        return {**others, **row}
+    def assign(self, header: Sequence[str], place: str) -> dict[str, str]:
+        """With the text and the label found, `subcategory` or `idx` is the user's own, and no misspelling."""
+        found = named_as(header, self.known, place)
+        is_complete = all(set(self.by_role[role]) & set(found.values()) for role in _NEEDED)
+        return super().assign(list(found) if is_complete else header, place)
+
+    def no_header(self, first_row: list[str]) -> str:
+        return (
+            f"has no header row with a known name: it starts with {listing(map(excerpt, first_row), 8)}. Head the "
+            'columns text and category, or name them in the suite: "columns": {"text": "…", "label": "…"}.'
+        )
 
 
 class _Row(NamedTuple):
@@ -92,7 +103,7 @@ def _read_rows(spec: DiscoverySuiteSpec, source: SuiteSource) -> list[_Row]:
         found = [column for column in known if column in filled]
         if found:
             chosen[role] = found[0]
-        if records and len(found) != 1 and role in ("text", "label"):
+        if records and len(found) != 1 and role in _NEEDED:
             fault = f"no {role} is found under {listing(known)}"
             if found:
                 fault = f"both {found[0]} and {found[1]} could be the {role} column"
