@@ -10,16 +10,17 @@ from evalrun.benchmark.results import BenchmarkSummary
 from evalrun.records.metrics import metric_key
 
 _TOLERANCE = 1e-9
-_FIELDS = (
-    "success_rate",
-    "average_duration_ms",
-    "average_quality_score",
-    "average_cost",
-    "latency_p50_ms",
-    "latency_p95_ms",
-    "latency_p99_ms",
-)
-_FIELDS_BY_KEY = {metric_key(field): field for field in _FIELDS}
+_FIELDS_BY_HEADING = {
+    "success": "success_rate",
+    "mean": "average_duration_ms",
+    "quality": "average_quality_score",
+    "cost": "average_cost",
+    "p50": "latency_p50_ms",
+    "p95": "latency_p95_ms",
+    "p99": "latency_p99_ms",
+}
+_FIELDS = tuple(_FIELDS_BY_HEADING.values())
+_FIELDS_BY_KEY = _FIELDS_BY_HEADING | {metric_key(field): field for field in _FIELDS}
 
 
 class Miss(NamedTuple):

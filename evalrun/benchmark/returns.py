@@ -84,4 +84,4 @@ def _counts_in(tokens: Any) -> list[Any]:
             if all(name in tokens for name in names):
                 return [tokens[name] for name in names]
         return []
-    return list(islice(tokens, 3)) if isinstance(tokens, Iterable) and not isinstance(tokens, set) else []
+    return list(islice(tokens, 3)) if isinstance(tokens, Iterable) and not isinstance(tokens, set | bytes) else []
