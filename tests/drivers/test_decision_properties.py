@@ -20,7 +20,7 @@ from tests.drivers.decision_suites import point
 OPTIONS = tuple(Option(value=value, description="") for value in "abc")
 CHOICE = {"q": Question(type="score", text="", options=OPTIONS)}
 LIKELIHOOD = {"q": Question(type="likelihood", text="")}
-ANYTHING = st.none() | st.booleans() | st.text(max_size=2) | st.floats() | st.integers() | st.just(10**400)
+ANYTHING = st.none() | st.booleans() | st.text("1.a ", max_size=2) | st.floats() | st.integers() | st.just(10**400)
 
 
 def is_number(value):

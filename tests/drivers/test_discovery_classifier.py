@@ -11,14 +11,15 @@ from pytest import approx
 from tests.drivers.decision_suites import table
 from tests.support.project import REPOSITORY
 
+# The model's own predictions, with their numpy types. Importing scikit-learn again would take two seconds.
 FUNCTION = """
     import pickle
     from pathlib import Path
 
-    model = pickle.loads(Path(__file__).with_name("model.pickle").read_bytes())
+    classes, chances = pickle.loads(Path(__file__).with_name("predictions.pickle").read_bytes())
 
     def answer(request):
-        return dict(zip(model.classes_, model.predict_proba([request.input])[0]))
+        return dict(zip(classes, chances[request.input]))
 """
 
 
@@ -48,7 +49,9 @@ def test_its_figures_equal_scikit_learns(project, serve, kind):
         return {"intent": ranking[0], "intent_ranking": ranking}
 
     if kind == "function":
-        project.write("model.pickle", pickle.dumps(model))
+        requests = [json.loads(line)["request"].strip() for line in (folder / "corpus.jsonl").read_text().splitlines()]
+        chances = dict(zip(requests, model.predict_proba(requests), strict=True))
+        project.write("predictions.pickle", pickle.dumps((model.classes_, chances)))
         project.python(FUNCTION)
     else:
         project.target(type="http", url=serve(service).url, body={"text": "{{input}}"})

@@ -15,6 +15,7 @@ from evalrun.drivers.decisions.answers import AgentChoice, read_answers
 from evalrun.drivers.decisions.catalog import Catalog, Roster
 from evalrun.drivers.decisions.hindsight import Hindsight
 from evalrun.drivers.decisions.matrix_file import apply_matrix_file
+from evalrun.drivers.decisions.model_files import read_calibrations, read_prompts
 from evalrun.drivers.decisions.own_builder import OwnBuilder
 from evalrun.drivers.decisions.specs import (
     NONE_LABELS,
@@ -90,11 +91,11 @@ class TypedDecisionDriver(Driver):
         for key in sorted(overrides.keys() - self.policy.keys()):
             source.warn(f'{source.place("policy")}: "{key}" has no effect on {self.name} suites.')
         policy = self.policy | overrides
-        data = {"agents": agents, "user": spec.user, "prompts": corpus.read_prompts(spec, source)}
+        data = {"agents": agents, "user": spec.user, "prompts": read_prompts(spec, source)}
         data |= {key: policy.get(key) for key in ("minOptions", "optionCap")}
         # Only where they are set, so that other suites keep their stored trials.
         data |= spec.model_dump(include={"hidden", "none_labels"}, by_alias=True, exclude_defaults=True)
-        options: Json = {"policy": policy, "calibration": corpus.read_calibrations(spec, source)}
+        options: Json = {"policy": policy, "calibration": read_calibrations(spec, source)}
         if hindsight := corpus.find_hindsight(spec, source, self.point_model, cases):
             options["hindsight"] = hindsight
         if "optionCap" in overrides:

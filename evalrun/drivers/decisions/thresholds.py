@@ -139,8 +139,8 @@ class Sweep:
         ]
         shown = [rate for rate in self._threshold.rates if rate in gated or (rate.column and rate.metric)]
         names = [rate.metric or "" for rate in shown]
-        table = Table(title=f"The {setting} that best meets the gates", columns=["threshold", "", *names], rows=[])
-        table.columns.append("gates")
+        columns = ["threshold", "", *(rate.column or rate.metric or "" for rate in shown), "gates"]
+        table = Table(title=f"The {setting} that best meets the gates", columns=columns, rows=[])
         met = [bool(_margins(tally, gated, gate).min() >= -TOLERANCE) for *_, tally in views]
         for (threshold, name, tally), holds in zip(views, met, strict=True):
             table.rows.append([threshold, name, *_rows(tally, shown)[0], "met" if holds else "missed"])
