@@ -92,6 +92,8 @@ def _read_object(answer: Json, question: str) -> Stated:
             raise ValueError('"labels" and "scores" differ in length')
         return read_choice(list(zip(fields["labels"], fields["scores"], strict=True)), question)
     picked = _read_pick(fields, bare_key(question))
+    if picked and picked.entries and picked.shape == "map":
+        return picked
     listed = next((fields[key] for key in _RANKING_KEYS if isinstance(fields.get(key), list)), None)
     if listed is None and (picked is None or picked.shape == "name"):
         listed = next((value for value in _confidences_in(fields) if isinstance(value, dict | list)), None)
