@@ -188,3 +188,22 @@ def test_history_marks_steps_and_keeps_other_cases_apart(project):
     assert "new [prompt] s passRate 40% 20 1" in project.run("runs").text
     assert project.run("history", "--metric", "SCORE", "--json", "-").json["series"][0]["metric"]["name"] == "score"
     assert [project.run("history", flag, "nope").code for flag in ("--suite", "--combo", "--metric")] == [2, 2, 2]
+
+
+def test_an_effects_interval_allows_for_a_rare_case_that_the_setting_decides():
+    """With only the largest lift that was seen to go by, it would cover about seven times in ten."""
+    draw, covered = random.Random(3), 0
+    for _ in range(60):
+        chances = [(0, 1) if draw.random() < 0.05 else (0.98, 0.98) for _ in range(24)]
+        cells = [
+            performance(f"{k} {other}", [draw.random() < chance[k] for chance in chances], k=k, other=other)
+            for k, other in itertools.product(range(2), range(16))
+        ]
+        effect = next(effect for effect in effects_of(cells) if effect.setting == "params.k")
+        covered += any(level.value == "1" and level.low <= 0.025 <= level.high for level in effect.levels)
+    assert covered / 60 >= 0.9
+
+
+def test_figures_wrap_before_a_short_label_does(project, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    assert "\ndecision-model " in project.run("suite", "--examples", "--suite", "routing").out

@@ -15,6 +15,7 @@ from evalrun.report.wording import visible
 Piece = str | tuple[str, str]
 """Text, or text and its style."""
 Row = Sequence[Text | str]
+_LONGEST_UNWRAPPED_LABEL = 24
 
 
 class _Console(Console):
@@ -67,7 +68,16 @@ class Screen:
             table.width = self._natural_width(table)
             self.console.print(table, width=max(self.width, table.width), crop=False, soft_wrap=True)
         else:
+            self._keep_short_labels_whole(table, self.width - indent)
             self.console.print(Padding(table, (0, 0, 0, indent), expand=False))
+
+    def _keep_short_labels_whole(self, table: Table, width: int) -> None:
+        """The figures wrap first, where there is room for their longest words."""
+        labels, options = table.columns[0], self.console.options.update_width(10_000)
+        sizes = [self.console.measure(cell, options=options) for cell in (labels.header, *labels.cells)]
+        longest, longest_word = max(size.maximum for size in sizes), max(size.minimum for size in sizes)
+        narrowest = self.console.measure(table, options=options).minimum + longest - longest_word
+        labels.no_wrap = longest <= _LONGEST_UNWRAPPED_LABEL and narrowest <= width
 
     def fits(self, columns: Sequence[str], rows: Iterable[Row]) -> bool:
         return self._natural_width(_table(columns, rows, 1)) <= self.width
