@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import update_wrapper
 from typing import Any, overload
 
+from evalrun.base.errors import UsageError
 from evalrun.contracts.oracle import Judgement, Oracle
 from evalrun.records.metrics import MetricSpec, Range, Unit
 from evalrun.records.suite import Case
@@ -65,7 +66,12 @@ def metric(
     A function annotated `-> bool` is a rate. With no `range`, a number may be any finite one.
     """
 
+    if range is not None and not (isinstance(range, tuple | list) and len(range) == 2):
+        raise UsageError(f"@metric: range is (lowest, highest), not {range!r}. Either may be None.")
+
     def declare(function: Function) -> MetricFunction:
+        if not callable(function):
+            raise UsageError(f"@metric: {function!r} is no function. To name a metric, write @metric(name=...).")
         returns_bool = inspect.signature(function).return_annotation in (bool, "bool", bool | None, "bool | None")
         chosen_unit = unit or ("rate" if returns_bool else "number")
         spec = MetricSpec(

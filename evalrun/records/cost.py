@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from numbers import Real
 
 from evalrun.base.jsonio import Record
 
@@ -52,7 +53,7 @@ class Pricing:
 
     def __post_init__(self) -> None:
         for price in (self.input_price_per_million, self.output_price_per_million):
-            if not (math.isfinite(price) and price >= 0):
+            if not (isinstance(price, Real) and math.isfinite(price) and price >= 0):
                 raise ValueError(f"a price is a number of 0 or more, not {price!r}")
 
     def cost(self, input_tokens: float, output_tokens: float) -> float:

@@ -147,4 +147,8 @@ def show_value(value: float | None, unit: Unit) -> str:
         return f"{value / 1000:.1f}s" if value >= 1000 else f"{value:.{0 if value >= 10 else 1}f}ms"
     if unit == "usd":
         return f"${value:,.2f}" if value >= 1 or not value else f"${value:.{4 if value >= 0.001 else 6}f}"
-    return f"{value:,.0f}" if unit == "count" or abs(value) >= 1000 else f"{value:.3f}"
+    if abs(value) >= 1000 or (unit == "count" and (abs(value) >= 100 or value == int(value))):
+        return f"{value:,.0f}"
+    if 0 < abs(value) < 0.0005:
+        return f"{value:.2g}"
+    return f"{value:.1f}" if unit == "count" else f"{value:.3f}"

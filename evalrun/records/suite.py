@@ -62,6 +62,11 @@ class Cell(Record):
     unavailable_plugins: tuple[str, ...] = msgspec.field(default=(), name="passedOver")
     target_digest: str | None = None
 
+    @property
+    def passed_over(self) -> tuple[str, ...]:
+        """The name that released plugins know."""
+        return self.unavailable_plugins
+
     def view(self) -> CellConfig:
         return CellConfig({"label": self.label, "params": {}, **self.config})
 

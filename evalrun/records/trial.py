@@ -42,6 +42,11 @@ class Check(CheckSummary, kw_only=True):
     details: Json | None = None
     """Evidence for a reader, such as the claims that a judge found."""
 
+    @property
+    def basis(self) -> str | None:
+        """The name that released plugins know."""
+        return self.judge_fingerprint
+
 
 class Spending(Record):
     usage: Usage | None = None

@@ -32,6 +32,9 @@ def _decision(reply: Any) -> Any:
     """A classifier's own reply, such as `{value, confidence}`, is the answer as a whole."""
     if not isinstance(reply, dict):
         return {"answers": reply}
+    if isinstance(name := reply.get("answers"), str) and "{" not in name and "confidence" in reply:
+        # Read as a name alone, the pick would count as certain.
+        reply = {"value" if key == "answers" else key: value for key, value in reply.items()}
     if "answers" in reply or "choices" in reply or reply.keys() <= set(_BESIDE_A_DECISION):
         return reply
     return {key: reply[key] for key in _BESIDE_A_DECISION if key in reply} | {"answers": reply}

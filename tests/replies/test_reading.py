@@ -14,6 +14,8 @@ from pydantic import BaseModel
 from evalrun.base.errors import RetryableError, TrialError
 from evalrun.records.cost import read_usage
 from evalrun.replies.paths import ReplyPath
+from evalrun.replies.shapes import under_our_names
+from evalrun.replies.specs import ReplySpec
 from tests.support.replies import received, returned
 from tests.support.server import completion
 
@@ -277,3 +279,8 @@ def test_any_value_gives_typed_fields_or_a_trial_error(value, settings):
 @given(VALUES, st.sampled_from(["@", "text", "data.text", "data[0]", "[-1].id", "choices[1].delta.content"]))
 def test_a_plain_path_finds_what_jmespath_finds(value, path):
     assert ReplyPath(path).find(value) is jmespath.search(path, value)
+
+
+def test_a_confidence_beside_a_named_pick_is_kept():
+    read = under_our_names({"answers": "a0", "confidence": 0.3}, ReplySpec(type="python"), "decision")
+    assert read == {"answers": {"value": "a0", "confidence": 0.3}}

@@ -35,6 +35,8 @@ def _effects(view: SuiteView) -> Markup:
     widest = widest_of(*(end for level in levels for end in (level.low, level.effect, level.high)))
     direction = "" if spec.higher_is_better else " Lower is better."
     about = f"{spec.label} at each level, against the mean of its setting's levels.{direction}"
+    if any(effect.significant and (effect.levels[0].low or 0) < 0 < (effect.levels[0].high or 0) for effect in effects):
+        about += " The bars allow for a rare case that these lack, so they can cross zero where a setting matters."
     return panel("What each setting does", tag("p.muted", about), (_setting(one, spec, widest) for one in effects))
 
 
