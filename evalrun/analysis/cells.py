@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from evalrun.analysis.metrics import SuiteMeasurer
 from evalrun.records.outcomes import outcomes_of
 from evalrun.records.run import CellSummary, Slice
+from evalrun.records.suite import SuiteHeader
 from evalrun.records.trial import STATUSES, TrialSummary
 from evalrun.stats.intervals import FEWEST_GROUPS
 
@@ -38,9 +39,16 @@ def summarise_cell(cell: CellSummary, measurer: SuiteMeasurer, trials: Sequence[
         cell.warnings += (
             f"there are under {FEWEST_GROUPS} groups, so intervals and tests take the cases as independent",
         )
+    cell.warnings += tuple(_thinly_gated(cell, measurer.suite, len({trial.case for trial in scored})))
     if strayed := sum(bool(trial.ran.get("failedOver")) for trial in scored):
         cell.warnings += (f"{strayed} of {len(scored)} trials failed over to another model",)
     cell.slices = _slices(cell, measurer, trials) if scored else {}
+
+
+def _thinly_gated(cell: CellSummary, suite: SuiteHeader, scored_cases: int) -> Iterator[str]:
+    for name in cell.gate:
+        if suite.metric(name).oracle and 0 < 2 * (cases := cell.metrics[name].cases) < scored_cases:
+            yield f"{name} is gated, but has a value for only {cases:,} of {scored_cases:,} cases"
 
 
 def error_causes(reasons: Sequence[str]) -> list[tuple[str, int]]:

@@ -1,6 +1,7 @@
 """Sets the cells of one suite against each other: one plugin against another, and planners against pins."""
 
 import itertools
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from typing import NamedTuple
 from evalrun.analysis.values import stage_rates
 from evalrun.base.jsonio import Json, digest, to_text
 from evalrun.records.choice import HeadToHead, Regret
-from evalrun.records.metrics import PASS_RATE
+from evalrun.records.metrics import PASS_RATE, MetricSpec
 from evalrun.records.outcomes import CellValues
 from evalrun.records.run import CellSummary
 from evalrun.records.suite import SuiteHeader
@@ -59,6 +60,24 @@ class Performance:
 
     def passes(self, case: str) -> bool:
         return case in self.values.outcomes and self.values.outcomes[case].mostly_passes
+
+
+def with_errors_as_worst(cells: Sequence[Performance], spec: MetricSpec) -> dict[Performance, dict[str, float]]:
+    """The values of each cell that erred, so that it gains nothing by erring on the hard cases."""
+    erring = [one for one in cells if one.erred and one.by_case(spec.name)]
+    if not erring:
+        return {}
+    at_stake = {case for one in cells for case in one.by_case(spec.name)}
+    worst = spec.bounds[0] if spec.higher_is_better else spec.bounds[1]
+    if math.isinf(worst):
+        seen = (value for one in cells for value in one.by_case(spec.name).values())
+        worst = min(seen, key=lambda value: value * spec.direction)
+    counted = {one: dict(one.by_case(spec.name)) for one in erring}
+    for one, values in counted.items():
+        for case, share in one.erred.items():
+            if case in at_stake:
+                values[case] = share * worst + (1 - share) * values.get(case, worst)
+    return counted
 
 
 def _dollars(trial: TrialSummary) -> float | None:

@@ -103,11 +103,13 @@ class Referee:
                 sound = sound_rivals
 
     def _may_stop_others(self, cell: CellSummary) -> bool:
-        """Not if it errs, or fails a gate on another metric so far: it could then not be shipped in their place."""
+        """Not if it errs, or so far fails a gate that they might meet: it could then not be shipped in their place."""
         trials, suite, cases = self._trials[cell.label], self._measurer.suite, self._measurer.cases
         if cell.reference or any(t.errored or (t.status == "failed" and cases[t.case].must_pass) for t in trials):
             return False
-        other_limits = {name: limit for name, limit in cell.gate.items() if name != self._spec.name}
+        other_limits = dict(cell.gate)
+        if self._losers_would_fail_it_too(cell):
+            del other_limits[self._spec.name]
         if not other_limits and not suite.tag_gates:
             return True
         so_far = replace(cell, gate=other_limits)
@@ -118,6 +120,13 @@ class Referee:
             elif name in _TOTALS and metric.value is not None:
                 metric.value *= len(cases) / self.cases_run
         return all(gate.outcome == "passed" for gate in gates.limit_gates(so_far, suite))
+
+    def _losers_would_fail_it_too(self, cell: CellSummary) -> bool:
+        """Of its gate on the objective: one that all share, and that only a poor value fails."""
+        limit = cell.gate.get(self._spec.name)
+        if limit is None or (limit.max if self._spec.higher_is_better else limit.min) is not None:
+            return False
+        return all(other.gate.get(self._spec.name) == limit for other in self.running)
 
 
 def _summary(trial: TrialSummary) -> TrialSummary:

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Sequence
 
-from evalrun.analysis.contrasts import Performance
+from evalrun.analysis.contrasts import Performance, with_errors_as_worst
 from evalrun.analysis.gates import ALL_OTHERS_PASS, ALL_PASS, JUDGED, TOLERANCE
 from evalrun.base.errors import listing
 from evalrun.base.text import plural
 from evalrun.records.choice import Recommendation
 from evalrun.records.metrics import PASS_RATE, MetricSpec, show_value
-from evalrun.records.run import CellSummary
+from evalrun.records.run import CellSummary, SuiteSummary
 from evalrun.records.suite import SuiteHeader
 from evalrun.stats import paired
 from evalrun.stats.intervals import Groups, clusters, mean
@@ -43,31 +43,13 @@ def _outcomes(cell: CellSummary) -> set[str]:
     return {gate.outcome for gate in cell.gates if gate.name not in _DEFAULT_GATES}
 
 
-def _with_errors_as_worst(cells: Sequence[Performance], spec: MetricSpec) -> dict[Performance, dict[str, float]]:
-    """The values of each cell that erred, so that it gains nothing by erring on the hard cases."""
-    erring = [one for one in cells if one.erred and one.by_case(spec.name)]
-    if not erring:
-        return {}
-    at_stake = {case for one in cells for case in one.by_case(spec.name)}
-    worst = spec.bounds[0] if spec.higher_is_better else spec.bounds[1]
-    if math.isinf(worst):
-        seen = (value for one in cells for value in one.by_case(spec.name).values())
-        worst = min(seen, key=lambda value: value * spec.direction)
-    counted = {one: dict(one.by_case(spec.name)) for one in erring}
-    for one, values in counted.items():
-        for case, share in one.erred.items():
-            if case in at_stake:
-                values[case] = share * worst + (1 - share) * values.get(case, worst)
-    return counted
-
-
 class Chooser:
-    def __init__(self, suite: SuiteHeader, spec: MetricSpec, groups: Groups) -> None:
+    def __init__(self, suite: SuiteSummary, spec: MetricSpec, groups: Groups) -> None:
         self._suite, self._spec, self._groups = suite, spec, groups
         self._with_errors: dict[Performance, dict[str, float]] = {}
 
     def recommend(self, cells: Sequence[Performance], *, heed_gates: bool) -> Recommendation:
-        self._with_errors = _with_errors_as_worst(cells, self._spec)
+        self._with_errors = with_errors_as_worst(cells, self._spec)
         finished = [one for one in cells if not one.cell.outraced]
         contenders = [one for one in finished if not one.cell.reference] or finished
         measured = [one for one in contenders if "unmeasured" not in _outcomes(one.cell)]

@@ -12,11 +12,13 @@ from evalrun.analysis.race import require_raceable
 from evalrun.base.errors import UsageError, unknown
 from evalrun.base.jsonio import Json, digest
 from evalrun.base.limits import MAX_TRIALS
+from evalrun.contracts.registry import Registry
 from evalrun.engine.metric_flags import MetricFlags
 from evalrun.engine.revision import Revision
 from evalrun.engine.services import RunServices
 from evalrun.engine.session import SuiteSession
 from evalrun.records.choice import Race
+from evalrun.records.metrics import PASS_RATE
 from evalrun.records.run import CellSummary, Layout, Run, Shard, SuiteSummary
 from evalrun.records.suite import Case, Cell, Suite, SuiteHeader
 from evalrun.scoring.declarations import entry_name
@@ -102,14 +104,23 @@ def make_plan(
     return Plan(run, cases, Layout(run, cases), sessions)
 
 
-def enter_race(run: Run, layout: Layout) -> None:
+def enter_race(plan: Plan, registry: Registry) -> None:
     """Every suite with cells to choose from is raced. Raises UsageError."""
-    for suite in run.suites:
+    run, layout = plan.run, plan.layout
+    for suite, session in zip(run.suites, plan.sessions, strict=True):
         if (cells := sum(not cell.unavailable for cell in run.cells_of(suite))) > 1:
+            if suite.objective == PASS_RATE.name and _checks_nothing(session.suite, registry):
+                suite.objective = next((s.name for s in suite.headline_metrics if s.on_demand), suite.objective)
             require_raceable(suite, cells)
             suite.race = Race(objective=suite.objective, cases=len(layout.cases[suite.id]))
     if not any(suite.race for suite in run.suites):
         raise UsageError("--race: no suite has two cells that can run, so there is nothing to race. Add a matrix.")
+
+
+def _checks_nothing(suite: Suite, registry: Registry) -> bool:
+    """Whether it is known beforehand that no trial can pass or fail."""
+    all_idle = set(registry.get("driver", suite.decision).oracles) <= set(suite.idle_oracles)
+    return all_idle and not suite.options["oracles"] and not _cell_oracles(suite)
 
 
 def _cell_oracles(suite: Suite) -> list[Json]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from evalrun.base.errors import UsageError
+from evalrun.records.metrics import PASS_RATE
 from evalrun.records.run import Run
 from evalrun.records.suite import Case, Cell, Suite
 from evalrun.records.trial import Trial
@@ -27,7 +28,13 @@ def adopt_race(run: Run, earlier: Run) -> None:
     for cell in run.cells:
         cell.outraced = stopped.get((cell.suite, cell.label))
     for suite in run.suites:
-        if suite.race and suite.race.objective != suite.objective and any(c.outraced for c in run.cells_of(suite)):
+        if suite.race is None or suite.race.objective == suite.objective:
+            continue
+        had_no_checks = not any(cell.checked for cell in earlier.cells_of(suite))
+        is_computed = any(spec.name == suite.race.objective for spec in suite.metrics)
+        if suite.objective == PASS_RATE.name and had_no_checks and is_computed:
+            suite.objective = suite.race.objective
+        elif any(cell.outraced for cell in run.cells_of(suite)):
             raise UsageError(
                 f"{suite.id} was raced on {suite.race.objective}, and a cell that it stopped may be the best on "
                 f"{suite.objective}. Run evalrun suite --resume {earlier.run_id} --objective {suite.objective}."

@@ -1,6 +1,7 @@
 """The files that a slip of the flag must not replace with a report."""
 
 import re
+from fnmatch import fnmatch
 from pathlib import Path
 
 from evalrun.loading.decoding import files_read
@@ -10,7 +11,9 @@ from evalrun.loading.suites import SUITE_FILES
 _CODE = (".py", ".pyi", ".ipynb", ".js", ".ts", ".sh", ".toml")
 _DEFAULT_INPUTS = ("story.nl", "corpus.jsonl", "labels.jsonl", "agents.json")
 _LABELS_HEADER = re.compile(rb"(?i)\bcase\W+(?:repeat\W+input\W+expected\W+answer\W+)?label\b")
-_DEEPEST_IN_A_SUITE = 3
+_DEEPEST_IN_A_SUITE = 6
+_DELIMITERS = r"""\s"',{}\[\]:"""
+_DOCUMENTS = re.compile(r"""\bdocuments["']?:[ \t]*["']?([^"',}\[\n]+)""")
 
 
 def precious(path: Path) -> str | None:
@@ -44,8 +47,19 @@ def _named_by(path: Path) -> Path | None:
         for user in (folder / file for file in (*SUITE_FILES, *DEFAULT_FILES)):
             if not user.is_file():
                 continue
-            words = user.read_text(errors="replace").translate(str.maketrans("\"',{}[]:", " " * 8))
-            named = {word.removeprefix("./") for line in words.splitlines() for word in line.partition("#")[0].split()}
-            if name in named or (user.name in SUITE_FILES and name in _DEFAULT_INPUTS):
+            text = re.sub(r"(?m)(?:^|\s)#.*", "", user.read_text(errors="replace"))
+            if _names(text, name) or (user.name in SUITE_FILES and _is_read_unnamed(text, name)):
                 return user
     return None
+
+
+def _names(text: str, name: str) -> bool:
+    return bool(re.search(rf"(?<![^{_DELIMITERS}])(?:\./)?{re.escape(name)}(?![^{_DELIMITERS}])", text))
+
+
+def _is_read_unnamed(suite_text: str, name: str) -> bool:
+    """By default, or as one of the suite's documents."""
+    if name in _DEFAULT_INPUTS:
+        return True
+    documents = (found.strip().removeprefix("./").rstrip("/") for found in _DOCUMENTS.findall(suite_text))
+    return any(name.startswith(f"{place}/") or fnmatch(name, place.replace("**/", "*")) for place in documents)

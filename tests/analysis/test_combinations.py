@@ -178,3 +178,51 @@ def test_resume_sees_the_revision_of_settings_named_from_outside(project, monkey
     assert project.run(*flags).code == 3
     commit()
     assert "the git revision has changed" in project.run(*flags, "--resume", "latest").text
+
+
+def test_a_race_with_values_alone_is_run_on_the_first_column(project):
+    project.suite([{"input": f"Question {index}?"} for index in range(40)], matrix={"params.k": [0, 1]})
+    source = """
+        import evalrun
+
+        def answer(request):
+            return {"answer": "", "k": request.cell.params["k"]}
+
+        @evalrun.metric(range=(0, 1))
+        def m(case, output):
+            return output["extra"]["k"]
+    """
+    project.python(source, {"plugins": ["app:m"]})
+    for command in (["suite", "--race", "--metric", "m"], ["rescore", "latest"]):
+        outcome = project.run(*command, "--min", "m=0.9", "--json", "-")
+        assert (outcome.code, outcome.cell("k=0")["outraced"]["by"]) == (0, "k=1")
+
+
+def test_a_cell_that_fails_its_own_gate_on_the_objective_stops_no_other(project):
+    def system(request):
+        return "Marta" if number(request.input) < request.cell.params["passes"] else "no"
+
+    cells = [
+        {"label": "strict", "params": {"passes": 30}, "gate": {"passRate": {"min": 0.99}}},
+        {"label": "lax", "params": {"passes": 8}, "gate": {"passRate": {"min": 0.1}}},
+    ]
+    result = evalrun.run({"cells": cells, "questions": questions(40)}, target=system, race=True)
+    assert (result.exit_code, result.suites[0].recommendation.cell) == (0, "lax")
+
+
+def test_a_gate_that_stands_on_few_cases_says_so(project):
+    seldom = evalrun.metric(name="m")(lambda case, output: 1 if case.id == "q0" else None)
+    result = evalrun.run(SWEEP, target=right, min={seldom: 1})
+    assert result.cells[0].warnings == ("m is gated, but has a value for only 1 of 40 cases",)
+
+
+@pytest.mark.parametrize("documents", ["docs", "./docs/", '"docs/**/*.md"'])
+def test_a_command_that_reads_no_suite_replaces_none_of_its_files(project, documents):
+    project.write("suites/s/eval.yaml", f"documents: {documents}  # not notes.md\nquestionsFile: my tests.jsonl\n")
+    inputs = {"docs/a/b/c/light.md": "Marta keeps the north light.", "my tests.jsonl": questions(1)}
+    files = [project.write(f"suites/s/{name}", content) for name, content in inputs.items()]
+    project.run("suite", "--kb-plugin", "kb-fast")
+    for file in files:
+        outcome = project.run("report", "latest", "--markdown", file)
+        assert (outcome.code, "is an input of eval.yaml" in outcome.text) == (2, True)
+    assert project.run("report", "latest", "--markdown", project.write("suites/s/notes.md", "old")).code == 0
