@@ -24,12 +24,17 @@ _NAMES: dict[str, Sequence[str]] = {
     "retrieved": usual.RETRIEVED,
     "retrievedIds": usual.RETRIEVED_IDS,
     "sources": ("reference_contexts", "context"),
+    "unanswerable": ("unanswerable",),
     "tags": ("tags",),
     "description": ("name", "description"),
     "rubric": ("expected_outcome", "grading_notes", "rubric"),
     "expectations": ("expectations",),
 }
 _NOT_CHECKED = ("rubrics", "expected_tools", "reference_tool_calls", "reference_topics", "multi_responses")
+_READ_ONLY_IN_PLACE = (
+    *("history", "group", "mustPass", "intentMustMention"),
+    *("contextMustMention", "contextMustNotMention", "answerMustMention", "answerMustNotContain"),
+)
 _DEEPEVAL_SOURCE = re.compile(r"deepeval_source=(?P<source>.*?),deepeval_context=(?P<text>.*)", re.DOTALL)
 _HOP_MARK = re.compile(r"\A<\d+-hop>\s*")
 _ROLES = {"human": "user", "user": "user", "ai": "assistant", "assistant": "assistant", "system": "system"}
@@ -93,8 +98,12 @@ class _Reader:
         for key in _NOT_CHECKED:
             if record.get(key):
                 self._suite.lose(f'a check on "{key}" (it is kept as metadata)', place)
+        for key in usual.columns_called(_READ_ONLY_IN_PLACE, record):
+            self._suite.lose(f'"{key}" (it is kept as metadata; a suite\'s questionsFile would read it)', place)
 
         expected = {"answer": _reference(fields.get("answer")), "documents": documents, "rubric": _rubric(fields)}
+        if _is_yes(fields.get("unanswerable")):
+            expected["unanswerable"] = True
         case["expected"] = {key: value for key, value in expected.items() if value not in (None, [], "")}
         case |= {"tags": _ids(fields.get("tags")), "metadata": as_json(record)}
         self._suite.add_case(case, place, self._output(fields))
@@ -158,6 +167,10 @@ def _turns(value: Any) -> list[Json] | None:
     if isinstance(value, list) and all(isinstance(turn, dict) for turn in value):
         return value
     return None
+
+
+def _is_yes(value: Any) -> bool:
+    return str(value).strip().lower() in ("true", "yes", "y", "1", "1.0")
 
 
 def _ids(value: Any) -> list[str]:

@@ -2,10 +2,10 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from evalrun.base.errors import UsageError
+from evalrun.base.errors import UsageError, nearest
 from evalrun.base.jsonio import Json, to_text
 from evalrun.base.limits import MAX_TRIALS
 from evalrun.base.schema import as_json
@@ -72,10 +72,19 @@ def _written_cells(spec: SuiteSpec, driver: Driver, source: FolderSource) -> Ite
         for index, cell in enumerate(listed or []):
             yield source.place(f"{key}[{index}]"), cell
     place = source.place("matrix")
+    _refuse_bare_params(spec.matrix, driver.cell_model, place)
     for values in itertools.product(*spec.matrix.values()) if spec.matrix else ():
         point = dict(zip(spec.matrix, values, strict=True))
         if cell := source.parse(driver.cell_model, {"label": _label(as_json(point))} | _nested(point, place), place):
             yield place, cell
+
+
+def _refuse_bare_params(names: Iterable[str], model: type[CellSpec], place: str) -> None:
+    """A name that is nearly a cell's own key is left to the message for a misspelling."""
+    keys = [key for name, field in model.model_fields.items() for key in (name, field.alias or name)]
+    for name in names:
+        if name[:1].isalpha() and "." not in name and not nearest(name, keys):
+            raise UsageError(f'{place}: unknown key "{name}". For a setting of your target, write "params.{name}".')
 
 
 def _nested(point: Json, place: str) -> Json:

@@ -137,11 +137,21 @@ def _worded(detail: ErrorDetails, place: str) -> str:
         message = f"must be {allowed}, not {_quoted(given)}." + (f' Did you mean "{match}"?' if match else "")
     else:
         wanted = _WANTED.get(kind) or detail["msg"].removeprefix("Input should be ")
-        message = f"must be {wanted}, not {_quoted(given)}."
+        message = f"must be {wanted}, not {_quoted(given)}." + _likely_meant(detail)
     path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in location)
     # A place that already ends in a path is continued; a file or a line is followed by one.
     continues = ": " in place and not place.rpartition(": ")[2].startswith("line ")
     return f"{place}{path if continues or not path else ': ' + path.lstrip('.')}: {message}"
+
+
+def _likely_meant(detail: ErrorDetails) -> str:
+    """The remedy for two slips that most first suites have."""
+    location, given = detail["loc"], detail["input"]
+    if location == ("questions",) and isinstance(given, str):
+        return ' Name a file under "questionsFile".'
+    if location[-2:-1] == ("gate",) and isinstance(as_json(given), int | float):
+        return f' Write {{"min": {_quoted(given)}}}, or {{"max": {_quoted(given)}}}.'
+    return ""
 
 
 def _quoted(value: Any) -> str:

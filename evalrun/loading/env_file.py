@@ -11,6 +11,8 @@ from evalrun.loading.decoding import Warn, read_text, shown
 def read_env_file(path: Path, warn: Warn) -> dict[str, str]:
     """The variables that the real environment lacks. The file is often another program's too, so a fault is a note."""
     if not os.path.isfile(path):  # noqa: PTH113 - a folder of this name is a virtual environment
+        if os.path.lexists(misnamed := path.with_name(f"{path.name}.txt")):
+            warn(f"{shown(misnamed)} is not read. Rename it to {path.name}.")
         return {}
     try:
         text = read_text(path, warn)

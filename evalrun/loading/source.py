@@ -68,7 +68,7 @@ class FolderSource:
         from evalrun.loading.corpus.listing import list_corpus
 
         with self.collecting():
-            return list_corpus(self._path(name), self.warn, lambda path: self._confine(path, shown(path), key))
+            return list_corpus(self._path(name, key), self.warn, lambda path: self._confine(path, shown(path), key))
         return None
 
     def listed(
@@ -93,11 +93,19 @@ class FolderSource:
         self._claimed[identifier] = place
         return True
 
-    def _path(self, name: str) -> Path:
-        return self._file.parent / name.replace("\\", "/")
+    def _path(self, name: str, key: str) -> Path:
+        written = Path(name.replace("\\", "/"))
+        path = self._file.parent / written
+        if not os.path.lexists(path) and os.path.lexists(written):
+            folder = self._file.parent
+            raise UsageError(
+                f"{self.place(key)}: there is no {shown(path)}. Paths start at the suite's folder, so for the one in "
+                f'the working folder write "{Path(os.path.relpath(written, folder)).as_posix()}".'
+            )
+        return path
 
     def _confined(self, name: str, key: str) -> Path:
-        path = self._path(name)
+        path = self._path(name, key)
         self._confine(path, name, key)
         return path
 

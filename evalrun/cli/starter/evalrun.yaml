@@ -1,5 +1,5 @@
 # evalrun's settings. Nothing here is needed for the example suites: uncomment what you use.
-# Paths are relative to this file, and ${NAME} reads an environment variable.
+# Paths are relative to this file, and ${NAME} reads an environment variable, or one in .env.
 
 # Models, by role: fast, deep, decision, judge. `default` serves any role.
 # models:
@@ -20,9 +20,9 @@
 #     url: http://127.0.0.1:8000/ask
 #     headers: {Authorization: "Bearer ${RAG_TOKEN}"}
 #     body: {q: "{{input}}", k: "{{params.topK}}"}
-#     answer: answer                       # JMESPath into the reply
+#     answer: answer                       # JMESPath into the reply, or into each event of a stream
 #     context: sources                     # texts, or objects with text and an id
-#     documentId: id                       # JMESPath into a passage
+#     documentId: id                       # JMESPath to the document's id in a passage, such as metadata.source
 #   in-process: {type: python, call: "myapp.rag:answer"}
 #   last-night: {type: recorded, file: outputs.jsonl}
 # defaultTarget: my-rag

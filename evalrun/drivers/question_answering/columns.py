@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from evalrun.base.errors import UsageError, listing
+from evalrun.base.errors import UsageError, listing, nearest
 from evalrun.base.jsonio import Json
 from evalrun.base.schema import Model, Name
 from evalrun.base.text import excerpt
@@ -20,6 +20,8 @@ _JSON_ONLY = ("metadata", "maxExecutionTimeMs")
 _EXPECTATIONS = (*_CHECKS, "answer", "documents", "unanswerable")
 _BARE_ANSWER = ("answer", "answers")
 _USUAL = {"id": usual.ID, "input": usual.INPUT, "answer": usual.REFERENCE, "documents": usual.DOCUMENTS}
+# These hold texts as often as ids, so they are pointed out and never guessed.
+_MAYBE_DOCUMENTS = ("documents", "document", "docs", "source", "sources", "source_document", "source_file")
 
 
 class ColumnsSpec(Model):
@@ -138,15 +140,25 @@ class QuestionColumns(TableColumns):
 
     def _note_unread(self, others: list[str], found: dict[str, str], place: str) -> None:
         """A column that looks like an expectation, and checks nothing, must not be taken for a check."""
-        # A column called "documents" holds their texts as often as their ids.
-        looks_like = {"answer": (*usual.REFERENCE, *_BARE_ANSWER), "documents": (*usual.DOCUMENTS, "documents")}
-        looks_like |= {key: (key,) for key in ("group", "history", "unanswerable")}
+        looks_like = {"answer": [*usual.REFERENCE, *_BARE_ANSWER], "documents": [*usual.DOCUMENTS, *_MAYBE_DOCUMENTS]}
+        looks_like |= {key: [key] for key in ("group", "history", "unanswerable")}
         for key, names in looks_like.items():
-            if key not in found.values() and (unread := usual.columns_called(names, others)):
+            if key not in found.values() and (unread := _nearly_called(names, others)):
                 self._warn(
                     f'{place}: "{unread[0]}" is only kept as metadata. '
                     f'To read it as {_full_name(key)}, add "columns": {{"{key}": "{unread[0]}"}} to the suite.'
                 )
+
+
+def _nearly_called(names: Iterable[str], header: Sequence[str]) -> list[str]:
+    """The columns with one of these names, or else with one slip of spelling in it."""
+    wanted = [squashed(name) for name in names]
+
+    def is_slip(column: str) -> bool:
+        about_as_long = [name for name in wanted if abs(len(name) - len(column)) <= 1]
+        return nearest(column, about_as_long, cutoff=0.85) is not None
+
+    return usual.columns_called(wanted, header) or [column for column in header if is_slip(squashed(column))]
 
 
 def _full_name(key: str) -> str:

@@ -135,7 +135,10 @@ def read_questions(
     if file:
         in_file = layout(columns)
         in_file.most_rows = None if source.narrowed else MAX_TRIALS
-        placed += _cases(source.records(file, "questionsFile", in_file), file, in_file, source, is_table=is_table(file))
+        rows = _cases(source.records(file, "questionsFile", in_file), file, in_file, source, is_table=is_table(file))
+        if is_table(file) and not (needs_checks or has_own_oracles):
+            _note_unchecked(rows, source)
+        placed += rows
     make_ids([case for _, case in placed if not case.id], source)
     cases = []
     for place, case in placed:
@@ -166,6 +169,16 @@ def _cases(
             f'({plural(len(doubtful), "such term")}). Part terms with &&, or write ["…"] for one that is meant.'
         )
     return placed
+
+
+def _note_unchecked(rows: list[tuple[str, Case]], source: SuiteSource) -> None:
+    """A row that was left unfilled would drop out of the pass rates unseen."""
+    unchecked = [place for place, case in rows if not case.expected]
+    if 0 < len(unchecked) < len(rows):
+        source.warn(
+            f"{unchecked[0]}: expects nothing, so it counts in no pass rate ({plural(len(unchecked), 'such row')}). "
+            'Fill it in, or write yes in a column "unanswerable" if the right reply is to decline.'
+        )
 
 
 def _in_our_form(

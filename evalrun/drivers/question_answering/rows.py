@@ -12,6 +12,7 @@ TERM_KEYS = ("contextMustMention", "contextMustNotMention", "answerMustMention",
 _FORBIDDING = ("contextMustNotMention", "answerMustNotContain")
 _UNDER_EXPECTED = (*TERM_KEYS, "rubric", "answer", "documents", "unanswerable")
 _SPREADSHEET_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#ERROR!")
+_DATE_AT_MIDNIGHT = re.compile(r"(?P<date>\d{4}-\d\d-\d\d) 00:00:00")
 _LOOKS_LIKE_SEVERAL = re.compile(r"[,;，、]\s*[^\W\d]|[,;]\s|^\[[\d.]+\s+[\d.]")
 
 
@@ -77,6 +78,8 @@ def _terms(cell: str) -> list[Any]:
 
 def _references(cell: str) -> Any:
     """Several numbers in brackets are one answer, such as a sorted list: any one of them would not do."""
+    if midnight := _DATE_AT_MIDNIGHT.fullmatch(cell):  # As pandas writes a workbook's date.
+        return midnight["date"]
     listed = _whole_list(cell)
     if listed is None or any(isinstance(item, list | dict) for item in listed):
         return cell
