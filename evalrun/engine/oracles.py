@@ -168,4 +168,4 @@ def _number(value: object, spec: MetricSpec) -> float:
     lowest, highest = max(spec.bounds[0], -_LARGEST_VALUE), min(spec.bounds[1], _LARGEST_VALUE)
     if not lowest <= number <= highest:
         raise TrialError(f"the metric {spec.name} gave {number:g}, outside its range of {lowest:g} to {highest:g}")
-    return int(value) if isinstance(value, int) and abs(value) < 2**53 else number
+    return int(value) if type(value) is int and abs(value) < 2**53 else number

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from evalrun.records.metrics import Metric
 from evalrun.records.suite import Case
@@ -31,23 +31,22 @@ def case_means(observations: Observations) -> dict[str, float]:
     return {case: math.fsum(values) / len(values) for case, values in by_case(pairs).items()}
 
 
-def mean_of_cases(means: Mapping[str, float], bounds: tuple[float, float], groups: Groups | None, n: int) -> Metric:
-    """`n` counts the trials behind the cases' means."""
-    if not means:
-        return Metric()
-    value = math.fsum(means.values()) / len(means)
-    units = intervals.clusters(means, groups)
-    if bounds == (-math.inf, math.inf) and min(means.values()) >= 0 and max(means.values()) <= 1:
-        bounds = (0.0, 1.0)  # Most likely a share whose range was not declared.
-    low, high = intervals.mean_interval(units, *bounds) or (None, None)
-    return Metric(value=value, n=n, cases=len(means), low=low, high=high)
-
-
 def average(
     observations: Observations, *, bounds: tuple[float, float] = (0.0, 1.0), groups: Groups | None = None
 ) -> Metric:
     pairs = list(observations)
-    return mean_of_cases(case_means(pairs), bounds, groups, len(pairs))
+    if not pairs:
+        return Metric()
+    if bounds == (-math.inf, math.inf) and _look_like_shares([value for _, value in pairs]):
+        bounds = (0.0, 1.0)
+    means = case_means(pairs)
+    low, high = intervals.mean_interval(intervals.clusters(means, groups), *bounds) or (None, None)
+    return Metric(value=math.fsum(means.values()) / len(means), n=len(pairs), cases=len(means), low=low, high=high)
+
+
+def _look_like_shares(values: list[float]) -> bool:
+    """For a metric whose range was not declared. A count that has been 0 or 1 so far may yet be 5."""
+    return min(values) >= 0 and 0 < max(values) <= 1 and any(isinstance(value, float) for value in values)
 
 
 def rate(observations: Observations, *, errors: int = 0, groups: Groups | None = None) -> Metric:

@@ -45,6 +45,8 @@ def test_a_mean_score(size, truth, value):
     [
         (10 * math.exp(0.5), lambda draw: 10 * draw.lognormvariate(0, 1)),
         (20, lambda draw: draw.expovariate(1 / 20)),
+        (1, lambda draw: int(draw.expovariate(math.log(2)))),
+        (1, lambda draw: 5 * (draw.random() < 0.2)),
         (-3, lambda draw: draw.gauss(-3, 2)),
     ],
 )
