@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from evalrun.analysis.metrics import SuiteMeasurer
+from evalrun.base.errors import listing
 from evalrun.records.outcomes import outcomes_of
 from evalrun.records.run import CellSummary, Slice
 from evalrun.records.suite import SuiteHeader
@@ -40,6 +41,8 @@ def summarise_cell(cell: CellSummary, measurer: SuiteMeasurer, trials: Sequence[
             f"there are under {FEWEST_GROUPS} groups, so intervals and tests take the cases as independent",
         )
     cell.warnings += tuple(_thinly_gated(cell, measurer.suite, len({trial.case for trial in scored})))
+    if scored and (empty := [name for name in measurer.suite.columns if cell.metrics[name].value is None]):
+        cell.warnings += (f"no case has a value of {listing(empty)}: none expects or reports what that needs",)
     if strayed := sum(bool(trial.ran.get("failedOver")) for trial in scored):
         cell.warnings += (f"{strayed} of {len(scored)} trials failed over to another model",)
     cell.slices = _slices(cell, measurer, trials) if scored else {}

@@ -99,7 +99,7 @@ class Variables:
         """With `secret` unset, a long value is protected in case it is one. A telling name always is."""
         value = self._environment.get(name, "").strip()
         if not value:
-            raise UsageError(f"{place}: the environment variable {name} is not set. Export it and run again.")
+            raise UsageError(f"{place}: the environment variable {name} is not set. Export it, or put it in .env.")
         self.used[name] = value
         if secret or SOUNDS_SECRET.search(name):
             self._credentials.add(name)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from evalrun.cli import flags
 from evalrun.cli.flags import Words
@@ -18,6 +18,7 @@ _ALLOCATIONS_A_COLLECTION = 30_000
 
 
 def suite(
+    names: Annotated[Words, Argument(metavar="SUITE", hidden=True)] = None,
     suites_dir: flags.SuitesDir = None,
     examples: flags.Examples = False,
     config: flags.Config = None,
@@ -72,10 +73,11 @@ def suite(
     verbose: flags.Verbose = False,
     quiet: flags.Quiet = False,
 ) -> None:
-    """Run suites, print their tables, and set the exit code.
+    """Run suites, print their tables, and set the exit code. SUITE is the same as --suite.
 
     A filter may be repeated, and then any of its values will do. Different filters must all hold.
     """
+    suite = [*(names or ()), *(suite or ())] or None
     parameters = dict(locals())
     from evalrun.api.flags import SuiteFlags
     from evalrun.api.reports import Reports

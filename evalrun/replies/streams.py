@@ -3,7 +3,7 @@
 from itertools import pairwise
 from typing import Any
 
-from evalrun.base.errors import RetryableError, TrialError
+from evalrun.base.errors import RetryableError, TrialError, listing
 from evalrun.base.jsonio import Json, to_text
 from evalrun.base.limits import MAX_REPLY_BYTES
 from evalrun.base.text import excerpt
@@ -187,9 +187,12 @@ class StreamedReply:
 
     def _no_piece(self) -> TrialError:
         field, began = self._reader.main_field, to_text(self._first_events)
+        # Their keys and not their text, so that all such trials have one cause.
+        keys = sorted({key for event in self._first_events if isinstance(event, dict) for key in event})
+        seen = f"Its events have the keys {listing(keys)}" if keys else f"The first events: {excerpt(began, 300)}"
         return TrialError(
             f'the stream has no piece of {field} at the path "{self._reader.main_path.written}". '
-            f'Set "{field}" to its path in an event. The first events: {excerpt(began, 300)}',
+            f'Set "{field}" to its path in an event. {seen}',
             {"reply": began},
         )
 

@@ -41,6 +41,9 @@ class BuiltinTarget(Target):
     def check(self, cell: CellConfig) -> Readiness:
         models = self.context.services.models
         if self._pipeline:
+            for key in cell["params"]:
+                if key != "topK" and key.replace("_", "").lower() == "topk":
+                    self.context.services.warn(f"{cell.label}: the built-in pipeline reads params.topK, not {key}.")
             unavailable_plugins = self._pipeline.check(cell)
             return Readiness([VERSION, self._pipeline.identity(cell), *self._corpus_identity], unavailable_plugins)
         if self.context.request_kind == "prompt":

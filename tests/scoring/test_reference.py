@@ -431,3 +431,20 @@ def test_a_long_reference_needs_the_judge_unless_something_else_settles_it():
         assert graded.needs_judge and graded.close
     assert grade("How?", [PROSE], PROSE.upper()).passed
     assert grade("How?", [PROSE, "by link"], "By the link.").passed
+
+
+@pytest.mark.parametrize(
+    ("reference", "answer", "passes"),
+    [
+        ("5 days", "It takes 5-7 days.", False),
+        ("7 days", "Between 5 and 7 days.", False),
+        ("5-7 days", "It takes 5 to 7 days.", True),
+        ("up to 7 days", "It takes 5 to 7 days.", True),
+        ("5 days", "Usually 5 days, and 5-7 days abroad.", True),
+        ("5-Mar-31", "On 5 March 2031.", True),
+        ("5-Mar-31", "On 6 March 2031.", False),
+        ("5-Mar-31", "On 5 March 2032.", False),
+    ],
+)
+def test_ranges_and_a_spreadsheets_dates(reference, answer, passes):
+    assert grade("When does it come?", [reference], answer).passed == passes

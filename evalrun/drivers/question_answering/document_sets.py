@@ -47,7 +47,10 @@ def id_warnings(cases: Mapping[str, Case], trials: Sequence[TrialSummary]) -> It
     if all(known.isdisjoint(facts["unmatchedIds"]) for _, facts in returned):
         case, facts = returned[0]
         seen, expected = facts["unmatchedIds"][0], next(iter(document_grades(cases[case])))
+        remedy = "Check the target's documentId"
+        if tail := max((name for name in known if seen.endswith(f"/{name}")), key=len, default=None):
+            remedy = f'Have the target drop "{excerpt(seen.removesuffix(tail), 80)}", or add it to the expected ids'
         yield (
             f'no returned id is among the expected ones: the target returns "{excerpt(seen, 80)}", and the suite '
-            f'expects "{excerpt(expected, 80)}". Check the target\'s documentId'
+            f'expects "{excerpt(expected, 80)}". {remedy}'
         )

@@ -49,6 +49,9 @@ def quantities_in(tokens: Tokens) -> list[Quantity]:
         if isinstance(low, Amount) and isinstance(high, Amount) and _are_joined(tokens, low, high):
             # In "3 to 5 days" and "$3-5" the two share one unit, and in "1979-80" one century.
             low.unit, high.unit = low.unit or high.unit, high.unit or low.unit
+            is_pair = tokens.word(low.last + 1) in ("and", "or") and tokens.word(low.first - 1) != "between"
+            if low.unit and low.unit == high.unit and low.values[0] < high.values[0] and not is_pair:
+                low.ends_range = high.ends_range = True
             if low.year and len(tokens.words[high.first]) == 2 and high.first == low.last + 1:
                 high.values = (*high.values, low.year // 100 * 100 + high.values[0])[::-1]
     return found

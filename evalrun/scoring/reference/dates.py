@@ -7,6 +7,8 @@ from evalrun.scoring.tokens import Tokens
 
 _YEAR_FIRST = pattern(r"([12]\d{3})[-/.年](\d\d?)[-/.月](\d\d?)(?!\d)")
 _YEAR_LAST = pattern(r"(\d\d?)([-/.])(\d\d?)\2([12]\d{3}|(?<=/)\d\d)(?![\d/])")
+# As a spreadsheet saves a date: 5-Mar-31.
+_DASHED_MONTH = pattern(r"(\d\d?)-([a-z]{3})-(\d\d|[12]\d{3})(?!\d)")
 _CLOCK = pattern(r"(\d\d?)(?:[:.]([0-5]\d)(?::00)?)?")
 ORDINAL_ENDINGS = frozenset(("st", "nd", "rd", "th"))
 _BETWEEN_PARTS = ORDINAL_ENDINGS | {"of", "the", "de", ",", "."}
@@ -86,6 +88,10 @@ def _in_digits(tokens: Tokens, place: int) -> Date | None:
         days = [Day(year, other, one)]
         if written[2] != "." and one != other:
             days.append(Day(year, one, other))
+    elif (written := _DASHED_MONTH.match(tokens.text, start)) and written[2] in MONTHS:
+        year = int(written[3])
+        centuries = (2000, 1900) if year < 100 else (0,)
+        days = [Day(century + year, MONTHS[written[2]], int(written[1])) for century in centuries]
     else:
         return None
     real = tuple(day for day in days if 1 <= (day.month or 0) <= 12 and 1 <= (day.day or 0) <= 31)

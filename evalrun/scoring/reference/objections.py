@@ -6,7 +6,7 @@ from evalrun.scoring.reference.evidence import Evidence
 from evalrun.scoring.reference.guesses import is_one_guess_of_several
 from evalrun.scoring.reference.mentions import MOST_MENTIONS
 from evalrun.scoring.reference.negation import has_negation_near
-from evalrun.scoring.reference.quantities import is_vaguer
+from evalrun.scoring.reference.quantities import Amount, is_vaguer
 from evalrun.scoring.terms import find
 from evalrun.scoring.tokens import SENTENCE_ENDS, Tokens, is_content, key
 from evalrun.scoring.vocabulary import OPPOSITES, OR
@@ -59,6 +59,17 @@ def _lacks_a_quantity(evidence: Evidence) -> str | None:
         for part in evidence.missing:
             if part.quantity and (part.quantity.kind == "measure" or len(evidence.news) <= 2):
                 return f'it lacks "{part.text}"'
+    return None
+
+
+def _gives_only_a_range(evidence: Evidence) -> str | None:
+    """Such as "5 to 7 days" for "5 days"."""
+    wanted = [part for part in evidence.wanted.parts if part.quantity]
+    if len(wanted) == 1 and wanted[0] in evidence.found and not evidence.wanted.is_approximate:
+        starts = {span.first for span in evidence.found[wanted[0]]}
+        given = [quantity for quantity in evidence.answer.quantities if quantity.first in starts]
+        if all(isinstance(quantity, Amount) and quantity.ends_range for quantity in given):
+            return f'it has "{wanted[0].text}" only as one end of a range'
     return None
 
 
@@ -175,6 +186,7 @@ _OBJECTIONS: list[Callable[[Evidence], str | None]] = [
     _repeats_the_question,
     other_quantity,
     _lacks_a_quantity,
+    _gives_only_a_range,
     _has_another_name,
     _has_another_word,
     _has_the_opposite,

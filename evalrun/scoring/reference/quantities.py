@@ -50,6 +50,8 @@ class Amount(Quantity):
     """The month of "$10 a month"."""
     counts_something: bool = False
     """Whether a word follows that is no known unit."""
+    ends_range: bool = False
+    """As both numbers of "5 to 7 days" do."""
 
     @property
     def year(self) -> int | None:

@@ -18,6 +18,7 @@ _ALTERNATIVE = pattern(r"(?i),? or |\s/\s")
 _IDENTIFIER = pattern(r"\b[\w.+-]+@[\w.-]+\w|\b(?!www\.)[a-z0-9][\w.-]+\.(?:com|org|net|gov|edu|io)\b(?:/[\w/-]*\w)?")
 _MOST_WORDS_IN_AN_ITEM = 4
 _APPROXIMATELY = frozenset(("approximately", "around", "roughly", "nearly", "almost", "circa", "usually", "typically"))
+_LOOSE = _APPROXIMATELY | {"about", "up", "within", "under", "over", "least", "most", "from", "maximum", "minimum"}
 _ADDRESS_OPENINGS = frozenset(("http", "https", "www"))
 
 
@@ -53,6 +54,7 @@ class Wanted:
         has_and = not AND.isdisjoint(tokens.words)
         # "Oslo, Norway" is one place, and "tea and milk" two things.
         self.is_list = are_short and len(set(items)) >= (2 if has_and else 3)
+        self.is_approximate = not _LOOSE.isdisjoint(tokens.words)
         self.offers_choice = not OR.isdisjoint(tokens.words)
 
 
