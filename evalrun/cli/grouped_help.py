@@ -6,19 +6,7 @@ from typer.core import TyperCommand
 
 _TOPICS = {
     "Where things are": ("suites_dir", "examples", "config", "store"),
-    "What to run": (
-        "names",
-        "suite",
-        "combo",
-        "case",
-        "tag",
-        "limit",
-        "target",
-        "model",
-        "base_url",
-        "repeats",
-        "dry_run",
-    ),
+    "What to run": ("suite", "combo", "case", "tag", "limit", "target", "model", "base_url", "repeats", "dry_run"),
     "What to measure": ("metric", "ignore_check", "objective", "race"),
     "Gates": ("min", "max", "baseline", "regression", "no_gate"),
     "Output": ("name", "by", "verbose", "quiet", "json", "junit", "markdown", "csv", "html", "format"),

@@ -74,7 +74,8 @@ class Oracle(ABC):
             why = output.get("unreported", {}).get(field)
             raise TrialError(
                 f'the target does not report "{field}"{f" ({why})" if why else ""}, which this case checks. '
-                f'Report it (over HTTP, set the target\'s "{field}" to its path), or pass --ignore-check {self.context.name or self.name}.'
+                f'Report it (over HTTP, set the target\'s "{field}" to its path), '
+                f"or pass --ignore-check {self.context.name or self.name}."
             )
         return value
 
