@@ -1,10 +1,12 @@
 import os
+import signal
 import sys
 
 import pytest
 from hypothesis import settings
 
 from evalrun.base import secrets
+from evalrun.engine.workers.pool import usable_cores
 from evalrun.runtime import offload
 from tests.support.project import Project
 from tests.support.server import Server
@@ -13,6 +15,14 @@ settings.register_profile("quick", derandomize=True, max_examples=60, deadline=N
 settings.load_profile("quick")
 
 _OUTSIDE_INFLUENCES = ("EVALRUN_", "OPENAI_", "ANTHROPIC_", "GITHUB_STEP", "FORCE_COLOR", "TTY_")
+
+# A shell's background job ignores Ctrl-C, and the processes that the tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since many tests wait for a browser, a server or a time limit."""
+    return min(usable_cores() + 1, 8)
 
 
 @pytest.fixture
