@@ -1,8 +1,10 @@
 """The jobs that need no server: Python targets, and recorded outputs. Each writes a project into a folder."""
 
 import random
+import statistics
 import sys
 import time
+import timeit
 from pathlib import Path
 
 from runners import TERM, write_lines
@@ -49,9 +51,9 @@ def write_python_trials(folder: Path, trials: int, milliseconds: float = 0) -> N
 def _steps_for(milliseconds: float) -> int:
     steps, module = 500_000, {}
     exec(_BUSY.format(steps=steps, term=TERM), module)
-    started = time.process_time()
-    module["answer"](None)
-    return round(steps * milliseconds / 1000 / (time.process_time() - started))
+    # A single timing can be a third out.
+    timings = timeit.repeat(lambda: module["answer"](None), timer=time.process_time, number=1, repeat=15)
+    return round(steps * milliseconds / 1000 / statistics.median(timings))
 
 
 def write_rag_outputs(folder: Path, count: int) -> None:
