@@ -18,7 +18,7 @@ _MOST_MARKS = 100
 _SENTENCE_END = re.compile(r"(?<=[.!?。])\s|\n")
 # A byte for each character of a text says what it is.
 _KINDS = {1: WANTED, 2: UNWANTED}
-_RUN = re.compile(rb"\x01+|\x02+")
+_RUN = re.compile(rb"([\x01\x02])\1*")
 
 
 class _Span(NamedTuple):
@@ -57,6 +57,8 @@ def _places(terms: Sequence[str], text: str, whole_words: bool) -> list[tuple[in
 
 
 def _spelt_out(text: str) -> str:
+    if text.isascii():
+        return text
     return _RESERVED.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
@@ -71,7 +73,7 @@ def _texts_in(value: Any) -> Iterator[str]:
 def _enclosed(text: str, spans: Sequence[_Span]) -> str:
     if not spans:
         return text
-    kinds = bytearray(len(text))
+    kinds = bytearray(max(span.end for span in spans))
     # Unwanted spans sort last, so that they show where the two kinds overlap.
     for span in sorted(spans):
         kinds[span.start : span.end] = bytes([1 + span.unwanted]) * (span.end - span.start)

@@ -82,6 +82,6 @@ def _shorten_text(text: str, length: int) -> str:
 def _first_marks(text: str) -> list[re.Match[str]]:
     """Where each marked wording first stands. There is room for only a few, so the unwanted ones come first."""
     first: dict[str, re.Match[str]] = {}
-    for mark in _MARKED.finditer(text):
+    for mark in _MARKED.finditer(text, 0, text.rfind(MARK_END) + 1):
         first.setdefault(mark[0].lower(), mark)
     return sorted(first.values(), key=lambda mark: mark[0].startswith(WANTED))[:_MOST_WINDOWS]
