@@ -13,6 +13,7 @@ from evalrun.records.trial import TrialSummary
 
 TOLERANCE = 1e-9
 MEASURED = "measured"
+COVERED = "scores what the baseline scored"
 JUDGED = "something is judged"
 ALL_PASS = "every trial passes"
 ALL_OTHERS_PASS = "every trial outside the baseline passes"
@@ -134,7 +135,7 @@ def coverage_gate(cell: CellComparison, erred: Collection[str]) -> GateResult | 
     """The cases that `erred` are the measurement gate's to judge."""
     if lost := [case for case in cell.unscored if case not in erred]:
         return _unmeasured(
-            "scores what the baseline scored",
+            COVERED,
             f"no score now for {plural(len(lost), 'case')} that the baseline scored ({listing(lost, 5)}). "
             "If that is meant, write the baseline again",
         )

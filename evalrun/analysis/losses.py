@@ -18,8 +18,9 @@ def note_losses(comparison: Comparison, before: Baseline, after: Baseline, *, wh
             comparison.lost.append(f"the race stopped {listing(stopped, 5)}, which the baseline scored in full")
         if lost := [" / ".join(key) for key in absent if key not in raced and not _left_out(key, after)]:
             comparison.lost.append(f"the baseline scored {listing(lost, 5)}, which this run lacks. {_REMEDY}")
-    for cell in comparison.cells:
-        _note_values(comparison, cell, before.cells.get((cell.suite, cell.against), CellValues()), after)
+    if after.has_values:
+        for cell in comparison.cells:
+            _note_values(comparison, cell, before.cells.get((cell.suite, cell.against), CellValues()), after)
     if not (before.has_values and after.has_values):
         _note_first_format(comparison, before, after)
     elif unseen := _not_compared(comparison, after):
@@ -47,7 +48,7 @@ def _note_values(comparison: Comparison, cell: CellComparison, before: CellValue
     for name, values in before.by_metric.items():
         held = [case for case in values if case in still_scored]
         missing = [case for case in held if case not in now.by_metric.get(name, ())]
-        if not missing or not after.has_values:
+        if not missing:
             continue
         if name not in specs:
             comparison.notes.append(f"The baseline has {name}, which this run does not compute. Name it with --metric.")

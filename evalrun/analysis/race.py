@@ -152,8 +152,7 @@ def count_savings(race: Race, cells: Sequence[CellSummary], trials_a_cell: int) 
             ran = cell.outraced.after_cases * trials_a_cell // race.cases
             saved = trials_a_cell - ran
             race.trials_saved += saved
-            latency, cost = cell.metrics["latencyP50Ms"], cell.comparable_cost_usd
-            typical_ms = latency.value if latency.with_replayed is None else latency.with_replayed
+            typical_ms, cost = cell.metrics["latencyP50Ms"].value_with_replayed, cell.comparable_cost_usd
             seconds.append(None if typical_ms is None else typical_ms / 1000 * saved)
             dollars.append(None if cost is None else cost / ran * saved)
         race.trials_run += ran

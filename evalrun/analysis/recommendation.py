@@ -202,5 +202,5 @@ def _cost(cell: CellSummary) -> float:
 
 
 def _latency(cell: CellSummary) -> float:
-    metric = cell.metrics["latencyP50Ms"]
-    return next((value for value in (metric.with_replayed, metric.value) if value is not None), math.inf)
+    latency = cell.metrics["latencyP50Ms"].value_with_replayed
+    return math.inf if latency is None else latency

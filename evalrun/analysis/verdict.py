@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from evalrun.analysis.gates import MEASURED, regression_gate
+from evalrun.analysis.gates import COVERED, MEASURED, regression_gate
 from evalrun.analysis.recommendation import objective_value
 from evalrun.base.errors import Exit, UsageError, listing
 from evalrun.base.text import plural
@@ -60,7 +60,7 @@ def _run_faults(run: Run, write_failure: str | None) -> Iterator[tuple[str, str]
     if all(cell.unavailable and not cell.gates for cell in run.cells):
         yield "something scored", f"nothing was scored: {run.cells[0].label} {run.cells[0].unavailable}"
     for loss in run.comparison.lost if run.comparison else ():
-        yield "scores what the baseline scored", loss
+        yield COVERED, loss
     for suite in run.suites:
         scored = [cell for cell in run.cells_of(suite) if cell.scored]
         is_asked_for = suite.objective != PASS_RATE.name or suite.race

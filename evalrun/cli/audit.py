@@ -29,10 +29,9 @@ def audit(
     from evalrun.api.flags import limits as limits_in
     from evalrun.audit.agreement import audit_run
     from evalrun.audit.gate import judge_audit, read_limits
-    from evalrun.base.jsonio import plain, to_text
-    from evalrun.base.version import FORMAT_VERSION
+    from evalrun.base.jsonio import plain
     from evalrun.cli.workspace import open_workspace
-    from evalrun.report.destinations import check_writable, writing
+    from evalrun.report.destinations import check_writable
     from evalrun.report.terminal.audit import print_audit
     from evalrun.report.terminal.run import print_verdict
 
@@ -43,9 +42,8 @@ def audit(
         code, verdict = judge_audit(result, limits)
         if json is not None:
             check_writable(json, "--json")
-            document = {"formatVersion": FORMAT_VERSION, "runId": stored.run.run_id, "exitCode": int(code)}
-            with writing(json, workspace.stdout) as stream:
-                stream.write(to_text(document | {"verdict": verdict} | plain(result)) + "\n")
+            document = {"runId": stored.run.run_id, "exitCode": int(code), "verdict": verdict}
+            workspace.write_json(json, document | plain(result))
         screen = workspace.err if json == "-" else workspace.out
         print_audit(result, screen, verbose=verbose)
         print_verdict(verdict, code, screen)

@@ -27,10 +27,8 @@ def compare(
     Exits 1 when B has regressed, and 3 when B has no score where A had one.
     """
     from evalrun.api.library import compare_in
-    from evalrun.base.jsonio import to_text
-    from evalrun.base.version import FORMAT_VERSION
     from evalrun.cli.workspace import open_workspace
-    from evalrun.report.destinations import check_writable, writing
+    from evalrun.report.destinations import check_writable
     from evalrun.report.terminal.comparison import print_comparison
     from evalrun.report.terminal.run import print_verdict
 
@@ -38,14 +36,8 @@ def compare(
         result = compare_in(workspace, before, after, tuple(cells or ()), regression.value, no_gate=no_gate)
         if json is not None:
             check_writable(json, "--json")
-            document = {
-                "formatVersion": FORMAT_VERSION,
-                "exitCode": result.exit_code,
-                "verdict": result.verdict,
-                "comparison": result.comparison,
-            }
-            with writing(json, workspace.stdout) as stream:
-                stream.write(to_text(document) + "\n")
+            document = {"exitCode": result.exit_code, "verdict": result.verdict, "comparison": result.comparison}
+            workspace.write_json(json, document)
         screen = workspace.err if json == "-" else workspace.out
         print_comparison(result.comparison, screen, verbose=verbose)
         print_verdict(result.verdict, result.exit_code, screen)

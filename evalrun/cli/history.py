@@ -19,8 +19,6 @@ def history(
     """Show a metric over the stored runs, and mark its significant steps."""
     from evalrun.analysis.history import History
     from evalrun.base.errors import UsageError
-    from evalrun.base.jsonio import to_text
-    from evalrun.base.version import FORMAT_VERSION
     from evalrun.cli.workspace import open_workspace
     from evalrun.report.destinations import check_writable, writing
     from evalrun.report.terminal.history import print_history
@@ -33,8 +31,7 @@ def history(
     with open_workspace(store=store) as workspace:
         series = History(suites or (), combo or (), metric).series(workspace.history.outlines(newest_first=False))
         if json is not None:
-            with writing(json, workspace.stdout) as stream:
-                stream.write(to_text({"formatVersion": FORMAT_VERSION, "series": series}) + "\n")
+            workspace.write_json(json, {"series": series})
         if html is not None:
             from evalrun.report.html.history import write_history
 

@@ -12,6 +12,9 @@ import typer
 from evalrun.api.project import Project, project_scope
 from evalrun.api.reports import Reports
 from evalrun.base.errors import StorageError
+from evalrun.base.jsonio import Json, to_text
+from evalrun.base.version import FORMAT_VERSION
+from evalrun.report.destinations import writing
 from evalrun.report.terminal.run import print_run, print_verdict
 from evalrun.report.terminal.screen import Screen
 from evalrun.runtime import offload
@@ -30,6 +33,10 @@ class Workspace(Project):
     def screen_beside(self, reports: Reports) -> Screen:
         """Where the tables go: a report on standard output is alone there."""
         return self.err if reports.uses_stdout else self.out
+
+    def write_json(self, file: str, document: Json) -> None:
+        with writing(file, self.stdout) as stream:
+            stream.write(to_text({"formatVersion": FORMAT_VERSION} | document) + "\n")
 
     def exit_with(self, stored: StoredRun, reports: Reports, *, verbose: bool, quiet: bool, by_tag: bool) -> NoReturn:
         if summary := os.environ.get("GITHUB_STEP_SUMMARY"):

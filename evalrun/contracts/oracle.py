@@ -45,6 +45,10 @@ class Oracle(ABC):
         self.context = context
         self.config = context.config
 
+    @property
+    def name_in_suite(self) -> str:
+        return self.context.name or self.name
+
     @classmethod
     def declared_metrics(cls, name: str, config: Json) -> Sequence[MetricSpec] | None:
         """For an oracle whose metrics depend on its entry in the suite."""
@@ -75,7 +79,7 @@ class Oracle(ABC):
             raise TrialError(
                 f'the target does not report "{field}"{f" ({why})" if why else ""}, which this case checks. '
                 f'Report it (over HTTP, set the target\'s "{field}" to its path), '
-                f"or pass --ignore-check {self.context.name or self.name}."
+                f"or pass --ignore-check {self.name_in_suite}."
             )
         return value
 

@@ -18,7 +18,7 @@ from evalrun.loading.decoding import Warn, shown
 from evalrun.loading.documents import read_document, validated
 from evalrun.loading.env_file import read_env_file
 from evalrun.loading.project import DEFAULT_FILES as DEFAULT_FILES
-from evalrun.loading.project import Project, find_project
+from evalrun.loading.project import Project
 
 BUILTIN = "builtin"
 
@@ -135,10 +135,6 @@ class Settings:
 def _without(written: dict[str, Any], *names: str) -> dict[str, Any]:
     dropped = {to_camel(name) for name in names}
     return {key: value for key, value in written.items() if key not in dropped}
-
-
-def load_settings(path: Path | None, warn: Warn) -> Settings:
-    return read_settings(find_project(path, warn), warn)
 
 
 def read_settings(project: Project, warn: Warn) -> Settings:

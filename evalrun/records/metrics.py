@@ -70,6 +70,11 @@ class Metric(Record):
     """What always giving the commonest label would score."""
 
     @property
+    def value_with_replayed(self) -> float | None:
+        """What a choice goes by, so that a rescore or a resumed race chooses as the first run did."""
+        return self.value if self.with_replayed is None else self.with_replayed
+
+    @property
     def strict_value(self) -> float | None:
         """What a gate is held to."""
         if self.value is not None and self.with_replayed is not None:

@@ -6,13 +6,14 @@ from pathlib import Path
 import pytest
 
 from evalrun.base.errors import UsageError
-from evalrun.loading.settings import load_settings
+from evalrun.loading.project import find_project
+from evalrun.loading.settings import read_settings
 from tests.support.project import answers, questions
 
 
 def loaded(config=None):
     notes = []
-    return load_settings(config, notes.append), " ".join(notes)
+    return read_settings(find_project(config, notes.append), notes.append), " ".join(notes)
 
 
 def test_a_run_from_the_suites_folder_measures_the_projects_target(project, monkeypatch):

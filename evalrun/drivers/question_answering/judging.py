@@ -85,10 +85,6 @@ class PromptedJudge(ModelOracle):
         return Check(passed=truth(verdict["pass"], "pass"), message=message, field="answer")
 
     @property
-    def name_in_suite(self) -> str:
-        return self.context.name or self.name
-
-    @property
     def speaker(self) -> str:
         """What a message calls it, so that several judges can be told apart."""
         return "the judge" if self.name_in_suite == self.name else f'the judge "{self.name_in_suite}"'

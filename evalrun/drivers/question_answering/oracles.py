@@ -38,7 +38,7 @@ class TermOracle(Oracle):
         if textless := sum(passage["text"] is None for passage in passages):
             raise TrialError(
                 f"{textless} of {len(passages)} passages have no text, so this check cannot tell. "
-                f'Correct the target\'s "context" path, or pass --ignore-check {self.context.name or self.name}.'
+                f'Correct the target\'s "context" path, or pass --ignore-check {self.name_in_suite}.'
             )
 
     def missing(self, terms: Sequence[Term], texts: Sequence[Folded]) -> str:

@@ -34,7 +34,7 @@ class _DocumentOracle(Oracle):
         raise TrialError(
             f"the target reports no document id for {len(passages) - named} of its {len(passages)} passages, and this "
             'case expects documents. Give each passage an "id", set the target\'s documentId to its path in a passage '
-            f'(or to "@" for a list of bare ids), or pass --ignore-check {self.context.name or self.name}.'
+            f'(or to "@" for a list of bare ids), or pass --ignore-check {self.name_in_suite}.'
         )
 
 
