@@ -1,4 +1,4 @@
-"""Runs the same jobs through evalrun and its peers, and prints a table. docs/performance.md gives the method."""
+"""Runs the same jobs through evalrun and its peers, and prints a table. docs/figures.md gives the method."""
 
 import argparse
 import compileall

@@ -15,8 +15,7 @@ from evalrun.records.outcomes import CellValues
 from evalrun.records.run import CellSummary
 from evalrun.records.suite import SuiteHeader
 from evalrun.records.trial import TrialSummary
-from evalrun.scoring import measure
-from evalrun.stats import paired
+from evalrun.stats import measure, paired
 from evalrun.stats.intervals import Groups
 
 _MOST_CELLS_PAIRED_ALL_WAYS = 6

@@ -10,8 +10,7 @@ from functools import cached_property
 from evalrun.analysis.contrasts import Performance, settings_of
 from evalrun.records.choice import Effect, Interaction, LevelEffect
 from evalrun.records.metrics import MetricSpec
-from evalrun.scoring import measure
-from evalrun.stats import intervals, paired
+from evalrun.stats import intervals, measure, paired
 from evalrun.stats.intervals import Groups
 
 UNSET = "(unset)"

@@ -8,8 +8,7 @@ from evalrun.contracts.driver import Driver
 from evalrun.records.metrics import PASS_RATE, Metric, Scorecard
 from evalrun.records.suite import Case, Cell, SuiteHeader
 from evalrun.records.trial import TrialSummary
-from evalrun.scoring import measure
-from evalrun.stats import intervals
+from evalrun.stats import intervals, measure
 
 
 class SuiteMeasurer:

@@ -7,7 +7,7 @@ from evalrun.records.metrics import MetricSpec
 from evalrun.records.outcomes import Baseline, CellKey, CellValues, SuiteCases, outcomes_of
 from evalrun.records.run import Results
 from evalrun.records.trial import TrialSummary
-from evalrun.scoring import measure
+from evalrun.stats import measure
 
 
 def stage_rates(specs: Iterable[MetricSpec]) -> dict[str, str]:

@@ -3,11 +3,11 @@
 from evalrun.analysis.verdict import HEADLINES, NOT_GATED
 from evalrun.base.errors import Exit, UsageError, unknown
 from evalrun.base.text import plural
+from evalrun.loading.metrics import out_of_range
 from evalrun.records.audit import Audit, CellAudit
 from evalrun.records.metrics import MetricSpec, metric_key, show_value
 from evalrun.records.run import GateResult, Verdict
 from evalrun.records.suite import Gate, Limit
-from evalrun.scoring.declarations import out_of_range
 
 _FIGURES = (
     MetricSpec(name="agreement", unit="rate"),

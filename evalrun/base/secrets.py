@@ -6,13 +6,158 @@ The known secrets are process-wide on purpose: no writer can then be handed the 
 import os
 import re
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import cache, cached_property
 from typing import Any
+from urllib.parse import unquote
 
-from evalrun.base.credentials import credentials_in, is_ordinary
 from evalrun.base.errors import UsageError
 from evalrun.base.jsonio import encode, map_text
-from evalrun.base.masking import Secret, SecretIndex
+
+_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_CREDENTIAL = re.compile(
+    r"\w*(?:token|secret|passw(?:or)?d|passphrase|credential)s?"
+    r"|(?:api|access|secret|private|master|app|license)?keys?"
+    r"|pass|pwd|pw|pat|creds|o?auth|authorization|bearer|jwt|cookies?|signature|webhook|dsn"
+)
+# AUTH_MODE and TOKEN_FILE say something about a credential, and are none.
+_ABOUT = frozenset(
+    {"file", "path", "dir", "sock", "url", "uri", "host", "endpoint", "domain", "name", "user", "username", "email"}
+    | {"mode", "type", "method", "scheme", "provider", "backend", "model", "algorithm", "encoding", "format"}
+    | {"prefix", "field", "column", "env", "version", "region", "scope", "scopes", "audience", "issuer"}
+)
+_OTHER_KEY = frozenset({"public", "sort", "partition", "primary", "foreign", "cache", "routing", "id", "text", "input"})
+_URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/\s]+)@")
+_NUMBER_OR_DATE = re.compile(r"[-+.,:\d]{1,11}")
+_SHORTEST_RARE = 8
+_LONGEST_WORD = 14
+_MOST_WORDS = 3
+_PARTS = re.compile(r"""[^\s"',;]{16,}""")
+
+
+def credentials_in(name: str, value: str) -> list[str]:
+    """What must not be shown of one variable: all of it, a password inside it, or nothing."""
+    found = [spelling for password in _URL_PASSWORD.findall(value) for spelling in (password, unquote(password))]
+    if _names_credential(name) and not _is_path(value):
+        # The token of "Bearer TOKEN", each of several keys, or a line of a PEM file may be shown by itself.
+        found += [value, *(part for part in _PARTS.findall(value) if any(map(str.isdigit, part)))]
+    return found
+
+
+def is_ordinary(value: str) -> bool:
+    """Whether an answer may hold it by chance: a few words, a number, a date, "xxxxxxxx", or anything short."""
+    if len(value) < _SHORTEST_RARE or len(set(value)) == 1 or _NUMBER_OR_DATE.fullmatch(value):
+        return True
+    words = value.split(" ")
+    return len(words) <= _MOST_WORDS and all(map(_is_word, words))
+
+
+def _is_word(text: str) -> bool:
+    return text.isalpha() and len(text) <= _LONGEST_WORD and text in (text.lower(), text.upper(), text.title())
+
+
+def _names_credential(name: str) -> bool:
+    words = [word.lower() for word in _WORDS.findall(name)]
+    if not words or words == ["pwd"]:
+        return False
+    if words[-1] in _ABOUT:
+        return words[-2:] == ["webhook", "url"]
+    return any(
+        _CREDENTIAL.fullmatch(word) and not (word == "key" and before in _OTHER_KEY)
+        for before, word in zip(["", *words], words, strict=False)
+    )
+
+
+def _is_path(value: str) -> bool:
+    """A key in Base64 may start with a slash too, so the file has to be there."""
+    return ("/" in value or "\\" in value) and os.path.exists(value)  # noqa: PTH110 - it takes any text
+
+
+_PLAIN_RUN = re.compile(r"[A-Za-z0-9]+")
+_SHORT_ESCAPES = {"\n": "n", "\r": "r", "\t": "t", "\b": "b", "\f": "f"}
+# JSON inside JSON doubles each backslash.
+_BACKSLASHES = r"\\{1,4}"
+_AMPERSAND = rf"(?:&|{_BACKSLASHES}u0026)(?:amp;)?"
+
+_SEARCHED_ONE_BY_ONE = 8
+_WORD = 4
+_WINDOW = 2 * _WORD - 1
+
+
+class Secret:
+    def __init__(self, value: str, mask: str) -> None:
+        self.value = value
+        self.mask = mask
+        self.anchor = max(_PLAIN_RUN.findall(value), key=len, default="").encode()
+        """Its longest run of letters and digits, which no escaping changes."""
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        return re.compile("".join(map(_spellings, self.value)))
+
+
+@cache
+def _spellings(character: str) -> str:
+    """A pattern for one character. Escapers differ in which ones they escape, so each has its own choice."""
+    if _PLAIN_RUN.match(character):
+        return character
+    from html.entities import html5
+
+    code, literal = ord(character), re.escape(character)
+    names = [name for name, meaning in html5.items() if meaning == character and name.endswith(";")]
+    units = character.encode("utf-16-be", "surrogatepass").hex(" ", 2).split()
+    ways = [
+        _AMPERSAND + "(?:" + "|".join([f"#0*{code};", f"(?i:#x0*{code:x});", *names]) + ")",
+        "".join(f"%(?:25)?(?i:{byte:02x})" for byte in character.encode("utf-8", "surrogatepass")),
+        "".join(f"{_BACKSLASHES}u(?i:{unit})" for unit in units),
+        _BACKSLASHES + _SHORT_ESCAPES.get(character, literal),
+        "[ +]" if character == " " else literal,
+    ]
+    return f"(?:{'|'.join(ways)})"
+
+
+class SecretIndex:
+    """Searching costs about the same for a thousand secrets as for ten."""
+
+    def __init__(self, secrets: Iterable[Secret]) -> None:
+        everything = list(secrets)
+        self._searched: list[Secret] = []
+        self._by_word: dict[int, list[Secret]] = {}
+        for secret in everything:
+            if len(everything) <= _SEARCHED_ONE_BY_ONE or len(secret.anchor) < _WINDOW:
+                self._searched.append(secret)
+                continue
+            # Wherever 7 bytes stand in a text, 4 of them make up one of its aligned words.
+            window = secret.anchor[-_WINDOW:]
+            for start in range(_WORD):
+                self._by_word.setdefault(_words(window[start:])[0], []).append(secret)
+
+    def occurs_in(self, data: bytes) -> bool:
+        return any(secret.pattern.search(data.decode(errors="replace")) for secret in self._suspects(data))
+
+    def mask(self, text: str) -> str:
+        """In one pass, so that no mask is masked again and overlapping secrets leave no part behind."""
+        suspects = self._suspects(text.encode("utf-8", "surrogatepass"))
+        if not suspects:
+            return text
+        found = [(*match.span(), secret.mask) for secret in suspects for match in secret.pattern.finditer(text)]
+        pieces, position = [], 0
+        for start, end, mask in sorted(found, key=lambda span: (span[0], -span[1])):
+            if end > position:
+                pieces += [text[position:start], mask]
+                position = end
+        return "".join(pieces) + text[position:]
+
+    def _suspects(self, data: bytes) -> list[Secret]:
+        candidates: Iterable[Secret] = self._searched
+        if self._by_word and (words := self._by_word.keys() & _words(data)):
+            candidates = {*self._searched, *(secret for word in words for secret in self._by_word[word])}
+        return [secret for secret in candidates if secret.anchor in data]
+
+
+def _words(data: bytes) -> memoryview:
+    return memoryview(data)[: len(data) - len(data) % _WORD].cast("I")
+
 
 VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 # "keyword" and "author" name no secret.

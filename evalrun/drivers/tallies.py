@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from evalrun.records.metrics import Metric, MetricSpec, Table
 from evalrun.records.suite import Case
 from evalrun.records.trial import TrialSummary
-from evalrun.scoring import measure
+from evalrun.stats import measure
 from evalrun.stats.intervals import Groups
 
 AGREEMENT = MetricSpec(name="agreement", label="Agreement", unit="rate")

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from evalrun.base.errors import UsageError, unknown
 from evalrun.contracts.registry import Registry
+from evalrun.loading.metrics import SuiteMetrics, out_of_range
 from evalrun.records.metrics import MetricSpec, metric_key
 from evalrun.records.suite import Cell, Gate, Limit, SuiteHeader
-from evalrun.scoring.declarations import SuiteMetrics, out_of_range
 
 
 @dataclass

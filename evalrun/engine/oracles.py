@@ -15,12 +15,12 @@ from evalrun.base.text import excerpt
 from evalrun.contracts.driver import Driver
 from evalrun.contracts.oracle import ModelOracle, Oracle, OracleContext
 from evalrun.contracts.services import Services
+from evalrun.loading.metrics import entry_name
 from evalrun.records.metrics import MetricSpec, metric_key
 from evalrun.records.suite import Case, Cell, Suite
 from evalrun.records.trial import Check, Output
 from evalrun.runtime import offload
 from evalrun.runtime.log import TrialLog
-from evalrun.scoring.declarations import entry_name
 
 _LONGEST_MESSAGE = 1000
 # Sums of squares must stay finite. Code often gives the largest float for "no result".

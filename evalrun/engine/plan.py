@@ -17,11 +17,11 @@ from evalrun.engine.metric_flags import MetricFlags
 from evalrun.engine.revision import Revision
 from evalrun.engine.services import RunServices
 from evalrun.engine.session import SuiteSession
+from evalrun.loading.metrics import entry_name
 from evalrun.records.choice import Race
 from evalrun.records.metrics import PASS_RATE
 from evalrun.records.run import CellSummary, Layout, Run, Shard, SuiteSummary
 from evalrun.records.suite import Case, Cell, Suite, SuiteHeader
-from evalrun.scoring.declarations import entry_name
 
 
 @dataclass

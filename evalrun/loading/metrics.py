@@ -1,15 +1,20 @@
 """Reads the keys of a suite that name oracles and metrics."""
 
 from collections.abc import Iterator, Sequence
+from typing import get_args
+
+import msgspec
+from msgspec.structs import replace
 
 from evalrun.base.errors import UsageError, unknown
+from evalrun.base.jsonio import Json, encode
 from evalrun.contracts.driver import Driver
+from evalrun.contracts.oracle import Oracle
 from evalrun.contracts.registry import Registry
 from evalrun.contracts.specs import GateSpec, OracleSpec, SuiteSpec
 from evalrun.loading.source import FolderSource
-from evalrun.records.metrics import MetricSpec, all_metrics, metric_key
+from evalrun.records.metrics import MetricSpec, Unit, all_metrics, metric_key
 from evalrun.records.suite import Gate, Limit
-from evalrun.scoring.declarations import SuiteMetrics, entry_name, out_of_range
 
 
 class MetricReader:
@@ -86,3 +91,118 @@ def names_added_metrics(spec: SuiteSpec, driver: Driver, in_flags: Sequence[str]
 def _oracles_in(spec: SuiteSpec) -> Iterator[OracleSpec]:
     for holder in (spec, *(spec.cells or []), *(spec.plugin_combos or [])):
         yield from holder.oracles
+
+
+def entry_name(entry: Json) -> str:
+    """What an entry under `oracles` is called in checks, weights and --ignore-check."""
+    return str(entry.get("name") or entry["type"])
+
+
+def _declared_by(oracle: type[Oracle], name: str, config: Json) -> Sequence[MetricSpec] | None:
+    declared = oracle.declared_metrics(name, config)
+    # An older oracle may use `metrics` for something of its own.
+    if isinstance(declared, list | tuple) and all(isinstance(spec, MetricSpec) for spec in declared):
+        return declared
+    return None
+
+
+def _name_taken(oracle: str, spec: MetricSpec) -> UsageError:
+    return UsageError(f'the oracle {oracle} yields "{spec.name}", which is already a metric. Rename it.')
+
+
+def _require_sound(spec: MetricSpec) -> None:
+    """A run stores its declarations, and one that cannot be read back would make the whole store unreadable."""
+    problem = None
+    try:
+        lowest, highest = msgspec.json.decode(encode(spec), type=MetricSpec).bounds
+    except msgspec.ValidationError as error:
+        problem = str(error) if spec.unit in get_args(Unit) else unknown("unit", str(spec.unit), get_args(Unit))
+    else:
+        if lowest > highest:
+            problem = f"its range runs from {lowest:g} down to {highest:g}. Put the lowest first."
+        elif spec.unit == "rate" and (lowest, highest) != (0, 1):
+            problem = 'a rate runs from 0 to 1. For another range, use the unit "number".'
+    if problem:
+        raise UsageError(f"the metric {spec.name} is wrongly declared: {problem}")
+
+
+class SuiteMetrics:
+    def __init__(self, registry: Registry, driver: Driver | type[Driver], specs: Sequence[MetricSpec] = ()) -> None:
+        self._registry = registry
+        self._driver = driver
+        self._by_key = {metric_key(spec.name): spec for spec in specs or all_metrics(driver.metrics).values()}
+
+    @property
+    def specs(self) -> tuple[MetricSpec, ...]:
+        return tuple(self._by_key.values())
+
+    def add_oracle(self, entry: Json) -> None:
+        """Gives a column to each metric of an oracle that the suite names. Raises UsageError."""
+        name = entry_name(entry)
+        declared = _declared_by(self._registry.get("oracle", entry["type"]), name, entry.get("config", {}))
+        if declared is None:
+            if name not in self._driver.oracles:
+                score = MetricSpec(name=name, headline=True, per_case=True, oracle=name)
+                self._by_key.setdefault(metric_key(name), score)
+            return
+        for spec in declared:
+            _require_sound(spec)
+            own = replace(spec, headline=True, per_case=True, oracle=name)
+            held = self._by_key.setdefault(metric_key(spec.name), own)
+            if held.oracle != name:
+                raise _name_taken(name, spec)
+
+    def find(self, name: str) -> MetricSpec | None:
+        """The metric of this name, which is computed from now on. Raises UsageError."""
+        key = metric_key(name)
+        if key not in self._by_key and (offered := self._offered_as(name)):
+            _require_sound(offered)
+            self._by_key.setdefault(key := metric_key(offered.name), offered)
+        found = self._by_key.get(key)
+        if found and not found.oracle:
+            self._refuse_namesakes(key)
+        return found
+
+    def _refuse_namesakes(self, key: str) -> None:
+        """A user's function called `score` would never run, and the built-in figure would pass for its own."""
+        for name in (name for name in self._registry.names("oracle") if metric_key(name) == key):
+            for spec in _declared_by(self._registry.get("oracle", name), name, {}) or ():
+                if metric_key(spec.name) == key:
+                    raise _name_taken(name, spec)
+
+    def known_names(self) -> list[str]:
+        offered = [spec.name for name, oracle in self._usable_oracles() for spec in self._offered_by(name, oracle)]
+        return [*(spec.name for spec in self.specs), *offered]
+
+    def unknown(self, name: str) -> str:
+        return unknown("metric", name, self.known_names(), most=40)
+
+    def _offered_as(self, wanted: str) -> MetricSpec | None:
+        for name, oracle in self._usable_oracles():
+            offered = {metric_key(spec.name): spec for spec in self._offered_by(name, oracle)}
+            if spec := offered.get(metric_key(wanted)) or oracle.metric_called(wanted.strip()):
+                return replace(spec, headline=False, per_case=True, oracle=name, on_demand=True)
+        return None
+
+    def _offered_by(self, name: str, oracle: type[Oracle]) -> Sequence[MetricSpec]:
+        declared = _declared_by(oracle, name, {})
+        if declared is not None:
+            return declared
+        return () if name in self._driver.oracles else (MetricSpec(name=name),)
+
+    def _usable_oracles(self) -> Iterator[tuple[str, type[Oracle]]]:
+        """The latest first, so that a user's metric comes before a built-in one of its name."""
+        for name in reversed(self._registry.names("oracle")):
+            oracle = self._registry.get("oracle", name)
+            if not oracle.decisions or self._driver.name in oracle.decisions:
+                yield name, oracle
+
+
+def out_of_range(limit: Limit, metric: MetricSpec) -> str | None:
+    """A rate limited to 5 would pass or fail whatever happened."""
+    lowest, highest = metric.bounds
+    for bound in (limit.min, limit.max):
+        if bound is not None and not lowest <= bound <= highest:
+            remedy = "Write 80% as 0.8." if highest == 1 else "Choose one in that range."
+            return f"{metric.name} runs from {lowest:g} to {highest:g}, so {bound:g} is no limit. {remedy}"
+    return None

@@ -102,3 +102,21 @@ def _shadowed_by(folder: Path) -> set[str]:
 
 def _take_out(roots: set[str]) -> dict[str, ModuleType]:
     return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in roots}
+
+
+_INSTALLED = {"site-packages", "dist-packages"}
+
+
+def project_modules(folder: Path) -> set[Path]:
+    """The top-level modules and packages that were imported from inside `folder`, but for installed ones."""
+    found: set[Path] = set()
+    for name, module in list(sys.modules.items()):
+        if "." in name or name in ("__main__", "evalrun") or name in sys.stdlib_module_names:
+            continue
+        attributes = getattr(module, "__dict__", {})
+        for location in list(attributes.get("__path__") or [attributes.get("__file__")]):
+            if not isinstance(location, str) or not (path := Path(location)).is_relative_to(folder):
+                continue
+            if _INSTALLED.isdisjoint(path.relative_to(folder).parts):
+                found.add(path)
+    return found

@@ -1,1 +1,1 @@
-"""How text and rankings become numbers, and numbers become metrics."""
+"""How text and rankings become numbers."""

@@ -1,1 +1,1 @@
-"""Intervals, paired tests and calibration: arithmetic that knows nothing of runs."""
+"""Means, intervals, paired tests and calibration: arithmetic that knows nothing of runs."""

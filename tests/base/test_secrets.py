@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from evalrun.base import secrets
 from evalrun.base.jsonio import encode
-from evalrun.base.masking import Secret, SecretIndex
+from evalrun.base.secrets import Secret, SecretIndex
 from tests.support.project import questions
 
 

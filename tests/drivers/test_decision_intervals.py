@@ -5,8 +5,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from evalrun.scoring import measure
-from evalrun.stats import classification
+from evalrun.stats import classification, measure
 
 ROUNDS = 200
 # The share of true cases, how far apart the classes lie, how sure the router sounds, and the spread of false cases.

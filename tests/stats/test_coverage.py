@@ -6,8 +6,7 @@ import random
 import pytest
 from scipy import stats as reference
 
-from evalrun.scoring import measure
-from evalrun.stats import distributions, intervals, paired
+from evalrun.stats import distributions, intervals, measure, paired
 
 RUNS = 400
 UNBOUNDED = (-math.inf, math.inf)

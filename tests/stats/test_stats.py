@@ -7,8 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats as reference
 
-from evalrun.scoring import measure
-from evalrun.stats import intervals, paired
+from evalrun.stats import intervals, measure, paired
 
 
 @given(st.integers(1, 500), st.data())

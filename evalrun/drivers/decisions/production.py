@@ -7,7 +7,7 @@ from evalrun.base.jsonio import Json
 from evalrun.records.metrics import Metric, MetricSpec
 from evalrun.records.suite import SuiteHeader
 from evalrun.records.trial import Output, TrialSummary
-from evalrun.scoring import measure
+from evalrun.stats import measure
 from evalrun.stats.calibration import Platt
 from evalrun.stats.intervals import Groups
 

@@ -9,7 +9,7 @@ from evalrun.drivers.tallies import rate_spec
 from evalrun.records.metrics import Metric, MetricSpec
 from evalrun.records.suite import Case
 from evalrun.records.trial import TrialSummary
-from evalrun.scoring import measure
+from evalrun.stats import measure
 
 FALSE_INJECTION_BY_KIND = {kind: f"falseInjectionRate{kind.capitalize()}" for kind in ("chat", "direct", "workflow")}
 SPECS = (

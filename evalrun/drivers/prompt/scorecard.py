@@ -10,7 +10,7 @@ from evalrun.drivers.tallies import rate_spec
 from evalrun.records.metrics import Scorecard
 from evalrun.records.suite import Case, Cell
 from evalrun.records.trial import TrialSummary
-from evalrun.scoring import measure
+from evalrun.stats import measure
 
 SPECS = (
     rate_spec("passRate", "Pass rate", headline=True),

@@ -9,8 +9,7 @@ from evalrun.drivers.tallies import rate_spec
 from evalrun.records.metrics import Metric, MetricSpec
 from evalrun.records.suite import Case
 from evalrun.records.trial import TrialSummary
-from evalrun.scoring import measure
-from evalrun.stats import classification
+from evalrun.stats import classification, measure
 
 LABELS = ("continue", "switch")
 SPECS = (

@@ -12,7 +12,7 @@ from evalrun.base.version import VERSION
 from evalrun.engine.options import RunOptions
 from evalrun.engine.services import RunServices
 from evalrun.records.suite import Suite
-from evalrun.runtime.sources import project_modules
+from evalrun.runtime.imports import project_modules
 
 _installed: dict[str, tuple[str, Path]] = {}
 """On a worker, by the engine's folder: a digest of the code last sent, and where it is."""

@@ -13,11 +13,11 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from evalrun.base.credentials import credentials_in
 from evalrun.base.errors import UsageError, describe
+from evalrun.base.secrets import credentials_in
 from evalrun.runtime.channel import Parent
-from evalrun.runtime.sources import project_modules
-from evalrun.runtime.threads import Report, Threads, Work
+from evalrun.runtime.imports import project_modules
+from evalrun.runtime.offload import Report, Threads, Work
 from evalrun.targets.calling.call import Call, Outcome, PackedRequest, import_function
 
 if TYPE_CHECKING:

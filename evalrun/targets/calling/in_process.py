@@ -10,7 +10,7 @@ from evalrun.base.secrets import protect_environment
 from evalrun.contracts.requests import Request
 from evalrun.runtime import offload
 from evalrun.runtime.log import TrialLog
-from evalrun.runtime.threads import Threads
+from evalrun.runtime.offload import Threads
 from evalrun.targets.calling.call import Call, Outcome, PackedRequest
 from evalrun.targets.calling.pending import LONGEST_WAIT_S, PendingCall
 
