@@ -1,8 +1,10 @@
 """What a target says to a question. These are dicts, so oracles index them."""
 
-from typing import TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from evalrun.base.jsonio import Json
+
+StepKind = Literal["tool", "retrieval", "model", "handoff"]
 
 
 class Passage(TypedDict):
@@ -13,6 +15,26 @@ class Passage(TypedDict):
     metadata: Json | None
 
 
+class Step(TypedDict):
+    """One thing that the system did. What is not known is left out."""
+
+    kind: StepKind
+    name: str
+    """The tool's, the retriever's or the model's. For a handoff, that of the agent that takes over."""
+    arguments: NotRequired[Any]
+    """An object, or the text that could not be read as one."""
+    result: NotRequired[Any]
+    """For a retrieval, a list of `Passage` in the order returned."""
+    error: NotRequired[str]
+    startMs: NotRequired[float]
+    """Since the request was sent."""
+    durationMs: NotRequired[float]
+    usage: NotRequired[Json]
+    """`inputTokens` and `outputTokens`, and `costUsd` where the system reported one."""
+    turn: NotRequired[int]
+    """In a session, from 1."""
+
+
 class Answer(TypedDict, total=False):
     """A field that the target does not report is left out."""
 
@@ -21,6 +43,10 @@ class Answer(TypedDict, total=False):
     passages: list[Passage]
     """In the order returned. Left out when they would hold nothing but the texts of `context`."""
     intents: list[str]
+    steps: list[Step]
+    """In order. Empty only when the target reported that it did nothing."""
+    agent: str
+    """Who gave the answer: as the target names it, or else by the last handoff."""
     extra: Json
     """Whatever else the target returned."""
     unreported: dict[str, str]
