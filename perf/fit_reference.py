@@ -1,4 +1,4 @@
-"""Fits the weights in evalrun/scoring/reference/likelihood.py, on the questions that are not held out.
+"""Fits the weights in evalrun/scoring/reference/grading.py, on the questions that are not held out.
 
 usage: python perf/fit_reference.py FOLDER
 """
@@ -9,17 +9,16 @@ from pathlib import Path
 from graded import SETS, GradedAnswer, graded_answers
 from sklearn.linear_model import LogisticRegression
 
-from evalrun.scoring.reference.evidence import Evidence
-from evalrun.scoring.reference.exchange import Answer, Question
-from evalrun.scoring.reference.likelihood import Features, features
+from evalrun.scoring.reference.grading import Features, features
+from evalrun.scoring.reference.matching import Match
 from evalrun.scoring.reference.objections import objection
-from evalrun.scoring.reference.wanted import readings
+from evalrun.scoring.reference.texts import Answer, Question, readings
 
 
 def undecided(graded: GradedAnswer) -> Features | None:
     """The features of its best partial match, when no rule settles the answer."""
     answer = Answer(graded.text, Question(graded.question))
-    matches = [Evidence(wanted, answer) for reference in graded.references for wanted in readings(reference)]
+    matches = [Match(wanted, answer) for reference in graded.references for wanted in readings(reference)]
     matches = [match for match in matches if match.has_news and not objection(match)]
     if any(match.is_whole for match in matches):
         return None

@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 from pathlib import Path
 
-from evalrun.audit.matching import Match, RunIndex
-from evalrun.audit.sampling import seed_of
+from evalrun.audit.labelling import seed_of
+from evalrun.audit.matching import AnswerChecks, Match, RunIndex, TrialId
 from evalrun.audit.sheet import read_sheet
-from evalrun.audit.verdicts import Slot, Verdict
 from evalrun.base.errors import listing
 from evalrun.base.text import plural
 from evalrun.loading.decoding import Warn, shown
@@ -46,7 +45,7 @@ def audit_run(results: Results, labels: Path, warn: Warn = lambda message: None)
     return audit
 
 
-def _audit_cell(cell: Cell, verdicts: dict[Slot, Verdict], matches: Sequence[Match]) -> CellAudit:
+def _audit_cell(cell: Cell, verdicts: dict[TrialId, AnswerChecks], matches: Sequence[Match]) -> CellAudit:
     labels = {slot: row.label for row, slot, is_current in matches if is_current and row.label is not None}
     stale = {slot for row, slot, is_current in matches if not is_current and row.label is not None}
     confusion = Confusion.of((verdicts[slot].passed, label) for slot, label in labels.items())
@@ -73,11 +72,11 @@ def _audit_cell(cell: Cell, verdicts: dict[Slot, Verdict], matches: Sequence[Mat
     )
 
 
-def _contradicted(verdict: Verdict, label: bool) -> list[str]:
+def _contradicted(verdict: AnswerChecks, label: bool) -> list[str]:
     return [check.oracle for check in verdict.checks if check.passed != label]
 
 
-def _sampling(labelled: set[Slot], stale: set[Slot], listed: set[Slot], scored: set[Slot]) -> Sampling:
+def _sampling(labelled: set[TrialId], stale: set[TrialId], listed: set[TrialId], scored: set[TrialId]) -> Sampling:
     if seed_of(labelled, scored) is not None:
         return "random"
     if seed_of(listed & scored, scored) is None:

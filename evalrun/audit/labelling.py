@@ -1,19 +1,25 @@
 """The rows that a person is to label: a random sample of each cell, joined to the labels given so far."""
 
-from collections.abc import Collection, Iterator
+import hashlib
+import heapq
+import math
+from collections.abc import Collection, Iterable, Iterator
+from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 
-from evalrun.audit.matching import Match, RunIndex
-from evalrun.audit.sampling import draw, lot, seed_of
+from evalrun.audit.matching import Match, RunIndex, TrialId, answer_at
 from evalrun.audit.sheet import Row, read_sheet, write_sheet
-from evalrun.audit.verdicts import Slot, answer_at
 from evalrun.base.errors import UsageError
-from evalrun.base.jsonio import to_text
+from evalrun.base.jsonio import encode, to_text
 from evalrun.loading.decoding import Warn
 from evalrun.records.run import Results
 from evalrun.records.suite import Case
 
 DEFAULT_SAMPLE = 100
+SEEDS = 1000
+"""A labels file does not state its seed, so there are few enough to try them all."""
+_SAMPLES_TO_TRY_ALL_SEEDS = 100 * SEEDS
 
 
 class Labelling:
@@ -40,7 +46,7 @@ class Labelling:
         self._matches = self._index.match(self.rows)
 
     def _add_missing_rows(self) -> None:
-        current: dict[Slot, Row] = {}
+        current: dict[TrialId, Row] = {}
         for match in sorted(self._matches, key=_is_labelled):
             if match.is_current:
                 current[match.slot] = match.row
@@ -49,16 +55,16 @@ class Labelling:
         self.rows = [*(row for row in self.rows if id(row) not in outdated), *added.values()]
         self._current = current | added
 
-    def _cells_at(self, slot: Slot) -> dict[str, str]:
+    def _cells_at(self, slot: TrialId) -> dict[str, str]:
         named = {column: str(value) for column, value in slot._asdict().items()}
         return named | self.texts(slot)
 
-    def texts(self, slot: Slot) -> dict[str, str]:
+    def texts(self, slot: TrialId) -> dict[str, str]:
         """What a labeller sees."""
         case = self._cases[slot.suite, slot.case]
         return {"input": _input(case), "expected": _expected(case), "answer": answer_at(self._index.results, slot)}
 
-    def passages(self, slot: Slot) -> list[str]:
+    def passages(self, slot: TrialId) -> list[str]:
         trial = self._index.results.trial(*slot)
         return list(((trial and trial.output) or {}).get("context") or ())
 
@@ -66,11 +72,11 @@ class Labelling:
     def size(self) -> int:
         return len(self._slots)
 
-    def pending(self) -> list[Slot]:
+    def pending(self) -> list[TrialId]:
         """In shuffled order."""
         return [slot for slot in self._slots if self._current[slot].label is None]
 
-    def label(self, slot: Slot, label: bool | None) -> None:
+    def label(self, slot: TrialId, label: bool | None) -> None:
         """Saves at once, along with what another program has written to the file meanwhile."""
         if _stamp(self._file) != self._stamp:
             self._read()
@@ -92,8 +98,8 @@ def _is_labelled(match: Match) -> bool:
 
 
 def _sample_of(
-    scored: Collection[Slot], listed: set[Slot], sample: int | None, seed: int | None
-) -> Iterator[tuple[int, Slot]]:
+    scored: Collection[TrialId], listed: set[TrialId], sample: int | None, seed: int | None
+) -> Iterator[tuple[int, TrialId]]:
     """One cell's sample, each trial with the seed that orders it."""
     so_far = listed.intersection(scored)
     is_resumed = so_far and sample is None and seed is None
@@ -123,3 +129,34 @@ def _expected(case: Case) -> str:
         accepted = asked["answer"]
         return accepted if isinstance(accepted, str) else " | ".join(accepted)
     return "\n".join(f"{key}: {to_text(value)}" for key, value in asked.items())
+
+
+def lot(seed: int, slot: TrialId) -> bytes:
+    """The lowest lots are drawn, so a larger sample holds a smaller one, and any start of a sample is one too."""
+    return hashlib.blake2b(encode([seed % SEEDS, *slot]), digest_size=8).digest()
+
+
+def draw(slots: Iterable[TrialId], count: int, seed: int) -> list[TrialId]:
+    return heapq.nsmallest(count, slots, key=partial(lot, seed))
+
+
+def seed_of(sample: Collection[TrialId], slots: Iterable[TrialId]) -> int | None:
+    """The seed with which `draw` gives this sample, if there is one."""
+    rest = [slot for slot in slots if slot not in sample]
+    # Among a handful of trials, some seed would draw any sample by chance.
+    smaller_part = min(len(sample), len(rest), 20)
+    is_telling = math.comb(len(sample) + len(rest), smaller_part) >= _SAMPLES_TO_TRY_ALL_SEEDS
+    return next((seed for seed in range(SEEDS if is_telling else 1) if _draws(seed, sample, rest)), None)
+
+
+def _draws(seed: int, sample: Iterable[TrialId], rest: Iterable[TrialId]) -> bool:
+    """Takes the two in turn, since a wrong seed then shows within a few lots."""
+    highest_drawn, lowest_left = b"", b"\xff" * 9
+    for drawn, left in zip_longest(sample, rest):
+        if drawn:
+            highest_drawn = max(highest_drawn, lot(seed, drawn))
+        if left:
+            lowest_left = min(lowest_left, lot(seed, left))
+        if highest_drawn > lowest_left:
+            return False
+    return True

@@ -1,24 +1,66 @@
-"""Finds the trial that each row of a labels file speaks of, and whether its answer is still the one labelled."""
+"""The trials that labels can speak of, what evalrun said of each, and which of them a row of labels names."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from evalrun.audit.resaved import canonical, is_same
-from evalrun.audit.sheet import Row
-from evalrun.audit.verdicts import Slot, Verdict, answer_at, verdicts_of
+from evalrun.audit.sheet import Row, canonical, is_same
 from evalrun.base.errors import UsageError, listing, unknown
+from evalrun.base.jsonio import to_text
 from evalrun.base.text import excerpt
 from evalrun.records.run import Results
+from evalrun.records.suite import Cell
+from evalrun.records.trial import CheckSummary
 
+BLANK = "(blank)"
+"""Stands for an empty answer, since an empty cell is an answer that the file does not give."""
+# These keys of a decision's output would give away a verdict or the cell, or change with every run.
+_NOT_THE_ANSWER = ("arguments", "model", "latencyMs", "late", "calibrated", "sampling", "implied", "offered", "extra")
 # Looking for the nearest name takes long among many cases, and the wrong file would ask for it on every row.
 _MOST_PROBLEMS = 20
 
 
+class TrialId(NamedTuple):
+    """Names one trial."""
+
+    suite: str
+    cell: str
+    case: str
+    repeat: int
+
+
+class AnswerChecks(NamedTuple):
+    checks: Sequence[CheckSummary]
+    """Those that bind, and that speak of the answer."""
+
+    @property
+    def passed(self) -> bool:
+        return all(check.passed for check in self.checks)
+
+
+def verdicts_of(results: Results, cell: Cell) -> dict[TrialId, AnswerChecks]:
+    """A question's verdict is its answer's, as in the answer pass rate. Any other trial's is its status."""
+    suite = next(suite for suite in results.run.suites if suite.id == cell.suite)
+    has_stages = any(spec.name == "answerPassRate" for spec in suite.metrics)
+    verdicts = {}
+    for trial in results.summaries(cell):
+        checks = [check for check in trial.checks if not check.advisory and (check.category == "ANS" or not has_stages)]
+        if trial.checked and checks:
+            verdicts[TrialId(trial.suite, trial.cell, trial.case, trial.repeat)] = AnswerChecks(checks)
+    return verdicts
+
+
+def answer_at(results: Results, slot: TrialId) -> str:
+    trial = results.trial(*slot)
+    output = (trial and trial.output) or {}
+    decided = {key: value for key, value in output.items() if key not in _NOT_THE_ANSWER}
+    return to_text(output.get("answer", decided)).strip() or BLANK
+
+
 class Match(NamedTuple):
     row: Row
-    slot: Slot
+    slot: TrialId
     is_current: bool
     """False when the answer has changed since, or the trial has no verdict."""
 
@@ -55,7 +97,7 @@ class RunIndex:
     def __init__(self, results: Results) -> None:
         self.results = results
         run = results.run
-        self.verdicts: dict[tuple[str, str], dict[Slot, Verdict]] = {
+        self.verdicts: dict[tuple[str, str], dict[TrialId, AnswerChecks]] = {
             (cell.suite, cell.label): verdicts_of(results, cell) for cell in run.cells
         }
         """By suite and cell."""
@@ -82,7 +124,7 @@ class RunIndex:
             raise UsageError(*problems)
         return matches
 
-    def _slot(self, row: Row) -> Slot:
+    def _slot(self, row: Row) -> TrialId:
         suite = self._suites.named_in(row)
         cell, case = self._cells[suite].named_in(row), self._cases[suite].named_in(row)
         if "repeat" not in row.cells and self._repeats[suite] > 1:
@@ -94,16 +136,16 @@ class RunIndex:
             repeat = math.nan
         if not (repeat.is_integer() and 0 <= repeat < repeats):
             raise ValueError(f'the run has no repeat "{excerpt(written, 40)}". They go from 0 to {repeats - 1}.')
-        return Slot(suite, cell, case, int(repeat))
+        return TrialId(suite, cell, case, int(repeat))
 
-    def _is_current(self, row: Row, slot: Slot) -> bool:
+    def _is_current(self, row: Row, slot: TrialId) -> bool:
         if slot not in self.verdicts[slot.suite, slot.cell]:
             return False
         return "answer" not in row.cells or is_same(row.cells["answer"], answer_at(self.results, slot))
 
 
 def _contradictions(matches: Iterable[Match]) -> list[str]:
-    first: dict[tuple[Slot, str | None], Row] = {}
+    first: dict[tuple[TrialId, str | None], Row] = {}
     problems = []
     for row, slot, is_current in matches:
         if row.label is not None:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import typer
 
 from evalrun.audit.labelling import Labelling
-from evalrun.audit.verdicts import Slot
+from evalrun.audit.matching import TrialId
 from evalrun.base.text import plural
 from evalrun.report.terminal.screen import Screen
 
@@ -49,7 +49,7 @@ def _ask(labelling: Labelling, keys: Iterator[str], screen: Screen) -> None:
         position += 1
 
 
-def _decision(labelling: Labelling, slot: Slot, keys: Iterator[str], screen: Screen) -> str:
+def _decision(labelling: Labelling, slot: TrialId, keys: Iterator[str], screen: Screen) -> str:
     screen.line((_HELP, "cyan"))
     for key in map(str.lower, keys):
         if key in (*_LABELS, *_QUIT, "s", "u"):
@@ -61,7 +61,7 @@ def _decision(labelling: Labelling, slot: Slot, keys: Iterator[str], screen: Scr
     return "q"
 
 
-def _show(labelling: Labelling, slot: Slot, progress: str, screen: Screen) -> None:
+def _show(labelling: Labelling, slot: TrialId, progress: str, screen: Screen) -> None:
     screen.console.clear()
     screen.line((progress, "dim"))
     screen.line()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from evalrun.audit.resaved import is_same
+from evalrun.audit.sheet import is_same
 from tests.drivers.decision_suites import discovery
 from tests.support.project import answers, question, questions, wait_until
 

@@ -3,8 +3,8 @@ from statistics import fmean
 
 import pytest
 
-from evalrun.audit.sampling import draw, seed_of
-from evalrun.audit.verdicts import Slot
+from evalrun.audit.labelling import draw, seed_of
+from evalrun.audit.matching import TrialId
 from evalrun.stats.agreement import Confusion, corrected_rate
 from evalrun.stats.intervals import wilson
 
@@ -59,7 +59,7 @@ def test_kappa():
 
 
 def test_a_drawn_sample_is_told_from_any_other():
-    slots = [Slot("s", "c", f"q{number}", 0) for number in range(60)]
+    slots = [TrialId("s", "c", f"q{number}", 0) for number in range(60)]
     assert seed_of(set(draw(slots, 15, 12345)), slots) == 345
     assert [seed_of(set(slots[start : start + 15]), slots) for start in range(5)] == [None] * 5
     assert seed_of(set(slots[:2]), slots[:8]) is None

@@ -2,9 +2,9 @@
 
 import pytest
 
+from evalrun.drivers.question_answering.overlap import squad_tokens, token_f1
 from evalrun.scoring.groundedness import grounding
 from evalrun.scoring.refusals import refusal_in
-from evalrun.scoring.squad import squad_tokens, token_f1
 from tests.support.project import question
 
 PASSAGES = ["Returns are accepted within 30 days of delivery. Express shipping costs $1,250.", "Marta keeps the light."]

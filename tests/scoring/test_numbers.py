@@ -2,8 +2,7 @@ import random
 
 import pytest
 
-from evalrun.scoring.places import places
-from evalrun.scoring.terms import find, fold, near_miss
+from evalrun.scoring.terms import find, fold, near_miss, places
 
 
 def holds(term, text):

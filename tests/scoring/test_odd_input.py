@@ -7,10 +7,9 @@ import pytest
 
 from evalrun.scoring import folding
 from evalrun.scoring.groundedness import grounding
-from evalrun.scoring.places import places
 from evalrun.scoring.reference.grading import grade
 from evalrun.scoring.refusals import refusal_in
-from evalrun.scoring.terms import find, fold, near_miss
+from evalrun.scoring.terms import find, fold, near_miss, places
 from evalrun.scoring.vocabulary import words
 
 PIECES = [

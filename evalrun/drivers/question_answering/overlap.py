@@ -1,11 +1,17 @@
-"""The two scores that papers on question answering report."""
+"""Exact match and token F1, as SQuAD 1.1 defines them (Rajpurkar et al., 2016)."""
+
+import re
+import string
+from collections import Counter
 
 from evalrun.contracts.oracle import Judgement, Oracle
 from evalrun.drivers.question_answering.expected import references
 from evalrun.records.metrics import MetricSpec
 from evalrun.records.suite import Case
 from evalrun.records.trial import Output
-from evalrun.scoring.squad import squad_tokens, token_f1
+
+_WITHOUT_PUNCTUATION = str.maketrans("", "", string.punctuation)
+_ARTICLE = re.compile(r"\b(?:a|an|the)\b")
 
 
 class AnswerOverlap(Oracle):
@@ -27,3 +33,12 @@ class AnswerOverlap(Oracle):
             "exactMatch": float(answer in accepted),
             "tokenF1": max(token_f1(answer, reference) for reference in accepted),
         }
+
+
+def squad_tokens(text: str) -> list[str]:
+    return _ARTICLE.sub(" ", text.lower().translate(_WITHOUT_PUNCTUATION)).split()
+
+
+def token_f1(answer: list[str], reference: list[str]) -> float:
+    shared = (Counter(answer) & Counter(reference)).total()
+    return 2 * shared / (len(answer) + len(reference)) if shared else 0.0

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from evalrun.base.jsonio import map_text
 from evalrun.records.trial import Check
-from evalrun.scoring.places import places
+from evalrun.scoring.terms import places
 
 GAP_START, GAP_END, WANTED, UNWANTED, MARK_END = "\ufdd0", "\ufdd1", "\ufdd2", "\ufdd3", "\ufdd4"
 _RESERVED = re.compile("[\ufdd0-\ufdd4]")

@@ -1,19 +1,21 @@
 """Grades an answer against its references. docs/checks.md states the rules."""
 
+import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import NamedTuple
 
 from evalrun.scoring.folding import count_unspaced
 from evalrun.scoring.patterns import pattern
-from evalrun.scoring.reference import polarity
-from evalrun.scoring.reference.evidence import Evidence
-from evalrun.scoring.reference.exchange import Answer, Question
-from evalrun.scoring.reference.likelihood import likelihood
+from evalrun.scoring.reference.matching import Match
 from evalrun.scoring.reference.objections import objection, other_quantity
-from evalrun.scoring.reference.wanted import readings
+from evalrun.scoring.reference.texts import Answer, Question, readings
 from evalrun.scoring.refusals import declining_clauses, only_declines
 from evalrun.scoring.terms import find, fold, quoted
+from evalrun.scoring.tokens import SENTENCE_ENDS, is_content, key
+from evalrun.scoring.vocabulary import AUXILIARIES, NEGATIONS, words
 
 # Above one half, since passing a wrong answer is the worse mistake.
 _LEAST_LIKELIHOOD = 0.7
@@ -22,6 +24,18 @@ _SURE_LIKELIHOOD = 0.9
 _MOST_WORDS = (40, 20, 12)
 _MOST_CHARACTERS = 1000
 _SENTENCE_BREAK = pattern(r"[^\W\d]{3}[.!?؟]\s+\w|[。！？].")
+_read_question = lru_cache(maxsize=1024)(Question)
+_YES = "yes|yeah|yep|true|correct|ja|oui|s[iíì]|sim|evet|tak|да|نعم|是的?|对|可以|はい|네|예"
+_NO = "no|nope|false|incorrect|nein|non|não|nee|hayır|hayir|nie|нет|لا|كلا|否|不是?|不可以|不能|いいえ|아니요"
+_WORD = rf"(?:(?P<yes>{_YES})|{_NO})"
+_OPENING = pattern(rf"'?{_WORD}'?(?:$|[,;:!。،]|\.(?! ?\d)| -| (?=\())")
+_STANDING_ALONE = pattern(
+    rf"(?:^|[.,;:!?(。] ?|\b(?:answer is|unfortunately|sadly|so|say|afraid) )'?{_WORD}'?"
+    r"(?= ?(?:$|[,;:!?)。،]|\.(?! ?\d)|-(?: |you|it|we|the))| (?:you|it|we|they|i|he|she|there|that|the|but)\b)"
+)
+_BOTH = pattern(r"\b(?:yes,? (?:or|and|maybe) no|no,? (?:or|and|maybe) yes)\b|yes ?[/?] ?no\b")
+_ASSENT = words("absolutely certainly definitely sure course indeed")
+_COURTESIES = _ASSENT | words("unfortunately sorry afraid sadly")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +48,11 @@ class Grade:
     """A close call, which is worth a judge's time."""
     needs_judge: bool = False
     """Only a long reference could settle it, so `passed` says nothing."""
+
+
+class _Opening(NamedTuple):
+    is_yes: bool
+    rest: str
 
 
 @lru_cache(maxsize=4096)
@@ -59,9 +78,6 @@ def grade(question: str, references: Sequence[str], answer: str) -> Grade:
     return close_pass or max(failures, key=lambda failure: (failure.needs_judge, bool(failure.found), failure.close))
 
 
-_read_question = lru_cache(maxsize=1024)(Question)
-
-
 def _against(reference: str, answer: Answer) -> Grade:
     if reference.strip().casefold() == answer.verbatim:
         return Grade(True, "the answer is the reference, word for word")
@@ -76,7 +92,7 @@ def _against(reference: str, answer: Answer) -> Grade:
         return Grade(True, f"the answer says {quoted(reference)}", (reference,))
     if not forms:
         return _missing(reference, answer)
-    if opening := polarity.opening_of(reference, forms[0].tokens.text, answer.question):
+    if opening := _opening_of(reference, forms[0].tokens.text, answer.question):
         return _yes_or_no(reference, opening, answer)
     return _by_words(reference, answer)
 
@@ -84,38 +100,38 @@ def _against(reference: str, answer: Answer) -> Grade:
 def _by_words(reference: str, answer: Answer) -> Grade:
     grades = []
     for wanted in readings(reference):
-        grades.append(graded := _weighed(reference, Evidence(wanted, answer)))
+        grades.append(graded := _weighed(reference, Match(wanted, answer)))
         if graded.passed and not graded.close:
             break
     return max(grades, key=lambda graded: (graded.passed, graded.passed != graded.close, bool(graded.found)))
 
 
-def _weighed(reference: str, evidence: Evidence) -> Grade:
-    answer = evidence.answer
-    if not (evidence.has_news or evidence.denied or evidence.lacks_quantity):
-        is_description = not all(part.is_name for part in evidence.news)
+def _weighed(reference: str, match: Match) -> Grade:
+    answer = match.answer
+    if not (match.has_news or match.denied or match.lacks_quantity):
+        is_description = not all(part.is_name for part in match.news)
         return _missing(reference, answer, close=is_description and bool(answer.news) and not answer.refusal)
-    found = evidence.as_answered()
-    if fault := objection(evidence):
-        return Grade(False, f"expected {quoted(reference)}, but {fault}", found, close=evidence.has_news)
-    if evidence.is_whole:
-        return Grade(True, f"the answer says {quoted(reference)}", found, close=evidence.has_rival)
-    if not evidence.has_news:
+    found = match.as_answered()
+    if fault := objection(match):
+        return Grade(False, f"expected {quoted(reference)}, but {fault}", found, close=match.has_news)
+    if match.is_whole:
+        return Grade(True, f"the answer says {quoted(reference)}", found, close=match.has_rival)
+    if not match.has_news:
         return _missing(reference, answer)
-    chance = likelihood(evidence)
-    passed = evidence.has_what_was_asked or (chance >= _LEAST_LIKELIHOOD and evidence.has_enough)
-    lacking = f", without {quoted(' '.join(part.text for part in evidence.missing))}" if evidence.missing else ""
+    chance = _likelihood(match)
+    passed = match.has_what_was_asked or (chance >= _LEAST_LIKELIHOOD and match.has_enough)
+    lacking = f", without {quoted(' '.join(part.text for part in match.missing))}" if match.missing else ""
     why = f"the answer has {'enough' if passed else 'too little'} of {quoted(reference)}{lacking}"
     return Grade(passed, why, found, close=not passed or chance < _SURE_LIKELIHOOD)
 
 
-def _yes_or_no(reference: str, opening: polarity.Opening, answer: Answer) -> Grade:
+def _yes_or_no(reference: str, opening: _Opening, answer: Answer) -> Grade:
     expected = f"expected {quoted(reference)}, but"
-    if polarity.says_both(answer):
+    if _says_both(answer):
         return Grade(False, f"{expected} it says both Yes and No", close=True)
-    stated = polarity.stated(answer)
-    is_yes = polarity.implied(answer) if stated is None else stated
-    details = [Evidence(wanted, answer) for wanted in readings(opening.rest)[:1]]
+    stated = _stated(answer)
+    is_yes = _implied(answer) if stated is None else stated
+    details = [Match(wanted, answer) for wanted in readings(opening.rest)[:1]]
     if is_yes is None:
         if details and (graded := _weighed(reference, details[0])).passed:
             return replace(graded, close=True)
@@ -127,7 +143,7 @@ def _yes_or_no(reference: str, opening: polarity.Opening, answer: Answer) -> Gra
         return Grade(False, f"{expected} it {says}", close=stated is None)
     if details and (fault := other_quantity(details[0])):
         return Grade(False, f"{expected} {fault}")
-    is_sure = stated is not None and not any(evidence.missing for evidence in details)
+    is_sure = stated is not None and not any(match.missing for match in details)
     return Grade(True, f"the answer {says}", close=not is_sure)
 
 
@@ -135,3 +151,102 @@ def _missing(reference: str, answer: Answer, *, close: bool = False) -> Grade:
     if answer.refusal:
         return Grade(False, f'expected {quoted(reference)}, but it declines ("{answer.refusal}")', close=close)
     return Grade(False, f"missing {quoted(reference)}", close=close)
+
+
+def _opening_of(reference: str, folded: str, question: Question) -> _Opening | None:
+    """For a reference that says or implies Yes or No, and perhaps says why."""
+    if opening := _OPENING.match(folded):
+        rest = re.split(r"[,;:!.。，،(]| [-–—]", reference, maxsplit=1)[1:]
+        return _Opening(opening["yes"] is not None, "".join(rest).strip())
+    is_yes = _implied(Answer(reference, question)) if question.asks_yes_or_no else None
+    return None if is_yes is None else _Opening(is_yes, reference)
+
+
+def _says_both(answer: Answer) -> bool:
+    return _BOTH.search(answer.text) is not None
+
+
+def _stated(answer: Answer) -> bool | None:
+    """True for Yes."""
+    said = _STANDING_ALONE.search(answer.text)
+    return None if said is None else said["yes"] is not None
+
+
+def _implied(answer: Answer) -> bool | None:
+    """From a first sentence that turns the question into a statement, or is as short as "You can't"."""
+    asked = answer.question.tokens
+    topic = {key(word) for word in asked.words if is_content(word)}
+    sentence = _first_sentence(answer)
+    if not sentence or answer.question.is_negative or sentence[:2] == asked.words[:2]:
+        return None
+    is_negative = not NEGATIONS.isdisjoint(sentence)
+    own = {key(word) for word in sentence if is_content(word) and word not in NEGATIONS and word not in _COURTESIES}
+    if not own:
+        is_reply = not AUXILIARIES.isdisjoint(sentence) or not _ASSENT.isdisjoint(sentence)
+        return False if is_negative else is_reply or None
+    covered = len(own & topic) / max(1, len(topic))
+    if is_negative:
+        return False if covered > 0.5 or own <= topic else None
+    return True if covered == 1 else None
+
+
+def _first_sentence(answer: Answer) -> list[str]:
+    """Past any "Sure!" or "Sorry.", unless that is all."""
+    sentence: list[str] = []
+    for word in answer.words:
+        if word not in SENTENCE_ENDS:
+            sentence.append(word)
+        elif len(sentence) > 3 or _COURTESIES.isdisjoint(sentence):
+            break
+    return sentence
+
+
+class Features(NamedTuple):
+    """A new word is one that the question does not hold."""
+
+    constant: float
+    share_found: float
+    """Of the letters in the reference's new words."""
+    last_found: float
+    """A surname, or the head of a phrase."""
+    first_found: float
+    pair_found: float
+    """Two words of the reference stand together."""
+    share_of_answer: float
+    """Of the answer's new words, those that are the reference's."""
+    comes_late: float
+    """The logarithm of one more than the number of new words before the first that is the reference's."""
+
+
+# From perf/fit_reference.py.
+WEIGHTS = Features(
+    constant=0.24,
+    share_found=0.48,
+    last_found=0.74,
+    first_found=0.76,
+    pair_found=0.54,
+    share_of_answer=0.45,
+    comes_late=-0.17,
+)
+
+
+def features(match: Match) -> Features:
+    answer, parts = match.answer, match.wanted.parts
+    found = [part for part in match.news if part in match.found]
+    first = min(match.places, default=0)
+    return Features(
+        constant=1.0,
+        share_found=sum(len(part.text) for part in found) / sum(len(part.text) for part in match.news),
+        last_found=match.news[-1] in match.found,
+        first_found=match.news[0] in match.found,
+        pair_found=any(
+            match.are_together(one, other) for index, one in enumerate(parts) for other in parts[index + 1 : index + 3]
+        ),
+        share_of_answer=len(match.places.intersection(answer.news)) / max(1, len(answer.news)),
+        comes_late=math.log1p(sum(place < first for place in answer.news)),
+    )
+
+
+def _likelihood(match: Match) -> float:
+    odds = sum(weight * value for weight, value in zip(WEIGHTS, features(match), strict=True))
+    return 1 / (1 + math.exp(-odds))

@@ -1,0 +1,202 @@
+"""A reference, a question and an answer, as the grader reads them."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from evalrun.scoring.folding import Folded, fold, has_unspaced
+from evalrun.scoring.patterns import pattern
+from evalrun.scoring.reference.quantities import Quantity, quantities_in
+from evalrun.scoring.reference.units import BEFORE_A_UNIT
+from evalrun.scoring.refusals import declining_clauses, refusal_in
+from evalrun.scoring.tokens import Tokens, is_content, without_list_numbers
+from evalrun.scoring.vocabulary import AND, AUXILIARIES, NEGATIONS, OR, RANKS, TITLES, words
+
+_ASIDE = pattern(r"\s\([^()]*\)")
+_ALTERNATIVE = pattern(r"(?i),? or |\s/\s")
+_IDENTIFIER = pattern(r"\b[\w.+-]+@[\w.-]+\w|\b(?!www\.)[a-z0-9][\w.-]+\.(?:com|org|net|gov|edu|io)\b(?:/[\w/-]*\w)?")
+_MOST_WORDS_IN_AN_ITEM = 4
+_APPROXIMATELY = frozenset(("approximately", "around", "roughly", "nearly", "almost", "circa", "usually", "typically"))
+_LOOSE = _APPROXIMATELY | {"about", "up", "within", "under", "over", "least", "most", "from", "maximum", "minimum"}
+_ADDRESS_OPENINGS = frozenset(("http", "https", "www"))
+_INNER_CAPITAL = pattern(r"[A-Z](?<=[a-z].)")
+_RUN_TOGETHER = pattern(r"\b([a-z]{2,20})(?=[A-Z][a-z])")
+_ASKS_FOR_QUANTITY = pattern(
+    r"\b(?:how (?:long|much|many|often|soon|old|far|fast|quickly|large|big)|when|wie (?:lange|viele?)|wann|combien"
+    r"|what(?:'s| is| are)?(?: \w+){0,3} (?:time|date|year|price|cost|fee|limit|deadline|rate|number|hours))\b"
+)
+_ASKS_WHAT_IS_NOT = words("not never forbidden prohibited banned excluded avoid against")
+_ASKS_WHEN = pattern(r"\b(?:when|year|date|wann|quand)\b")
+_ASKS_FOR_HISTORY = pattern(r"\bwhen (?:did|was|were)\b|\b(?:what|which) (?:year|month)\b")
+_YEAR_AND_FOOTNOTE = pattern(r"((?:1[5-9]|20)\d\d)(?<![\d$#]\d{4})[1-9]{1,3}(?=[.,](?!\d))")
+_NEGATING_PREFIX = pattern(
+    r"\b(?:[Nn]on(?=[a-z]{5})|[Uu]n(?!i[tfv]|der)(?=[a-z]{2,20}(?:able|ible|ed)\b|paid|safe|necessary)"
+    r"|[Ii][nm](?=eligible|valid|active|compatible|complete|possible|sufficient))"
+)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Part:
+    """A word that carries meaning, or a whole quantity."""
+
+    text: str
+    key: str
+    first: int
+    last: int
+    item: int
+    """Which item of a list it belongs to."""
+    quantity: Quantity | None = None
+    is_name: bool = False
+    is_negated: bool = False
+
+
+class Reading:
+    """One reading of a reference."""
+
+    def __init__(self, written: str) -> None:
+        self.written = written
+        self.tokens = tokens = Tokens(fold(_with_negations_apart(written)))
+        self.keys = frozenset(tokens.keys)
+        self.is_negative = not (NEGATIONS - {"non"}).isdisjoint(tokens.words)
+        self.identifiers = _IDENTIFIER.findall(tokens.text)
+        """Addresses, in which nothing may differ."""
+        self.is_unspaced = has_unspaced(written)
+        self.parts = _parts(tokens)
+        items = [part.item for part in self.parts]
+        are_short = all(items.count(item) <= _MOST_WORDS_IN_AN_ITEM for item in set(items)) or self.is_unspaced
+        has_and = not AND.isdisjoint(tokens.words)
+        # "Oslo, Norway" is one place, and "tea and milk" two things.
+        self.is_list = are_short and len(set(items)) >= (2 if has_and else 3)
+        self.is_approximate = not _LOOSE.isdisjoint(tokens.words)
+        self.offers_choice = not OR.isdisjoint(tokens.words)
+
+
+def _parts(tokens: Tokens) -> list[Part]:
+    starting = {quantity.first: quantity for quantity in quantities_in(tokens)}
+    parts: list[Part] = []
+    item, quantity_ends = 0, -1
+    for place, word in enumerate(tokens.words):
+        if quantity := starting.get(place):
+            quantity_ends = quantity.last
+            text = tokens.shown(place, quantity.last)
+            parts.append(Part(text, text, place, quantity.last, item, quantity))
+        elif place <= quantity_ends and word not in BEFORE_A_UNIT:
+            continue
+        elif word in AND or word in (",", ";"):
+            item += 1
+        elif _carries_meaning(tokens, place):
+            is_name, is_negated = word in tokens.capitalised, tokens.word(place - 1) in NEGATIONS
+            parts.append(Part(word, tokens.keys[place], place, place, item, None, is_name, is_negated))
+    # "The Who" and "A" are nothing but function words.
+    return parts or [
+        Part(word, tokens.keys[place], place, place, 0) for place, word in enumerate(tokens.words) if word.isalpha()
+    ]
+
+
+def _carries_meaning(tokens: Tokens, place: int) -> bool:
+    word = tokens.words[place]
+    is_title = word in TITLES or (word in RANKS and sum(map(is_content, tokens.words)) > 2)
+    has_name = is_content(tokens.word(place + 1)) or is_content(tokens.word(place - 1))
+    if is_title and has_name and word in tokens.capitalised:
+        return False
+    if word in NEGATIONS or word in _APPROXIMATELY or word in _ADDRESS_OPENINGS:
+        return False
+    is_label = len(word) == 1 and place > 0 and word in tokens.capitalised and tokens.word(place + 1) == "."
+    return is_content(word) or is_label or (word in tokens.acronyms and not tokens.text.written.isupper())
+
+
+@lru_cache(maxsize=4096)
+def readings(reference: str) -> tuple[Reading, ...]:
+    """A remark in brackets may be left out, and of "tea or coffee" either will do."""
+    forms = [reference]
+    if "(" in reference and (main := _ASIDE.sub("", reference).strip()):
+        forms.append(main)
+    alternatives = _ALTERNATIVE.split(forms[-1])
+    if len(alternatives) > 1 and all(len(one.split()) <= 2 and not re.search(r"\d", one) for one in alternatives):
+        forms += alternatives
+    return tuple(wanted for wanted in map(Reading, dict.fromkeys(forms)) if wanted.parts)
+
+
+class Question:
+    def __init__(self, written: str) -> None:
+        self.tokens = Tokens(fold(_with_negations_apart(written)))
+        self.keys = frozenset(self.tokens.keys)
+        self.is_negative = not _ASKS_WHAT_IS_NOT.isdisjoint(self.tokens.words)
+
+    @property
+    def asks_for_quantity(self) -> bool:
+        return _ASKS_FOR_QUANTITY.search(self.tokens.text) is not None
+
+    @property
+    def asks_for_history(self) -> bool:
+        return _ASKS_FOR_HISTORY.search(self.tokens.text) is not None
+
+    @property
+    def asks_yes_or_no(self) -> bool:
+        return self.tokens.word(0) in AUXILIARIES and "or" not in self.keys
+
+    def holds(self, part: Part) -> bool:
+        if part.quantity:
+            return any(quantity.says(part.quantity) for quantity in self.quantities)
+        return part.key in self.keys
+
+    @cached_property
+    def quantities(self) -> list[Quantity]:
+        return quantities_in(self.tokens)
+
+
+class Answer(Tokens):
+    """What an answer asserts: without the question said back, and without what it says that it does not know."""
+
+    def __init__(self, written: str, question: Question) -> None:
+        lines = without_list_numbers(_pulled_apart(written, question))
+        whole = fold(lines.strip().replace("\n", " ; "))
+        kept, at = [], 0
+        for clause in declining_clauses(whole):
+            kept.append(whole[at : clause.start])
+            at = clause.end
+        text = ";".join([*kept, whole[at:]])
+        asked = question.tokens.text.rstrip("?. ")
+        if asked and text.startswith(f"{asked}?"):
+            text = text[len(asked) + 1 :]
+        asserted = whole
+        if text != whole:
+            asserted = Folded(text)
+            asserted.written = whole.written
+        super().__init__(asserted)
+        self.written, self.question = written, question
+        self.verbatim = written.strip().casefold()
+        self.admits_ignorance = bool(kept)
+        self.refusal = refusal_in(written) if kept else None
+
+    @cached_property
+    def quantities(self) -> list[Quantity]:
+        return quantities_in(self)
+
+    @cached_property
+    def news(self) -> list[int]:
+        """The places of the words that carry meaning and are not in the question."""
+        asked = self.question.keys
+        return [place for place, word in enumerate(self.words) if self.keys[place] not in asked and is_content(word)]
+
+    @cached_property
+    def by_initial(self) -> dict[str, dict[str, list[int]]]:
+        """The places of each word, under its first letter."""
+        found: dict[str, dict[str, list[int]]] = {}
+        for place, word in enumerate(self.words):
+            found.setdefault(word[0], {}).setdefault(word, []).append(place)
+        return found
+
+
+def _pulled_apart(written: str, question: Question) -> str:
+    """Text that has lost its markup runs together: "byMarta Holm in 19831." had a link and a footnote."""
+    if _ASKS_WHEN.search(question.tokens.text):
+        written = _YEAR_AND_FOOTNOTE.sub(r"\1", written)
+    if _INNER_CAPITAL.search(written):
+        written = _RUN_TOGETHER.sub(r"\1 ", written)
+    return _with_negations_apart(written)
+
+
+def _with_negations_apart(text: str) -> str:
+    """So that "unavailable" reads as "not available" does."""
+    return _NEGATING_PREFIX.sub("non-", text)
