@@ -29,8 +29,7 @@ def compare(
     from evalrun.api.library import compare_in
     from evalrun.cli.workspace import open_workspace
     from evalrun.report.destinations import check_writable
-    from evalrun.report.terminal.comparison import print_comparison
-    from evalrun.report.terminal.run import print_verdict
+    from evalrun.report.terminal.run import print_comparison, print_verdict
 
     with open_workspace(store=store) as workspace:
         result = compare_in(workspace, before, after, tuple(cells or ()), regression.value, no_gate=no_gate)

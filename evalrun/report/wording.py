@@ -16,6 +16,17 @@ from evalrun.records.trial import Check, Trial
 
 # Control characters, marks that reorder text, and what XML cannot hold.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_BLAME_MEANINGS = {
+    "suite": "The case asks for text that the suite's documents do not hold, so no system could pass it.",
+    "intent": "The question was misread: an expected intent is missing.",
+    "route": "The request went to the wrong agent.",
+    "tool": "The calls of tools went wrong: one was missing, had a wrong argument, failed, or was not allowed.",
+    "retrieval": "The passages were wrong: what the answer needs was not retrieved, or something unwanted was.",
+    "answer": "The answer was wrong, and no fault was found in the passages.",
+    "unknown": "The case does not say enough to tell a fault of retrieval from one of the answer.",
+    "options": "The right agent was not among those offered.",
+    "format": "The reply was not well formed.",
+}
 
 
 def visible(text: str) -> str:
@@ -194,6 +205,11 @@ def _rounded_limit(bound: float, spec: MetricSpec) -> str:
 def skipped_cells(cells: Sequence[Cell]) -> Iterator[str]:
     for reason in dict.fromkeys(cell.unavailable for cell in cells if cell.unavailable):
         yield f"Skipped {listing(cell.label for cell in cells if cell.unavailable == reason)}: {reason}"
+
+
+def blame_meaning(stage: str) -> str:
+    """A user's own driver may name any stage."""
+    return _BLAME_MEANINGS.get(stage) or f"The fault is in the {stage} stage."
 
 
 def failed_checks(trial: Trial) -> list[Check]:

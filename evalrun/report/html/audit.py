@@ -7,8 +7,8 @@ from evalrun.base.text import plural
 from evalrun.records.audit import Audit, CellAudit, Disagreement
 from evalrun.records.metrics import PASS_RATE, Metric, show_value
 from evalrun.report import wording
-from evalrun.report.html.charts import interval_bar
 from evalrun.report.html.markup import Content, Markup, disclosure, long_table, remark, row, table, tag
+from evalrun.report.html.plots import interval_bar
 from evalrun.report.html.view import SuiteView
 
 _ROWS_SHOWN = 10

@@ -8,10 +8,8 @@ from evalrun.base.text import excerpt, plural
 from evalrun.records.history import HistoryPoint, HistorySeries
 from evalrun.records.metrics import Metric, MetricSpec, show_value
 from evalrun.report import wording
-from evalrun.report.html.document import CLOSING, opening
-from evalrun.report.html.figures import CHANGE_TONES, metric_heading
-from evalrun.report.html.markup import Content, Markup, badge, long_table, row, tag
-from evalrun.report.html.plot import Axis, Plot
+from evalrun.report.html.markup import CLOSING, Content, Markup, badge, long_table, opening, row, tag
+from evalrun.report.html.plots import CHANGE_TONES, Axis, Plot, metric_heading
 
 _ROWS_SHOWN = 8
 _MOST_TICKS = 4

@@ -1,20 +1,37 @@
-"""Builds HTML in which every plain string is text."""
+"""Builds HTML in which every plain string is text, and the frame of a page that can load nothing."""
 
+import base64
+import hashlib
 from collections.abc import Iterable, Sequence
 from html import escape
+from importlib.resources import files
 from typing import TypeAlias
 
 from evalrun.report.wording import visible
 
+Content: TypeAlias = "str | Iterable[Content] | None"
+Attribute = str | float | bool | None
+_SIGNS = {"good": "✓", "bad": "✗", "warn": "!", "quiet": "–"}
+_STYLES = ("base.css", "summary.css", "tables.css", "charts.css", "cases.css", "trial.css")
+_HEAD = """<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src '{style_hash}'; \
+script-src '{script_hash}'; img-src data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="color-scheme" content="light dark">
+<link rel="icon" href="data:,">
+{title}
+<style>{style}</style>
+</head>
+<body>
+"""
+CLOSING = "</body>\n</html>\n"
+
 
 class Markup(str):
     """HTML that is safe to write as it is."""
-
-
-Content: TypeAlias = "str | Iterable[Content] | None"
-Attribute = str | float | bool | None
-
-_SIGNS = {"good": "✓", "bad": "✗", "warn": "!", "quiet": "–"}
 
 
 def render(content: Content) -> Markup:
@@ -93,3 +110,18 @@ def panel(title: str, *content: Content, wide: bool = False) -> Markup:
 
 def disclosure(title: Content, *content: Content, is_open: bool = False) -> Markup:
     return tag("details", tag("summary", title), content, open=is_open)
+
+
+def opening(title: str, script: str = "") -> str:
+    style = joined_assets(_STYLES)
+    script_hash = _hash(script) if script else "none"
+    return _HEAD.format(style_hash=_hash(style), script_hash=script_hash, title=tag("title", title), style=style)
+
+
+def joined_assets(names: Sequence[str]) -> str:
+    assets = files("evalrun.report.html") / "assets"
+    return "\n".join((assets / name).read_text(encoding="utf-8") for name in names)
+
+
+def _hash(source: str) -> str:
+    return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()

@@ -8,8 +8,8 @@ from evalrun.records.comparison import CellComparison
 from evalrun.records.metrics import PASS_RATE, Metric, MetricSpec
 from evalrun.records.run import CellSummary, Results, SuiteSummary
 from evalrun.report import wording
-from evalrun.report.html.figures import scale_of
 from evalrun.report.html.markup import Content, Markup, tag
+from evalrun.report.html.plots import scale_of
 
 _IDS_NAMED, _ROOM_FOR_IDS = 3, 40
 _MOST_ROOMY_CELLS = 8

@@ -6,19 +6,21 @@ from itertools import islice
 
 from evalrun.base.errors import Exit, listing
 from evalrun.base.text import excerpt, plural
+from evalrun.records.comparison import CellComparison, Comparison
 from evalrun.records.metrics import show_value
 from evalrun.records.run import CellSummary, Results, SuiteSummary, Verdict
 from evalrun.records.suite import Case
 from evalrun.records.trial import Trial
 from evalrun.report import wording
 from evalrun.report.terminal.audit import print_audit
-from evalrun.report.terminal.comparison import print_comparison
-from evalrun.report.terminal.screen import Screen
+from evalrun.report.terminal.screen import Row, Screen, styled
 from evalrun.report.terminal.tables import MOST_CELLS_IN_FULL, print_cells, print_scorecard, print_slices
 
 _FAILURES_A_SUITE = 3
 _CAUSES_A_CELL = 3
 _MOST_WARNINGS = 24
+_VERDICT_STYLES = {"worse": "red", "better": "green", "inconclusive": "yellow", "same": "dim"}
+_OUTPUTS_A_CELL = 3
 
 
 def print_run(results: Results, screen: Screen, *, verbose: bool, scorecards: bool, by_tag: bool = False) -> None:
@@ -152,3 +154,40 @@ def _print_failure(trial: Trial, case: Case, suite: SuiteSummary, screen: Screen
         screen.paragraph((check.category or "", "bold red"), f" {wording.failure(check, suite)}", indent=2, hang=4)
         if got := wording.obtained(trial, check, length):
             screen.paragraph((f"got: {got}", "dim"), indent=6)
+
+
+def print_comparison(comparison: Comparison, screen: Screen, *, verbose: bool) -> None:
+    screen.paragraph((f"Against {comparison.baseline}", "bold cyan"))
+    unchanged = [c for c in comparison.cells if c.verdict == "same" and not (c.added or c.removed or c.unscored)]
+    if len(unchanged) < 3 or verbose:
+        unchanged = []
+    for cell in wording.worst_first(comparison):
+        if cell not in unchanged:
+            _print_cell(cell, screen, verbose=verbose)
+    if unchanged:
+        screen.line((f"same: no case changed in {len(unchanged)} cells", "dim"))
+    for loss in comparison.lost:
+        screen.paragraph((f"Lost: {loss}.", "yellow"))
+    for note in comparison.notes:
+        screen.paragraph((note, "dim"))
+    screen.line()
+
+
+def _print_cell(cell: CellComparison, screen: Screen, *, verbose: bool) -> None:
+    screen.paragraph((f"{cell.suite} / {cell.label}: ", "bold"), (cell.summary, _VERDICT_STYLES[cell.verdict]))
+    length = 400 if verbose else screen.width - 16
+    for name in ("broken", "fixed", "added", "removed", "unscored"):
+        if cases := getattr(cell, name):
+            screen.paragraph(f"{name}: {listing(cases, len(cases) if verbose else 10)}", indent=2)
+        if name == "broken":
+            for broken in cell.outputs if verbose else cell.outputs[:_OUTPUTS_A_CELL]:
+                screen.paragraph((broken.case, "bold"), indent=4)
+                screen.paragraph(("before: ", "dim"), excerpt(broken.before, length), indent=6)
+                screen.paragraph(("after:  ", "dim"), excerpt(broken.after, length), indent=6)
+    rows: list[Row] = [
+        [*wording.metric_change(name, change), styled((change.verdict, _VERDICT_STYLES[change.verdict]))]
+        for name, change in cell.metrics.items()
+        if verbose or change.verdict != "same"
+    ]
+    if rows:
+        screen.table([*wording.CHANGE_COLUMNS, ""], rows, indent=2)
