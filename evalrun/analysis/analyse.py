@@ -89,7 +89,7 @@ def _apply_gates(
     applied = [gates.measurement_gate(cell, bool(earlier.by_metric), whole_size)]
     if cell.scored and not run.shard and not cell.outraced:
         applied += gates.limit_gates(cell, suite)
-        applied.append(gates.default_gate(cell, suite, measurer.cases, trials, earlier.outcomes))
+        applied.append(gates.all_pass_gate(cell, suite, measurer.cases, trials, earlier.outcomes))
         applied.append(gates.must_pass_gate(measurer.cases, trials))
         if not run.no_gate:
             compared = any(t.case in earlier.by_metric.get(name, ()) for t in trials for name in t.values)
@@ -117,7 +117,7 @@ def _choose(run: Run, measured: _MeasuredSuite) -> SweepEffects:
     suite, scored = measured.suite, [one for one in measured.cells if one.cell.scored]
     if any(not one.cell.reference for one in scored):
         for cell in (one.cell for one in scored if one.cell.reference):
-            cell.gates = tuple(gate for gate in cell.gates if gate.name == gates.MEASURED)
+            cell.gates = tuple(gate for gate in cell.gates if gate.kind == "measured")
     suite.head_to_head = tuple(contrasts.head_to_head(scored, suite, measured.groups))
     for planner in (one for one in scored if one.cell.auto):
         planner.cell.regret = contrasts.regret(planner, scored)

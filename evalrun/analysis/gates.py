@@ -1,4 +1,4 @@
-"""Whether each cell was measured, and whether it was good enough."""
+"""Whether each cell was measured, and whether it was good enough. Every gate is a pure function."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice
@@ -6,47 +6,39 @@ from itertools import islice
 from evalrun.base.errors import listing
 from evalrun.base.text import excerpt, plural
 from evalrun.records.comparison import CellComparison, Regression
+from evalrun.records.limits import Gate, GateOutcome, Limit, check_limit, is_over
 from evalrun.records.metrics import Metric, MetricSpec, show_value
 from evalrun.records.run import CellSummary, GateResult
-from evalrun.records.suite import Case, Gate, Limit, SuiteHeader
+from evalrun.records.suite import Case, SuiteHeader
 from evalrun.records.trial import TrialSummary
 
-TOLERANCE = 1e-9
-MEASURED = "measured"
-COVERED = "scores what the baseline scored"
-JUDGED = "something is judged"
-ALL_PASS = "every trial passes"
-ALL_OTHERS_PASS = "every trial outside the baseline passes"
 _MOST_CAUSES = 3
-
-
-def _result(name: str, holds: bool, message: str) -> GateResult:
-    return GateResult(name=name, outcome="passed" if holds else "failed", message=message)
-
-
-def _unmeasured(name: str, message: str) -> GateResult:
-    return GateResult(name=name, outcome="unmeasured", message=message)
 
 
 def measurement_gate(cell: CellSummary, in_baseline: bool, whole_size: int | None) -> GateResult | None:
     """None for a cell that may be skipped and was. For a shard, `whole_size` counts the trials of all shards."""
+    if cell.unavailable and cell.optional and not in_baseline:
+        return None
+    if problem := _why_unmeasured(cell, in_baseline, whole_size):
+        return GateResult("measured", "unmeasured", problem, "measured")
+    return GateResult("measured", "passed", f"{cell.scored} scored, {cell.errored} erred or timed out", "measured")
+
+
+def _why_unmeasured(cell: CellSummary, in_baseline: bool, whole_size: int | None) -> str | None:
     if cell.unavailable:
-        if cell.optional and not in_baseline:
-            return None
         though = ", though the baseline scored it" if in_baseline else ""
-        return _unmeasured(MEASURED, f"was skipped{though}: it {cell.unavailable}")
+        return f"was skipped{though}: it {cell.unavailable}"
     tried = cell.scored + cell.errored
     allowed = cell.gate.get("errorRate", Limit()).max or 0.0
     # A shard fails only on errors that no result of the other shards could dilute.
-    if cell.errored and cell.errored / (whole_size or tried) > allowed + TOLERANCE:
+    if cell.errored and is_over(cell.errored / (whole_size or tried), allowed):
         over = f" (over the allowed {show_value(allowed, 'rate')})" if allowed else ""
-        share = f"{cell.errored:,} of {plural(tried, 'trial')}"
-        return _unmeasured(MEASURED, f"{share} erred or timed out{over}: {_causes(cell)}")
+        return f"{cell.errored:,} of {plural(tried, 'trial')} erred or timed out{over}: {_causes(cell)}"
     if cell.not_run:
-        return _unmeasured(MEASURED, f"{plural(cell.not_run, 'trial')} did not run")
+        return f"{plural(cell.not_run, 'trial')} did not run"
     if not cell.scored and whole_size is None:
-        return _unmeasured(MEASURED, "nothing was scored")
-    return _result(MEASURED, True, f"{cell.scored} scored, {cell.errored} erred or timed out")
+        return "nothing was scored"
+    return None
 
 
 def _causes(cell: CellSummary) -> str:
@@ -60,19 +52,32 @@ def _causes(cell: CellSummary) -> str:
 
 def limit_gates(cell: CellSummary, suite: SuiteHeader) -> Iterator[GateResult]:
     """The limits on the cell, and on each of its tags that the selection holds."""
-    replayed = bool(cell.cached or cell.reused)
     for name, limit in cell.gate.items():
-        # A maximum on errors is the tolerance of the measurement gate.
-        bounds = Limit(min=limit.min) if name == "errorRate" else limit
-        if bounds.min is not None or bounds.max is not None:
-            yield _limit_gate(cell.metrics[name], suite.metric(name), bounds, replayed=replayed)
+        if name == "errorRate":
+            limit = Limit(min=limit.min)  # Its maximum is the tolerance of the measurement gate.
+        if limit != Limit():
+            yield _limit_gate(cell, cell.metrics[name], suite.metric(name), limit)
     for tag, gate in suite.tag_gates.items():
-        for name, limit in gate.items() if tag in cell.slices else ():
-            result = _limit_gate(cell.slices[tag].metrics[name], suite.metric(name), limit, replayed=replayed)
-            yield GateResult(name=f"{tag}: {result.name}", outcome=result.outcome, message=f"{tag}: {result.message}")
+        if tag not in cell.slices:
+            continue
+        for name, limit in gate.items():
+            result = _limit_gate(cell, cell.slices[tag].metrics[name], suite.metric(name), limit)
+            yield GateResult(f"{tag}: {result.name}", result.outcome, f"{tag}: {result.message}", "limit", name, tag)
 
 
-def default_gate(
+def _limit_gate(cell: CellSummary, metric: Metric, spec: MetricSpec, limit: Limit) -> GateResult:
+    bounds = [(sign, bound) for sign, bound in ((">=", limit.min), ("<=", limit.max)) if bound is not None]
+    name = " and ".join(f"{spec.name} {sign} {bound:g}" for sign, bound in bounds)
+    counted_how = ""
+    if metric.strict_value != metric.value:
+        counted_how = " with cached and reused trials" if metric.with_errors is None else " with errors as failures"
+    outcome, message = check_limit(metric.strict_value, limit, spec, counted_how)
+    if outcome == "unmeasured" and spec.unit == "ms" and (cell.cached or cell.reused):
+        message += " (cached and reused trials measure no latency)"
+    return GateResult(name, outcome, message, "limit", spec.name)
+
+
+def all_pass_gate(
     cell: CellSummary,
     suite: SuiteHeader,
     cases: Mapping[str, Case],
@@ -93,18 +98,8 @@ def default_gate(
         found += " outside the gated tags"
     if failed:
         found += f" ({listing(failed, 3)}); with no quality limit, all must pass"
-    return _result(ALL_OTHERS_PASS if in_baseline else ALL_PASS, not failed, found)
-
-
-def judged_gate(cell: CellSummary, suite: SuiteHeader, *, compared: bool) -> GateResult | None:
-    """Values alone say nothing about good enough."""
-    gates = [cell.gate, *(gate for tag, gate in suite.tag_gates.items() if tag in cell.slices)]
-    if cell.checked or compared or any(suite.metric(name).quality for gate in gates for name in gate):
-        return None
-    return _unmeasured(
-        JUDGED,
-        "has values, but nothing is checked, gated or compared. Add --min, --max or --baseline, or pass --no-gate",
-    )
+    name = "every trial outside the baseline passes" if in_baseline else "every trial passes"
+    return GateResult(name, _outcome(holds=not failed), found, "allPass")
 
 
 def _limits_quality(gate: Gate, suite: SuiteHeader) -> bool:
@@ -112,13 +107,25 @@ def _limits_quality(gate: Gate, suite: SuiteHeader) -> bool:
     return any(spec.quality and spec.unit not in ("ms", "usd") for spec in map(suite.metric, gate))
 
 
+def judged_gate(cell: CellSummary, suite: SuiteHeader, *, compared: bool) -> GateResult | None:
+    """Values alone say nothing about good enough."""
+    gates = [cell.gate, *(gate for tag, gate in suite.tag_gates.items() if tag in cell.slices)]
+    if cell.checked or compared or any(suite.metric(name).quality for gate in gates for name in gate):
+        return None
+    why = "has values, but nothing is checked, gated or compared. Add --min, --max or --baseline, or pass --no-gate"
+    return GateResult("something is judged", "unmeasured", why, "judged")
+
+
 def must_pass_gate(cases: Mapping[str, Case], trials: Sequence[TrialSummary]) -> GateResult | None:
     required = [trial for trial in trials if cases[trial.case].must_pass]
+    if not required:
+        return None
     if missed := [trial.case for trial in required if trial.status == "failed" or trial.errored]:
-        return _result("mustPass", False, f"mustPass did not hold for {listing(missed, 5)}")
+        return GateResult("mustPass", "failed", f"mustPass did not hold for {listing(missed, 5)}", "mustPass")
     if unchecked := [trial.case for trial in required if not trial.checked]:
-        return _unmeasured("mustPass", f"mustPass cannot hold for {listing(unchecked, 5)}, which had no score")
-    return _result("mustPass", True, "all passed") if required else None
+        why = f"mustPass cannot hold for {listing(unchecked, 5)}, which had no score"
+        return GateResult("mustPass", "unmeasured", why, "mustPass")
+    return GateResult("mustPass", "passed", "all passed", "mustPass")
 
 
 def regression_gate(cell: CellComparison, regression: Regression) -> GateResult:
@@ -128,33 +135,24 @@ def regression_gate(cell: CellComparison, regression: Regression) -> GateResult:
         # Many cases can slip without one being broken; the stricter setting must not pass what the laxer fails.
         name, holds = "no case broken since the baseline", not cell.broken and cell.verdict != "worse"
     broke = f"{plural(len(cell.broken), 'case')} broke ({listing(cell.broken, 5)}); " if cell.broken else ""
-    return _result(name, holds, f"{broke}{cell.summary}")
+    metric = next(iter(cell.metrics)) if cell.verdict == "worse" else None
+    return GateResult(name, _outcome(holds=holds), f"{broke}{cell.summary}", "regression", metric)
 
 
 def coverage_gate(cell: CellComparison, erred: Collection[str]) -> GateResult | None:
     """The cases that `erred` are the measurement gate's to judge."""
-    if lost := [case for case in cell.unscored if case not in erred]:
-        return _unmeasured(
-            COVERED,
-            f"no score now for {plural(len(lost), 'case')} that the baseline scored ({listing(lost, 5)}). "
-            "If that is meant, write the baseline again",
-        )
-    return None
+    lost = [case for case in cell.unscored if case not in erred]
+    if not lost:
+        return None
+    return lost_coverage(
+        f"no score now for {plural(len(lost), 'case')} that the baseline scored ({listing(lost, 5)}). "
+        "If that is meant, write the baseline again"
+    )
 
 
-def _limit_gate(metric: Metric, spec: MetricSpec, limit: Limit, *, replayed: bool) -> GateResult:
-    bounds = [(sign, bound) for sign, bound in ((">=", limit.min), ("<=", limit.max)) if bound is not None]
-    name = " and ".join(f"{spec.name} {sign} {bound:g}" for sign, bound in bounds)
-    if (value := metric.strict_value) is None:
-        message = f"{spec.name} is gated, but has no value"
-        if spec.unit == "ms" and replayed:
-            message += " (cached and reused trials measure no latency)"
-        return _unmeasured(name, message)
-    found = f"{spec.name} is {value:.6g}"
-    if value != metric.value:
-        found += " with errors as failures" if metric.with_errors is not None else " with cached and reused trials"
-    if limit.min is not None and value < limit.min - TOLERANCE:
-        return _result(name, False, f"{found}, under the minimum of {limit.min:g}")
-    if limit.max is not None and value > limit.max + TOLERANCE:
-        return _result(name, False, f"{found}, over the maximum of {limit.max:g}")
-    return _result(name, True, found)
+def lost_coverage(what: str) -> GateResult:
+    return GateResult("scores what the baseline scored", "unmeasured", what, "coverage")
+
+
+def _outcome(*, holds: bool) -> GateOutcome:
+    return "passed" if holds else "failed"

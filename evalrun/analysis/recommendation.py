@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 
 from evalrun.analysis.contrasts import Performance, with_errors_as_worst
-from evalrun.analysis.gates import ALL_OTHERS_PASS, ALL_PASS, JUDGED, TOLERANCE
 from evalrun.base.errors import listing
 from evalrun.base.text import plural
 from evalrun.records.choice import Recommendation
+from evalrun.records.limits import TOLERANCE
 from evalrun.records.metrics import PASS_RATE, MetricSpec, show_value
 from evalrun.records.run import CellSummary, SuiteSummary
 from evalrun.records.suite import SuiteHeader
@@ -17,7 +17,7 @@ from evalrun.stats.intervals import Groups, clusters, mean
 _LEAST_SAVING = 0.1
 # Nobody would give up a right answer to save this, and it would change from run to run.
 _SAME_LATENCY_MS = 3.0
-_DEFAULT_GATES = (ALL_PASS, ALL_OTHERS_PASS, JUDGED)
+_DEFAULT_GATES = ("allPass", "judged")
 
 
 def objective_value(cell: CellSummary, suite: SuiteHeader, name: str | None = None) -> float | None:
@@ -40,7 +40,7 @@ def objective_of(suite: SuiteHeader, cells: Sequence[CellSummary]) -> MetricSpec
 
 def _outcomes(cell: CellSummary) -> set[str]:
     """Of the gates that someone set."""
-    return {gate.outcome for gate in cell.gates if gate.name not in _DEFAULT_GATES}
+    return {gate.outcome for gate in cell.gates if gate.kind not in _DEFAULT_GATES}
 
 
 class Chooser:

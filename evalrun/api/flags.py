@@ -12,7 +12,7 @@ from evalrun.engine.metric_flags import MetricFlags
 from evalrun.engine.options import RunOptions
 from evalrun.loading.selection import Selection
 from evalrun.records.comparison import Regression
-from evalrun.records.suite import Gate, Limit
+from evalrun.records.limits import Gate, Limit
 
 _SHORTEST_BARE_TIMEOUT_MS = 1000
 _REPORTS = ("json", "junit", "markdown", "csv", "html")

@@ -1,13 +1,12 @@
 """Holds an audit to the limits of --min and --max."""
 
 from evalrun.analysis.verdict import HEADLINES, NOT_GATED
-from evalrun.base.errors import Exit, UsageError, unknown
+from evalrun.base.errors import Exit
 from evalrun.base.text import plural
-from evalrun.loading.metrics import out_of_range
 from evalrun.records.audit import Audit, CellAudit
-from evalrun.records.metrics import MetricSpec, metric_key, show_value
+from evalrun.records.limits import Gate, Limit, check_limit, limits_on
+from evalrun.records.metrics import MetricSpec
 from evalrun.records.run import GateResult, Verdict
-from evalrun.records.suite import Gate, Limit
 
 _FIGURES = (
     MetricSpec(name="agreement", unit="rate"),
@@ -20,16 +19,7 @@ Limits = list[tuple[MetricSpec, Limit]]
 
 def read_limits(gate: Gate) -> Limits:
     """Raises UsageError."""
-    specs = {metric_key(spec.name): spec for spec in _FIGURES}
-    limits = []
-    for name, limit in gate.items():
-        flag = "--max" if limit.min is None else "--min"
-        if (spec := specs.get(metric_key(name))) is None:
-            raise UsageError(f"{flag}: {unknown('figure', name, (spec.name for spec in _FIGURES))}")
-        if problem := out_of_range(limit, spec):
-            raise UsageError(f"{flag}: {problem}")
-        limits.append((spec, limit))
-    return limits
+    return limits_on({spec.name: spec for spec in _FIGURES}, gate, "figure")
 
 
 def judge_audit(audit: Audit, limits: Limits) -> tuple[Exit, Verdict]:
@@ -72,11 +62,7 @@ def _figure(cell: CellAudit, name: str) -> float | None:
 
 
 def _held(cell: str, value: float | None, spec: MetricSpec, limit: Limit) -> GateResult:
+    outcome, message = check_limit(value, limit, spec)
     if value is None:
-        return GateResult(spec.name, "unmeasured", f"{cell}: its labels give no {spec.name}")
-    said = f"{cell}: {spec.name} is {show_value(value, spec.unit)}"
-    if limit.min is not None and value < limit.min:
-        return GateResult(spec.name, "failed", f"{said}, below {show_value(limit.min, spec.unit)}")
-    if limit.max is not None and value > limit.max:
-        return GateResult(spec.name, "failed", f"{said}, above {show_value(limit.max, spec.unit)}")
-    return GateResult(spec.name, "passed", said)
+        message = f"its labels give no {spec.name}"
+    return GateResult(spec.name, outcome, f"{cell}: {message}", "limit", spec.name)

@@ -34,7 +34,7 @@ def bench(
     from evalrun.records.metrics import show_value
     from evalrun.report.destinations import writing
 
-    gate = Limits({name: (limit.min, limit.max) for name, limit in limits(minimums, maximums).items()})
+    gate = Limits(limits(minimums, maximums))
     with open_workspace() as workspace:
         cases, pricing = load_cases(file)
         summaries = Evaluator().compare(cases, runs, pricing)

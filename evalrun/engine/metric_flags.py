@@ -7,9 +7,10 @@ from msgspec.structs import replace
 
 from evalrun.base.errors import UsageError, unknown
 from evalrun.contracts.registry import Registry
-from evalrun.loading.metrics import SuiteMetrics, out_of_range
-from evalrun.records.metrics import MetricSpec, metric_key
-from evalrun.records.suite import Cell, Gate, Limit, SuiteHeader
+from evalrun.loading.metrics import SuiteMetrics
+from evalrun.records.limits import Gate, merge_spellings, out_of_range
+from evalrun.records.metrics import MetricSpec
+from evalrun.records.suite import Cell, SuiteHeader
 
 
 @dataclass
@@ -28,7 +29,7 @@ class MetricFlags:
         }
         columns = [_find(name, metrics, "--metric") for name in self.columns]
         objective = _find(self.objective, metrics, "--objective") if self.objective else {}
-        for name, limit in _merged(self.limits).items():
+        for name, limit in merge_spellings(self.limits).items():
             specs = _find(name, metrics, "--min or --max")
             for cell in cells:
                 if spec := specs.get(cell.suite):
@@ -49,19 +50,6 @@ def _find(name: str, metrics: dict[str, SuiteMetrics], flag: str) -> dict[str, M
         known = [known for own in metrics.values() for known in own.known_names()]
         raise UsageError(f"{flag}: {unknown('metric', name, known, most=40)}")
     return found
-
-
-def _merged(limits: Gate) -> Gate:
-    """One limit a metric, however each flag spelt its name."""
-    spellings: dict[str, str] = {}
-    merged: Gate = {}
-    for name, limit in limits.items():
-        held = merged.setdefault(spellings.setdefault(metric_key(name), name), Limit())
-        held.min = held.min if limit.min is None else limit.min
-        held.max = held.max if limit.max is None else limit.max
-        if held.min is not None and held.max is not None and held.min > held.max:
-            raise UsageError(f"--min is above --max for {name}, so nothing could pass. Swap them.")
-    return merged
 
 
 def _with_columns(specs: Sequence[MetricSpec], columns: Sequence[str], objective: str) -> tuple[MetricSpec, ...]:

@@ -13,8 +13,8 @@ from evalrun.contracts.oracle import Oracle
 from evalrun.contracts.registry import Registry
 from evalrun.contracts.specs import GateSpec, OracleSpec, SuiteSpec
 from evalrun.loading.source import FolderSource
+from evalrun.records.limits import Gate, Limit, out_of_range
 from evalrun.records.metrics import MetricSpec, Unit, all_metrics, metric_key
-from evalrun.records.suite import Gate, Limit
 
 
 class MetricReader:
@@ -196,13 +196,3 @@ class SuiteMetrics:
             oracle = self._registry.get("oracle", name)
             if not oracle.decisions or self._driver.name in oracle.decisions:
                 yield name, oracle
-
-
-def out_of_range(limit: Limit, metric: MetricSpec) -> str | None:
-    """A rate limited to 5 would pass or fail whatever happened."""
-    lowest, highest = metric.bounds
-    for bound in (limit.min, limit.max):
-        if bound is not None and not lowest <= bound <= highest:
-            remedy = "Write 80% as 0.8." if highest == 1 else "Choose one in that range."
-            return f"{metric.name} runs from {lowest:g} to {highest:g}, so {bound:g} is no limit. {remedy}"
-    return None

@@ -16,7 +16,13 @@ class HistoryPoint(Record):
     high: float | None
     cases: int
     step: Literal["better", "worse"] | None = None
-    """Set when it differs significantly from the point before it."""
+    """Set when it differs significantly from the last measured point before it."""
+    git_changes: str | None = None
+    """A digest of the uncommitted changes, if there were any."""
+    unmeasured: str | None = None
+    """Why the run could not measure this cell. Its value then says little, and no step is tested against it."""
+    errors: int = 0
+    """The trials that erred or timed out."""
 
 
 class HistorySeries(Record):

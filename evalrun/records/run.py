@@ -5,21 +5,32 @@ from typing import Literal, Protocol
 
 from evalrun.base.errors import Exit
 from evalrun.base.jsonio import Json, Record
+from evalrun.base.text import plural
 from evalrun.base.version import FORMAT_VERSION, VERSION
 from evalrun.records.audit import Audit
 from evalrun.records.choice import Effect, HeadToHead, Outraced, Race, Recommendation, Regret
 from evalrun.records.comparison import Comparison
+from evalrun.records.limits import GateOutcome
 from evalrun.records.metrics import Curve, Metric, MetricSpec, Table
 from evalrun.records.suite import Case, Cell, SuiteHeader
 from evalrun.records.trial import Trial, TrialSummary
+
+GateKind = Literal["measured", "limit", "allPass", "mustPass", "judged", "regression", "coverage", "run"]
 
 
 class GateResult(Record):
     """One condition on one cell, or on the run. `unmeasured` means exit 3, and `failed` exit 1."""
 
     name: str
-    outcome: Literal["passed", "failed", "unmeasured"]
+    outcome: GateOutcome
     message: str
+    kind: GateKind = "run"
+    """Whether the trials were `measured`, a `limit` holds, `allPass`, `mustPass` cases pass, values are `judged`, there
+    is no `regression`, the baseline's `coverage` is kept, or the `run` as a whole is sound."""
+    metric: str | None = None
+    """The one that is limited, left unjudged, or that fell furthest."""
+    tag: str | None = None
+    """For a limit on the cases of one tag."""
 
 
 class Slice(Record):
@@ -54,7 +65,14 @@ class CellSummary(Cell, kw_only=True):
     slices: dict[str, Slice] = {}
     """By tag, weakest first."""
     outraced: Outraced | None = None
-    """Set when a race stopped it, so that its figures are partial."""
+    """Set when a race stopped it. Outside the race, ask `partial`."""
+
+    @property
+    def partial(self) -> str | None:
+        """Why its figures are over only some of the suite's cases, by design. They cannot stand beside whole ones."""
+        if self.outraced is None:
+            return None
+        return f"outraced by {self.outraced.by} after {plural(self.outraced.after_cases, 'case')}"
 
     @property
     def checked(self) -> int:
@@ -67,19 +85,22 @@ class CellSummary(Cell, kw_only=True):
     @property
     def comparable_cost_usd(self) -> float | None:
         """What its trials cost uncached, where that is known: a cached trial's zero says nothing about shipping."""
-        return 0.0 if self.free else None if self.cached else self.metrics["costUsd"].value
+        if self.free:
+            return 0.0
+        return None if self.cached else self.metrics["costUsd"].value
 
     @property
     def status(self) -> str:
         """The worst outcome of its gates; or `skipped`, `outraced` or `not gated` when its quality was not judged."""
         outcomes = {gate.outcome for gate in self.gates}
-        if worst := next((outcome for outcome in ("unmeasured", "failed") if outcome in outcomes), None):
-            return worst
+        for outcome in ("unmeasured", "failed"):
+            if outcome in outcomes:
+                return outcome
         if self.unavailable:
             return "skipped"
         if self.outraced:
             return "outraced"
-        return "passed" if len(self.gates) > 1 else "not gated"
+        return "passed" if any(gate.kind != "measured" for gate in self.gates) else "not gated"
 
     standing = status  # The name that released report plugins know.
 

@@ -9,6 +9,7 @@ import msgspec
 from evalrun.base.jsonio import Json, Record
 from evalrun.records.cell_config import CellConfig
 from evalrun.records.corpus import Corpus
+from evalrun.records.limits import Gate
 from evalrun.records.metrics import Metric, MetricSpec
 
 DEFAULT_TIME_LIMIT_MS = 300_000.0
@@ -31,14 +32,6 @@ class Case(Record, kw_only=True):
     """Cases of one group are related, so intervals and tests count them as one."""
     history: tuple[Json, ...] = ()
     vars: Json | None = None
-
-
-class Limit(Record, omit_defaults=True):
-    min: float | None = None
-    max: float | None = None
-
-
-Gate = dict[str, Limit]
 
 
 class Cell(Record):

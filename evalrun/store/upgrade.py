@@ -1,14 +1,27 @@
 """Fills in what a run of an earlier format version does not say."""
 
+import re
+
 from msgspec.structs import replace
 
 from evalrun.records.metrics import COMMON_METRICS, Metric, MetricSpec
-from evalrun.records.run import Run
+from evalrun.records.run import GateKind, GateResult, Run
 
 _COMMON = {spec.name: spec for spec in COMMON_METRICS}
 _STAGES = {"answerPassRate": "ANS", "contextPassRate": "CTX"}
 _ADDED = ("firstTokenP50Ms", "firstTokenP95Ms")
 _LOWER_IS_BETTER = ("falseInjectionRate", "notOfferedRate", "brier", "ece")
+_GATE_KINDS: dict[str, GateKind] = {
+    "measured": "measured",
+    "every trial passes": "allPass",
+    "every trial outside the baseline passes": "allPass",
+    "mustPass": "mustPass",
+    "something is judged": "judged",
+    "no case broken since the baseline": "regression",
+    "not significantly worse than the baseline": "regression",
+    "scores what the baseline scored": "coverage",
+}
+_LIMIT_NAME = re.compile(r"(?:(?P<tag>.*): )?(?P<metric>\S+) [<>]= \S+(?: and \S+ <= \S+)?", re.DOTALL)
 
 
 def upgraded(run: Run) -> Run:
@@ -22,7 +35,22 @@ def upgraded(run: Run) -> Run:
             if cell.metrics:
                 cell.metrics |= {name: Metric() for name in _ADDED}
             cell.error_causes = len(cell.errors)
+    for cell in run.cells:
+        _name_kinds(cell.gates)
+    if run.verdict:
+        _name_kinds(run.verdict.gates)
     return run
+
+
+def _name_kinds(gates: tuple[GateResult, ...]) -> None:
+    """Before format version 3 a gate had only its name, so every one is read with the default kind."""
+    for gate in gates:
+        if gate.kind != "run":
+            continue
+        if gate.name in _GATE_KINDS:
+            gate.kind = _GATE_KINDS[gate.name]
+        elif limit := _LIMIT_NAME.fullmatch(gate.name):
+            gate.kind, gate.metric, gate.tag = "limit", limit["metric"], limit["tag"]
 
 
 def _declared_today(spec: MetricSpec) -> MetricSpec:

@@ -39,7 +39,7 @@ def test_a_gate_holds_for_each_cell_by_itself(project):
     project.recorded([*answers(*["Marta"] * 5), *answers("no", "no", "no", cell="weak")])
     outcome = project.run("suite")
     assert outcome.code == 1
-    assert outcome.out.splitlines()[-1] == "FAIL: s / weak: passRate is 0.4, under the minimum of 0.6"
+    assert outcome.out.splitlines()[-1] == "FAIL: s / weak: passRate is 40%, under the minimum of 60%"
 
 
 def test_flags_beat_the_cell_which_beats_the_suite_metric_by_metric(project):

@@ -49,7 +49,7 @@ def test_a_function_is_a_metric_with_a_column_a_gate_and_values(project):
     outcome = project.results()
     assert (outcome.code, outcome.metric("words"), columns(outcome)) == (0, 2, ["words", "answerPassRate"])
     assert [result["values"] for result in outcome.results] == [{"words": 1}, {"words": 3}]
-    assert "words is 2, over the maximum of 1.5" in project.run("suite", "--max", "Words=1.5").text
+    assert "words is 2.000, over the maximum of 1.500" in project.run("suite", "--max", "Words=1.5").text
     rows = list(csv.DictReader(io.StringIO(project.run("suite", "--csv", "-").out)))
     assert [(row["words"], row["answerPassRate"]) for row in rows] == [("1", "1"), ("3", "1")]
 
@@ -234,7 +234,7 @@ def test_slices_and_their_gates(project):
         ("billing", 0.5),
         ("shipping", 1),
     ]
-    assert (outcome.code, "billing: passRate is 0.5, under" in outcome.json["verdict"]["reason"]) == (1, True)
+    assert (outcome.code, "billing: passRate is 50%, under" in outcome.json["verdict"]["reason"]) == (1, True)
     assert "billing (2) 50% 1/2" in outcome.text
     assert "billing (2) 50% 1/2" in project.run("show", "latest", "--by", "tag").text
     assert "| billing | 2 | default | 50% 1/2" in project.run("report", "latest", "--by", "tag").out

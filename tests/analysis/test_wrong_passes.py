@@ -161,8 +161,8 @@ def test_each_failing_cell_is_named_with_its_own_gate(project):
     project.recorded([*answers("no", cell="weak", latencyMs=1), *answers("Marta", latencyMs=90)])
     reason = project.results("--min", "passRate=1", "--max", "latencyP50Ms=50").json["verdict"]["reason"]
     assert reason == (
-        "s / weak: passRate is 0, under the minimum of 1 | "
-        "s / slow: latencyP50Ms is 90, over the maximum of 50 (also s / slower)"
+        "s / weak: passRate is 0%, under the minimum of 100% | "
+        "s / slow: latencyP50Ms is 90ms, over the maximum of 50ms (also s / slower)"
     )
 
 

@@ -164,8 +164,8 @@ def test_a_wrong_return_value_is_named(given):
     ("flags", "code", "message"),
     [
         ("--min averageQualityScore=0.5 --min success_rate=0.5", 0, ""),
-        ("--min averageQualityScore=0.8 --min successRate=0.5", 1, "flaky: averageQualityScore is 0.75, under"),
-        ("--min quality=0.8 --min success=0.5", 1, "flaky: averageQualityScore is 0.75, under"),
+        ("--min averageQualityScore=0.8 --min successRate=0.5", 1, "flaky: averageQualityScore is 0.750, under"),
+        ("--min quality=0.8 --min success=0.5", 1, "flaky: averageQualityScore is 0.750, under"),
         ("--max latencyP95Ms=0 --min successRate=0", 1, "over the maximum of 0"),
         ("--min averageQualityScore=0.5", 3, "some runs failed"),
         ("--max averageCost=1 --min successRate=0", 3, "has no value"),

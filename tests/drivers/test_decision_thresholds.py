@@ -4,8 +4,8 @@ import numpy as np
 from pytest import approx
 
 from evalrun.drivers.decisions.thresholds import Candidate, Rate, Sweep, Threshold
+from evalrun.records.limits import Limit
 from evalrun.records.metrics import Scorecard
-from evalrun.records.suite import Limit
 from tests.drivers.decision_suites import discovery, point, routed, routing, table
 
 LABELS = ["continue"] * 10 + ["switch"] * 10

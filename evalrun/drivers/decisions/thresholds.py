@@ -10,8 +10,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from evalrun.drivers.decisions.production import TOLERANCE
+from evalrun.records.limits import Gate
 from evalrun.records.metrics import Curve, Scorecard, Table, show_value
-from evalrun.records.suite import Gate
 from evalrun.stats.intervals import FEWEST_GROUPS, SEED, Groups
 
 Floats = np.typing.NDArray[np.float64]

@@ -11,8 +11,9 @@ from evalrun.drivers.decisions.calibration_report import add_calibration
 from evalrun.drivers.decisions.thresholds import NEVER, Candidate, Floats, Rate, Sweep, Tally, Threshold
 from evalrun.drivers.routing.metrics import LABELS, Likelihoods
 from evalrun.drivers.tallies import share
+from evalrun.records.limits import Gate
 from evalrun.records.metrics import Scorecard, Table
-from evalrun.records.suite import Case, Gate
+from evalrun.records.suite import Case
 
 _USUAL_THRESHOLDS = [step / 100 for step in range(30, 91, 5)]
 # By this much, production's switch recall must trail the likelihood's to be warned of.
