@@ -9,13 +9,24 @@ def references(case: Case) -> list[str]:
     return [written] if isinstance(written, str) else list(written)
 
 
+def evidence(case: Case) -> list[list[str]]:
+    """The quotes that must be retrieved, each as its alternatives."""
+    return [_alternatives(item) for item in case.expected.get("evidence", ())]
+
+
 def document_grades(case: Case) -> dict[str, float]:
     """By id. A grade above 0 is relevant."""
     written = case.expected.get("documents") or {}
-    return written if isinstance(written, dict) else dict.fromkeys(written, 1.0)
+    if isinstance(written, dict):
+        return written
+    return {document: 1.0 for item in written for document in _alternatives(item)}
 
 
 def relevant_documents(case: Case) -> list[str]:
     if "documents" not in case.expected:
         return []
     return [document for document, grade in document_grades(case).items() if grade > 0]
+
+
+def _alternatives(item: str | list[str]) -> list[str]:
+    return [item] if isinstance(item, str) else item

@@ -60,11 +60,23 @@ def _answer(value: Any) -> str | list[str]:
     return _filled(value, "a reference answer")
 
 
-def _documents(value: Any) -> list[str] | dict[str, float]:
+def _with_alternatives(value: Any, what: str) -> list[str | list[str]]:
+    """Each item once. An item that is a list holds alternatives, of which any will do."""
+    items: dict[tuple[str, ...], None] = {}
+    for item in value if isinstance(value, list) else [value]:
+        alternatives = (item or [""]) if isinstance(item, list) else [item]
+        items[tuple(dict.fromkeys(_filled(each, what) for each in alternatives))] = None
+    return [item[0] if len(item) == 1 else list(item) for item in items]
+
+
+def _documents(value: Any) -> list[str | list[str]] | dict[str, float]:
     if isinstance(value, dict):
         return {_filled(key, "a document's id"): _grade(key, grade) for key, grade in value.items()}
-    ids = value if isinstance(value, list) else [value]
-    return list(dict.fromkeys(_filled(each, "a document's id") for each in ids))
+    return _with_alternatives(value, "a document's id")
+
+
+def _evidence(value: Any) -> list[str | list[str]]:
+    return _with_alternatives(value, "a quote")
 
 
 def _grade(key: str, value: Any) -> float:
@@ -81,9 +93,11 @@ def _role(value: Any) -> str:
 
 
 _ONE_OR_MORE = [_WORDING_SCHEMA, {"type": "array", "items": _WORDING_SCHEMA}]
+_WITH_ALTERNATIVES = [_WORDING_SCHEMA, {"type": "array", "items": {"anyOf": _ONE_OR_MORE}}]
 _GRADED = {"type": "object", "additionalProperties": {"type": "number"}}
 Answer = Annotated[Any, BeforeValidator(_answer), WithJsonSchema({"anyOf": _ONE_OR_MORE})]
-Documents = Annotated[Any, BeforeValidator(_documents), WithJsonSchema({"anyOf": [*_ONE_OR_MORE, _GRADED]})]
+Documents = Annotated[Any, BeforeValidator(_documents), WithJsonSchema({"anyOf": [*_WITH_ALTERNATIVES, _GRADED]})]
+Evidence = Annotated[Any, BeforeValidator(_evidence), WithJsonSchema({"anyOf": _WITH_ALTERNATIVES})]
 
 
 class IntentSpec(Model):
@@ -100,6 +114,7 @@ class ExpectedSpec(Model):
     rubric: FilledText | None = None
     answer: Answer | None = None
     documents: Documents | None = None
+    evidence: Evidence | None = None
     unanswerable: bool = False
 
 
@@ -145,7 +160,7 @@ def read_questions(
         if source.claim(case.id, place):
             cases.append(case)
             if needs_checks and not case.expected:
-                keys = listing(["answer", "documents", "unanswerable", *TERM_KEYS, "intents", "rubric"])
+                keys = listing(["answer", "documents", "evidence", "unanswerable", *TERM_KEYS, "intents", "rubric"])
                 source.problem(place, f'"{case.id}" has no check. Fill in one of the expected {keys}.')
     return cases
 
@@ -216,7 +231,7 @@ def _undo_floats(cases: list[Case], key: str) -> None:
     """pandas writes a column of whole numbers that has a gap as 12.0, which is not the id 12."""
     values = [case.expected[key] for case in cases]
     texts = (text for value in values for text in ([value] if isinstance(value, str) else value))
-    if all(map(_WHOLE_FLOAT.fullmatch, texts)):
+    if all(isinstance(text, str) and _WHOLE_FLOAT.fullmatch(text) for text in texts):
         for case, value in zip(cases, values, strict=True):
             if isinstance(value, str):
                 case.expected[key] = value.removesuffix(".0")
