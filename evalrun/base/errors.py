@@ -37,6 +37,10 @@ class TrialError(Exception):
         self.output = output
 
 
+class Unreported(TrialError):
+    """The output lacks what a check needs, so only another call to the target can help."""
+
+
 class RetryableError(TrialError):
     """The server answered, but with a fault that may pass."""
 

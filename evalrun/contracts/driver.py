@@ -140,6 +140,10 @@ class Driver(ABC):
         """
         return None
 
+    def session_turns(self, case: Case, output: Output) -> Sequence[tuple[Case, Output]]:
+        """For a case that is a session: each turn as a case with its output, for the oracles to judge in turn."""
+        return ()
+
     def values(self, case: Case, trial: TrialSummary) -> dict[str, float]:
         """A trial's value for each of `metrics` that is `per_case`, from its checks and facts."""
         return {}

@@ -1,7 +1,7 @@
 """`@metric`: the short way to a metric of one's own."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import update_wrapper
 from typing import Any, overload
 
@@ -10,7 +10,6 @@ from evalrun.contracts.oracle import Judgement, Oracle
 from evalrun.records.metrics import MetricSpec, Range, Unit
 from evalrun.records.suite import Case
 from evalrun.records.trial import Output
-from evalrun.runtime import offload
 
 Function = Callable[[Case, Output], Any]
 
@@ -24,10 +23,15 @@ class MetricFunction:
 
         class FunctionOracle(Oracle):
             name = spec.name
+            category = ""  # It gives no verdict, so its errors leave the pass rates whole.
             metrics = (spec,)
 
-            async def check(self, case: Case, output: Output) -> Judgement:
-                return {spec.name: await offload.call(function, case, output)}
+            def check(self, case: Case, output: Output) -> Awaitable[Judgement] | Judgement:
+                value = function(case, output)
+                return self._awaited(value) if inspect.isawaitable(value) else {spec.name: value}
+
+            async def _awaited(self, value: Awaitable[Any]) -> Judgement:
+                return {spec.name: await value}
 
         FunctionOracle.__doc__ = function.__doc__ or "A metric function."
         self.plugin = FunctionOracle

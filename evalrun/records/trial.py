@@ -10,6 +10,7 @@ from evalrun.records.cost import Usage
 Status = Literal["passed", "failed", "error", "timeout", "skipped", "measured"]
 """A `measured` trial has values, and no check that could pass or fail."""
 SkipReason = Literal["unavailable", "nothingToDecide", "advisory", "notRun", "outraced"]
+Stage = Literal["call", "score"]
 STATUSES: tuple[Status, ...] = ("passed", "failed", "error", "timeout", "skipped")
 
 Output = Json
@@ -23,6 +24,8 @@ class CheckSummary(Record, kw_only=True):
     score: float | None = None
     """From 0 to 1. Left out, it follows `passed`."""
     advisory: bool = False
+    turn: int | None = None
+    """In a session, the turn that was judged, from 1."""
 
 
 class Check(CheckSummary, kw_only=True):
@@ -48,6 +51,18 @@ class Check(CheckSummary, kw_only=True):
         return self.judge_fingerprint
 
 
+class CheckError(Record, kw_only=True):
+    """An oracle that could not give its verdict or its values."""
+
+    oracle: str
+    category: str | None = None
+    """The pass rate that lacks a verdict for this trial; None for a metric or an advisory check."""
+    message: str
+    turn: int | None = None
+    unreported: bool = False
+    """The output lacked what the oracle needs."""
+
+
 class Spending(Record):
     usage: Usage | None = None
     cost_usd: float | None = None
@@ -64,8 +79,11 @@ class TrialSummary(Record, kw_only=True):
     skip_reason: SkipReason | None = None
     score: float | None = None
     reason: str | None = None
+    failed_stage: Stage | None = None
+    """Where an error or a timeout arose. After one in `score`, the other checks and values still count."""
     blame: str | None = None
     checks: tuple[CheckSummary, ...] = ()
+    check_errors: tuple[CheckError, ...] = ()
     values: dict[str, int | float] = {}
     """By metric. The pass rates and the score are not repeated here."""
     facts: Json | None = None
@@ -105,3 +123,7 @@ class Trial(TrialSummary, kw_only=True):
     """A secret was taken out of the output, so scoring it again would not be scoring what the target said."""
     fingerprint: str | None = None
     """A digest of all that was asked. Set only when the target gave a decision that can be scored again."""
+
+    @property
+    def awaits_scoring(self) -> bool:
+        return self.skip_reason == "notRun" and self.fingerprint is not None
