@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evalrun.drivers.prompt import patterns, validator
+from evalrun.drivers.prompt import validator
 from evalrun.drivers.prompt.arguments import ArgumentChecker
 from evalrun.drivers.prompt.schemas import TooCostly, UnusableSchema, is_surely_valid
+from evalrun.scoring import matchers
 
 WEATHER = {
     "type": "object",
@@ -174,7 +175,7 @@ DRAFT_7 = {"$schema": "http://json-schema.org/draft-07/schema#"}
 )
 def test_a_hostile_schema_runs_out_of_time(monkeypatch, schema):
     monkeypatch.setattr(validator, "MOST_SECONDS", 0.02)
-    monkeypatch.setattr(patterns, "MAX_REGEX_SECONDS", 0.02)
+    monkeypatch.setattr(matchers, "MAX_REGEX_SECONDS", 0.02)
     text = "a" * 80 + "!"
     with pytest.raises(TooCostly):
         misfits(schema, {text: text})

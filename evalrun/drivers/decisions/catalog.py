@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 
 from evalrun.base.jsonio import Json
 from evalrun.base.schema import Name, Text
-from evalrun.drivers.decisions.spelling import AnySpelling
+from evalrun.drivers.decisions.specs import AnySpelling
 
 
 def folded(name: object) -> str:

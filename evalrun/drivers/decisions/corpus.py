@@ -1,33 +1,37 @@
-"""Reads the points of a decision suite, with their labels and the catalog."""
+"""Reads a decision suite's files: its points, their labels, the catalog, prompts and calibrations."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from evalrun.base.errors import listing
+from evalrun.base.errors import TrialError, listing
 from evalrun.base.jsonio import Json
 from evalrun.base.schema import as_json, as_text
 from evalrun.base.text import excerpt, plural
 from evalrun.contracts.driver import SuiteSource
 from evalrun.drivers.decisions.catalog import Catalog
-from evalrun.drivers.decisions.hindsight import Hindsight
-from evalrun.drivers.decisions.specs import DecisionSuiteSpec, LabelSpec, PointSpec
+from evalrun.drivers.decisions.specs import CalibrationFile, DecisionSuiteSpec, LabelSpec, PointSpec, bare_key
+from evalrun.drivers.decisions.wording import DEFAULT_PROMPT_NAME
+from evalrun.drivers.sandbox import names_in
 from evalrun.records.suite import Case
 
 _DEFAULT_AGENTS = "agents.json"
-
-
-class _Label(NamedTuple):
-    written_id: str
-    place: str
-    expected: Json
+_ALWAYS_HIDDEN = ("next_handler", "hindsight*")
+KeyPath = tuple[str, ...]
 
 
 class Points(NamedTuple):
     cases: list[Case]
     agents: Json | None
     """The catalog, as written."""
+
+
+class _Label(NamedTuple):
+    written_id: str
+    place: str
+    expected: Json
 
 
 def read_catalog(spec: DecisionSuiteSpec, source: SuiteSource, *, required: bool) -> Json | None:
@@ -111,6 +115,39 @@ def _read_labels(
     return labels
 
 
+class Hindsight:
+    """The fields of a point that tell what happened next, and so may reach no target.
+
+    A name matches at any depth and in any spelling. It may hold `*`, and dots between nested keys.
+    """
+
+    def __init__(self, hidden: Sequence[str] = ()) -> None:
+        self._patterns = {name: bare_key(name) for name in (*_ALWAYS_HIDDEN, *hidden)}
+        self._hides: dict[KeyPath, bool] = {}
+        self.found: set[str] = set()
+        """The names that have matched a field so far."""
+
+    def remove_from(self, value: Any, path: KeyPath = ()) -> Any:
+        if isinstance(value, list):
+            return [self.remove_from(item, path) for item in value]
+        if not isinstance(value, dict):
+            return value
+        kept = {}
+        for key, item in value.items():
+            inner = (*path, key)
+            if inner not in self._hides:
+                self._hides[inner] = self._matches(inner)
+            if not self._hides[inner]:
+                kept[key] = self.remove_from(item, inner)
+        return kept
+
+    def _matches(self, path: KeyPath) -> bool:
+        tails = [bare_key(".".join(path[start:])) for start in range(len(path))]
+        names = [name for name, pattern in self._patterns.items() if any(fnmatchcase(tail, pattern) for tail in tails)]
+        self.found.update(names)
+        return bool(names)
+
+
 def find_hindsight(
     spec: DecisionSuiteSpec, source: SuiteSource, point_model: type[PointSpec], cases: list[Case]
 ) -> list[str]:
@@ -133,3 +170,40 @@ def _is_valid(model: type[PointSpec], point: Json) -> bool:
     except ValidationError:
         return False
     return True
+
+
+def read_calibrations(spec: DecisionSuiteSpec, source: SuiteSource) -> dict[str, dict[str, list[float]]]:
+    """A and B, by model and question."""
+    fits: dict[str, dict[str, list[float]]] = {}
+    found = source.document(spec.calibration_file, "calibrationFile") if spec.calibration_file else None
+    if found and (file := source.parse(CalibrationFile, as_json(found[1]), found[0])):
+        for entry in file.calibrations:
+            if entry.question in fits.setdefault(entry.model, {}):
+                source.problem(found[0], f'"{entry.question}" is calibrated twice for "{entry.model}". Keep one.')
+            fits[entry.model][entry.question] = [entry.a, entry.b]
+    return fits
+
+
+def read_prompts(spec: DecisionSuiteSpec, source: SuiteSource) -> dict[str, str]:
+    names = [cell.prompt_name for cell in (*(spec.cells or []), *(spec.plugin_combos or []))]
+    names += [str(name) for key in ("promptName", "prompt_name") for name in spec.matrix.get(key, ())]
+    prompts = {}
+    for name in dict.fromkeys([*filter(None, names), DEFAULT_PROMPT_NAME]):
+        file = f"prompts/{name}.md"
+        if name == DEFAULT_PROMPT_NAME and not source.exists(file):
+            continue
+        if (text := source.text(file, "promptName")) is not None:
+            prompts[name] = text
+            if fault := _prompt_fault(text):
+                source.problem(source.place("promptName"), f"{file}: {fault}")
+    return prompts
+
+
+def _prompt_fault(text: str) -> str | None:
+    if not text.strip():
+        return "is empty. Fill it in."
+    try:
+        undefined = sorted(names_in(text) - {"state", "questions"})
+    except TrialError as error:
+        return f"{error}. Correct it."
+    return f'"{undefined[0]}" is undefined. A decision prompt may use state and questions.' if undefined else None

@@ -1,10 +1,15 @@
 """What routing and discovery do alike: build the decision, ask it once, and read the answers."""
 
+import inspect
 from abc import abstractmethod
+from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from evalrun.base.errors import NothingToDecide, TrialError, UsageError
+import msgspec
+
+from evalrun.base.errors import NothingToDecide, TrialError, UsageError, describe
 from evalrun.base.jsonio import Json, plain
 from evalrun.contracts.driver import Content, DefaultCell, Driver, SuiteSource
 from evalrun.contracts.requests import Decision, DecisionRequest
@@ -13,10 +18,6 @@ from evalrun.contracts.target import Readiness, Target
 from evalrun.drivers.decisions import corpus
 from evalrun.drivers.decisions.answers import AgentChoice, read_answers
 from evalrun.drivers.decisions.catalog import Catalog, Roster
-from evalrun.drivers.decisions.hindsight import Hindsight
-from evalrun.drivers.decisions.matrix_file import apply_matrix_file
-from evalrun.drivers.decisions.model_files import read_calibrations, read_prompts
-from evalrun.drivers.decisions.own_builder import OwnBuilder
 from evalrun.drivers.decisions.specs import (
     NONE_LABELS,
     WORD_OVERLAP,
@@ -25,14 +26,63 @@ from evalrun.drivers.decisions.specs import (
     DecisionSuiteSpec,
     LabelSpec,
     PointSpec,
+    apply_matrix_file,
 )
 from evalrun.drivers.decisions.wording import DEFAULT_PROMPT_NAME, decision_chat
 from evalrun.records.cell_config import CellConfig
 from evalrun.records.suite import Case, Cell, Suite
 from evalrun.records.trial import Output
+from evalrun.runtime import offload
+from evalrun.runtime.imports import import_attribute
 from evalrun.runtime.log import TrialLog
 
 _SAMPLING = ("temperature", "seed")
+
+
+class OwnBuilder:
+    """The user's own builder, which replaces a driver's."""
+
+    def __init__(self, suite_kind: str, services: Services) -> None:
+        """Raises UsageError."""
+        self._path, place = services.builders[suite_kind], f"builders.{suite_kind}"
+        self._function = import_attribute(self._path, place, services.folder)
+        self._arguments = _arguments_taken(self._function)
+        if not self._arguments:
+            raise UsageError(
+                f'{place}: "{self._path}" is not a function of (point), (point, agents) or (point, agents, cell). '
+                "Name one that is."
+            )
+
+    async def build(self, point: Json, agents: Json | None, cell: CellConfig) -> Decision:
+        try:
+            built = await offload.call(self._function, *deepcopy((point, agents, cell)[: self._arguments]))
+        except NothingToDecide:
+            raise
+        except Exception as error:
+            raise TrialError(f"the builder {self._path} raised {describe(error)}") from error
+        if built is None:
+            raise NothingToDecide("the builder returned None")
+        try:
+            decision = msgspec.convert(plain(built), Decision)
+        except msgspec.ValidationError as error:
+            raise TrialError(
+                f"the builder must return a Decision, or a mapping with state and questions: {error}"
+            ) from None
+        for key, question in decision.questions.items():
+            values = [option.value for option in question.options]
+            if question.type != "likelihood" and (len(values) < 2 or len(set(values)) < len(values)):
+                raise TrialError(f'the builder\'s question "{key}" needs two or more options, all different')
+        return decision
+
+
+def _arguments_taken(function: Callable[..., Any]) -> int:
+    for count in (3, 2, 1):
+        try:
+            inspect.signature(function).bind(*range(count))
+        except (TypeError, ValueError):
+            continue
+        return count
+    return 0
 
 
 @dataclass
@@ -40,7 +90,7 @@ class Fixtures:
     catalog: Catalog
     roster: Roster
     builder: OwnBuilder | None
-    hindsight: Hindsight | None
+    hindsight: corpus.Hindsight | None
     """None when no point holds any."""
 
     def visible(self, case: Case) -> Json:
@@ -50,7 +100,7 @@ class Fixtures:
 
 
 @dataclass
-class Asking:
+class PendingDecision:
     decision: Decision
     message: str
     point: Json
@@ -91,11 +141,11 @@ class TypedDecisionDriver(Driver):
         for key in sorted(overrides.keys() - self.policy.keys()):
             source.warn(f'{source.place("policy")}: "{key}" has no effect on {self.name} suites.')
         policy = self.policy | overrides
-        data = {"agents": agents, "user": spec.user, "prompts": read_prompts(spec, source)}
+        data = {"agents": agents, "user": spec.user, "prompts": corpus.read_prompts(spec, source)}
         data |= {key: policy.get(key) for key in ("minOptions", "optionCap")}
         # Only where they are set, so that other suites keep their stored trials.
         data |= spec.model_dump(include={"hidden", "none_labels"}, by_alias=True, exclude_defaults=True)
-        options: Json = {"policy": policy, "calibration": read_calibrations(spec, source)}
+        options: Json = {"policy": policy, "calibration": corpus.read_calibrations(spec, source)}
         if hindsight := corpus.find_hindsight(spec, source, self.point_model, cases):
             options["hindsight"] = hindsight
         if "optionCap" in overrides:
@@ -142,11 +192,11 @@ class TypedDecisionDriver(Driver):
     async def setup(self, suite: Suite, services: Services, log: TrialLog) -> Fixtures:
         catalog = Catalog.of(suite.data["agents"])
         roster = Roster(catalog, suite.data.get("noneLabels", NONE_LABELS))
-        hindsight = Hindsight(suite.options["hindsight"]) if "hindsight" in suite.options else None
+        hindsight = corpus.Hindsight(suite.options["hindsight"]) if "hindsight" in suite.options else None
         return Fixtures(catalog, roster, self._own_builder(services), hindsight)
 
-    async def ask(self, asking: Asking, suite: Suite, case: Case, target: Target, log: TrialLog) -> Output:
-        decision = asking.decision
+    async def ask(self, pending: PendingDecision, suite: Suite, case: Case, target: Target, log: TrialLog) -> Output:
+        decision = pending.decision
         sampling = {key: log.cell.get(key) for key in _SAMPLING}
         applied = bool(log.cell.get("applySampling"))
         chat = decision_chat(decision, suite.data["prompts"].get(log.cell.get("promptName", DEFAULT_PROMPT_NAME)))
@@ -156,10 +206,10 @@ class TypedDecisionDriver(Driver):
             cell=CellConfig({key: value for key, value in log.cell.items() if applied or key not in _SAMPLING}),
             case_id=case.id,
             repeat=log.repeat,
-            input=asking.message,
+            input=pending.message,
             state=decision.state,
             questions=plain(decision.questions),
-            point=asking.point,
+            point=pending.point,
             chat=chat,
         )
         log.trace.append({"stage": "decision", "state": request.state, "questions": request.questions})
@@ -168,7 +218,7 @@ class TypedDecisionDriver(Driver):
         # A chat model was told the shape to reply in, and a user's own router was not.
         from_router = target.name != "builtin"
         try:
-            output = read_answers(decision.questions, reply.get("answers"), asking.agents, from_router=from_router)
+            output = read_answers(decision.questions, reply.get("answers"), pending.agents, from_router=from_router)
         except TrialError as error:
             raise TrialError(str(error), {"reply": reply["reply"]} if "reply" in reply else error.output) from None
         if reply.get("extra"):

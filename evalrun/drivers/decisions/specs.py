@@ -1,18 +1,54 @@
 """The keys of routing and discovery suites, and of the files beside them."""
 
 from abc import abstractmethod
-from typing import Any, Literal, Self
+from functools import cache, lru_cache
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import AliasChoices, Field, model_validator
 
-from evalrun.base.schema import Duration, Model, Name, OpenModel, Probability, Text
-from evalrun.contracts.specs import PricedCellSpec, SuiteSpec
-from evalrun.drivers.decisions.matrix_file import MatrixFile
-from evalrun.drivers.decisions.spelling import AnySpelling, OneSpelling
+from evalrun.base.schema import Duration, Free, Model, Name, OpenModel, Probability, Text
+from evalrun.contracts.driver import SuiteSource
+from evalrun.contracts.specs import OracleSpec, PricedCellSpec, SuiteSpec
 
 WORD_OVERLAP = "word-overlap"
 SEMANTIC_SEARCH = "semantic-search"
 NONE_LABELS = ("none", "oos", "out_of_scope", "nlu_fallback")
+
+
+class AnySpelling(OpenModel):
+    """Reads `parent_id` and `parentId` as `ParentID`."""
+
+    respells: ClassVar[bool] = True
+
+    @model_validator(mode="before")
+    @classmethod
+    def _settle_spelling(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        settled = data
+        for written, key in _respellings(cls, tuple(data)):
+            if key not in settled and data[written] is not None:
+                if not cls.respells:
+                    raise ValueError(f'the key "{written}" is spelt "{key}" here. Rename it.')
+                settled = settled | {key: data[written]}
+        return settled
+
+
+class OneSpelling(AnySpelling):
+    """For a point, which builders and targets get as it is written."""
+
+    respells = False
+
+
+class MatrixFile(Model):
+    """A driver's subclass narrows `cells` to its own cell model."""
+
+    suite_name: Text | None = None
+    description: Text | None = None
+    reps: int | None = Field(default=None, ge=1)
+    cells: list[Any] = []
+    oracles: list[OracleSpec] = []
+    pinned_at: Free = None
 
 
 class DecisionCell(PricedCellSpec):
@@ -83,3 +119,36 @@ class PointSpec(OneSpelling):
 class LabelSpec(AnySpelling):
     id: Name
     source: Text = ""
+
+
+def apply_matrix_file(spec: SuiteSpec, name: str | None, model: type[MatrixFile], source: SuiteSource) -> None:
+    """Adds the file's cells and oracles to the suite's own, whose title, repeats and oracles of a type win."""
+    found = source.document(name, "matrixFile") if name else None
+    if found and (matrix := source.parse(model, found[1], found[0])):
+        spec.cells, spec.plugin_combos = [*(spec.plugin_combos or []), *(spec.cells or []), *matrix.cells], None
+        own = {oracle.type for oracle in spec.oracles}
+        spec.oracles = [*spec.oracles, *(oracle for oracle in matrix.oracles if oracle.type not in own)]
+        spec.title = spec.title or matrix.suite_name
+        if matrix.reps and "repeats" not in spec.model_fields_set:
+            spec.repeats = matrix.reps
+
+
+@lru_cache(maxsize=4096)
+def bare_key(key: str) -> str:
+    return key.replace("_", "").replace("-", "").replace(" ", "").casefold()
+
+
+@cache
+def _keys_of(model: type[OpenModel]) -> dict[str, str]:
+    """Leaves out the fields that list their own spellings."""
+    fields = model.model_fields.items()
+    keys = [field.alias or name for name, field in fields if not isinstance(field.validation_alias, AliasChoices)]
+    return {bare_key(key): key for key in keys}
+
+
+@lru_cache(maxsize=1024)
+def _respellings(model: type[OpenModel], keys: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Each key that is spelt another way, with the model's spelling. Most lines of a file have the same keys."""
+    known = _keys_of(model)
+    pairs = [(written, known.get(bare_key(written), written)) for written in keys if not written.startswith("_")]
+    return [(written, key) for written, key in pairs if key not in keys]

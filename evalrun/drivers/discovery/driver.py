@@ -9,21 +9,16 @@ from evalrun.contracts.driver import SuiteSource
 from evalrun.contracts.requests import Decision
 from evalrun.contracts.services import Services
 from evalrun.contracts.target import Readiness, Target
-from evalrun.drivers.decisions.answers import AgentChoice
+from evalrun.drivers.decisions.answers import AgentChoice, Choice
 from evalrun.drivers.decisions.catalog import Agent, Catalog, same_id
-from evalrun.drivers.decisions.choices import Choice
 from evalrun.drivers.decisions.corpus import Points
-from evalrun.drivers.decisions.driver import Asking, Fixtures, TypedDecisionDriver
+from evalrun.drivers.decisions.driver import Fixtures, PendingDecision, TypedDecisionDriver
 from evalrun.drivers.decisions.production import TOLERANCE, ProductionView
-from evalrun.drivers.decisions.specs import SEMANTIC_SEARCH
-from evalrun.drivers.decisions.spelling import bare_key
-from evalrun.drivers.discovery import metrics as discovery_metrics
+from evalrun.drivers.decisions.specs import SEMANTIC_SEARCH, bare_key
 from evalrun.drivers.discovery import scorecard
 from evalrun.drivers.discovery.builder import discovery_decision, enough, runnable_agents, trimmed_request
-from evalrun.drivers.discovery.narrowing import narrowed_to
-from evalrun.drivers.discovery.search import AgentSearch
-from evalrun.drivers.discovery.specs import DiscoveryLabel, DiscoveryPoint, DiscoverySuiteSpec
-from evalrun.drivers.discovery.table import is_table, read_table
+from evalrun.drivers.discovery.corpus import DiscoveryLabel, DiscoveryPoint, DiscoverySuiteSpec, is_table, read_table
+from evalrun.drivers.discovery.search import AgentSearch, narrowed_to
 from evalrun.records.cell_config import CellConfig
 from evalrun.records.metrics import Metric, Scorecard
 from evalrun.records.suite import Case, Cell, Suite, SuiteHeader
@@ -59,7 +54,7 @@ class DiscoveryDriver(TypedDecisionDriver):
     }
     references = TypedDecisionDriver.references | {SEMANTIC_SEARCH: {"baseline": SEMANTIC_SEARCH}}
     oracles = {"discovery-label-match": 1.0}
-    metrics = discovery_metrics.SPECS
+    metrics = scorecard.SPECS
 
     def read_points(self, spec: DiscoverySuiteSpec, source: SuiteSource) -> Points:
         return read_table(spec, source) if is_table(spec) else super().read_points(spec, source)
@@ -111,7 +106,7 @@ class DiscoveryDriver(TypedDecisionDriver):
         else:
             decision = discovery_decision(request, agents)
         choice = AgentChoice("agent", fixtures.roster, "anyApplies", _best_share)
-        output = await self.ask(Asking(decision, request, point, choice), suite, case, target, log)
+        output = await self.ask(PendingDecision(decision, request, point, choice), suite, case, target, log)
         if "agent" not in output["picks"] or not isinstance(output["answers"].get("anyApplies"), float):
             raise TrialError('the builder must ask the choice "agent" and the likelihood "anyApplies"', output)
         pick = output["picks"]["agent"]
@@ -157,7 +152,7 @@ class DiscoveryDriver(TypedDecisionDriver):
         }
 
     def values(self, case: Case, trial: TrialSummary) -> dict[str, float]:
-        return discovery_metrics.trial_values(case.expected, trial.facts) if trial.facts else {}
+        return scorecard.trial_values(case.expected, trial.facts) if trial.facts else {}
 
     def rates_at_stake(self, suite: SuiteHeader, cell: Cell, case: Case) -> Iterable[str]:
         return ("top1Accuracy", "coverage") if case.expected["label"] == "agent" else ()
@@ -169,7 +164,7 @@ class DiscoveryDriver(TypedDecisionDriver):
     def measure(
         self, suite: SuiteHeader, cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialSummary]
     ) -> dict[str, Metric]:
-        return discovery_metrics.cell_metrics(cases, trials)
+        return scorecard.cell_metrics(cases, trials)
 
     def summarise(
         self, suite: SuiteHeader, cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialSummary]

@@ -1,4 +1,4 @@
-"""The tables and warnings of a discovery cell."""
+"""The metrics, tables and warnings of a discovery cell."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -9,19 +9,60 @@ from evalrun.drivers.decisions import production
 from evalrun.drivers.decisions.calibration_report import add_calibration
 from evalrun.drivers.decisions.production import Answered
 from evalrun.drivers.decisions.thresholds import NEVER, Candidate, Floats, Formula, Rate, Sweep, Tally, Threshold
-from evalrun.drivers.discovery.metrics import FALSE_INJECTION_BY_KIND, cell_metrics
 from evalrun.drivers.discovery.oracle import DiscoveryLabelMatch
-from evalrun.records.metrics import Scorecard, Table
+from evalrun.drivers.tallies import rate_spec
+from evalrun.records.metrics import Metric, MetricSpec, Scorecard, Table
 from evalrun.records.suite import Case, Cell
 from evalrun.records.trial import TrialSummary
+from evalrun.stats import measure
 from evalrun.stats.calibration import case_means
 
+FALSE_INJECTION_BY_KIND = {kind: f"falseInjectionRate{kind.capitalize()}" for kind in ("chat", "direct", "workflow")}
+SPECS = (
+    rate_spec("top1Accuracy", "Top-1 accuracy", headline=True),
+    rate_spec("coverage", "Coverage", headline=True),
+    MetricSpec(name="injectionPrecision", label="Injection precision", unit="rate"),
+    rate_spec("falseInjectionRate", "False injection", headline=True, higher_is_better=False),
+    *(
+        rate_spec(name, f"False injection: {kind}", higher_is_better=False)
+        for kind, name in FALSE_INJECTION_BY_KIND.items()
+    ),
+    rate_spec("notOfferedRate", "Labelled agent not offered", higher_is_better=False),
+    tallies.AGREEMENT,
+    production.ON_TIME,
+)
 _USUAL_CONFIDENCES = [step / 100 for step in range(50, 96, 5)]
 # Cosine similarities of a request and a description run lower than probabilities.
 _USUAL_SIMILARITIES = [step / 100 for step in range(10, 96, 5)]
 _OUTCOMES = ("injected right", "injected wrong", "not injected")
 _AGENT = ("right", "wrong")
 _NONE = ("none", *FALSE_INJECTION_BY_KIND)
+
+
+def trial_values(expected: Json, facts: Json) -> dict[str, float]:
+    injects = int(facts["injects"])
+    if expected["label"] == "agent":
+        return {"top1Accuracy": int(facts["right"]), "coverage": injects, "notOfferedRate": int(not facts["offered"])}
+    values: dict[str, float] = {"falseInjectionRate": injects}
+    if kind := expected.get("kind"):
+        values[FALSE_INJECTION_BY_KIND[kind]] = injects
+    return values
+
+
+def cell_metrics(cases: Mapping[str, Case], trials: Sequence[TrialSummary]) -> dict[str, Metric]:
+    """Those that are more than the mean of the trials' values."""
+    answers, groups = production.answered(trials), tallies.groups_in(cases, trials)
+    on_agents = [answer for answer in answers if cases[answer.case].expected["label"] == "agent"]
+    errors = sum(trial.errored and cases[trial.case].expected["label"] == "agent" for trial in trials)
+    top1 = measure.rate(((case, facts["right"]) for case, facts in on_agents), errors=errors, groups=groups)
+    top1.chance = tallies.majority_share([cases[case].expected["agentId"] for case, _ in on_agents])
+    injected = ((case, facts["right"]) for case, facts in on_agents if facts["injects"])
+    return {
+        "top1Accuracy": top1,
+        "injectionPrecision": measure.rate(injected, groups=groups),
+        "agreement": tallies.agreement(((case, (facts["pick"], facts["injects"])) for case, facts in answers), groups),
+        "onTimeRate": production.on_time(answers, groups),
+    }
 
 
 def summarise(policy: Json, cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialSummary]) -> Scorecard:

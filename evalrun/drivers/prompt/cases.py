@@ -1,6 +1,5 @@
 """A prompt case: the frozen state, and the step that is expected."""
 
-from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -8,11 +7,12 @@ from pydantic import BeforeValidator, Field, model_validator
 from evalrun.base.jsonio import Json
 from evalrun.base.schema import Free, FreeObject, Model, Name, Text
 from evalrun.contracts.specs import CaseSpec, PricedCellSpec, SuiteSpec
-from evalrun.drivers.decisions.matrix_file import MatrixFile
-from evalrun.drivers.decisions.spelling import AnySpelling
-from evalrun.drivers.prompt.matchers import MatcherSpec
+from evalrun.drivers.decisions.specs import AnySpelling, MatrixFile
+from evalrun.scoring.matchers import MatcherSpec, ignoring_case, read_expected
 
 Mode = Literal["native", "envelope", "hybrid"]
+# An editor offers a matcher's keys, and takes any plain value.
+Expected = Annotated[Any, BeforeValidator(read_expected, json_schema_input_type=MatcherSpec | Any)]
 
 
 class ToolSpec(Model):
@@ -54,7 +54,7 @@ def _named(value: Any) -> Any:
 
 class ActionSpec(Model):
     name: Name
-    params: dict[str, MatcherSpec] = {}
+    params: dict[str, Expected] = {}
 
 
 class ExpectSpec(Model):
@@ -63,8 +63,8 @@ class ExpectSpec(Model):
     ]
     actions: list[ActionSpec] = []
     sub_agents: list[Annotated[Name, BeforeValidator(_named)]] = []
-    message: MatcherSpec | None = None
-    payload: dict[str, MatcherSpec] = {}
+    message: Expected = None
+    payload: dict[str, Expected] = {}
     forbidden_actions: list[Name] = []
     forbidden_payload_paths: list[Name] = []
     ordered: bool = False
@@ -82,18 +82,21 @@ class ExpectSpec(Model):
                 raise ValueError(f'"{key}" can only hold for the kind "{kind}", not "{self.kind}". Change one.')
         return self
 
-    def matchers(self) -> Iterator[MatcherSpec]:
+    def ignore_case(self) -> None:
         for action in self.actions:
-            yield from action.params.values()
-        if self.message:
-            yield self.message
-        yield from self.payload.values()
+            action.params.update({name: ignoring_case(value) for name, value in action.params.items()})
+        self.payload.update({path: ignoring_case(value) for path, value in self.payload.items()})
+        if self.message is not None:
+            self.message = ignoring_case(self.message)
         for branch in self.any_of:
-            yield from branch.matchers()
+            branch.ignore_case()
 
 
 def branches(expect: Json) -> list[Json]:
-    return [leaf for branch in expect["anyOf"] for leaf in branches(branch)] if expect.get("anyOf") else [expect]
+    """The alternatives of an expectation, at any depth."""
+    if not expect.get("anyOf"):
+        return [expect]
+    return [leaf for branch in expect["anyOf"] for leaf in branches(branch)]
 
 
 def expected_kinds(expect: Json) -> list[str]:

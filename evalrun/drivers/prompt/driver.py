@@ -10,7 +10,7 @@ from evalrun.contracts.chat import ChatRequest
 from evalrun.contracts.driver import Content, Driver, SuiteSource
 from evalrun.contracts.requests import PromptRequest
 from evalrun.contracts.target import Target
-from evalrun.drivers.decisions.matrix_file import apply_matrix_file
+from evalrun.drivers.decisions.specs import apply_matrix_file
 from evalrun.drivers.prompt import scorecard
 from evalrun.drivers.prompt.arguments import ArgumentChecker, ToolArguments
 from evalrun.drivers.prompt.cases import (
@@ -23,8 +23,9 @@ from evalrun.drivers.prompt.cases import (
     expected_kinds,
 )
 from evalrun.drivers.prompt.conversation import build_chat, tools_of
+from evalrun.drivers.prompt.decision import is_envelope, read_decision, read_reply
 from evalrun.drivers.prompt.oracles import AgentDecisionMatch, ResponseWellFormed
-from evalrun.drivers.prompt.step import is_envelope, read_reply, read_step
+from evalrun.drivers.prompt.schemas import with_defaults
 from evalrun.records.cell_config import CellConfig
 from evalrun.records.metrics import Scorecard
 from evalrun.records.suite import Case, Cell, Suite, SuiteHeader
@@ -67,10 +68,11 @@ class PromptDriver(Driver):
             except TrialError as error:
                 source.problem(place, f"{error}. Correct the case or its prompt.")
                 continue
-            for matcher in written.expect.matchers() if spec.ignore_case else ():
-                matcher.ignore_case = matcher.ignore_case is not False
-            cases.append(case := written.to_case(case_input, written.expect.as_json()))
+            if spec.ignore_case:
+                written.expect.ignore_case()
+            case = written.to_case(case_input, written.expect.as_json())
             case.headline = excerpt(_last_user_turn(chat))
+            cases.append(case)
         return Content(cases, data)
 
     def validate(self, suite: Suite) -> list[str]:
@@ -89,15 +91,18 @@ class PromptDriver(Driver):
         return {
             "reply": reply.text or reply.refusal or (to_text(plain(reply.tool_calls)) if reply.tool_calls else ""),
             "finish": "filtered" if reply.refusal else reply.finish,
-            "decision": read_step(reply, names, mode),
+            "decision": read_decision(reply, names, mode),
         }
 
     def interpret(self, suite: Suite, cell: Cell, case: Case, output: Output) -> Json:
-        step = output["decision"]
+        step, tools = output["decision"], tools_of(case.input, suite.data)
+        output.pop("paramsWithDefaults", None)
+        if completed := _params_with_defaults(step["actions"], tools):
+            output["paramsWithDefaults"] = completed
         facts = {"kind": step["kind"], "called": sorted({action["name"][:100] for action in step["actions"]})[:20]}
         # Where the suite lists no tools, the target brings its own, which are unknown here.
         if step["actions"] and (suite.data["tools"] or "tools" in case.input):
-            output["arguments"] = verdict = self._arguments.verdict(step, tools_of(case.input, suite.data))
+            output["arguments"] = verdict = self._arguments.verdict(step, tools)
             if verdict["valid"] is None:
                 facts["unchecked"] = verdict["problems"][0]
             else:
@@ -121,6 +126,13 @@ class PromptDriver(Driver):
         self, suite: SuiteHeader, cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialSummary]
     ) -> Scorecard:
         return scorecard.summarise(cell, cases, trials)
+
+
+def _params_with_defaults(actions: list[Json], tools: list[Json]) -> list[Json] | None:
+    """For each action, what its tool would get. None when no default applies."""
+    schemas = {tool["name"]: tool["parameters"] for tool in tools}
+    completed = [with_defaults(schemas.get(action["name"]), action["params"]) for action in actions]
+    return None if completed == [action["params"] for action in actions] else completed
 
 
 def _read_prompt(agent: str, source: SuiteSource) -> str:

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from evalrun.base.errors import listing
-from evalrun.base.jsonio import Json, encode
+from evalrun.base.jsonio import Json
 from evalrun.contracts.oracle import Oracle
-from evalrun.drivers.prompt.matchers import MISSING, mismatch
-from evalrun.drivers.prompt.pairing import pair
 from evalrun.records.suite import Case
 from evalrun.records.trial import Check, Output
 from evalrun.runtime import offload
+from evalrun.scoring.matchers import MISSING, argument_at, differences, has_pattern
+from evalrun.scoring.pairing import pair
 
 # A change request may sort its changes under these keys; a path is looked for in them too.
 _WRITING_GROUPS = ("newElements", "updateElements", "replaceElements")
@@ -29,11 +29,14 @@ class AgentDecisionMatch(Oracle):
     decisions = ("prompt",)
 
     async def check(self, case: Case, output: Output) -> Check:
-        if b'"regex"' in encode(case.expected):
-            # A pattern may run for a whole second, which other trials must not wait for.
-            score, problems = await offload.call(match_step, case.expected, output["decision"])
+        decision = output["decision"]
+        if completed := output.get("paramsWithDefaults"):
+            actions = zip(decision["actions"], completed, strict=True)
+            decision = decision | {"actions": [action | {"withDefaults": params} for action, params in actions]}
+        if has_pattern(case.expected):
+            score, problems = await offload.call(match_step, case.expected, decision)
         else:
-            score, problems = match_step(case.expected, output["decision"])
+            score, problems = match_step(case.expected, decision)
         return Check(passed=not problems, score=score, message="; ".join(problems), field="reply")
 
 
@@ -66,9 +69,9 @@ def match_step(expect: Json, step: Json) -> Part:
         parts.append(matchers)
     if expect.get("subAgents"):
         parts.append(_names("handed over to", expect["subAgents"], step["subAgents"], expect))
-    if expect.get("message"):
-        problem = mismatch(expect["message"], step["message"] or MISSING)
-        parts.append(_holds(not problem, f"the message {problem}"))
+    if expect.get("message") is not None:
+        found = differences(expect["message"], step["message"] or MISSING, "the message")
+        parts.append(_holds(not found, "; ".join(found)))
     parts.append(_nothing_forbidden(expect, step))
     return sum(score for score, _ in parts) / len(parts), [problem for _, problems in parts for problem in problems]
 
@@ -102,50 +105,44 @@ def _matchers(expect: Json, step: Json) -> Part | None:
     total = len(payload) + sum(len(action.get("params", ())) for action in actions)
     if not total:
         return None
-    paired = _best_pairing(actions, step["actions"], ordered=expect.get("ordered", False)) if actions else {}
+    paired = _best_pairing(actions, step["actions"], ordered=expect.get("ordered", False))
     problems = [problem for row in sorted(paired) for problem in paired[row]]
-    for path, matcher in payload.items():
-        if problem := mismatch(matcher, next(_changes_at(step["payloadChange"], path, _WRITING_GROUPS), MISSING)):
-            problems.append(f"payload {path} {problem}")
+    for path, expected in payload.items():
+        written = next(_changes_at(step["payloadChange"], path, _WRITING_GROUPS), MISSING)
+        problems += differences(expected, written, f"payload {path}")[:1]
     # With no call to look at, even an optional parameter fails. The part on names says what was not called.
     uncalled = sum(len(action.get("params", ())) for row, action in enumerate(actions) if row not in paired)
     return 1 - (len(problems) + uncalled) / total, problems
 
 
-def _failures(wanted: Json, params: Json) -> list[str]:
-    problems = {name: mismatch(matcher, _parameter(params, name)) for name, matcher in wanted.get("params", {}).items()}
-    return [f"{wanted['name']}: {name} {problem}" for name, problem in problems.items() if problem]
-
-
-def _parameter(params: Json, name: str) -> Any:
-    return params[name] if name in params else _at_path(params, name)
+def _failures(wanted: Json, call: Json) -> list[str]:
+    """One for each parameter that fits neither as it was given, nor with the tool's defaults."""
+    failures = []
+    for name, expected in wanted.get("params", {}).items():
+        path = f"{wanted['name']}: {name}"
+        found = differences(expected, argument_at(call["params"], name), path)
+        if found and "withDefaults" in call:
+            found = differences(expected, argument_at(call["withDefaults"], name), path)
+        failures += found[:1]
+    return failures
 
 
 def _best_pairing(wanted: Sequence[Json], calls: Sequence[Json], *, ordered: bool) -> dict[int, list[str]]:
     """The failures of each expected action that has its own call, paired so that the fewest matchers fail."""
-    failures = [
-        [_failures(action, call["params"]) if call["name"] == action["name"] else None for call in calls]
-        for action in wanted
-    ]
-    pairs = pair([[None if found is None else len(found) for found in row] for row in failures], ordered=ordered)
-    return {row: failures[row][column] or [] for row, column in pairs.items()}
-
-
-def _at_path(value: Any, path: str) -> Any:
-    for step in path.replace("[", ".").replace("]", "").split("."):
-        if isinstance(value, list) and step.isdecimal() and int(step) < len(value):
-            value = value[int(step)]
-        elif isinstance(value, dict) and step in value:
-            value = value[step]
-        else:
-            return MISSING
-    return value
+    failures = {}
+    costs: list[list[int | None]] = [[None] * len(calls) for _ in wanted]
+    for row, action in enumerate(wanted):
+        for column, call in enumerate(calls):
+            if call["name"] == action["name"]:
+                failures[row, column] = _failures(action, call)
+                costs[row][column] = len(failures[row, column])
+    return {row: failures[row, column] for row, column in pair(costs, ordered=ordered).items()}
 
 
 def _changes_at(change: Any, path: str, groups: Sequence[str]) -> Iterator[Any]:
     if isinstance(change, dict):
         for holder in (change, *map(change.get, groups)):
-            if isinstance(holder, dict) and (value := _parameter(holder, path)) is not MISSING:
+            if isinstance(holder, dict) and (value := argument_at(holder, path)) is not MISSING:
                 yield value
 
 

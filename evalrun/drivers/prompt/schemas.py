@@ -66,3 +66,22 @@ def invented(schema: Json, arguments: Json) -> list[str]:
 
 def undeclared(name: str) -> str:
     return f"{excerpt(name, 60)!r} is not among its parameters"
+
+
+def with_defaults(schema: Any, value: Any) -> Any:
+    """The value with the default of each optional property that it leaves out, at any depth."""
+    if not isinstance(schema, dict):
+        return value
+    if isinstance(value, list):
+        return [with_defaults(schema.get("items"), item) for item in value]
+    properties, required = schema.get("properties"), schema.get("required")
+    if not isinstance(value, dict) or not isinstance(properties, dict):
+        return value
+    completed = dict(value)
+    for name, rule in properties.items():
+        is_required = isinstance(required, list) and name in required
+        if name in value:
+            completed[name] = with_defaults(rule, value[name])
+        elif isinstance(rule, dict) and "default" in rule and not is_required:
+            completed[name] = rule["default"]
+    return completed

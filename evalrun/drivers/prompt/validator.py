@@ -14,8 +14,8 @@ from referencing.exceptions import Unresolvable
 from evalrun.base.errors import TrialError, describe
 from evalrun.base.jsonio import Json
 from evalrun.base.text import excerpt
-from evalrun.drivers.prompt.patterns import is_found
 from evalrun.drivers.prompt.schemas import TooCostly, UnusableSchema, undeclared
+from evalrun.scoring.matchers import is_found
 
 MOST_SECONDS = 1.0
 _MOST_PROBLEMS = 3

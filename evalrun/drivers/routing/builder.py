@@ -10,8 +10,7 @@ from evalrun.base.jsonio import Json
 from evalrun.base.schema import Name, Text
 from evalrun.contracts.requests import Decision, Option, Question
 from evalrun.drivers.decisions.catalog import Catalog, same_id
-from evalrun.drivers.decisions.specs import PointSpec
-from evalrun.drivers.decisions.spelling import AnySpelling, OneSpelling
+from evalrun.drivers.decisions.specs import AnySpelling, OneSpelling, PointSpec
 
 SOMEONE_ELSE = "someone-else"
 _RECENT_TURNS = 6

@@ -8,10 +8,9 @@ from evalrun.base.jsonio import Json, to_text
 from evalrun.contracts.requests import Decision
 from evalrun.contracts.services import Services
 from evalrun.contracts.target import Readiness, Target
-from evalrun.drivers.decisions.answers import AgentChoice
+from evalrun.drivers.decisions.answers import AgentChoice, Choice
 from evalrun.drivers.decisions.catalog import Catalog, same_id
-from evalrun.drivers.decisions.choices import Choice
-from evalrun.drivers.decisions.driver import Asking, Fixtures, TypedDecisionDriver
+from evalrun.drivers.decisions.driver import Fixtures, PendingDecision, TypedDecisionDriver
 from evalrun.drivers.decisions.production import TOLERANCE, ProductionView
 from evalrun.drivers.decisions.specs import LabelSpec
 from evalrun.drivers.routing import metrics as routing_metrics
@@ -56,8 +55,10 @@ class RoutingDriver(TypedDecisionDriver):
             decision = await fixtures.builder.build(point, suite.data["agents"], log.cell)
         else:
             decision = self.default_decision(suite, point, fixtures.catalog, log.cell)
-        asking = Asking(decision, to_text(point["latest_message"]), point, _route_choice(decision, point, fixtures))
-        return await self.ask(asking, suite, case, target, log)
+        pending = PendingDecision(
+            decision, to_text(point["latest_message"]), point, _route_choice(decision, point, fixtures)
+        )
+        return await self.ask(pending, suite, case, target, log)
 
     def interpret(self, suite: Suite, cell: Cell, case: Case, output: Output) -> Json:
         view, rule = ProductionView(suite, output, needs=("continues",)), LabelRule.of(suite, cell)

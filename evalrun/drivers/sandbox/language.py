@@ -4,7 +4,7 @@ Jinja's own sandbox keeps code out but bounds neither time nor memory, so only w
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, ItemsView, Iterator, KeysView, Sized, ValuesView
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import lru_cache, wraps
@@ -18,13 +18,14 @@ from jinja2.visitor import NodeTransformer
 
 from evalrun.base.jsonio import Json, encode, to_text
 from evalrun.base.limits import MAX_REPLY_BYTES
-from evalrun.drivers.sandbox.budget import Budget
 
+MOST_VALUES = 500_000
+_VALUE_COST = 4 * MAX_REPLY_BYTES // MOST_VALUES
+_LONGEST_INTEGER_BITS = 1024
 _MOST_TOKENS = 20_000
 _STATEMENTS = (nodes.Output, nodes.If, nodes.For, nodes.Assign)
 _METHODS = ("items", "keys", "values", "get")
 _LOOP_FIELDS = ("index", "index0", "revindex", "revindex0", "first", "last", "length")
-
 _QUICK_FILTERS = ("default", "d", "length", "count", "first", "last", "int", "float", "abs")
 _TEXT_FILTERS = ("upper", "lower", "capitalize", "trim", "replace", "truncate")
 _ITEM_FILTERS = (
@@ -33,8 +34,50 @@ _ITEM_FILTERS = (
 )
 _SIZED_FILTERS = ("indent", "round")
 """A number given to these is an amount of work."""
+_budget: ContextVar["Budget"] = ContextVar("budget")
 
-_budget: ContextVar[Budget] = ContextVar("budget")
+
+class Budget:
+    """What one rendering may spend. It is counted, not timed, so that a template fails alike on every machine.
+
+    A character costs 1, and a value or a round of a loop costs more.
+    """
+
+    def __init__(self) -> None:
+        self._left = MOST_VALUES * _VALUE_COST
+
+    def spend(self, cost: int) -> None:
+        self._left -= max(cost, 0)
+        if self._left < 0:
+            raise OverflowError(
+                f"it is over the limit of {MOST_VALUES:,} values or {4 * MAX_REPLY_BYTES >> 20} MB of text handled"
+            )
+
+    def spend_for_each(self, items: object, cost: int = 0) -> None:
+        """Before work that is done once for each item or character."""
+        count = 1 + (len(items) if isinstance(items, Sized) else 0)
+        self.spend(count * (cost + (1 if isinstance(items, str) else _VALUE_COST)))
+
+    def spend_for_items(self, items: Sized) -> None:
+        self.spend(len(items) * _VALUE_COST)
+
+    def admit(self, value: Any) -> Any:
+        """Pays for a value at its full size, however much of it is shared, and lets only data through."""
+        if isinstance(value, Iterator | ItemsView | KeysView | ValuesView):
+            value = list(value)
+        pending = [value]
+        while pending:
+            item = pending.pop()
+            self.spend(_VALUE_COST + (len(item) if isinstance(item, str) else 0))
+            if isinstance(item, dict):
+                pending += [*item, *item.values()]
+            elif isinstance(item, list | tuple):
+                pending += item
+            elif isinstance(item, int) and item.bit_length() > _LONGEST_INTEGER_BITS:
+                raise OverflowError("a number in it is too large")
+            elif not isinstance(item, str | int | float | Undefined | None):
+                raise TypeError("it uses something that is not data, such as a method with no ()")
+        return value
 
 
 def _paid_for(name: str, function: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,4 +1,4 @@
-"""Matchers, and the score of one step."""
+"""Expected values, and pairing them with calls."""
 
 import itertools
 import json
@@ -6,13 +6,11 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pytest import approx
 
 from evalrun import TrialError
-from evalrun.drivers.prompt import patterns
-from evalrun.drivers.prompt.matchers import MISSING, MatcherSpec, mismatch
-from evalrun.drivers.prompt.oracles import match_step
-from evalrun.drivers.prompt.pairing import pair
+from evalrun.scoring import matchers
+from evalrun.scoring.matchers import MISSING, differences, ignoring_case, read_expected
+from evalrun.scoring.pairing import pair
 
 SCALARS = st.none() | st.booleans() | st.integers(-99, 99) | st.floats(-9, 9) | st.text(max_size=3)
 VALUES = st.recursive(
@@ -22,7 +20,7 @@ VALUES = st.recursive(
 
 def matches(value, matcher, **arguments):
     written = {"matcher": matcher, **{key.rstrip("_"): given for key, given in arguments.items()}}
-    return mismatch(MatcherSpec.model_validate(written).as_json(), value) is None
+    return not differences(read_expected(written), value, "x")
 
 
 @pytest.mark.parametrize(
@@ -80,13 +78,13 @@ def test_a_tolerance_holds_to_the_cent(got, wanted, tolerance):
 @pytest.mark.parametrize("pattern", ["(?:(?:a{999}){999}){999}", "a{999999999}", "(" * 30 + "a" + ")+" * 30])
 def test_a_pattern_that_would_fill_memory_is_refused(pattern):
     with pytest.raises(ValueError, match="limit"):
-        patterns.compile_pattern(pattern, "")
+        matchers.compile_pattern(pattern, "")
 
 
 def test_a_pattern_that_runs_away_is_an_error(monkeypatch):
-    monkeypatch.setattr(patterns, "MAX_REGEX_SECONDS", 0.01)
+    monkeypatch.setattr(matchers, "MAX_REGEX_SECONDS", 0.01)
     with pytest.raises(TrialError, match="limit"):
-        patterns.is_found("(a|aa)+$", "", "a" * 99 + "!")
+        matchers.is_found("(a|aa)+$", "", "a" * 99 + "!")
 
 
 @given(st.integers(1, 4), st.integers(0, 4), st.booleans(), st.data())
@@ -108,54 +106,38 @@ def test_pairing_is_as_good_as_trying_every_one(rows, columns, ordered, data):
     assert worth(found) == max(map(worth, filter(is_allowed, every)))
 
 
-def step(*calls, kind="action", **fields):
-    actions = [{"name": name, "params": params} for name, params in calls]
-    return {"kind": kind, "actions": actions, "subAgents": [], "message": "", "payloadChange": None} | fields
-
-
-def exactly(value):
-    return {"matcher": "exact", "value": value}
-
-
-def expect(*calls, **keys):
-    actions = [{"name": name, "params": {key: exactly(v) for key, v in params.items()}} for name, params in calls]
-    return {"kind": "action", "actions": actions, **keys}
-
-
-A1, A2, B = ("a", {"x": 1}), ("a", {"x": 2}), ("b", {})
-CHANGE = {"updateElements": {"plan": {"steps": ["go"]}}, "removeElements": {"owner": "x"}}
-
-
 @pytest.mark.parametrize(
-    ("expected", "chosen", "score"),
+    ("expected", "value", "found"),
     [
-        (expect(A1, A2), step(A2, A1), 1),
-        (expect(A1, A2, ordered=True), step(A2, A1), 3 / 4),
-        (expect(A1, A1), step(A1), 2.5 / 4),
-        (expect(A1), step(A1, B), 3 / 4),
-        (expect(A1, allowAdditionalActions=True), step(A2, B, A1), 1),
-        (expect(B, A1, ordered=True, allowAdditionalActions=True), step(A1, B, A2), 3 / 4),
-        (expect(A1, allowAdditionalActions=True, forbiddenActions=["B"]), step(A1, B), 3 / 4),
-        (expect(("a", {"to.city": "Ely"})), step(("a", {"to": {"city": "Ely"}})), 1),
-        (expect(A1), step(kind="chat"), 1 / 4),
-        ({"kind": "chat"}, step(A1), 1 / 2),
-        ({"kind": "chat", "message": exactly("Hi")}, step(kind="chat", message="Ho"), 2 / 3),
-        ({"kind": "subAgent", "subAgents": ["x"]}, step(kind="subAgent", subAgents=["y"]), 2 / 3),
-        (expect(payload={"plan.steps[0]": exactly("go")}), step(payloadChange=CHANGE), 1),
-        (expect(payload={"owner": exactly("x")}), step(payloadChange=CHANGE), 2 / 3),
-        (expect(forbiddenPayloadPaths=["owner"]), step(payloadChange=CHANGE), 1 / 2),
-        ({"kind": "anyOf", "anyOf": [{"kind": "chat"}, expect(A1)]}, step(A1), 1),
-        ({"kind": "anyOf", "anyOf": [{"kind": "chat"}, expect(A1)]}, step(A2), 3 / 4),
-        ({"kind": "anyOf", "anyOf": [{"kind": "action"}], "forbiddenActions": ["a"]}, step(A1), 1 / 2),
+        ("A-1", "A-1", []),
+        ("A-1", "a-1", ['x is "a-1", wanted "A-1"']),
+        (1, True, ["x is true, wanted 1"]),
+        (None, MISSING, ["x is missing, wanted null"]),
+        ({"to": {"city": "Ely"}}, {"to": {"city": "Ely", "zip": 1}, "more": 2}, []),
+        ({"to": {"city": "Ely"}}, {"to": {}}, ['x.to.city is missing, wanted "Ely"']),
+        ({"to": {}}, {"to": "Ely"}, ['x.to is "Ely", wanted {}']),
+        ([{"n": 1}, 2], [{"n": 1.0, "more": 0}, 2], []),
+        ([1, 2], [2, 1], ["x[0] is 2, wanted 1", "x[1] is 1, wanted 2"]),
+        ([1], [1, 2], ["x has 2 items, wanted 1"]),
+        ([{"n": {"matcher": "nonEmpty"}}], [{"n": ""}], ['x[0].n is "", wanted nonEmpty']),
     ],
 )
-def test_a_step_scores_the_mean_of_the_parts_that_apply(expected, chosen, score):
-    got, problems = match_step(expected, chosen)
-    assert got == approx(score)
-    assert bool(problems) == (score < 1)
+def test_a_plain_value_is_exact_but_for_the_keys_that_it_does_not_list(expected, value, found):
+    assert differences(read_expected(expected), value, "x") == found
 
 
-def test_dozens_of_calls_of_one_tool_are_paired():
-    wanted = [("a", {"x": number, "y": 0}) for number in range(40)]
-    calls = [("a", {"x": number, "y": 1}) for number in reversed(range(40))]
-    assert match_step(expect(*wanted), step(*calls))[0] == approx(3.5 / 4)
+@given(VALUES, VALUES)
+def test_a_plain_value_takes_at_least_what_an_exact_matcher_takes(expected, value):
+    assert differences(expected, expected, "x") == []
+    if differences(expected, value, "x"):
+        assert not matches(value, "exact", value_=expected)
+
+
+def test_a_nested_matcher_is_checked_when_it_is_read():
+    with pytest.raises(ValueError, match="exact takes value"):
+        read_expected({"to": [{"matcher": "exact"}]})
+
+
+def test_case_is_ignored_at_any_depth_unless_a_matcher_says_otherwise():
+    expected = ignoring_case({"to": ["ely", {"matcher": "exact", "value": "ely", "ignoreCase": False}]})
+    assert differences(expected, {"to": ["Ely", "Ely"]}, "x") == ['x.to[1] is "Ely", wanted exact "ely"']

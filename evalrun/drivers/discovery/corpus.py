@@ -1,19 +1,20 @@
-"""A corpus that is one table of texts and labels, as classifiers' test sets come."""
+"""A discovery suite's keys, points and labels; and a corpus that is one table, as classifiers' test sets come."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+from pydantic import Field
 
 from evalrun.base.errors import listing, unknown
 from evalrun.base.jsonio import Json, digest, to_text
-from evalrun.base.schema import as_text
+from evalrun.base.schema import Model, Name, Text, as_text
 from evalrun.base.text import excerpt, plural
 from evalrun.contracts.driver import SuiteSource
 from evalrun.drivers.decisions.catalog import Catalog, Roster, folded
 from evalrun.drivers.decisions.corpus import Points, read_catalog
-from evalrun.drivers.decisions.specs import PolicySpec
-from evalrun.drivers.discovery.specs import ColumnsSpec, DiscoverySuiteSpec
+from evalrun.drivers.decisions.specs import DecisionSuiteSpec, LabelSpec, PointSpec, PolicySpec
 from evalrun.loading.table_text import TableColumns, named_as
 from evalrun.records.suite import Case
 
@@ -27,6 +28,38 @@ _USUAL_COLUMNS = {
 }
 _NEEDED = ("text", "label")
 _ID_LENGTH = 12
+
+
+class ColumnsSpec(Model):
+    """The table's own name for each column."""
+
+    text: Name | None = None
+    input: Name | None = None
+    """Question suites' word for `text`."""
+    label: Name | None = None
+    category: Name | None = None
+    """The default column's name for `label`."""
+    id: Name | None = None
+    tags: Name | None = None
+    group: Name | None = None
+
+
+class DiscoverySuiteSpec(DecisionSuiteSpec):
+    columns: ColumnsSpec | None = None
+
+
+class DiscoveryPoint(PointSpec):
+    request: Text
+
+    @property
+    def message(self) -> str:
+        return self.request
+
+
+class DiscoveryLabel(LabelSpec):
+    label: Literal["agent", "none"]
+    agent_id: Name | None = Field(default=None, alias="agentId")
+    kind: Literal["chat", "direct", "workflow"] | None = None
 
 
 class _Columns(TableColumns):

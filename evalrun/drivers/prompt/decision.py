@@ -70,7 +70,7 @@ def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def read_step(reply: ChatReply, names: ToolNames, mode: Mode) -> Json:
+def read_decision(reply: ChatReply, names: ToolNames, mode: Mode) -> Json:
     """`kind`, `actions`, `subAgents`, `message` and `payloadChange`."""
     step: Json = {"kind": "chat", "actions": [], "subAgents": [], "message": reply.text, "payloadChange": None}
     has_envelope = mode == "envelope" or (mode == "hybrid" and _holds_an_envelope(reply.text))

@@ -1,14 +1,16 @@
-"""Pairs expected actions with calls: as many pairs as possible, then at the lowest cost."""
+"""Pairs expected calls with those that were made: as many pairs as possible, then at the lowest cost."""
 
 import math
 from collections.abc import Sequence
 
 Costs = Sequence[Sequence[int | None]]
-"""A row for each expected action and a column for each call; None where they cannot be paired."""
+"""A row for each expected call and a column for each one made; None where they cannot be paired."""
 
 
 def pair(costs: Costs, *, ordered: bool) -> dict[int, int]:
     """The column of each row that has one. With `ordered`, later rows take later columns."""
+    if not costs:
+        return {}
     # Each pair gains more than all pairs together can cost.
     bonus = 1 + sum(max(filter(None, row), default=0) for row in costs)
     gains = [[0 if cost is None else bonus - cost for cost in row] for row in costs]
