@@ -5,9 +5,8 @@ from typing import TextIO
 
 from evalrun.api.flags import ReportFlags
 from evalrun.api.project import Project
-from evalrun.base.errors import UsageError
 from evalrun.records.run import Results
-from evalrun.report.destinations import STANDARD_OUTPUT, check_writable, writing
+from evalrun.report.destinations import STANDARD_OUTPUT, check_apart, check_writable, writing
 
 # While users' code runs, descriptor 1 is standard error.
 _STDOUT_DEVICES = ("/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
@@ -29,13 +28,11 @@ class Reports:
         return [self._project.path(file).resolve() for _, file in self.wanted if "\0" not in file]
 
     def check(self) -> None:
-        """That each can be written, and replaces none of the inputs read so far. Raises UsageError."""
-        seen: dict[str | Path, str] = {}
+        """That each can be written, and replaces only a report of its own format. Raises UsageError."""
         for name, file in self.wanted:
             self._project.registry.get("report", name)
-            check_writable(self._located(file), f"--{name}")
-            if (other := seen.setdefault(file if file == STANDARD_OUTPUT else Path(file).resolve(), name)) != name:
-                raise UsageError(f"--{other} and --{name} both write to {file}. Give each its own file.")
+            check_writable(self._located(file), f"--{name}", name)
+        check_apart({f"--{name}": self._located(file) for name, file in self.wanted})
 
     def _located(self, file: str) -> str:
         return file if file == STANDARD_OUTPUT or file.endswith("/") else str(self._project.path(file))

@@ -16,8 +16,9 @@ from evalrun.contracts.registry import Registry
 from evalrun.records.comparison import CellComparison, Comparison
 from evalrun.records.run import CellSummary, SuiteSummary, Verdict
 from evalrun.records.trial import Trial
-from evalrun.report import notebook, rows
+from evalrun.report import notebook
 from evalrun.report.destinations import check_writable, writing
+from evalrun.report.rows import frame_rows
 from evalrun.report.wording import visible
 from evalrun.store.store import StoredRun
 
@@ -54,7 +55,7 @@ class RunResult:
             raise UsageError(
                 "to_pandas needs pandas, which evalrun does not install. Run: pip install pandas"
             ) from None
-        return pandas.DataFrame(list(rows.trial_rows(self.stored)))
+        return pandas.DataFrame(list(frame_rows(self.stored)))
 
     def write(self, path: str | os.PathLike[str], format: str | None = None) -> None:
         """Writes a report. The file's ending tells its format, unless that is named."""
@@ -64,7 +65,7 @@ class RunResult:
         if name is None:
             raise UsageError(f"{path}: its ending tells no format. Use {listing(_FORMATS)}, or pass format=.")
         report = (self._registry or built_in_registry()).get("report", name)()
-        check_writable(os.fspath(path), "write")
+        check_writable(os.fspath(path), "write", name)
         with writing(os.fspath(path), sys.stdout) as stream:
             report.write(self.stored, stream)
 

@@ -1,14 +1,17 @@
 """The labels file: a row a trial, read as people and spreadsheets save it."""
 
 import csv
+import io
 import re
 import sys
+import tempfile
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from html import escape
 from pathlib import Path
-from typing import BinaryIO, TextIO
+from typing import TextIO
 
 from evalrun.base.errors import UsageError
 from evalrun.base.jsonio import to_text
@@ -25,6 +28,7 @@ COLUMNS = ("suite", "cell", "case", "repeat", "input", "expected", "answer", "la
 _RIGHT = ("yes", "y", "true", "1", "pass", "passed", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar")
 _WRONG = ("no", "n", "false", "0", "fail", "failed", "falsch", "faux", "falso", "onwaar")
 _LONGEST_CELL = 32_000
+_XML_BYTES_A_CELL = 100
 # Less than a cell holds, so that it does not matter where a long text was cut.
 _COMPARED = 30_000
 _NUMBER = re.compile(r"[-+]?(?:\d{1,30}(?:\.\d{0,30})?|\.\d{1,30})(?:e[-+]?\d{1,3})?", re.IGNORECASE | re.ASCII)
@@ -87,7 +91,7 @@ def write_sheet(rows: Sequence[Row], name: str, standard_output: TextIO = sys.st
     ending = Path(name).suffix.lower()
     with writing(name, standard_output) as stream:
         if ending == ".xlsx":
-            _write_workbook(table, stream.buffer)
+            stream.buffer.write(_workbook(table))
             return
         delimiter = "\t" if ending == ".tsv" else ","
         csv.writer(stream, delimiter=delimiter).writerow(map(as_cell, columns))
@@ -96,7 +100,8 @@ def write_sheet(rows: Sequence[Row], name: str, standard_output: TextIO = sys.st
         writer.writerows(map(as_cell, line) for line in table[1:])
 
 
-def _write_workbook(table: list[list[str]], stream: BinaryIO) -> None:
+def _workbook(table: list[list[str]]) -> bytes:
+    """Made in memory: a half-written archive would complain again when it is collected."""
     from openpyxl import Workbook
     from openpyxl.styles import Alignment
 
@@ -112,7 +117,10 @@ def _write_workbook(table: list[list[str]], stream: BinaryIO) -> None:
     for letter in "EFG":
         sheet.column_dimensions[letter].width = 50
     sheet.freeze_panes = "A2"
-    book.save(stream)
+    _require_temporary_room(table)
+    content = io.BytesIO()
+    book.save(content)
+    return content.getvalue()
 
 
 def _unix_lines(text: str) -> str:
@@ -155,3 +163,11 @@ def _date_parts(text: str) -> list[int] | None:
     if len(words) not in (2, 3) or _NUMBER.fullmatch(text) or not all(map(_DATE_PART.fullmatch, words)):
         return None
     return sorted(int(word) % 100 if word.isdigit() else _MONTHS.index(word[:3]) + 1 for word in words)
+
+
+def _require_temporary_room(table: list[list[str]]) -> None:
+    """openpyxl keeps a sheet in a temporary file, and does not fail cleanly when that disk is full."""
+    with tempfile.TemporaryFile() as probe:
+        for line in table:
+            for text in line:
+                probe.write(escape(text).encode("ascii", "xmlcharrefreplace") + bytes(_XML_BYTES_A_CELL))

@@ -41,7 +41,7 @@ def audit(
         result = audit_run(stored, labels, workspace.err.note)
         code, verdict = judge_audit(result, limits)
         if json is not None:
-            check_writable(json, "--json")
+            check_writable(json, "--json", "audit")
             document = {"runId": stored.run.run_id, "exitCode": int(code), "verdict": verdict}
             workspace.write_json(json, document | plain(result))
         screen = workspace.err if json == "-" else workspace.out

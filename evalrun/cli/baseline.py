@@ -30,7 +30,7 @@ def baseline(
             workspace.err.note("some trials of this run erred or did not run, and the baseline does not cover them.")
         if stopped := [cell.label for cell in stored.run.cells if cell.outraced]:
             workspace.err.note(f"the cells that the race stopped are left out: {listing(stopped, 5)}.")
-        check_writable(output, "--output")
+        check_writable(output, "--output", "baseline")
         with writing(output, workspace.stdout) as stream:
             stream.write(encode_baseline(outcomes))
         if output != "-":

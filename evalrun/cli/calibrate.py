@@ -38,7 +38,7 @@ def calibrate(
             raise UsageError(*cautions)
         for caution in cautions:
             workspace.err.note(caution)
-        check_writable(output, "--output")
+        check_writable(output, "--output", "calibration")
         with writing(output, workspace.stdout) as stream:
             stream.write(json.dumps(calibration_file(fits), indent=2) + "\n")
         screen = workspace.err if output == "-" else workspace.out

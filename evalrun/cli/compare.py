@@ -34,7 +34,7 @@ def compare(
     with open_workspace(store=store) as workspace:
         result = compare_in(workspace, before, after, tuple(cells or ()), regression.value, no_gate=no_gate)
         if json is not None:
-            check_writable(json, "--json")
+            check_writable(json, "--json", "comparison")
             document = {"exitCode": result.exit_code, "verdict": result.verdict, "comparison": result.comparison}
             workspace.write_json(json, document)
         screen = workspace.err if json == "-" else workspace.out

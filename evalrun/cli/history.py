@@ -18,16 +18,16 @@ def history(
 ) -> None:
     """Show a metric over the stored runs, and mark its significant steps."""
     from evalrun.analysis.history import History
-    from evalrun.base.errors import UsageError
     from evalrun.cli.workspace import open_workspace
-    from evalrun.report.destinations import check_writable, writing
+    from evalrun.report.destinations import check_apart, check_writable, writing
     from evalrun.report.terminal.history import print_history
 
-    if json is not None and json == html:
-        raise UsageError(f"--json and --html both write to {json}. Give each its own file.")
-    for flag, file in (("--json", json), ("--html", html)):
+    files = {}
+    for flag, file, kind in (("--json", json, "history"), ("--html", html, "history page")):
         if file is not None:
-            check_writable(file, flag)
+            check_writable(file, flag, kind)
+            files[flag] = file
+    check_apart(files)
     with open_workspace(store=store) as workspace:
         series = History(suites or (), combo or (), metric).series(workspace.history.outlines(newest_first=False))
         if json is not None:

@@ -41,7 +41,7 @@ def label(
     with open_workspace(config, store) as workspace:
         stored = workspace.open_run(run)
         if output is None:
-            file = labels or DEFAULT_LABELS
+            file = _reached(labels or DEFAULT_LABELS)
             if file.suffix.lower() not in _TABLES:
                 raise UsageError(f"{file}: the terminal keeps labels in a .csv or .tsv file. Name one, or pass -o.")
             _check_savable(file, "LABELS")
@@ -58,6 +58,11 @@ def label(
             workspace.out.line(f"Write yes or no under label, then: evalrun audit {stored.run.run_id} {output}")
 
 
+def _reached(path: Path) -> Path:
+    """`out/../labels.csv` cannot be read while `out` is missing, yet writing to it would replace `labels.csv`."""
+    return path.resolve() if ".." in path.parts else path
+
+
 def _refuse(doubt: str) -> None:
     """What was not read, or was read by a guess, would be lost when the file is written anew."""
     raise UsageError(f"{doubt} Labelling writes the file anew, so mend that first.")
@@ -68,7 +73,7 @@ def _check_savable(path: Path, flag: str) -> None:
     from evalrun.report.destinations import check_writable
 
     if not path.is_file():
-        check_writable(str(path), flag)
+        check_writable(str(path), flag, "labels")
     elif not (os.access(path, os.W_OK) and os.access(path.resolve().parent, os.W_OK)):
         raise UsageError(f"{flag}: {path} or its folder is read-only. Name another file, or change the permissions.")
 
@@ -79,7 +84,7 @@ def _check_output(name: str) -> None:
 
     if name == "-":
         return
-    path = Path(name)
+    path = _reached(Path(name))
     if path.suffix.lower() not in (*_TABLES, ".xlsx"):
         raise UsageError(f"-o: {name} must end in .csv, .tsv or .xlsx.")
     _check_savable(path, "-o")

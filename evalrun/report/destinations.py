@@ -1,18 +1,24 @@
-"""Where reports go. A path is tried before the run, and replaced whole or not at all."""
+"""Where outputs go. A path is tried before the run, and replaced whole or not at all."""
 
 import io
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
 from evalrun.base.errors import StorageError, UsageError
-from evalrun.report.precious import precious
+from evalrun.report.overwriting import reason_to_keep
 
 STANDARD_OUTPUT = "-"
+
+
+def located(name: str | Path) -> Path:
+    """The file that writing to this name would reach: `out/../app.py` is `app.py`, also before `out` is made."""
+    path = Path(name)
+    return path if _is_special(path) else path.resolve()
 
 
 def _is_special(path: Path) -> bool:
@@ -24,21 +30,24 @@ def _scratch(path: Path) -> Path:
     return path.with_name(f".evalrun-{os.urandom(6).hex()}.tmp")
 
 
-def check_writable(name: str, flag: str) -> None:
+def check_writable(name: str, flag: str, kind: str) -> None:
+    """`kind` is that of the output, as overwriting.py names them. Raises UsageError."""
     if name == STANDARD_OUTPUT:
         return
     try:
-        path = Path(name)
+        path = located(name)
         if path.is_dir() or name.endswith(("/", os.sep)):
             raise UsageError(f"{flag}: {name or '.'} is a folder. Name a file.")
         if path.exists() and not os.access(path, os.W_OK):
             raise UsageError(f"{flag}: {name} is read-only. Name another file, or change its permissions.")
-        if what := precious(path):
+        if _is_special(path):
+            return
+        if what := reason_to_keep(path, kind):
             raise UsageError(f"{flag}: {name} is {what}. Name another file.")
-        if not _is_special(path):
-            path.resolve().parent.mkdir(parents=True, exist_ok=True)
-            (probe := _scratch(path.resolve())).touch()
-            probe.unlink()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        probe = _scratch(path)
+        probe.touch()
+        probe.unlink()
     except ValueError:
         raise UsageError(f"{flag}: {name!r} is not a usable file name. Correct it.") from None
     except OSError as error:
@@ -47,10 +56,19 @@ def check_writable(name: str, flag: str) -> None:
         ) from None
 
 
+def check_apart(names: Mapping[str, str]) -> None:
+    """That no two flags write to one place. Raises UsageError."""
+    flags: dict[str | Path, str] = {}
+    for flag, name in names.items():
+        other = flags.setdefault(name if name == STANDARD_OUTPUT else located(name), flag)
+        if other != flag:
+            raise UsageError(f"{other} and {flag} both write to {name}. Give each its own file.")
+
+
 @contextmanager
 def writing(name: str, standard_output: TextIO, *, append: bool = False) -> Iterator[TextIO]:
     """Raises StorageError, leaving any earlier file as it was."""
-    path = Path(name)
+    path = located(name)
     try:
         if name == STANDARD_OUTPUT:
             if isinstance(standard_output, io.TextIOWrapper) and standard_output is not sys.stdout:
@@ -61,7 +79,7 @@ def writing(name: str, standard_output: TextIO, *, append: bool = False) -> Iter
             with path.open("a", encoding="utf-8", newline="") as stream:
                 yield stream
         else:
-            with _replacing(path.resolve()) as stream:
+            with _replacing(path) as stream:
                 yield stream
     except OSError as error:
         where = "standard output" if name == STANDARD_OUTPUT else name

@@ -1,34 +1,73 @@
-"""A flat row for each trial, for a DataFrame."""
+"""A flat row for each trial, for a CSV file or a DataFrame. The two differ only in the order of their columns."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 
 from evalrun.analysis.contrasts import flat_settings
 from evalrun.analysis.values import stage_rates, trial_values
 from evalrun.base.jsonio import Json
-from evalrun.records.run import Results
+from evalrun.records.run import Results, Run
 from evalrun.records.suite import Case
 from evalrun.records.trial import Trial
 
+# The columns that stand before the metrics. Programs know them by name and place, so any new one goes last.
+_FIRST = ("suite", "cell", "case", "repeat", "status", "score", "reason", "blame", "input", "answer")
+_CSV = (
+    *(*_FIRST, "output", "model", "durationMs", "inputTokens", "outputTokens", "costUsd"),
+    *("cached", "reused", "firstTokenMs", "tags"),
+)
+_FRAME = (*_FIRST, "tags", "group", "model", "durationMs", "firstTokenMs", "inputTokens", "outputTokens", "costUsd")
 
-def trial_rows(results: Results) -> Iterator[Json]:
+
+def csv_columns(run: Run) -> list[str]:
+    settings = {name: None for cell in run.cells for name in flat_settings(cell)}
+    return list(_row(dict.fromkeys(_CSV), _no_values(run), {"group": None} | settings))
+
+
+def csv_rows(results: Results) -> Iterator[Json]:
+    for facts, settings, values in _parts(results):
+        first = {name: facts[name] for name in _CSV}
+        first["tags"] = ", ".join(facts["tags"]) or None
+        yield _row(first, values, settings | facts)
+
+
+def frame_rows(results: Results) -> Iterator[Json]:
+    for facts, settings, values in _parts(results):
+        first = {name: facts[name] for name in _FRAME}
+        yield _row(first | settings, values, facts)
+
+
+def _row(first: Json, values: Json, last: Json) -> Json:
+    """A metric's column has its name, unless one before it does."""
+    row = dict(first)
+    for name, value in values.items():
+        row[f"values.{name}" if name in first else name] = value
+    for name, value in last.items():
+        row.setdefault(name, value)
+    return row
+
+
+def _no_values(run: Run) -> Json:
+    specs = [spec for suite in run.suites for spec in suite.metrics]
+    return {spec.name: None for spec in specs if spec.per_case and spec.name != "score"}
+
+
+def _parts(results: Results) -> Iterator[tuple[Json, Json, Json]]:
+    """Of each trial: its own facts, its cell's settings, and its values."""
+    no_values = _no_values(results.run)
     for suite in results.run.suites:
-        cases, stages = {case.id: case for case in results.layout.cases[suite.id]}, stage_rates(suite.metrics)
-        no_values = {spec.name: None for spec in suite.metrics if spec.per_case and spec.name != "score"}
+        cases = {case.id: case for case in results.layout.cases[suite.id]}
+        stages = stage_rates(suite.metrics)
         for cell in results.run.cells_of(suite):
             settings = flat_settings(cell)
             for trial in results.trials(cell):
-                row = _own_columns(trial, cases[trial.case]) | settings
                 values = no_values | trial_values(trial, stages)
                 values.pop("score", None)
-                yield row | {column_for(name, row): value for name, value in values.items()}
+                yield _facts(trial, cases[trial.case]), settings, values
 
 
-def column_for(metric: str, taken: Container[str]) -> str:
-    """A metric's column has its name, unless another column does."""
-    return f"values.{metric}" if metric in taken else metric
-
-
-def _own_columns(trial: Trial, case: Case) -> Json:
+def _facts(trial: Trial, case: Case) -> Json:
+    output = dict(trial.output or {})
+    answer = output.pop("answer", None)
     return {
         "suite": trial.suite,
         "cell": trial.cell,
@@ -39,7 +78,8 @@ def _own_columns(trial: Trial, case: Case) -> Json:
         "reason": trial.reason,
         "blame": trial.blame,
         "input": case.headline or case.input,
-        "answer": (trial.output or {}).get("answer"),
+        "answer": answer,
+        "output": output or None,
         "tags": list(case.tags),
         "group": case.group,
         "model": trial.ran.get("model"),
@@ -48,4 +88,6 @@ def _own_columns(trial: Trial, case: Case) -> Json:
         "inputTokens": trial.usage and trial.usage.input_tokens,
         "outputTokens": trial.usage and trial.usage.output_tokens,
         "costUsd": trial.cost_usd,
+        "cached": trial.cached,
+        "reused": trial.reused,
     }
