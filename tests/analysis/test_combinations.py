@@ -225,4 +225,6 @@ def test_a_command_that_reads_no_suite_replaces_none_of_its_files(project, docum
     for file in files:
         outcome = project.run("report", "latest", "--markdown", file)
         assert (outcome.code, "is an input of eval.yaml" in outcome.text) == (2, True)
-    assert project.run("report", "latest", "--markdown", project.write("suites/s/notes.md", "## evalrun: PASS")).code == 0
+    assert (
+        project.run("report", "latest", "--markdown", project.write("suites/s/notes.md", "## evalrun: PASS")).code == 0
+    )
