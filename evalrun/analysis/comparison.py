@@ -5,19 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evalrun.analysis import comparison_words
+from evalrun.analysis.broken import explain_broken
 from evalrun.analysis.losses import note_losses
 from evalrun.base.errors import UsageError, listing, unknown
-from evalrun.base.jsonio import to_text
-from evalrun.base.text import excerpt
-from evalrun.records.comparison import BrokenCase, CellComparison, Comparison, MetricComparison
+from evalrun.records.comparison import CellComparison, Comparison, MetricComparison
 from evalrun.records.metrics import PASS_RATE, MetricSpec
 from evalrun.records.outcomes import Baseline, CellKey, CellValues, Outcomes, SuiteCases
 from evalrun.records.run import Layout, Run
 from evalrun.stats import intervals, paired
 from evalrun.stats.intervals import Groups
-
-_MOST_OUTPUTS = 100
-_LONGEST_OUTPUT = 1000
 
 
 def shares_a_case(baseline: Baseline, run: Run, layout: Layout) -> bool:
@@ -162,7 +158,7 @@ def compare_baselines(before: Baseline, after: Baseline, labels: tuple[str, str]
         if then.by_metric or now.by_metric:
             cells.append(cell := _compare_cases(key, then, now, suite))
             cell.against = earlier[1]
-            cell.outputs = _outputs(cell, before, after)
+            explain_broken(cell, before, after)
             known = [count for count in (_repeats(before, earlier), _repeats(after, key)) if count] or [1]
             tested.append(_test_metrics(then, now, suite, (known[0], known[-1])))
             if known[0] != known[-1]:
@@ -182,26 +178,6 @@ def _named_pairs(before: Baseline, after: Baseline, first: str, second: str) -> 
             raise UsageError(f"--cell: {unknown('cell', label, labels)}")
     suites = [suite for suite, label in after.cells if label == second and (suite, first) in before.cells]
     return {(suite, second): (suite, first) for suite in suites}
-
-
-def _outputs(cell: CellComparison, before: Baseline, after: Baseline) -> list[BrokenCase]:
-    found = []
-    for case in cell.broken[:_MOST_OUTPUTS]:
-        then = _said(before, cell.suite, cell.against, case, "passed")
-        now = _said(after, cell.suite, cell.label, case, "failed")
-        if then is not None and now is not None:
-            found.append(BrokenCase(case=case, before=then, after=now))
-    return found
-
-
-def _said(side: Baseline, suite: str, label: str, case: str, status: str) -> str | None:
-    if side.results is None:
-        return None
-    for repeat in range(_repeats(side, (suite, label)) or 1):
-        trial = side.results.trial(suite, label, case, repeat)
-        if trial and trial.status == status and trial.output:
-            return excerpt(to_text(trial.output.get("answer", trial.output)), _LONGEST_OUTPUT)
-    return None
 
 
 def require_overlap(baseline: Baseline, run: Run, layout: Layout) -> None:

@@ -33,6 +33,19 @@ class BrokenCase(Record):
     after: str
 
 
+class CaseChange(Record):
+    """The part of a broken case's output that changed, without the long stretches that did not."""
+
+    case: str
+    part: str
+    """Such as `answer`, `documents`, `calls` or `pick`."""
+    before: str | None
+    """None against a baseline file, which keeps no outputs. Equal to `after` when the output did not change."""
+    after: str
+    reason: str
+    """What its checks say now."""
+
+
 class CellComparison(Record):
     """`delta` and the p-values are the pass rate's. `verdict` is `worse` when any metric is."""
 
@@ -56,6 +69,13 @@ class CellComparison(Record):
     """The one that moved most comes first."""
     outputs: list[BrokenCase] = []
     """For the first broken cases, where both sides hold outputs."""
+    changes: list[CaseChange] = []
+    """For the first broken cases, where the later side holds outputs."""
+
+    def __post_init__(self) -> None:
+        # Before format version 3, a comparison held only the two answers.
+        if self.outputs and not self.changes:
+            self.changes = [CaseChange(one.case, "answer", one.before, one.after, "") for one in self.outputs]
 
 
 class Comparison(Record):
