@@ -39,7 +39,7 @@ class Arguments:
         """Makes the objects known to the project, under the names that the flags use."""
         project.given_plugins = list(self.plugins)
         if self.function:
-            from evalrun.targets.function import function_target
+            from evalrun.targets.python import function_target
 
             target = function_target(self.function, loop)
             project.given_plugins.append(target)

@@ -1,108 +1,140 @@
-"""Messages between evalrun and a process that it started, and that process's end of them. Imports little."""
+"""Requests and replies between evalrun and another process, in both directions, whatever carries them."""
 
-import io
-import marshal
-import os
-import signal
-import sys
+import itertools
 import threading
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Coroutine, Iterable, Mapping
+from concurrent.futures import Future
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from evalrun.base.errors import StorageError, TrialError, UsageError, describe
+from evalrun.base.secrets import redact
+
+if TYPE_CHECKING:
+    import asyncio
 
 Message = tuple[Any, ...]
-"""A name, then values of built-in types. Marshal takes no others, so reading one never runs users' code."""
+"""A name, a request's number or None, then values of built-in types."""
 
-LIFELINE_VARIABLE = "EVALRUN_LIFELINE"
-READ_BYTES = 1 << 16
-GREETING = b"\0evalrun\0"
-"""Opens each direction, so that what Python's start-up hooks print is not taken for a message."""
+Handlers = Mapping[str, Callable[..., Any]]
+"""By name. Each returns its reply, or a future or coroutine for it."""
 
-_LENGTH_BYTES = 8
+Reply = TypeVar("Reply", "Future[Any]", "asyncio.Future[Any]")
 
-
-def framed(message: Message) -> bytes:
-    body = marshal.dumps(message)
-    return len(body).to_bytes(_LENGTH_BYTES) + body
+_RETURNED, _RAISED = "<returned>", "<raised>"
+_ERRORS_KEPT: dict[str, type[Exception]] = {"UsageError": UsageError, "StorageError": StorageError}
 
 
-def write_all(descriptor: int, data: bytes) -> None:
-    rest = memoryview(data)
-    while rest:
-        rest = rest[os.write(descriptor, rest) :]
+class RemoteError(TrialError):
+    """The other end's handler raised. UsageError and StorageError arrive as themselves."""
 
 
-def read_batches(descriptor: int) -> Iterator[list[Message]]:
-    """All the messages that have come, each time that some have, until the other end closes."""
-    received, greeted = bytearray(), False
-    while chunk := os.read(descriptor, READ_BYTES):
-        received += chunk
-        if not greeted:
-            if GREETING not in received:
-                continue
-            received, greeted = received.partition(GREETING)[2], True
-        batch = []
-        while len(received) >= (end := _LENGTH_BYTES + int.from_bytes(received[:_LENGTH_BYTES])):
-            batch.append(marshal.loads(received[_LENGTH_BYTES:end]))
-            del received[:end]
-        if batch:
-            yield batch
+class Channel:
+    """One end. Whatever carries the other end's messages hands them to `receive`."""
 
+    def __init__(self, send: Callable[[Message], None], handlers: Handlers | None = None) -> None:
+        self.handlers = handlers or {}
+        self.closed: Exception | None = None
+        """Why no more replies will come."""
+        self._send = send
+        self._numbers = itertools.count()
+        self._awaited: dict[int, Any] = {}
+        self._lock = threading.Lock()
+        self._tasks: set[asyncio.Task[Any]] = set()
 
-class Parent:
-    """Made first of all in the child. It takes standard input and output away from users' code."""
+    @property
+    def is_idle(self) -> bool:
+        """Whether the other end has answered every request, the cancelled ones too."""
+        return not self._awaited
 
-    def __init__(self) -> None:
-        self._incoming, self._outgoing = os.dup(0), os.dup(1)
-        self._sending = threading.Lock()
-        self._nowhere = os.open(os.devnull, os.O_RDWR)
-        os.dup2(self._nowhere, 0)
-        os.dup2(2, 1)
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(line_buffering=True)
-        if sys.platform != "win32":
-            os.register_at_fork(after_in_child=self._disconnect)
-        _hold_lifeline()
-        write_all(self._outgoing, GREETING)
+    def notify(self, name: str, *values: object) -> None:
+        """Expects no reply."""
+        self._send((name, None, *values))
 
-    def send(self, *message: object) -> None:
-        data = framed(message)
-        with self._sending:
-            try:
-                write_all(self._outgoing, data)
-            except OSError:
-                _end_process_group()
+    def request(self, name: str, *values: object) -> Future[Any]:
+        """For any thread."""
+        reply: Future[Any] = Future()
+        return self._request(reply, name, values)
 
-    def batches(self) -> Iterator[list[Message]]:
-        """When the parent has gone, this process ends, with all that it started."""
+    def ask(self, name: str, *values: object) -> "asyncio.Future[Any]":
+        """For the event loop on which `receive` is called."""
+        import asyncio
+
+        reply = asyncio.get_running_loop().create_future()
+        reply.add_done_callback(_mark_seen)
+        return self._request(reply, name, values)
+
+    def receive(self, messages: Iterable[Message]) -> None:
+        for name, number, *values in messages:
+            if name in (_RETURNED, _RAISED):
+                self._settle(name, number, *values)
+            elif number is None:
+                self.handlers[name](*values)
+            else:
+                self._serve(number, name, values)
+
+    def close(self, reason: Exception) -> None:
+        """The open requests raise `reason`, and so do later ones."""
+        with self._lock:
+            self.closed, awaited, self._awaited = reason, self._awaited, {}
+        for reply in awaited.values():
+            if not reply.done():
+                reply.set_exception(reason)
+
+    def _request(self, reply: Reply, name: str, values: tuple[object, ...]) -> Reply:
+        with self._lock:
+            if self.closed:
+                reply.set_exception(self.closed)
+                return reply
+            number = next(self._numbers)
+            self._awaited[number] = reply
+        self._send((name, number, *values))
+        return reply
+
+    def _settle(self, how: str, number: int, value: Any) -> None:
+        reply = self._awaited.pop(number, None)
+        if reply is None or reply.done():
+            return
+        if how == _RETURNED:
+            reply.set_result(value)
+        else:
+            kind, text = value
+            reply.set_exception(_ERRORS_KEPT.get(kind, RemoteError)(text))
+
+    def _serve(self, number: int, name: str, values: list[Any]) -> None:
         try:
-            yield from read_batches(self._incoming)
-        except OSError:
-            _end_process_group()
-        _end_process_group()
+            result = self.handlers[name](*values)
+        except (Exception, SystemExit) as error:
+            self._send_error(number, error)
+            return
+        if isinstance(result, Future):
+            result.add_done_callback(partial(self._reply_from, number))
+        elif isinstance(result, Coroutine):
+            import asyncio
 
-    def _disconnect(self) -> None:
-        """A fork that kept the pipes open would hide this process's death."""
-        self._sending = threading.Lock()
-        for descriptor in (self._incoming, self._outgoing):
-            os.dup2(self._nowhere, descriptor, inheritable=False)
+            task = asyncio.create_task(self._reply_after(number, result))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+        else:
+            self._send((_RETURNED, number, result))
 
-
-def _hold_lifeline() -> None:
-    """Has Linux kill this process group when the parent's end closes, even while no Python code can run."""
-    if sys.platform == "linux" and (named := os.environ.pop(LIFELINE_VARIABLE, None)):
-        import fcntl
-
-        lifeline = int(named)
-        os.set_inheritable(lifeline, False)
+    def _reply_from(self, number: int, done: Future[Any]) -> None:
         try:
-            fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
-            fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-            fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
-        except OSError:
-            pass  # Some sandboxes lack it. The end of the messages then has to do.
+            self._send((_RETURNED, number, done.result()))
+        except Exception as error:
+            self._send_error(number, error)
+
+    async def _reply_after(self, number: int, work: Coroutine[Any, Any, Any]) -> None:
+        try:
+            self._send((_RETURNED, number, await work))
+        except BaseException as error:  # sys.exit() in users' code must not stop the loop, or leave a request open.
+            self._send_error(number, error)
+
+    def _send_error(self, number: int, error: BaseException) -> None:
+        self._send((_RAISED, number, (type(error).__name__, redact(describe(error)))))
 
 
-def _end_process_group() -> None:
-    if sys.platform != "win32":
-        os.killpg(0, signal.SIGKILL)
-    os._exit(1)
+def _mark_seen(reply: "asyncio.Future[Any]") -> None:
+    """Keeps asyncio from logging the failure of a request that nobody waits for any more."""
+    if not reply.cancelled():
+        reply.exception()

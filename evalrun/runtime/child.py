@@ -1,58 +1,91 @@
-"""A Python process that evalrun starts and talks to. Neither it nor its own children outlive evalrun."""
+"""A Python process that evalrun starts, and both ends of the channel to it. Nothing of it outlives evalrun."""
 
 import codecs
 import contextlib
+import io
+import marshal
 import os
 import queue
 import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING, Any
 
+from evalrun.base.errors import TrialError
 from evalrun.base.secrets import redact_diagnostic
-from evalrun.runtime.channel import GREETING, LIFELINE_VARIABLE, READ_BYTES, Message, framed, read_batches, write_all
+from evalrun.runtime.channel import Channel, Handlers, Message
+
+if TYPE_CHECKING:
+    import asyncio
 
 _EXIT_S = 2.0
 _LAST_OUTPUT_S = 0.25
 _LONGEST_LINE = 1 << 20
+_READ_BYTES = 1 << 16
+_LENGTH_BYTES = 8
+_LIFELINE_VARIABLE = "EVALRUN_LIFELINE"
+# It opens each direction, so that what Python's start-up hooks print is not taken for a message.
+_GREETING = b"\0evalrun\0"
 # With -P and this, the child starts on the same evalrun, and no file of the project can stand in for a library.
 _BOOTSTRAP = """\
 import sys
 if {root!r} not in sys.path: sys.path.insert(0, {root!r})
-from evalrun.runtime.channel import Parent
+from evalrun.runtime.child import Parent
 parent = Parent()
 from {module} import serve
 serve(parent)
 """
 
 
-class ChildProcess:
-    """Runs `serve(parent)` of a module. The two callbacks are called on a thread, and `on_exit` last."""
+class ProcessEnded(TrialError):
+    """What a request raises when the process ends before it replies."""
+
+    def __init__(self, exit_code: int) -> None:
+        super().__init__(f"its process ended, with {describe_exit(exit_code)}")
+        self.exit_code = exit_code
+
+
+def describe_exit(code: int) -> str:
+    if code >= 0:
+        return f"exit code {code}"
+    try:
+        return f"signal {signal.Signals(-code).name}"
+    except ValueError:
+        return f"signal {-code}"
+
+
+class ChildProcess(Channel):
+    """Runs `serve(parent)` of a module. Handlers and replies run on `loop`, or else on a thread."""
 
     def __init__(
         self,
         module: str,
-        on_messages: Callable[["ChildProcess", list[Message]], None],
-        on_exit: Callable[["ChildProcess", int], None],
+        handlers: Handlers,
         *,
+        loop: "asyncio.AbstractEventLoop | None" = None,
         environment: Mapping[str, str] = os.environ,
         folder: Path | None = None,
         descriptors: Sequence[int] = (),
     ) -> None:
-        self._on_messages, self._on_exit = on_messages, on_exit
+        super().__init__(self._queue, handlers)
+        self.exit_code: Future[int] = Future()
+        """Set on a thread, after the last message."""
+        self._loop = loop
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
-        self._outbox.put(GREETING)
-        self._closed = self._group_killed = False
+        self._outbox.put(_GREETING)
+        self._muted = self._group_killed = False
         self._lifeline: IO[bytes] | None = None
         with contextlib.ExitStack() as handed_over:
             if sys.platform == "linux":
-                held, ours = os.pipe()
-                handed_over.callback(os.close, held)
+                theirs, ours = os.pipe()
+                handed_over.callback(os.close, theirs)
                 self._lifeline = os.fdopen(ours, "wb")
-                environment, descriptors = {**environment, LIFELINE_VARIABLE: str(held)}, [*descriptors, held]
+                environment = {**environment, _LIFELINE_VARIABLE: str(theirs)}
+                descriptors = [*descriptors, theirs]
             self._process = subprocess.Popen(
                 [sys.executable, "-Pc", _BOOTSTRAP.format(root=str(Path(__file__).parents[2]), module=module)],
                 stdin=subprocess.PIPE,
@@ -69,13 +102,9 @@ class ChildProcess:
         self._printer = _on_thread(self._print, self._process.stderr)
         self._reader = _on_thread(self._read, self._process.stdout)
 
-    def send(self, *message: object) -> None:
-        """Never waits. What is sent while the pipe is being written goes out together."""
-        self._outbox.put(framed(message))
-
     def stop(self) -> None:
-        """Gives it a moment to end as a script does, with its exit hooks."""
-        self.send("stop")
+        """Gives it a moment to end as a script does, with its exit hooks. It must handle "stop"."""
+        self.notify("stop")
         try:
             self._reader.join(_EXIT_S)
         finally:
@@ -83,10 +112,11 @@ class ChildProcess:
 
     def kill(self) -> None:
         self._kill_group()
-        self._process.wait()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(_EXIT_S)
         # A process that left the group may hold the pipe open for ever.
         self._printer.join(_LAST_OUTPUT_S)
-        self._closed = True
+        self._muted = True
 
     def _kill_group(self) -> None:
         if self._group_killed:
@@ -101,41 +131,154 @@ class ChildProcess:
         if self._lifeline:
             self._lifeline.close()
 
+    def _queue(self, message: Message) -> None:
+        """Never waits. What is sent while the pipe is being written goes out together."""
+        self._outbox.put(_framed(message))
+
     def _write(self, pipe: int) -> None:
         with contextlib.suppress(OSError):
             while True:
                 waiting = [self._outbox.get() for _ in range(self._outbox.qsize() or 1)]
                 if None in waiting:
                     return
-                write_all(pipe, b"".join(filter(None, waiting)))
+                _write_all(pipe, b"".join(filter(None, waiting)))
 
     def _read(self, pipe: int) -> None:
         try:
-            for batch in read_batches(pipe):
-                self._on_messages(self, batch)
+            for batch in _read_batches(pipe):
+                _run_on(self._loop, self.receive, batch)
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._process.wait(_EXIT_S)
         finally:
             self._kill_group()
-            self._on_exit(self, self._process.wait())
+            exit_code = self._process.wait()
+            _run_on(self._loop, self.close, ProcessEnded(exit_code))
+            self.exit_code.set_result(exit_code)
 
     def _print(self, pipe: int) -> None:
         """By whole lines, so that a secret is not split between two writes."""
-        decode, held = codecs.getincrementaldecoder("utf-8")("replace").decode, ""
-        while chunk := os.read(pipe, READ_BYTES):
-            held += decode(chunk)
+        decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        held = ""
+        while chunk := os.read(pipe, _READ_BYTES):
+            held += decoder.decode(chunk)
             end = max(held.rfind("\n"), held.rfind("\r")) + 1
-            if len(held) > _LONGEST_LINE:
-                end = end or held.rfind(" ") + 1 or len(held)
+            if not end and len(held) > _LONGEST_LINE:
+                end = held.rfind(" ") + 1 or len(held)
             self._show(held[:end])
             held = held[end:]
-        self._show(held and held + "\n")
+        if held:
+            self._show(held + "\n")
 
     def _show(self, text: str) -> None:
-        if text and not self._closed:
+        if text and not self._muted:
             with contextlib.suppress(OSError, ValueError, AttributeError):
                 sys.stderr.write(redact_diagnostic(text))
                 sys.stderr.flush()
+
+
+class Parent(Channel):
+    """The child's end, made first of all. It takes standard input and output away from users' code."""
+
+    def __init__(self) -> None:
+        super().__init__(self._write)
+        self._incoming, self._outgoing = os.dup(0), os.dup(1)
+        self._writing = threading.Lock()
+        self._nowhere = os.open(os.devnull, os.O_RDWR)
+        os.dup2(self._nowhere, 0)
+        os.dup2(2, 1)
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(line_buffering=True)
+        if sys.platform != "win32":
+            os.register_at_fork(after_in_child=self._disconnect)
+        _hold_lifeline()
+        _write_all(self._outgoing, _GREETING)
+
+    def listen(self, handlers: Handlers, loop: "asyncio.AbstractEventLoop | None" = None) -> None:
+        """Returns at once. Handlers and replies run on `loop`, or else on a thread."""
+        self.handlers = handlers
+        threading.Thread(target=self._read, args=[loop], daemon=True, name="evalrun-listen").start()
+
+    def _read(self, loop: "asyncio.AbstractEventLoop | None") -> None:
+        """When the parent has gone, this process ends, with all that it started."""
+        try:
+            for batch in _read_batches(self._incoming):
+                _run_on(loop, self.receive, batch)
+        finally:
+            _end_process_group()
+
+    def _write(self, message: Message) -> None:
+        data = _framed(message)
+        with self._writing:
+            try:
+                _write_all(self._outgoing, data)
+            except OSError:
+                _end_process_group()
+
+    def _disconnect(self) -> None:
+        """A fork that kept the pipes open would hide this process's death."""
+        self._writing = threading.Lock()
+        for descriptor in (self._incoming, self._outgoing):
+            os.dup2(self._nowhere, descriptor, inheritable=False)
+
+
+def _hold_lifeline() -> None:
+    """Has Linux kill this process group when the parent's end closes, even while no Python code can run."""
+    if sys.platform == "linux" and _LIFELINE_VARIABLE in os.environ:
+        import fcntl
+
+        lifeline = int(os.environ.pop(_LIFELINE_VARIABLE))
+        os.set_inheritable(lifeline, False)
+        # Some sandboxes lack this. The end of the messages then has to do.
+        with contextlib.suppress(OSError):
+            fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
+            fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+            fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+
+
+def _end_process_group() -> None:
+    if sys.platform != "win32":
+        os.killpg(0, signal.SIGKILL)
+    os._exit(1)
+
+
+def _framed(message: Message) -> bytes:
+    """Marshal takes only built-in types, so reading a message never runs users' code."""
+    body = marshal.dumps(message)
+    return len(body).to_bytes(_LENGTH_BYTES) + body
+
+
+def _write_all(descriptor: int, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        rest = rest[os.write(descriptor, rest) :]
+
+
+def _read_batches(descriptor: int) -> Iterator[list[Message]]:
+    """All the messages that have come, each time that some have, until the other end closes."""
+    received, greeted = bytearray(), False
+    while chunk := os.read(descriptor, _READ_BYTES):
+        received += chunk
+        if not greeted:
+            if _GREETING not in received:
+                continue
+            received, greeted = received.partition(_GREETING)[2], True
+        batch = []
+        while True:
+            end = _LENGTH_BYTES + int.from_bytes(received[:_LENGTH_BYTES])
+            if len(received) < end:
+                break
+            batch.append(marshal.loads(received[_LENGTH_BYTES:end]))
+            del received[:end]
+        if batch:
+            yield batch
+
+
+def _run_on(loop: "asyncio.AbstractEventLoop | None", handler: Callable[[Any], None], news: object) -> None:
+    if loop is None:
+        handler(news)
+        return
+    with contextlib.suppress(RuntimeError):  # The loop has closed.
+        loop.call_soon_threadsafe(handler, news)
 
 
 def _on_thread(work: Callable[[int], None], pipe: IO[bytes] | None) -> threading.Thread:
@@ -147,12 +290,3 @@ def _on_thread(work: Callable[[int], None], pipe: IO[bytes] | None) -> threading
     thread = threading.Thread(target=run, daemon=True, name="evalrun-child")
     thread.start()
     return thread
-
-
-def describe_exit(code: int) -> str:
-    if code >= 0:
-        return f"exit code {code}"
-    try:
-        return f"signal {signal.Signals(-code).name}"
-    except ValueError:
-        return f"signal {-code}"

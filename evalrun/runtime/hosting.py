@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from evalrun.runtime.offload import Threads
+from evalrun.runtime.threads import Threads
 
 
 class Closable(Protocol):

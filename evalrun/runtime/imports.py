@@ -1,17 +1,24 @@
 """Imports a project's own code, and takes it out again, so that the next project may use the same names."""
 
+import hashlib
 import importlib
+import importlib.util
+import re
 import sys
 import sysconfig
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from evalrun.base.errors import UsageError, describe
+
+_INSTALLED = {"site-packages", "dist-packages"}
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+_IMPORT_STATEMENT = re.compile(rb"(?:^|[:;])[ \t]*(?:from[ \t]+(\w+)|import[ \t]+([\w., \t]+))", re.MULTILINE)
 
 # sys.path and sys.modules are the process's, so projects that import code take turns.
 _one_project = threading.RLock()
@@ -88,9 +95,9 @@ def _home(module: ModuleType) -> Path | None:
 def _is_own(module: ModuleType) -> bool:
     """Whether it is some project's code, and no part of Python, evalrun or an installed package."""
     home = _home(module)
-    if home is None or module.__name__ in ("evalrun", "__main__") or home.name in ("site-packages", "dist-packages"):
+    if home is None or module.__name__ in ("evalrun", "__main__") or home.name in _INSTALLED:
         return False
-    return not home.is_relative_to(sysconfig.get_path("stdlib"))
+    return not home.is_relative_to(_STANDARD_LIBRARY)
 
 
 def _shadowed_by(folder: Path) -> set[str]:
@@ -102,9 +109,6 @@ def _shadowed_by(folder: Path) -> set[str]:
 
 def _take_out(roots: set[str]) -> dict[str, ModuleType]:
     return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in roots}
-
-
-_INSTALLED = {"site-packages", "dist-packages"}
 
 
 def project_modules(folder: Path) -> set[Path]:
@@ -120,3 +124,45 @@ def project_modules(folder: Path) -> set[Path]:
             if _INSTALLED.isdisjoint(path.relative_to(folder).parts):
                 found.add(path)
     return found
+
+
+def source_digest(module: str, *, loaded_too: bool = False) -> str:
+    """Of the user's own code behind a module: its package, and all that this imports, also inside functions.
+
+    `loaded_too` is for a process that holds nothing else. It also finds what was imported by a computed name.
+    """
+    waiting = {module, *(list(sys.modules) if loaded_too else ())}
+    seen = {"evalrun", "__main__", ""}
+    digests = []
+    while waiting:
+        name = waiting.pop().partition(".")[0]
+        if name in seen:
+            continue
+        seen.add(name)
+        for file in _own_files(name):
+            with suppress(OSError):
+                source = file.read_bytes()
+                digests.append(hashlib.sha256(source).digest())
+                waiting.update(_names_imported(source))
+    return hashlib.sha256(b"".join(sorted(digests))).hexdigest()[:24]
+
+
+def _own_files(name: str) -> list[Path]:
+    """The files of a top-level module or package, unless it is Python's or an installed one. Imports nothing."""
+    try:
+        spec = importlib.util.find_spec(name)
+    except Exception:  # Libraries put objects and finders of their own into the import system.
+        return []
+    if spec is None or not (spec.has_location or spec.submodule_search_locations):
+        return []
+    files: list[Path] = []
+    for location in map(Path, spec.submodule_search_locations or [str(spec.origin)]):
+        if _INSTALLED.isdisjoint(location.parts) and not location.is_relative_to(_STANDARD_LIBRARY):
+            files += location.rglob("*.py") if location.is_dir() else [location]
+    return files
+
+
+def _names_imported(source: bytes) -> Iterator[str]:
+    for origin, names in _IMPORT_STATEMENT.findall(source):
+        for name in (origin or names).decode().split(","):
+            yield name.strip().partition(" ")[0]

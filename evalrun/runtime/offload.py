@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import inspect
-import queue
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
@@ -11,39 +10,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from evalrun.base.errors import TrialError, describe
-
-Work = Callable[[], Any]
-Report = Callable[[Any], None]
-
-_IDLE_S = 60.0
-
-
-class Threads:
-    """Work never waits for a thread. An idle thread is used again, and ends after a minute."""
-
-    def __init__(self) -> None:
-        self._jobs: queue.SimpleQueue[tuple[Work, Report]] = queue.SimpleQueue()
-        self._idle = threading.Semaphore(0)
-
-    def run(self, work: Work, report: Report) -> None:
-        """The thread counts as idle before it reports, so calls made one after another share one thread."""
-        self._jobs.put((work, report))
-        if not self._idle.acquire(blocking=False):
-            threading.Thread(target=self._serve, daemon=True, name="evalrun-call").start()
-
-    def _serve(self) -> None:
-        while True:
-            try:
-                self._do(*self._jobs.get(timeout=_IDLE_S))
-            except queue.Empty:
-                if self._idle.acquire(blocking=False):
-                    return
-
-    def _do(self, work: Work, report: Report) -> None:
-        result = work()
-        self._idle.release()
-        report(result)
-
+from evalrun.runtime.threads import Threads
 
 _BLOCKED_AFTER_S = 0.25
 

@@ -1,35 +1,45 @@
 """A Python function as the system under test."""
 
+import asyncio
+import contextlib
+import os
 import re
 import sys
-from pathlib import Path, PurePosixPath
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any, ClassVar
 
 from evalrun.base.errors import TrialError
 from evalrun.base.jsonio import Json
-from evalrun.base.secrets import redact_diagnostic
+from evalrun.base.schema import Duration
+from evalrun.base.secrets import protect_environment, redact_diagnostic
 from evalrun.contracts.requests import Request
 from evalrun.contracts.services import Services
-from evalrun.contracts.target import Target, TargetContext
+from evalrun.contracts.target import Readiness, Target, TargetContext
+from evalrun.records.cell_config import CellConfig
 from evalrun.replies.reader import ReplyReader
 from evalrun.replies.specs import ReplySpec
-from evalrun.runtime.imports import import_attribute
+from evalrun.runtime import offload
+from evalrun.runtime.hosting import Hosting
+from evalrun.runtime.imports import import_attribute, source_digest
 from evalrun.runtime.log import TrialLog
-from evalrun.targets.calling.call import Outcome, import_function
-from evalrun.targets.calling.contention import Contention
-from evalrun.targets.calling.in_process import InProcess
-from evalrun.targets.calling.process import Launch
-from evalrun.targets.calling.supervisor import Supervisor
+from evalrun.runtime.threads import Threads
+from evalrun.targets.calling.call import Call, Outcome, PackedRequest, file_of, import_function, module_of
+from evalrun.targets.calling.supervisor import Import, Launch, PendingCall, Supervisor
 
 # A function may hand on a service's whole stream as text.
 _SERVER_SENT = re.compile(r"(?:event:.*\n)?data:.*\r?\n\r?\n(?:data|event):")
+_LEAST_OWN_CPU_S = 0.002
+_LEAST_SHARE_OF_OTHERS = 0.4
+_LONGEST_WAIT_S = 60.0
 
 
 class PythonSpec(ReplySpec):
     call: str
     own_process: bool | None = None
+    ready_timeout: Duration = 90_000
 
-    not_identity: ClassVar[set[str]] = {"own_process"}
+    not_identity: ClassVar[set[str]] = {"own_process", "ready_timeout"}
 
 
 class PythonTarget(Target):
@@ -42,7 +52,8 @@ class PythonTarget(Target):
         super().__init__(spec, context)
         hosting = context.services.hosting
         self._reader = ReplyReader(spec, context)
-        self._contention = hosting.keep(f"contention of {spec.call}", lambda: Contention(spec.call, hosting))
+        self._contention = hosting.keep(f"contention of {spec.call}", lambda: _Contention(spec.call, hosting))
+        self._source_digest: str | None = None
         self._caller = self._load()
 
     @classmethod
@@ -50,7 +61,7 @@ class PythonTarget(Target):
         if cls is PythonTarget and spec.own_process is not False:
             _supervisor(spec.call, services).warm_up()
 
-    def _load(self) -> Supervisor | InProcess:
+    def _load(self) -> "Supervisor | _InProcess":
         path, place, services = self.spec.call, f"{self.context.place}.call", self.context.services
         hosting, own_process = services.hosting, self.spec.own_process
         if own_process is None and _shares_module(path, services):
@@ -60,11 +71,18 @@ class PythonTarget(Target):
                 'evalrun\'s process with it. To choose, and end this note, set "ownProcess" to true or false.'
             )
         # Another process has another __main__.
-        if own_process is False or _module_of(path) == "__main__":
-            return InProcess(import_function(path, place, services.folder), None, hosting.threads)
+        if own_process is False or module_of(path) == "__main__":
+            function = import_function(path, place, services.folder)
+            self._source_digest = source_digest(module_of(path))
+            return _InProcess(function, None, hosting.threads)
         supervisor = _supervisor(path, services)
-        hosting.modules.update(map(Path, supervisor.load(path, place)))
+        imported = supervisor.load(Import(path, place, self.spec.ready_timeout / 1000))
+        hosting.modules.update(map(Path, imported.modules))
+        self._source_digest = imported.source_digest
         return supervisor
+
+    def check(self, cell: CellConfig) -> Readiness:
+        return Readiness(identity=self._source_digest)
 
     async def respond(self, request: Request, log: TrialLog) -> Json:
         log.trace.append({"stage": "python", "call": self.spec.call, "input": request.input})
@@ -97,6 +115,85 @@ class PythonTarget(Target):
         return {"reply": returned} if is_bare and self.context.request_kind == "prompt" else returned
 
 
+def function_target(function: Callable[..., Any], loop: asyncio.AbstractEventLoop | None) -> type[Target]:
+    """A type of target whose `call` only names `function`. An async one runs on `loop`, if there is one."""
+
+    class FunctionTarget(PythonTarget):
+        """A function handed to evalrun.run."""
+
+        name = "function"
+
+        def _load(self) -> _InProcess:
+            self._source_digest = source_digest(getattr(function, "__module__", None) or "")
+            return _InProcess(function, loop, self.context.services.hosting.threads)
+
+    return FunctionTarget
+
+
+class _InProcess:
+    """Calls a function that has to stay in evalrun's own process."""
+
+    def __init__(self, function: Callable[..., Any], loop: asyncio.AbstractEventLoop | None, threads: Threads) -> None:
+        """An async function runs on `loop`, or else on the one loop of users' code."""
+        self._function, self._loop, self._threads = function, loop, threads
+
+    async def call(self, name: str, request: Request, log: TrialLog) -> Outcome:
+        packed, pending, engine = PackedRequest.of(request), PendingCall(log), asyncio.get_running_loop()
+
+        def started() -> None:
+            with contextlib.suppress(RuntimeError):
+                engine.call_soon_threadsafe(pending.start)
+
+        call = Call(name, self._function, packed, started)
+        # No new process can be had here, so the wait for a loop that stays blocked needs a limit too.
+        log.set_time_left(pending.limit_s + _LONGEST_WAIT_S)
+        try:
+            result = None if call.is_async else await offload.on_thread(call.on_thread, self._threads)
+            outcome: Outcome = result or await offload.on_loop(call.on_loop(), self._loop)
+        except asyncio.CancelledError:
+            pending.outcome.cancel()
+            call.abandon()
+            raise
+        pending.end(outcome)
+        if outcome.error:
+            protect_environment(os.environ)
+        return outcome
+
+
+class _Contention:
+    """Notices when calls wait for each other's CPU time. It warns at a run's end, if half of them were slowed."""
+
+    def __init__(self, name: str, hosting: Hosting) -> None:
+        self._name, self._warn, self._workers = name, hosting.warn_once, hosting.workers
+        self._calls = self._slowed = 0
+        self._least_share = _LEAST_SHARE_OF_OTHERS * _share_of_a_core()
+
+    def add(self, outcome: Outcome) -> None:
+        self._calls += 1
+        own_cpu_s = outcome.process_cpu_seconds / outcome.calls_at_once
+        others_cpu_s = outcome.process_cpu_seconds - own_cpu_s
+        if own_cpu_s >= _LEAST_OWN_CPU_S and others_cpu_s >= self._least_share * outcome.seconds:
+            self._slowed += 1
+
+    def close(self) -> None:
+        if not self._slowed or self._slowed < self._calls / 2:
+            return
+        remedy = "--concurrency 1, or --scheduler local with --concurrency at the number of cores"
+        if self._workers:
+            remedy = f"--concurrency {self._workers}, which is one call a worker"
+        self._warn(
+            f"calls of {self._name} waited for each other's CPU time, so its latencies are too long. "
+            f"For its real latency, use {remedy}."
+        )
+
+
+def _share_of_a_core() -> float:
+    """What a process can get on this machine. On a busy one it is saturated well before 100%."""
+    if sys.platform == "win32":
+        return 1.0
+    return min(1.0, (os.cpu_count() or 1) / (os.getloadavg()[0] + 1))
+
+
 def _supervisor(path: str, services: Services) -> Supervisor:
     hosting = services.hosting
 
@@ -106,24 +203,16 @@ def _supervisor(path: str, services: Services) -> Supervisor:
         return Supervisor(launch, hosting.warn_once, forgives_kills=hosting.workers is not None)
 
     # v1/app.py and v2/app.py are both the module "app", so each folder of files has a process.
-    return hosting.keep(f"python in {_file_of(path).parent}", make)
+    return hosting.keep(f"python in {file_of(path).parent}", make)
 
 
 def _shares_module(path: str, services: Services) -> bool:
     """Whether an oracle, stage or builder has the target's module, and so may count on sharing its state."""
-    module = _module_of(path)
-    if module in map(_module_of, services.builders.values()):
+    module = module_of(path)
+    if module in map(module_of, services.builders.values()):
         return True
     if module not in sys.modules:
         return False
     plugins = (import_attribute(plugin, "plugins", services.folder) for plugin in services.hosting.plugins)
     # A @metric function is handed all that it may read.
     return not all(hasattr(plugin, "plugin") for plugin in plugins)
-
-
-def _file_of(path: str) -> PurePosixPath:
-    return PurePosixPath(path.rpartition(":")[0].replace("\\", "/"))
-
-
-def _module_of(path: str) -> str:
-    return _file_of(path).name.removesuffix(".py")

@@ -1,6 +1,6 @@
 import asyncio
 
-from evalrun.engine.workers.batches import Batches
+from evalrun.engine.workers.cluster import Batches
 
 
 def run_twice(seconds_a_trial, orders):

@@ -4,31 +4,55 @@ import asyncio
 import itertools
 import logging
 import math
+import threading
 import time
 import uuid
 import warnings
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from concurrent.futures import Future
 from contextlib import asynccontextmanager, suppress
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
 
 import distributed
 
 from evalrun.base.errors import UsageError, describe
+from evalrun.base.jsonio import decode, encode
 from evalrun.engine.services import RunServices
 from evalrun.engine.session import SuiteSession
 from evalrun.engine.signatures import RegistryFactory, RunTrial
 from evalrun.engine.trials import blank_trial
-from evalrun.engine.workers import dask_worker
-from evalrun.engine.workers.batches import Batches
-from evalrun.engine.workers.job import collect_sources, encode_job, encode_suite
-from evalrun.engine.workers.worker import answer_worker, encode_order
+from evalrun.engine.workers.worker import (
+    Done,
+    Worker,
+    collect_sources,
+    encode_job,
+    encode_order,
+    encode_suite,
+    engine_handlers,
+)
 from evalrun.records.suite import Case, Cell
 from evalrun.records.trial import Trial
+from evalrun.runtime.channel import Channel, Message
 
 _CONNECT_S = 4.0
 _FIRST_WORKER_S = 10.0
 _WITHOUT_WORKERS_S = 20.0
 _CLOSE_S = 10.0
+_BATCH_S = 0.2
+_FORGOTTEN_AFTER_S = 600.0
+
+Result = TypeVar("Result")
+Send = Callable[[list[bytes]], Awaitable[tuple[list[Done], float]]]
+"""Runs a batch. Returns its trials, and about how many seconds one takes."""
+
+
+class _SuiteJob(NamedTuple):
+    """What a worker needs before its first trial of a suite."""
+
+    job: bytes
+    suite: bytes
+    build_registry: RegistryFactory
 
 
 class ClusterExecutor:
@@ -44,6 +68,7 @@ class ClusterExecutor:
         self._lost: str | None = None
         self._pending: set[Any] = set()
         self._chores: set[asyncio.Task[None]] = set()
+        self._channels: dict[str, Channel] = {}
 
     async def start(self) -> None:
         # Dask logs tracebacks for faults that become error trials or a plain message here.
@@ -70,21 +95,22 @@ class ClusterExecutor:
         self._job = encode_job(self._services, len(threads), collect_sources(self._services))
         # Planning imported the Python targets to check them, and that process is of no more use.
         self._services.hosting.close()
-        self._client.subscribe_topic(self._run, lambda event: self._in_background(self._answer(*event[1])))
+        self._client.subscribe_topic(self._run, lambda event: self._receive(*event[1]))
         self._in_background(self._watch())
 
     async def stop(self) -> None:
         for chore in self._chores:
             chore.cancel()
         if self._job and not self._lost:
-            for note in itertools.chain(*await self._on_every_worker(dask_worker.close_run)):
+            for note in itertools.chain(*await self._on_every_worker(_close_run)):
                 self._services.hosting.warn_once(note)
         if self._client:
             with suppress(Exception):
                 await asyncio.wait_for(self._client.close(), _CLOSE_S)
 
     def _in_background(self, work: Any) -> None:
-        self._chores.add(chore := asyncio.create_task(work))
+        chore = asyncio.create_task(work)
+        self._chores.add(chore)
         chore.add_done_callback(self._chores.discard)
 
     async def _watch(self) -> None:
@@ -102,10 +128,10 @@ class ClusterExecutor:
     @asynccontextmanager
     async def open(self, session: SuiteSession, spend: Callable[[float], None]) -> AsyncIterator[RunTrial]:
         number = next(self._suite_numbers)
-        briefing = dask_worker.Briefing(self._job, encode_suite(session.suite), self._build_registry)
+        suite_job = _SuiteJob(self._job, encode_suite(session.suite), self._build_registry)
 
         async def send(orders: list[bytes]) -> Any:
-            return await self._submit(number, None, orders) or await self._submit(number, briefing, orders)
+            return await self._submit(number, None, orders) or await self._submit(number, suite_job, orders)
 
         batches = Batches(send, lambda: math.ceil(self._services.options.concurrency / self._threads))
 
@@ -122,7 +148,7 @@ class ClusterExecutor:
             yield run_trial
         finally:
             batches.cancel()
-            await self._on_every_worker(dask_worker.close_suite, number)
+            await self._on_every_worker(_close_suite, number)
 
     async def _on_every_worker(self, task: Callable[..., object], *arguments: object) -> list[Any]:
         with suppress(Exception):
@@ -130,12 +156,13 @@ class ClusterExecutor:
             return list(results.values())
         return []
 
-    async def _submit(self, suite_number: int, briefing: dask_worker.Briefing | None, orders: list[bytes]) -> Any:
+    async def _submit(self, suite_number: int, suite_job: _SuiteJob | None, orders: list[bytes]) -> Any:
         """Dask runs a task again when its worker dies, and one result comes back either way."""
         if self._lost:
             raise ConnectionError(self._lost)
-        future = self._client.submit(dask_worker.run_batch, self._run, suite_number, briefing, orders, pure=False)
-        self._pending.add(waiting := asyncio.ensure_future(future.result()))
+        future = self._client.submit(_run_batch, self._run, suite_number, suite_job, orders, pure=False)
+        waiting = asyncio.ensure_future(future.result())
+        self._pending.add(waiting)
         try:
             await asyncio.wait([waiting])
             if waiting.cancelled():
@@ -146,7 +173,160 @@ class ClusterExecutor:
             waiting.cancel()
             future.release()
 
-    async def _answer(self, address: str, ticket: int, question: str) -> None:
-        answer = await answer_worker(self._services, question.encode())
-        with suppress(OSError):
-            await self._client.run(dask_worker.deliver, self._run, ticket, answer, workers=[address], on_error="ignore")
+    def _receive(self, address: str, message: str) -> None:
+        """A worker's requests come as Dask events, and their replies go back as calls."""
+
+        async def deliver(reply: Message) -> None:
+            with suppress(OSError):
+                await self._client.run(_deliver, self._run, encode(reply), workers=[address], on_error="ignore")
+
+        if address not in self._channels:
+            handlers = engine_handlers(self._services)
+            self._channels[address] = Channel(lambda reply: self._in_background(deliver(reply)), handlers)
+        self._channels[address].receive([decode(message)])
+
+
+class _Order(NamedTuple):
+    encoded: bytes
+    done: asyncio.Future[Done]
+
+
+class Batches:
+    """Gathers quick trials, since each task costs a Dask scheduler some milliseconds.
+
+    A batch is a fifth of a second's work at most, and never so large that a thread would stand idle.
+    """
+
+    def __init__(self, send: Send, trials_a_thread: Callable[[], int]) -> None:
+        self._send, self._trials_a_thread = send, trials_a_thread
+        self._trial_s = math.inf
+        self._waiting: list[_Order] = []
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    async def run(self, encoded: bytes) -> Done:
+        if not self._waiting:
+            self._start(self._send_waiting())
+        order = _Order(encoded, asyncio.get_running_loop().create_future())
+        self._waiting.append(order)
+        return await order.done
+
+    def cancel(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+
+    def _start(self, work: Awaitable[None]) -> None:
+        task = asyncio.ensure_future(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _send_waiting(self) -> None:
+        # The trials that follow those of one batch are handed out over a few turns of the loop.
+        await asyncio.sleep(0)
+        waiting, self._waiting = self._waiting, []
+        size = max(1, min(self._trials_a_thread(), int(_BATCH_S / self._trial_s)))
+        for start in range(0, len(waiting), size):
+            self._start(self._run_batch(waiting[start : start + size]))
+
+    async def _run_batch(self, orders: list[_Order]) -> None:
+        try:
+            results, seconds = await self._send([order.encoded for order in orders])
+        except Exception as error:
+            if len(orders) > 1:
+                # One of them may be what ends the workers, and should not take the others with it.
+                await asyncio.gather(*(self._run_batch([order]) for order in orders))
+            elif not orders[0].done.done():
+                orders[0].done.set_exception(error)
+            return
+        self._trial_s = max(seconds, 1e-6)
+        for order, result in zip(orders, results, strict=True):
+            if not order.done.done():
+                order.done.set_result(result)
+
+
+# What follows runs on the Dask workers.
+
+
+class _OpenRun:
+    """A run, as a Dask worker keeps it between batches."""
+
+    def __init__(self, worker: Worker) -> None:
+        self.worker = worker
+        self.batches = 0
+        self.expiry: asyncio.TimerHandle | None = None
+
+
+_open_runs: dict[str, _OpenRun] = {}
+_starting = threading.Lock()
+
+
+@cache
+def _loop() -> asyncio.AbstractEventLoop:
+    """Not the worker's own loop, whose heartbeat a heavy trial would stop. `_open_runs` changes only on this one."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True, name="evalrun-trials").start()
+    return loop
+
+
+def _on_loop(work: Coroutine[Any, Any, Result]) -> Future[Result]:
+    with _starting:
+        return asyncio.run_coroutine_threadsafe(work, _loop())
+
+
+def _run_batch(
+    run: str, suite_number: int, suite_job: _SuiteJob | None, orders: list[bytes]
+) -> tuple[list[Done], float] | None:
+    """The trials, run one after another, and the seconds that the last took. None asks for `suite_job`."""
+    return _on_loop(_run_trials(distributed.get_worker(), run, suite_number, suite_job, orders)).result()
+
+
+async def _run_trials(
+    host: Any, run: str, suite_number: int, suite_job: _SuiteJob | None, orders: list[bytes]
+) -> tuple[list[Done], float] | None:
+    def send(message: Message) -> None:
+        host.log_event(run, [host.address, encode(message).decode()])
+
+    if run not in _open_runs or suite_number not in _open_runs[run].worker.suites:
+        if suite_job is None:
+            return None
+        if run not in _open_runs:
+            _open_runs[run] = _OpenRun(
+                Worker(suite_job.job, suite_job.build_registry, Channel(send), host.state.nthreads)
+            )
+        _open_runs[run].worker.open_suite(suite_number, suite_job.suite)
+    open_run, done, started = _open_runs[run], [], time.monotonic()
+    open_run.batches += 1
+    try:
+        for order in orders:
+            started = time.monotonic()
+            done.append(await open_run.worker.run(suite_number, order))
+    finally:
+        open_run.batches -= 1
+        if open_run.expiry:
+            open_run.expiry.cancel()
+        open_run.expiry = _loop().call_later(_FORGOTTEN_AFTER_S, _forget, run)
+    return done, time.monotonic() - started
+
+
+def _forget(run: str) -> None:
+    """An engine that was killed never says that its run is over."""
+    if run in _open_runs and not _open_runs[run].batches:
+        _on_loop(_drop_run(run))
+
+
+def _deliver(run: str, reply: bytes) -> None:
+    if open_run := _open_runs.get(run):
+        _loop().call_soon_threadsafe(open_run.worker.channel.receive, [decode(reply)])
+
+
+async def _close_suite(run: str, number: int) -> None:
+    if open_run := _open_runs.get(run):
+        await asyncio.wrap_future(_on_loop(open_run.worker.close_suite(number)))
+
+
+async def _close_run(run: str) -> list[str]:
+    return await asyncio.wrap_future(_on_loop(_drop_run(run)))
+
+
+async def _drop_run(run: str) -> list[str]:
+    open_run = _open_runs.pop(run, None)
+    return await open_run.worker.close() if open_run else []

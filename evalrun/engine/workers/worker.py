@@ -1,27 +1,83 @@
-"""A worker's part of a run, whether it belongs to the pool or to a Dask cluster."""
+"""A worker's part of a run, in the pool or on a Dask cluster, and what the engine sends it."""
 
 import asyncio
-import itertools
+import importlib
+import sys
+import tempfile
 from collections.abc import Callable
 from contextlib import AsyncExitStack
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
-from evalrun.base.errors import StorageError, TrialError
-from evalrun.base.jsonio import decode, encode
+from evalrun.base.errors import TrialError
+from evalrun.base.jsonio import Json, Record, decode, digest, encode
 from evalrun.base.secrets import Variables, redact
 from evalrun.base.version import VERSION
+from evalrun.engine.options import RunOptions
 from evalrun.engine.services import RunServices
 from evalrun.engine.session import SuiteSession
 from evalrun.engine.signatures import RegistryFactory
-from evalrun.engine.workers.job import Job, install_sources
 from evalrun.loading.settings import Settings, SettingsSpec
 from evalrun.records.suite import Case, Cell, Suite
 from evalrun.records.trial import Trial
+from evalrun.runtime.channel import Channel, Handlers
+from evalrun.runtime.imports import project_modules
 from evalrun.store.records import decode_trial, encode_trial
 
 _decode_order = msgspec.json.Decoder(tuple[str, Case, int]).decode
+_installed: dict[str, tuple[str, Path]] = {}
+"""On a worker, by the engine's folder: a digest of the code last sent, and where it is."""
+
+
+class Job(Record):
+    """All that a worker with no shared disk needs, and that is the same for all of a run's suites."""
+
+    version: str
+    options: RunOptions
+    workers: int
+    settings: Json
+    settings_name: str
+    folder: str
+    dotenv: dict[str, str]
+    variables: dict[str, str]
+    files: dict[str, str]
+    sources: dict[str, bytes]
+
+
+def encode_job(services: RunServices, workers: int, sources: dict[str, bytes]) -> bytes:
+    settings = services.settings
+    job = Job(
+        version=VERSION,
+        options=services.options,
+        workers=workers,
+        settings=settings.spec.as_json(),
+        settings_name=settings.name,
+        folder=str(settings.folder),
+        dotenv=settings.dotenv,
+        variables=services.variables.used,
+        files=services.files,
+        sources=sources,
+    )
+    return encode(job)
+
+
+def encode_suite(suite: Suite) -> bytes:
+    """Without its cases: each travels with its trial."""
+    return encode(replace(suite, cases=[]))
+
+
+def collect_sources(services: RunServices) -> dict[str, bytes]:
+    """The Python files of the project's modules that the run has imported, by relative path."""
+    folder = services.folder
+    files: set[Path] = set()
+    for module in project_modules(folder) | services.hosting.modules:
+        files.update(module.rglob("*.py") if module.is_dir() else ())
+        # A function may import its neighbours only when it is called.
+        files.update(module.parent.glob("*.py"), folder.glob("*.py"))
+    return {file.relative_to(folder).as_posix(): file.read_bytes() for file in sorted(files)}
 
 
 def encode_order(cell: Cell, case: Case, repeat: int) -> bytes:
@@ -42,48 +98,74 @@ class Done(NamedTuple):
         return decode_trial(self.record)
 
 
-class Engine:
-    """The engine's pacer and reply cache, as a worker reaches them."""
+def engine_handlers(services: RunServices) -> Handlers:
+    """What a worker may ask of the engine, which keeps the pace and the reply cache for all of them."""
+    handlers: dict[str, Callable[..., Any]] = {"reserve": services.pacer.reserve}
+    if services.caching.cache:
+        handlers.update(get=services.caching.cache.get, put=services.caching.cache.put)
+    return handlers
 
-    def __init__(self, send: Callable[[int, bytes], None]) -> None:
-        self._send = send
-        self._tickets = itertools.count()
-        self._answers: dict[int, asyncio.Future[Any]] = {}
 
-    async def _ask(self, method: str, *arguments: object) -> Any:
-        answer = self._answers[ticket := next(self._tickets)] = asyncio.get_running_loop().create_future()
-        try:
-            self._send(ticket, encode([method, arguments]))
-            result, problem = await answer
-        finally:
-            del self._answers[ticket]
-        if problem:
-            raise StorageError(problem)
-        return result
+class _Engine:
+    """The worker's end of `engine_handlers`."""
 
-    def deliver(self, ticket: int, answer: bytes) -> None:
-        if (waiting := self._answers.get(ticket)) and not waiting.done():
-            waiting.set_result(decode(answer))
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
 
     async def reserve(self, name: str, interval_s: float) -> float:
-        return float(await self._ask("reserve", name, interval_s))
+        return float(await self._channel.ask("reserve", name, interval_s))
 
     async def get(self, key: str) -> tuple[Any, float] | None:
-        found = await self._ask("get", key)
+        found = await self._channel.ask("get", key)
         return found and (found[0], found[1])
 
     async def put(self, key: str, body: Any, seconds: float) -> None:
-        await self._ask("put", key, body, seconds)
+        await self._channel.ask("put", key, body, seconds)
 
 
-async def answer_worker(services: RunServices, question: bytes) -> bytes:
-    """The engine's end of `Engine`."""
-    method, arguments = decode(question)
-    served = services.pacer if method == "reserve" else services.caching.cache
-    try:
-        return encode([await getattr(served, method)(*arguments), None])
-    except StorageError as error:
-        return encode([None, str(error)])
+class Worker:
+    def __init__(self, encoded_job: bytes, build_registry: RegistryFactory, channel: Channel, concurrency: int) -> None:
+        """`concurrency` is the most trials that this worker can be given at once."""
+        version = decode(encoded_job)["version"]
+        if version != VERSION:
+            raise TrialError(f"the worker has evalrun {VERSION}, and the engine {version}. Install the same on both.")
+        job = msgspec.json.decode(encoded_job, type=Job)
+        job.options.concurrency = min(concurrency, job.options.concurrency)
+        spec = SettingsSpec.model_validate(job.settings)
+        settings = Settings(spec, job.settings_name, _install_sources(job), dotenv=job.dotenv)
+        self.channel = channel
+        self.suites: dict[int, _OpenSuite] = {}
+        self._notes: list[str] = []
+        self._services = services = RunServices(settings, build_registry(settings), job.options, self._notes.append)
+        services.variables = Variables(job.variables)
+        services.files = job.files
+        services.pacer = engine = _Engine(channel)
+        services.hosting.workers = job.workers
+        services.use_cache(engine)
+        services.warm_up()
+
+    def open_suite(self, number: int, encoded: bytes) -> None:
+        self.suites[number] = _OpenSuite(msgspec.json.decode(encoded, type=Suite), self._services)
+
+    async def run(self, suite_number: int, order: bytes) -> Done:
+        suite = self.suites[suite_number]
+        return Done(await suite.run(*_decode_order(order)), suite.take_setup_cost(), self._take_notes())
+
+    async def close_suite(self, number: int) -> None:
+        if suite := self.suites.pop(number, None):
+            await suite.close()
+
+    async def close(self) -> list[str]:
+        """Returns its last notes."""
+        for number in list(self.suites):
+            await self.close_suite(number)
+        await self._services.close()
+        return self._take_notes()
+
+    def _take_notes(self) -> list[str]:
+        notes = [redact(note) for note in self._notes]
+        del self._notes[: len(notes)]
+        return notes
 
 
 class _OpenSuite:
@@ -119,42 +201,27 @@ class _OpenSuite:
         await self._stack.aclose()
 
 
-class Worker:
-    def __init__(self, encoded_job: bytes, build_registry: RegistryFactory, engine: Engine, concurrency: int) -> None:
-        """`concurrency` is the most trials that this worker can be given at once."""
-        version = decode(encoded_job)["version"]
-        if version != VERSION:
-            raise TrialError(f"the worker has evalrun {VERSION}, and the engine {version}. Install the same on both.")
-        job = msgspec.json.decode(encoded_job, type=Job)
-        job.options.concurrency = min(concurrency, job.options.concurrency)
-        spec = SettingsSpec.model_validate(job.settings)
-        settings = Settings(spec, job.settings_name, install_sources(job), dotenv=job.dotenv)
-        self.engine = engine
-        self.suites: dict[int, _OpenSuite] = {}
-        self._notes: list[str] = []
-        self._services = services = RunServices(settings, build_registry(settings), job.options, self._notes.append)
-        services.variables, services.files, services.pacer = Variables(job.variables), job.files, engine
-        services.hosting.workers = job.workers
-        services.use_cache(engine)
-        services.warm_up()
-
-    def open_suite(self, number: int, encoded: bytes) -> None:
-        self.suites[number] = _OpenSuite(msgspec.json.decode(encoded, type=Suite), self._services)
-
-    async def run(self, suite_number: int, order: bytes) -> Done:
-        suite = self.suites[suite_number]
-        return Done(await suite.run(*_decode_order(order)), suite.take_setup_cost(), self._take_notes())
-
-    async def close_suite(self, number: int) -> None:
-        if suite := self.suites.pop(number, None):
-            await suite.close()
-
-    async def close(self) -> list[str]:
-        """Returns its last notes."""
-        for number in list(self.suites):
-            await self.close_suite(number)
-        await self._services.close()
-        return self._take_notes()
-
-    def _take_notes(self) -> list[str]:
-        return [redact(self._notes.pop(0)) for _ in range(len(self._notes))]
+def _install_sources(job: Job) -> Path:
+    """Returns the folder to import from. Modules of an earlier run are forgotten once their code has changed."""
+    version = digest(job.sources)
+    known, folder = _installed.get(job.folder, ("", Path(job.folder)))
+    if known == version or not job.sources:
+        return folder
+    # The original folder is better when the worker can see it: data files may stand beside the code.
+    folder = Path(job.folder)
+    if not all(
+        (folder / name).is_file() and (folder / name).read_bytes() == code for name, code in job.sources.items()
+    ):
+        folder = Path(tempfile.mkdtemp(prefix="evalrun-"))
+        for name, code in job.sources.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(code)
+    roots = {name.partition("/")[0].removesuffix(".py") for name in job.sources}
+    roots |= {module.stem for _, earlier in _installed.values() for module in project_modules(earlier)}
+    for name in [name for name in sys.modules if name.partition(".")[0] in roots]:
+        del sys.modules[name]
+    sys.path.insert(0, str(folder))
+    importlib.invalidate_caches()
+    _installed.clear()
+    _installed[job.folder] = (version, folder)
+    return folder

@@ -9,7 +9,7 @@ import threading
 import time
 import traceback
 from collections.abc import AsyncIterable, Callable, Iterator
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from evalrun.base.errors import UsageError, describe
@@ -27,11 +27,26 @@ _LONGEST_ERROR = 100_000
 _running: set["Call"] = set()
 
 
+class Imported(NamedTuple):
+    modules: list[str]
+    """The project's modules and packages that are now loaded."""
+    source_digest: str
+
+
 def import_function(path: str, place: str, folder: Path) -> Callable[..., Any]:
     function: Callable[..., Any] = import_attribute(path, place, folder)
     if not callable(function):
         raise UsageError(f'{place}: "{path}" is not a function. Name one that takes the request.')
     return function
+
+
+def module_of(path: str) -> str:
+    """`app` for "app:answer", and for "src/app.py:answer"."""
+    return file_of(path).name.removesuffix(".py")
+
+
+def file_of(path: str) -> PurePosixPath:
+    return PurePosixPath(path.rpartition(":")[0].replace("\\", "/"))
 
 
 class PackedRequest(NamedTuple):

@@ -9,16 +9,17 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from evalrun.base.errors import UsageError, describe
 from evalrun.base.secrets import credentials_in
-from evalrun.runtime.channel import Parent
-from evalrun.runtime.imports import project_modules
-from evalrun.runtime.offload import Report, Threads, Work
-from evalrun.targets.calling.call import Call, Outcome, PackedRequest, import_function
+from evalrun.runtime.child import Parent
+from evalrun.runtime.imports import project_modules, source_digest
+from evalrun.runtime.threads import Report, Threads, Work
+from evalrun.targets.calling.call import Call, Outcome, PackedRequest, import_function, module_of
 
 if TYPE_CHECKING:
     import asyncio
@@ -91,7 +92,7 @@ def _script_loop() -> "asyncio.AbstractEventLoop":
 
 
 class Server:
-    """Each `on_` method handles the message of that name."""
+    """Handles the messages of the supervisor, on the thread that listens."""
 
     def __init__(self, parent: Parent) -> None:
         self.main = MainThread()
@@ -99,40 +100,35 @@ class Server:
         self._functions: dict[str, Callable[..., Any]] = {}
         self._calls: dict[int, Call] = {}
         self._story: str | None = None
-        self._masked = threading.Semaphore(0)
 
-    def listen(self) -> None:
-        for batch in self._parent.batches():
-            for name, *values in batch:
-                getattr(self, f"on_{name}")(*values)
-
-    def on_start(self, search_path: list[str], concurrency: int, crash_report: int | None) -> None:
+    def start(self, search_path: list[str], concurrency: int, crash_report: int | None) -> None:
         sys.path[:] = search_path
         if concurrency > 1:
             self.main.threads = Threads()
         if crash_report is not None:
             _report_crashes(crash_report)
-        _report_new_credentials(self._parent, self._masked)
+        _report_new_credentials(self._parent)
 
-    def on_masked(self) -> None:
-        self._masked.release()
+    def load(self, path: str, place: str, folder: str) -> Future[tuple[Any, ...]]:
+        reply: Future[tuple[Any, ...]] = Future()
+        self.main.run(partial(self._import, path, place, Path(folder), reply))
+        return reply
 
-    def on_import(self, path: str, place: str, folder: str) -> None:
-        self.main.run(partial(self._import, path, place, Path(folder)))
-
-    def on_story(self, story: str | None) -> None:
+    def set_story(self, story: str | None) -> None:
         self._story = story
 
-    def on_call(self, number: int, path: str, pickled: bytes) -> None:
+    def call(self, number: int, path: str, pickled: bytes) -> Future[tuple[Any, ...]]:
+        reply: Future[tuple[Any, ...]] = Future()
+
         def started() -> None:
-            self._parent.send("started", number, threading.get_ident())
+            self._parent.notify("started", number, threading.get_ident())
 
         def go_on(outcome: Outcome | None) -> None:
             if outcome is None:
                 self.main.run_async(on_loop())
             else:
                 del self._calls[number]
-                self._parent.send("ended", number, tuple(outcome))
+                reply.set_result(tuple(outcome))
 
         async def on_loop() -> None:
             go_on(await call.on_loop())
@@ -142,24 +138,26 @@ class Server:
             self.main.run_async(on_loop())
         else:
             self.main.run_plain(call.on_thread, go_on)
+        return reply
 
-    def on_abandon(self, number: int) -> None:
+    def abandon(self, number: int) -> None:
         if call := self._calls.get(number):
             call.abandon()
 
-    def on_stop(self) -> None:
+    def stop(self) -> None:
         self.main.run(None)
 
-    def _import(self, path: str, place: str, folder: Path) -> None:
+    def _import(self, path: str, place: str, folder: Path, reply: Future[tuple[Any, ...]]) -> None:
         sys.argv = [path.rpartition(":")[0]]
         try:
             self._functions[path] = import_function(path, place, folder)
         except UsageError as error:
-            self._parent.send("imported", str(error), [])
+            reply.set_exception(error)
         except BaseException as error:
-            self._parent.send("imported", f'{place}: cannot import "{path}" ({describe(error)}).', [])
+            reply.set_exception(UsageError(f'{place}: cannot import "{path}" ({describe(error)}).'))
         else:
-            self._parent.send("imported", None, [str(module) for module in project_modules(folder)])
+            modules = [str(module) for module in project_modules(folder)]
+            reply.set_result((modules, source_digest(module_of(path), loaded_too=True)))
 
 
 def _report_crashes(report: int) -> None:
@@ -177,7 +175,7 @@ def _report_crashes(report: int) -> None:
     os.register_at_fork(after_in_child=faulthandler.disable)
 
 
-def _report_new_credentials(parent: Parent, masked: threading.Semaphore) -> None:
+def _report_new_credentials(parent: Parent) -> None:
     """A key that the module loads by itself, from a vault or a file, is masked before it can be printed."""
     set_variable, own_id = os.putenv, os.getpid()
 
@@ -185,8 +183,8 @@ def _report_new_credentials(parent: Parent, masked: threading.Semaphore) -> None
         set_variable(name, value)
         variable = os.fsdecode(name), os.fsdecode(value)
         if os.getpid() == own_id and credentials_in(*variable):
-            parent.send("variable", *variable)
-            masked.acquire(timeout=_MASKING_S)
+            with contextlib.suppress(TimeoutError):
+                parent.request("mask", *variable).result(_MASKING_S)
 
     os.putenv = putenv
 
@@ -209,6 +207,7 @@ def _hurry_exit() -> None:
 
 def serve(parent: Parent) -> None:
     server = Server(parent)
-    threading.Thread(target=server.listen, daemon=True, name="evalrun-listen").start()
+    handlers = server.start, server.load, server.set_story, server.call, server.abandon, server.stop
+    parent.listen({handler.__name__: handler for handler in handlers})
     server.main.serve()
     _hurry_exit()
