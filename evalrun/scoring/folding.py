@@ -4,7 +4,7 @@ import unicodedata
 from functools import cached_property
 
 from evalrun.scoring.numbers import Numbers
-from evalrun.scoring.patterns import unicode_pattern
+from evalrun.scoring.patterns import pattern, unicode_pattern
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}ー々"
 _INVISIBLE = unicode_pattern(r"[\p{Cf}\p{Default_Ignorable_Code_Point}]+")
@@ -26,6 +26,8 @@ _EMPHASIS = unicode_pattern(
     r"|(?<![A-Za-z\d_])(?P<low>_{1,3})(?P<text>[^\s_](?:[^_]{0,500}[^\s_])?)(?P=low)(?![A-Za-z\d_])"
     r"|~~(?P<text>[^~]{1,500})~~|`(?P<text>[^`]{1,500})`"
 )
+# LaTeX writes 7,250 as 7{,}250 or 7,\!250, and a narrow space as 7\,250.
+_LATEX_SEPARATOR = pattern(r"(?<=\d)(?:\{([,.])\}(?:\\!)?|(,)\\!|\\[,;: ]|\{\\,\})(?=\d)")
 # A pass removes one layer, so without a limit a run of backticks would take quadratic time.
 _DEEPEST_EMPHASIS = 6
 
@@ -54,6 +56,8 @@ def fold(written: str) -> Folded:
         text, removed = _EMPHASIS.subn(r"\g<text>", text)
         if not removed:
             break
+    if "{" in text or "\\" in text:
+        text = _LATEX_SEPARATOR.sub(lambda separator: separator[1] or separator[2] or " ", text)
     text = " ".join(text.replace('"', "'").split())
     if not is_ascii and has_unspaced(text):
         text = _SPACE_BESIDE_UNSPACED.sub("", text)
@@ -67,8 +71,10 @@ def has_unspaced(text: str) -> bool:
     return _ANY_UNSPACED.search(text) is not None
 
 
-def count_unspaced(text: str) -> int:
-    return len(_ANY_UNSPACED.findall(text))
+def count_words(text: str) -> int:
+    """In a script with no spaces, two characters count as one."""
+    unspaced = 0 if text.isascii() else len(_ANY_UNSPACED.findall(text))
+    return len(text.split()) + unspaced // 2
 
 
 def _plain_letters(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Finds the numbers in a folded text, and reads their values. docs/terms.md states the rules."""
+"""Finds the numbers in a folded text, and reads their values. docs/checks.md states the rules."""
 
 import re
 from bisect import bisect_right

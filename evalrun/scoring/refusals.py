@@ -103,7 +103,7 @@ def declining_clauses(text: Folded) -> Iterator[Declining]:
             searched = cue.end() + _REACH - _LONGEST_CUE
 
 
-def refusal_in(answer: str, phrases: Sequence[str] = ()) -> str | None:
+def refusal_in(answer: str, phrases: Sequence[str] = (), question: str = "") -> str | None:
     """The words by which the answer declines. The user's own `phrases` count wherever they stand."""
     if phrases and (phrase := find(phrases, [fold(answer)])):
         return phrase

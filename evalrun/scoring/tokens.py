@@ -9,7 +9,8 @@ import Stemmer
 from evalrun.scoring.folding import UNSPACED, Folded
 from evalrun.scoring.numbers import CURRENCY_SIGNS, Number
 from evalrun.scoring.patterns import pattern, unicode_pattern
-from evalrun.scoring.vocabulary import FUNCTION_WORDS, SAME_WORDS
+from evalrun.scoring.reference.units import CARDINALS
+from evalrun.scoring.vocabulary import DISCOURSE_WORDS, FUNCTION_WORDS, SAME_WORDS
 
 # A full stop after an initial or a title ends nothing.
 _PUNCTUATION = rf"[,;:!?()/%&°{CURRENCY_SIGNS}]|-(?= )|\.(?<!\b[a-z]\.)(?<!\b[dm]r\.)(?<!\bst\.)"
@@ -18,6 +19,8 @@ _TOKEN = unicode_pattern(
     rf"(?V1)[\p{{L}}--[{UNSPACED}]][[\p{{L}}\p{{M}}]--[{UNSPACED}]]*(?:'t\b|\+\+|#)?|[{UNSPACED}]|{_PUNCTUATION}|[。、،؟½¼¾]"
 )
 _LIST_NUMBER = pattern(r"(?<!\S)(\d\d?)[.)] ")
+_SENTENCE_BREAK = pattern(r"(?<=[.!?؟])(?<!\b[A-Z]\.)(?<!\b[DM]r\.)(?<!\b\d\.)\s+(?![a-z])|(?<=[。！？])|\n")
+_NUMBERED_ITEM = pattern(r"\d\d?[.)] ")
 _WRITTEN_WORD = pattern(r"[^\W\d_]+")
 _ACCENT = pattern("[\u0300-\u036f\u0653-\u0655]")
 _WITHOUT_STROKES = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "ى": "ي", "ة": "ه"})
@@ -63,8 +66,41 @@ def stem(word: str) -> str:
     return str(stemmer.stemWord(word))
 
 
+def _content_key(token: str) -> str:
+    word = without_accents(token)
+    if not is_content(word) or word in DISCOURSE_WORDS:
+        return ""
+    return str(CARDINALS[word]) if word in CARDINALS else stem(word)
+
+
 plain = Memo(without_accents).__getitem__
 key = Memo(stem).__getitem__
+content_key = Memo(_content_key).__getitem__
+"""The key of a word or number that claims something. Empty for any other token."""
+
+
+def split_sentences(written: str) -> list[str]:
+    """A line is one too. The number of a list's item is left out."""
+    sentences = []
+    for piece in _SENTENCE_BREAK.split(written):
+        sentence = piece.strip()
+        if numbered := _NUMBERED_ITEM.match(sentence):
+            sentence = sentence[numbered.end() :]
+        if sentence:
+            sentences.append(sentence)
+    return sentences
+
+
+def words_in(text: Folded) -> list[str]:
+    """Its words and punctuation, and its numbers by value. Those of citation markers are left out."""
+    words: list[str] = []
+    at = 0
+    for number in text.numbers.all:
+        words += split(text, at, number.start)
+        at = number.end
+        if not number.is_citation:
+            words.append(number.value)
+    return words + split(text, at, len(text))
 
 
 def without_list_numbers(written: str) -> str:

@@ -22,6 +22,8 @@ AUXILIARIES = words("is are was were do does did can could will may has have")
 OR = words("or oder ou или او 或")
 AND = words("and & und et y и و 和")
 HEDGES = words("maybe perhaps possibly either might guess guesses vielleicht peut quizas")
+FALLS = words("fell fall fallen decreased decrease declined decline dropped drop down shrank reduced reduction loss")
+RISES = words("rose rise risen increased increase grew grown growth up raised improved")
 DISCOURSE_WORDS = words(
     """according based provided document documents text passage passages context source sources id information mention
     mentions mentioned however additionally therefore furthermore moreover overall note important specific specifically

@@ -1,9 +1,12 @@
 """The answer against expected.answer: offline, or by the judge model where the suite asks for it."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
-from evalrun.base.errors import TrialError
+from pydantic import Field
+
 from evalrun.contracts.oracle import OracleContext
+from evalrun.drivers.question_answering.completeness import completeness_check
 from evalrun.drivers.question_answering.expected import references
 from evalrun.drivers.question_answering.judging import (
     ONLY_DATA,
@@ -14,6 +17,7 @@ from evalrun.drivers.question_answering.judging import (
     PromptedJudge,
     material,
 )
+from evalrun.drivers.question_answering.refusal import phrases_of_suite
 from evalrun.records.suite import Case
 from evalrun.records.trial import Check, Output
 
@@ -30,7 +34,12 @@ _INSTRUCTIONS = (
 
 
 class ReferenceConfig(JudgeConfig):
-    judge: Literal["always", "unsure", "never"] = "never"
+    judge: Literal["always", "unsure", "long", "never"] = "long"
+    """Which answers the judge sees. With "long", those to a long reference, if a model is named `judge`."""
+    tolerance: float = Field(default=0, ge=0, lt=1)
+    """The relative difference by which a figure may miss."""
+    pass_at: float | None = Field(default=None, gt=0, le=1)
+    """The completeness from which the answer to a long reference passes."""
 
 
 class ReferenceAnswer(PromptedJudge):
@@ -44,24 +53,56 @@ class ReferenceAnswer(PromptedJudge):
         self.settings = ReferenceConfig.read(context.config)
 
     def _grade(self, case: Case, output: Output) -> "Grade":
-        # Every question suite builds this oracle, and only those with references should pay for its tables.
+        # Looking up any metric imports every oracle, and only suites with references should pay for these tables.
         from evalrun.scoring.reference.grading import grade
 
-        return grade(case.input, references(case), self.reported(output, "answer"))
+        return grade(case.input, references(case), self.reported(output, "answer"), self.settings.tolerance)
 
     async def check(self, case: Case, output: Output) -> Check | None:
         if not references(case):
             return None
         graded = self._grade(case, output)
-        if graded.needs_judge:
-            raise TrialError(f'{graded.why}. Give {self.name} the config {{"judge": "unsure"}}, or shorten it.')
-        return Check(passed=graded.passed, message=graded.why, field="answer", found=graded.found)
+        if not graded.needs_judge:
+            return Check(passed=graded.passed, message=graded.why, field="answer", found=graded.found)
+        if self.settings.pass_at is None:
+            return None
+        return self._by_completeness(case, output["answer"], self.settings.pass_at)
+
+    def _by_completeness(self, case: Case, answer: str, pass_at: float) -> Check:
+        from evalrun.scoring.reference.completeness import completeness
+
+        refusals = phrases_of_suite(self.context.options)
+        measured = completeness(case.input, long_references(case), answer, refusals=refusals)
+        check = completeness_check(measured, passed=measured.value >= pass_at)
+        check.message += f" (passAt is {pass_at:g})"
+        return check
+
+    @cached_property
+    def _judges_long_references(self) -> bool:
+        """A default model may be the one under test, so it is never the judge unasked."""
+        has_judge = self.settings.model is not None or self.context.services.models.has_own("judge")
+        return has_judge and self.settings.pass_at is None
 
     def may_judge(self, case: Case) -> bool:
+        if self.settings.judge == "long":
+            return self._judges_long_references and bool(long_references(case))
         return self.settings.judge != "never" and bool(references(case))
 
     def prompt(self, case: Case, output: Output) -> Prompt | None:
-        if not self.may_judge(case) or (self.settings.judge == "unsure" and not self._grade(case, output).close):
+        if not self.may_judge(case):
+            return None
+        if self.settings.judge == "unsure" and not self._grade(case, output).close:
+            return None
+        if self.settings.judge == "long" and not self._grade(case, output).needs_judge:
             return None
         answer = self.reported(output, "answer")
         return Prompt(_INSTRUCTIONS, material(case, answer, references=references(case)), PASS_SCHEMA)
+
+
+def long_references(case: Case) -> list[str]:
+    """Those that only a judge or `passAt` can give a verdict on."""
+    if "answer" not in case.expected:
+        return []
+    from evalrun.scoring.reference.grading import is_long
+
+    return list(filter(is_long, references(case)))

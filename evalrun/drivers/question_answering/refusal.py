@@ -17,6 +17,12 @@ def own_phrases(config: Json) -> tuple[str, ...]:
     return tuple(phrases)
 
 
+def phrases_of_suite(options: Json) -> list[str]:
+    """Those that the suite gives to `refusal`, for the other oracles that must know one."""
+    entries = [entry for entry in options.get("oracles", ()) if entry["type"] == Refusal.name]
+    return [phrase for entry in entries for phrase in own_phrases(entry.get("config", {}))]
+
+
 class Refusal(Oracle):
     """The answer to an unanswerable question declines."""
 
@@ -34,7 +40,7 @@ class Refusal(Oracle):
 
     async def check(self, case: Case, output: Output) -> Judgement:
         if case.expected.get("unanswerable"):
-            words = self._refusal_in(self.reported(output, "answer"))
+            words = self._refusal_in(case, self.reported(output, "answer"))
             return Check(
                 passed=words is not None,
                 message="" if words else "the question is unanswerable, and the answer does not decline",
@@ -43,11 +49,11 @@ class Refusal(Oracle):
                 values={"refusalRate": float(words is not None)},
             )
         if self._counts_false_refusals and (answer := output.get("answer")) is not None:
-            return {"falseRefusalRate": float(self._refusal_in(answer) is not None)}
+            return {"falseRefusalRate": float(self._refusal_in(case, answer) is not None)}
         return None
 
-    def _refusal_in(self, answer: str) -> str | None:
+    def _refusal_in(self, case: Case, answer: str) -> str | None:
         # Every question suite builds this oracle, and only those that use it should pay for its patterns.
         from evalrun.scoring.refusals import refusal_in
 
-        return refusal_in(answer, self._phrases)
+        return refusal_in(answer, self._phrases, case.input)

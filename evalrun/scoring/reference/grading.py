@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from evalrun.scoring.folding import count_unspaced
+from evalrun.scoring.folding import count_words
 from evalrun.scoring.patterns import pattern
 from evalrun.scoring.reference.matching import Match
 from evalrun.scoring.reference.objections import objection, other_quantity
@@ -22,6 +22,9 @@ _LEAST_LIKELIHOOD = 0.7
 _SURE_LIKELIHOOD = 0.9
 # By the number of sentences: one, two, and more.
 _MOST_WORDS = (40, 20, 12)
+_FEWEST_WORDS_IN_A_SENTENCE = 3
+_VERBS = AUXILIARIES | words("had must should cannot")
+_DENIALS = NEGATIONS | words("false untrue wrong incorrect myth")
 _MOST_CHARACTERS = 1000
 _SENTENCE_BREAK = pattern(r"[^\W\d]{3}[.!?؟]\s+\w|[。！？].")
 _read_question = lru_cache(maxsize=1024)(Question)
@@ -58,31 +61,62 @@ class _Opening(NamedTuple):
 @lru_cache(maxsize=4096)
 def is_long(reference: str) -> bool:
     """Whether the reference is prose, which only a judge can compare."""
-    words = len(reference.split()) + count_unspaced(reference) // 2
     breaks = len(_SENTENCE_BREAK.findall(reference))
-    return len(reference) > _MOST_CHARACTERS or words > _MOST_WORDS[min(breaks, 2)]
+    return len(reference) > _MOST_CHARACTERS or count_words(reference) > _MOST_WORDS[min(breaks, 2)]
 
 
-def grade(question: str, references: Sequence[str], answer: str) -> Grade:
-    read = Answer(answer, _read_question(question))
-    failures = []
-    close_pass = None
+def is_sentence(reference: str) -> bool:
+    """Whether the reference makes a statement, which an answer could contradict in the same words."""
+    said = reference.split()
+    if count_words(reference) < _FEWEST_WORDS_IN_A_SENTENCE:
+        return False
+    if reference.rstrip().endswith((".", "!", "。")) or not _VERBS.isdisjoint(said):
+        return True
+    is_list = reference.count(",") > 1
+    return not is_list and sum(word.islower() for word in said) >= _FEWEST_WORDS_IN_A_SENTENCE
+
+
+def grade(question: str, references: Sequence[str], answer: str, tolerance: float = 0) -> Grade:
+    """`tolerance` is the relative difference by which a figure may miss."""
+    return _grade(question, tuple(references), answer, tolerance)
+
+
+# A judge's prompt, the check and completeness each ask for the same grade.
+@lru_cache(maxsize=1024)
+def _grade(question: str, references: tuple[str, ...], answer: str, tolerance: float) -> Grade:
+    if answer.strip().casefold() in (reference.strip().casefold() for reference in references):
+        return Grade(True, "the answer is the reference, word for word")
+    short = [reference for reference in references if not is_long(reference)]
+    graded = _best(short, Answer(answer, _read_question(question), tolerance)) if short else None
+    if graded and (graded.passed or len(short) == len(references)):
+        return graded
+    return Grade(False, "the reference is too long to compare without a judge", close=True, needs_judge=True)
+
+
+_read_question = lru_cache(maxsize=1024)(Question)
+
+
+def _best(references: Sequence[str], answer: Answer) -> Grade:
+    grades = []
     for reference in references:
-        graded = _against(reference, read)
-        if not graded.passed:
-            failures.append(graded)
-        elif graded.close:
-            close_pass = close_pass or graded
-        else:
+        graded = _against(reference, answer)
+        if answer.written.strip() and is_sentence(reference):
+            graded = replace(graded, close=not (graded.passed and _quotes(reference, answer)))
+        if graded.passed and not graded.close:
             return graded
-    return close_pass or max(failures, key=lambda failure: (failure.needs_judge, bool(failure.found), failure.close))
+        grades.append(graded)
+    return max(grades, key=lambda graded: (graded.passed, bool(graded.found), graded.close))
+
+
+def _quotes(reference: str, answer: Answer) -> bool:
+    """Whether it has the same words in the same order, and denies nothing beside them."""
+    quotation = reference.strip().rstrip(".!。")
+    own = [word for wanted in readings(reference)[:1] for word in wanted.tokens.words]
+    denials = sum(word in _DENIALS for word in answer.words) - sum(word in _DENIALS for word in own)
+    return denials <= 0 and find(quotation, [fold(answer.written)]) is not None
 
 
 def _against(reference: str, answer: Answer) -> Grade:
-    if reference.strip().casefold() == answer.verbatim:
-        return Grade(True, "the answer is the reference, word for word")
-    if is_long(reference):
-        return Grade(False, "the reference is too long to compare without a judge", close=True, needs_judge=True)
     if answer.refusal and only_declines(reference):
         return Grade(True, "the answer declines, as the reference does")
     forms = readings(reference)

@@ -5,7 +5,8 @@ from functools import cached_property, lru_cache
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
-from evalrun.scoring.reference.quantities import Date, Quantity, is_ordinal, is_vaguer
+from evalrun.scoring.reference.figures import meets
+from evalrun.scoring.reference.quantities import Amount, Date, Quantity, is_ordinal, is_vaguer
 from evalrun.scoring.reference.texts import Answer, Part, Reading
 from evalrun.scoring.terms import find, fold
 from evalrun.scoring.tokens import SENTENCE_ENDS, is_content, key
@@ -186,6 +187,9 @@ def _of_part(part: Part, wanted: Reading, answer: Answer) -> list[Span]:
         # "The first" does not answer "how many", but "the ninth season" is season 9.
         needs_count = len(wanted.parts) == 1 and not is_ordinal(part.quantity)
         same = [quantity for quantity in answer.quantities if quantity.says(part.quantity)]
+        if part.is_figure and isinstance(part.quantity, Amount) and not answer.question.asks_for_label:
+            wanted_figure = part.quantity
+            same = [one for one in answer.quantities if one.says(wanted_figure) or meets(one, wanted_figure, answer)]
         same = same or _vaguer_dates(part.quantity, answer)
         return [Span(one.first, one.last) for one in same if not (needs_count and is_ordinal(one))]
     if part.key in FUNCTION_WORDS and part.text in wanted.tokens.acronyms and part.key not in answer.acronyms:

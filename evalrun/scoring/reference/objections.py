@@ -2,9 +2,10 @@
 
 from bisect import bisect_left
 from collections.abc import Callable
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from evalrun.scoring.patterns import pattern
+from evalrun.scoring.reference.figures import is_rounded, nearest, new_figures, results
 from evalrun.scoring.reference.matching import MOST_MENTIONS, Match, has_negation_near
 from evalrun.scoring.reference.quantities import Amount, is_vaguer
 from evalrun.scoring.terms import find
@@ -21,6 +22,7 @@ _RENAMES = words("known called aka also simply")
 _ASKS_FOR_SEVERAL = pattern(
     r"\b(?:where|are|were|list|some|two|three|four|five|wo|où|dónde)\b|\b(?:what|which) (?:\w+ )?\w+[^\Wsu]s\b"
 )
+_CONCLUSIONS = words("so therefore thus hence total")
 _MOST_WORDS_IN_A_GUESS = 3
 _SHORT_ANSWER = 25
 _Item = list[int]
@@ -63,6 +65,34 @@ def other_quantity(match: Match) -> str | None:
                 verb = "has only" if is_vaguer(given, part.quantity) else "has"
                 return f'it {verb} "{answer.shown(given.first, given.last)}" for "{part.text}"'
     return None
+
+
+def _has_another_figure(match: Match) -> str | None:
+    """A worked answer is judged by its result, whatever figures it passes on the way."""
+    answer, wanted = match.answer, match.wanted.figure
+    if wanted is None or answer.question.asks_for_label:
+        return None
+    concluded = results(wanted, answer)
+    if concluded and not _leads_with_it(match):
+        if any(given.first in match.places for given in concluded):
+            return None
+        if match.found and any(is_rounded(given, wanted, answer) for given in concluded):
+            return None
+        return f'its result is "{answer.shown(concluded[0].first, concluded[0].last)}"'
+    if not match.found and len(figures := new_figures(answer)) > 1:
+        given = nearest(figures, wanted, answer)
+        return f'its nearest figure is "{answer.shown(given.first, given.last)}"'
+    return None
+
+
+def _leads_with_it(match: Match) -> bool:
+    """Whether the answer opens with the figure, and then shows a sum from which it draws no other conclusion."""
+    answer = match.answer
+    if not match.found or not _CONCLUSIONS.isdisjoint(answer.words):
+        return False
+    opening = takewhile(lambda place: answer.words[place] not in SENTENCE_ENDS, range(len(answer.words)))
+    figures = {given.first for given in new_figures(answer)}.intersection(opening)
+    return bool(figures) and figures <= match.places
 
 
 def _lacks_a_quantity(match: Match) -> str | None:
@@ -196,6 +226,7 @@ _OBJECTIONS: list[Callable[[Match], str | None]] = [
     _lacks_an_address,
     _guesses,
     _repeats_the_question,
+    _has_another_figure,
     other_quantity,
     _lacks_a_quantity,
     _gives_only_a_range,
@@ -208,7 +239,7 @@ _OBJECTIONS: list[Callable[[Match], str | None]] = [
 
 def _is_one_guess_of_several(match: Match) -> bool:
     wanted, answer = match.wanted, match.answer
-    if wanted.offers_choice or wanted.is_list or not match.places:
+    if wanted.offers_choice or wanted.is_list or not match.places or "=" in answer.text:
         return False
     if _hedges_twice(match):
         return True

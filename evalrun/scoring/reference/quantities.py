@@ -25,6 +25,7 @@ from evalrun.scoring.reference.units import (
     Unit,
 )
 from evalrun.scoring.tokens import Tokens, is_content
+from evalrun.scoring.vocabulary import FALLS, RISES
 
 # Between miles and kilometres, a writer rounds.
 _CONVERSION_ERROR = Decimal("0.01")
@@ -39,6 +40,8 @@ _NUMBER_WORDS = frozenset((*CARDINALS, *ORDINALS, *ROMAN, *FRACTIONS, "a", "an",
 _COUNTED_WITH_A = frozenset(("minute", "hour", "day", "week", "fortnight", "month", "year", "decade"))
 _ONE_AS_PRONOUN = frozenset(("the", "no", "which", "this", "that", "any", "each"))
 _RANGE_WORDS = frozenset(("to", "and", "or", "bis", "-"))
+# "Rose from $5 to $7" is no range.
+_CHANGES = (RISES | FALLS) - {"up", "down"}
 _HALF = Decimal("0.5")
 _MOST_NUMBER_WORDS = 16
 _YEAR_FIRST = pattern(r"([12]\d{3})[-/.年](\d\d?)[-/.月](\d\d?)(?!\d)")
@@ -92,11 +95,14 @@ class Amount(Quantity):
     """Whether a word follows that is no known unit."""
     ends_range: bool = False
     """As both numbers of "5 to 7 days" do."""
+    step: Decimal = Decimal(0)
+    """What one more in its last digit would add: 0.1 for 12.40, and 100,000 for 1.2 million. 0 for words and fractions."""
+    has_scale: bool = False
 
     @property
     def year(self) -> int | None:
         value = self.values[0]
-        is_year = self.unit is None and self.first == self.last and 1000 <= value < 2200 and value == int(value)
+        is_year = self.unit is None and self.first == self.last and 1000 <= value < 2200 and self.step == 1
         return int(value) if is_year else None
 
     @property
@@ -205,7 +211,8 @@ def quantities_in(tokens: Tokens) -> list[Quantity]:
             # In "3 to 5 days" and "$3-5" the two share one unit, and in "1979-80" one century.
             low.unit, high.unit = low.unit or high.unit, high.unit or low.unit
             is_pair = tokens.word(low.last + 1) in ("and", "or") and tokens.word(low.first - 1) != "between"
-            if low.unit and low.unit == high.unit and low.values[0] < high.values[0] and not is_pair:
+            is_change = not _CHANGES.isdisjoint(tokens.words[max(0, low.first - 3) : low.first])
+            if low.unit and low.unit == high.unit and low.values[0] < high.values[0] and not (is_pair or is_change):
                 low.ends_range = high.ends_range = True
             if low.year and len(tokens.words[high.first]) == 2 and high.first == low.last + 1:
                 high.values = (*high.values, low.year // 100 * 100 + high.values[0])[::-1]
@@ -266,7 +273,7 @@ def _amount_at(tokens: Tokens, place: int) -> Quantity | None:
         return None
     if tokens.word(place - 1) in ("minus", "negative"):
         amount.first -= 1
-        _multiply(amount, -1)
+        amount.values = tuple(-value for value in amount.values)
     if not amount.is_ordinal:
         _add_a_half(tokens, amount)
         _add_scales(tokens, amount)
@@ -288,16 +295,16 @@ def _in_digits(tokens: Tokens, place: int) -> Amount:
     # A dot before three digits is read both ways, but 1.10 is never 1.1 nor 1,250 a little over 1.
     others = number.might_be if "." in number.value and len(number.might_be) == 2 else ()
     amount = Amount(place, place, tuple(map(Decimal, (number.value, *others))))
+    amount.step = Decimal(10) ** -len(number.value.partition(".")[2].rstrip("0"))
     amount.may_be_version = number.value.endswith("0") and "." in number.value and not others
     following = tokens.word(place + 1)
     is_attached = tokens.text.startswith(following, number.end)
     if following in _ORDINAL_ENDINGS and is_attached:
         amount.last, amount.is_ordinal = place + 1, True
     elif following in FRACTIONS:
-        amount.last, amount.values = place + 1, (amount.values[0] + FRACTIONS[following],)
+        amount.last, amount.values, amount.step = place + 1, (amount.values[0] + FRACTIONS[following],), Decimal(0)
     elif is_attached and (following == "k" or (following in "mb" and tokens.word(place - 1) in WRITTEN_FIRST)):
-        amount.last += 1
-        _multiply(amount, {"k": 10**3, "m": 10**6}.get(following, 10**9))
+        _scale(amount, {"k": 10**3, "m": 10**6}.get(following, 10**9))
     return amount
 
 
@@ -345,17 +352,19 @@ def _spelled_out(tokens: Tokens, first: int) -> Amount:
     return amount
 
 
-def _multiply(amount: Amount, factor: int) -> None:
+def _scale(amount: Amount, factor: int) -> None:
+    """Takes in the next token, which is the scale."""
     amount.values = tuple(value * factor for value in amount.values)
+    amount.step *= factor
+    amount.last += 1
+    amount.has_scale, amount.may_be_version = True, False
 
 
 def _add_scales(tokens: Tokens, amount: Amount) -> None:
     """Up to two, as in "5 hundred thousand"."""
     for _ in range(2):
         if scale := SCALES.get(tokens.word(amount.last + 1)):
-            amount.last += 1
-            amount.may_be_version = False
-            _multiply(amount, scale)
+            _scale(amount, scale)
 
 
 def _add_period(tokens: Tokens, amount: Amount) -> None:
@@ -371,7 +380,7 @@ def _add_period(tokens: Tokens, amount: Amount) -> None:
 def _add_a_half(tokens: Tokens, amount: Amount) -> None:
     if tokens.words[amount.last + 1 : amount.last + 4] == ["and", "a", "half"]:
         amount.last += 3
-        amount.values = (amount.values[0] + _HALF,)
+        amount.values, amount.step = (amount.values[0] + _HALF,), Decimal(0)
 
 
 def _add_unit(tokens: Tokens, amount: Amount) -> None:

@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property, lru_cache
 
 from evalrun.scoring.folding import Folded, fold, has_unspaced
 from evalrun.scoring.patterns import pattern
-from evalrun.scoring.reference.quantities import Quantity, quantities_in
-from evalrun.scoring.reference.units import BEFORE_A_UNIT
+from evalrun.scoring.reference.quantities import Amount, Quantity, quantities_in
+from evalrun.scoring.reference.units import BEFORE_A_UNIT, SCALES
 from evalrun.scoring.refusals import declining_clauses, refusal_in
 from evalrun.scoring.tokens import Tokens, is_content, without_list_numbers
 from evalrun.scoring.vocabulary import AND, AUXILIARIES, NEGATIONS, OR, RANKS, TITLES, words
@@ -28,6 +29,18 @@ _ASKS_FOR_QUANTITY = pattern(
 _ASKS_WHAT_IS_NOT = words("not never forbidden prohibited banned excluded avoid against")
 _ASKS_WHEN = pattern(r"\b(?:when|year|date|wann|quand)\b")
 _ASKS_FOR_HISTORY = pattern(r"\bwhen (?:did|was|were)\b|\b(?:what|which) (?:year|month)\b")
+_ASKS_FOR_LABEL = pattern(
+    r"\bwhen\b|\b(?:what|which)(?:'s| is| was)?(?: the)?(?: \w+)? "
+    r"(?:year|version|release|section|chapter|clause|article|page|room|code|id|extension|port)\b(?!-| over| on year)"
+)
+_SCALE_NAMES = SCALES | {"000": 10**3, "k": 10**3, "m": 10**6, "mm": 10**6, "b": 10**9}
+_CURRENCY = r"(?:[$€£¥₹]|usd|eur|gbp|chf|jpy|inr|cad|aud)"
+_NAMES_SCALE = pattern(
+    r"(?:\bin |\bhow many |\()(?:[a-z$€£¥₹.]+ ){0,2}?\$?(thousand|lakh|million|crore|billion|trillion)s?\b"
+    rf"|(?:\bin |\(){_CURRENCY} ?'?(000|k|mm|mn|m|bn|b)s?\b"
+)
+_LATEX_COMMAND = pattern(r"\\(?:text|textbf|mathrm|mathbf|approx|boxed)\b")
+_LATEX_MEANINGS = {"\\approx": " ≈ ", "\\boxed": " = "}
 _YEAR_AND_FOOTNOTE = pattern(r"((?:1[5-9]|20)\d\d)(?<![\d$#]\d{4})[1-9]{1,3}(?=[.,](?!\d))")
 _NEGATING_PREFIX = pattern(
     r"\b(?:[Nn]on(?=[a-z]{5})|[Uu]n(?!i[tfv]|der)(?=[a-z]{2,20}(?:able|ible|ed)\b|paid|safe|necessary)"
@@ -48,6 +61,8 @@ class Part:
     quantity: Quantity | None = None
     is_name: bool = False
     is_negated: bool = False
+    is_figure: bool = False
+    """Whether it is an amount that may be rounded, unlike a year or the number in a name."""
 
 
 class Reading:
@@ -70,6 +85,12 @@ class Reading:
         self.is_approximate = not _LOOSE.isdisjoint(tokens.words)
         self.offers_choice = not OR.isdisjoint(tokens.words)
 
+    @property
+    def figure(self) -> Amount | None:
+        """The one amount that is all of it, if it is so."""
+        only = self.parts[0]
+        return only.quantity if len(self.parts) == 1 and only.is_figure and isinstance(only.quantity, Amount) else None
+
 
 def _parts(tokens: Tokens) -> list[Part]:
     starting = {quantity.first: quantity for quantity in quantities_in(tokens)}
@@ -79,7 +100,8 @@ def _parts(tokens: Tokens) -> list[Part]:
         if quantity := starting.get(place):
             quantity_ends = quantity.last
             text = tokens.shown(place, quantity.last)
-            parts.append(Part(text, text, place, quantity.last, item, quantity))
+            is_figure = _is_figure(quantity, tokens)
+            parts.append(Part(text, text, place, quantity.last, item, quantity, is_figure=is_figure))
         elif place <= quantity_ends and word not in BEFORE_A_UNIT:
             continue
         elif word in AND or word in (",", ";"):
@@ -91,6 +113,19 @@ def _parts(tokens: Tokens) -> list[Part]:
     return parts or [
         Part(word, tokens.keys[place], place, place, 0) for place, word in enumerate(tokens.words) if word.isalpha()
     ]
+
+
+def _is_figure(quantity: Quantity, tokens: Tokens) -> bool:
+    if not isinstance(quantity, Amount) or quantity.is_ordinal or quantity.may_be_version:
+        return False
+    if not quantity.step:
+        return False
+    if quantity.unit or quantity.has_scale:
+        return True
+    before = tokens.word(quantity.first - 1)
+    if is_content(before) and before not in _APPROXIMATELY:
+        return False
+    return quantity.step < 1 or not any(map(is_content, tokens.words[: quantity.first]))
 
 
 def _carries_meaning(tokens: Tokens, place: int) -> bool:
@@ -127,6 +162,17 @@ class Question:
     def asks_for_quantity(self) -> bool:
         return _ASKS_FOR_QUANTITY.search(self.tokens.text) is not None
 
+    @cached_property
+    def asks_for_label(self) -> bool:
+        """Such as a year or a version, whose number is right or wrong, and never near."""
+        return not self.scale and _ASKS_FOR_LABEL.search(self.tokens.text) is not None
+
+    @cached_property
+    def scale(self) -> int | None:
+        """The million of "in USD millions"."""
+        named = _NAMES_SCALE.search(self.tokens.text)
+        return _SCALE_NAMES[named[1] or named[2]] if named else None
+
     @property
     def asks_for_history(self) -> bool:
         return _ASKS_FOR_HISTORY.search(self.tokens.text) is not None
@@ -148,7 +194,7 @@ class Question:
 class Answer(Tokens):
     """What an answer asserts: without the question said back, and without what it says that it does not know."""
 
-    def __init__(self, written: str, question: Question) -> None:
+    def __init__(self, written: str, question: Question, tolerance: float = 0) -> None:
         lines = without_list_numbers(_pulled_apart(written, question))
         whole = fold(lines.strip().replace("\n", " ; "))
         kept, at = [], 0
@@ -165,9 +211,10 @@ class Answer(Tokens):
             asserted.written = whole.written
         super().__init__(asserted)
         self.written, self.question = written, question
-        self.verbatim = written.strip().casefold()
+        self.tolerance = Decimal(str(tolerance))
+        """The relative difference by which its figures may miss."""
         self.admits_ignorance = bool(kept)
-        self.refusal = refusal_in(written) if kept else None
+        self.refusal = refusal_in(written, question=question.tokens.text.written) if kept else None
 
     @cached_property
     def quantities(self) -> list[Quantity]:
@@ -192,6 +239,8 @@ def _pulled_apart(written: str, question: Question) -> str:
     """Text that has lost its markup runs together: "byMarta Holm in 19831." had a link and a footnote."""
     if _ASKS_WHEN.search(question.tokens.text):
         written = _YEAR_AND_FOOTNOTE.sub(r"\1", written)
+    if "\\" in written:
+        written = _LATEX_COMMAND.sub(lambda command: _LATEX_MEANINGS.get(command[0], " "), written)
     if _INNER_CAPITAL.search(written):
         written = _RUN_TOGETHER.sub(r"\1 ", written)
     return _with_negations_apart(written)

@@ -133,5 +133,5 @@ ORDINALS = _numbered(
 ) | {"thirtieth": 30}
 ROMAN = _numbered(2, 1, "ii, iii, iv, , vi, vii, viii, ix, , xi, xii, xiii, xiv, xv, xvi, xvii, xviii, xix, xx")
 SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "lakh": 10**5, "million": 10**6, "crore": 10**7}
-SCALES |= {"millionen": 10**6, "billion": 10**9, "bn": 10**9, "trillion": 10**12}
+SCALES |= {"millionen": 10**6, "billion": 10**9, "mn": 10**6, "bn": 10**9, "trillion": 10**12}
 FRACTIONS = {"½": Decimal("0.5"), "¼": Decimal("0.25"), "¾": Decimal("0.75")}

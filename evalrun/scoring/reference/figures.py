@@ -1,0 +1,97 @@
+"""When a figure meets one that is written otherwise, and which figures are the result of a worked answer."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+
+from evalrun.scoring.patterns import pattern
+from evalrun.scoring.reference.quantities import Amount, Quantity
+from evalrun.scoring.reference.texts import Answer
+from evalrun.scoring.reference.units import UNITS
+from evalrun.scoring.vocabulary import FALLS
+
+_PERCENT = UNITS["%"]
+_CONCLUDES = pattern(r"(?:^|[.;:,] )(?:so|therefore|thus|hence)\b|\b(?:answer|result)(?: is|:)|[=≈]")
+
+
+def meets(given: Quantity, wanted: Amount, answer: Answer) -> bool:
+    """At the question's scale, as a share or a percentage, with more digits, or within the tolerance."""
+    if not isinstance(given, Amount) or given.is_ordinal or given.may_be_version:
+        return False
+    for value, figure, step in _on_one_scale(given, wanted, answer):
+        rounds_to_it = given.step > 0 and value * figure > 0 and -step <= 2 * (abs(value) - abs(figure)) < step
+        if value == figure or rounds_to_it or abs(value - figure) <= abs(figure) * answer.tolerance:
+            return True
+    return False
+
+
+def is_rounded(given: Amount, wanted: Amount, answer: Answer) -> bool:
+    """Whether it is the wanted figure with fewer digits."""
+    return meets(wanted, given, answer)
+
+
+def nearest(figures: list[Amount], wanted: Amount, answer: Answer) -> Amount:
+    def distance(given: Amount) -> Decimal:
+        gaps = [abs(value - figure) / (abs(figure) or 1) for value, figure, _ in _on_one_scale(given, wanted, answer)]
+        return min(gaps, default=Decimal("Infinity"))
+
+    return min(figures, key=distance)
+
+
+def new_figures(answer: Answer) -> list[Amount]:
+    """Its amounts, but for years, ordinals and those of the question."""
+    amounts = [given for given in answer.quantities if isinstance(given, Amount)]
+    asked = answer.question.quantities
+    return [given for given in amounts if not (given.year or given.is_ordinal or any(map(given.says, asked)))]
+
+
+def results(wanted: Amount, answer: Answer) -> list[Amount]:
+    """The figures of the wanted kind after the last "=" or "therefore" that has any. None if it works nothing out."""
+    starts = [conclusion.start() for conclusion in _CONCLUDES.finditer(answer.text)]
+    if not starts:
+        return []
+    places = [
+        (_start_in_text(given, answer), given) for given in new_figures(answer) if _factors(given, wanted) is not None
+    ]
+    last_figure = max((place for place, _ in places), default=-1)
+    conclusion = max((start for start in starts if start < last_figure), default=last_figure + 1)
+    return [given for place, given in places if place > conclusion]
+
+
+def _start_in_text(given: Amount, answer: Answer) -> int:
+    """-1 for a figure in words."""
+    for place in range(given.first, given.last + 1):
+        if place in answer.numbers:
+            return answer.numbers[place].start
+    return -1
+
+
+def _on_one_scale(given: Amount, wanted: Amount, answer: Answer) -> Iterator[tuple[Decimal, Decimal, Decimal]]:
+    """Each way to set the two side by side: the given value, the wanted one, and the step of its last digit."""
+    factors = _factors(given, wanted)
+    if factors is None:
+        return
+    # Under "in millions", 875 and 875 million are one figure.
+    if scale := answer.question.scale:
+        if not wanted.has_scale:
+            factors.append(1 / Decimal(scale))
+        elif not given.has_scale:
+            factors.append(Decimal(scale))
+    figure, value = wanted.values[0], given.values[0]
+    if figure < 0 < value and not FALLS.isdisjoint(answer.words[max(0, given.first - 4) : given.last + 2]):
+        value = -value
+    for factor in factors:
+        yield value * factor, figure, wanted.step
+
+
+def _factors(given: Amount, wanted: Amount) -> list[Decimal] | None:
+    """What takes the given value into the wanted unit. None for figures of different things."""
+    if given.per and wanted.per and given.per != wanted.per:
+        return None
+    if given.unit != wanted.unit and wanted.unit and (given.unit or given.counts_something):
+        return None
+    factors = [Decimal(1)]
+    if given.unit == _PERCENT and wanted.unit is None and wanted.step < 1:
+        factors.append(Decimal("0.01"))
+    if wanted.unit == _PERCENT and given.unit is None and given.step < 1:
+        factors.append(Decimal(100))
+    return factors
