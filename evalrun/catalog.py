@@ -56,6 +56,7 @@ _LATER: dict[Kind, dict[str, str]] = {
         "tool-arguments": "drivers.prompt.arguments:ToolArguments",
         "groundedness": "drivers.question_answering.groundedness:Groundedness",
         "ranking": "drivers.question_answering.retrieved:Ranking",
+        "completeness": "drivers.question_answering.completeness:AnswerCompleteness",
         "answer-overlap": "drivers.question_answering.overlap:AnswerOverlap",
     },
     "provider": {"openai-responses": "models.openai_responses:OpenAIResponsesProvider"},

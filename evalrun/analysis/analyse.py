@@ -22,7 +22,7 @@ from evalrun.contracts.registry import Registry
 from evalrun.records.comparison import Regression
 from evalrun.records.metrics import all_metrics
 from evalrun.records.outcomes import Baseline, CellKey, CellValues
-from evalrun.records.run import CellSummary, Results, Run, SuiteSummary
+from evalrun.records.run import CellSummary, GateResult, Results, Run, SuiteSummary
 from evalrun.records.trial import TrialSummary
 from evalrun.stats.intervals import Groups
 
@@ -92,9 +92,19 @@ def _apply_gates(
         applied.append(gates.all_pass_gate(cell, suite, measurer.cases, trials, earlier.outcomes))
         applied.append(gates.must_pass_gate(measurer.cases, trials))
         if not run.no_gate:
-            compared = any(t.case in earlier.by_metric.get(name, ()) for t in trials for name in t.values)
-            applied.append(gates.judged_gate(cell, suite, compared=compared))
+            applied.append(_judged_gate(run, cell, measurer, trials, earlier))
     cell.gates = tuple(gate for gate in applied if gate)
+
+
+def _judged_gate(
+    run: Run, cell: CellSummary, measurer: SuiteMeasurer, trials: Sequence[TrialSummary], earlier: CellValues
+) -> GateResult | None:
+    suite, cases = measurer.suite, measurer.cases
+    ignored = {*suite.options.get("ignoreChecks", ()), *run.selection.get("ignoreCheck", ())}
+    if unjudged := measurer.driver.unjudged(suite, cell, cases, trials, ignored):
+        return gates.unjudged_gate(cell, suite, cases, unjudged, earlier.by_metric.get(unjudged.metric, ()))
+    compared = any(t.case in earlier.by_metric.get(name, ()) for t in trials for name in t.values)
+    return gates.judged_gate(cell, suite, compared=compared)
 
 
 def _drop_empty_columns(suite: SuiteSummary, cells: Sequence[CellSummary]) -> None:

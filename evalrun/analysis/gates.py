@@ -5,6 +5,7 @@ from itertools import islice
 
 from evalrun.base.errors import listing
 from evalrun.base.text import excerpt, plural
+from evalrun.contracts.driver import Unjudged
 from evalrun.records.comparison import CellComparison, Regression
 from evalrun.records.limits import Gate, GateOutcome, Limit, check_limit, is_over
 from evalrun.records.metrics import Metric, MetricSpec, show_value
@@ -114,6 +115,26 @@ def judged_gate(cell: CellSummary, suite: SuiteHeader, *, compared: bool) -> Gat
         return None
     why = "has values, but nothing is checked, gated or compared. Add --min, --max or --baseline, or pass --no-gate"
     return GateResult("something is judged", "unmeasured", why, "judged")
+
+
+def unjudged_gate(
+    cell: CellSummary, suite: SuiteHeader, cases: Mapping[str, Case], unjudged: Unjudged, in_baseline: Collection[str]
+) -> GateResult | None:
+    """A trial with no verdict must not pass unseen: a minimum on its metric, or the baseline, must speak for it."""
+
+    def is_covered(trial: TrialSummary) -> bool:
+        tag_gates = [suite.tag_gates.get(tag, {}) for tag in cases[trial.case].tags]
+        has_minimum = any(gate.get(unjudged.metric, Limit()).min is not None for gate in (cell.gate, *tag_gates))
+        return unjudged.metric in trial.values and (has_minimum or trial.case in in_baseline)
+
+    unseen = list(dict.fromkeys(trial.case for trial in unjudged.trials if not is_covered(trial)))
+    if not unseen:
+        return None
+    why = (
+        f"{unjudged.reason}, and no gate or baseline covers the {unjudged.metric} of "
+        f"{plural(len(unseen), 'case')} ({listing(unseen, 3)}). {unjudged.remedies}"
+    )
+    return GateResult("every case is judged", "unmeasured", why, "judged", unjudged.metric)
 
 
 def must_pass_gate(cases: Mapping[str, Case], trials: Sequence[TrialSummary]) -> GateResult | None:

@@ -17,15 +17,15 @@ class SuiteMeasurer:
         self.cases = cases
         self.groups = measure.groups_of(cases.values())
         self.has_too_few_groups = intervals.too_few_groups(cases, self.groups)
-        self._driver = driver
+        self.driver = driver
 
     def scorecard(self, cell: Cell, trials: Sequence[TrialSummary]) -> Scorecard:
-        card = self._driver.summarise(self.suite, cell, self.cases, trials)
+        card = self.driver.summarise(self.suite, cell, self.cases, trials)
         card.metrics = self._completed(card.metrics, cell, trials)
         return card
 
     def metrics(self, cell: Cell, trials: Sequence[TrialSummary]) -> dict[str, Metric]:
-        return self._completed(self._driver.measure(self.suite, cell, self.cases, trials), cell, trials)
+        return self._completed(self.driver.measure(self.suite, cell, self.cases, trials), cell, trials)
 
     def _completed(self, own: dict[str, Metric], cell: Cell, trials: Sequence[TrialSummary]) -> dict[str, Metric]:
         """A value, or an empty one, for each of the suite's metrics. The driver's `own` beat the plain means."""
@@ -36,7 +36,7 @@ class SuiteMeasurer:
         lost: Counter[str] = Counter()
         for trial in trials:
             if trial.errored:
-                lost.update([PASS_RATE.name, *self._driver.rates_at_stake(self.suite, cell, self.cases[trial.case])])
+                lost.update([PASS_RATE.name, *self.driver.rates_at_stake(self.suite, cell, self.cases[trial.case])])
         observed = observations(trials, self.suite.metrics)
         means = {}
         for spec in self.suite.metrics:

@@ -1,7 +1,7 @@
 """The seam between the engine and a kind of decision."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol, TypeVar
 
@@ -80,6 +80,19 @@ class Content:
     corpus: Corpus | None = None
     idle_oracles: Sequence[str] = ()
     """Those of the driver's oracles of which no case asks anything. They are neither imported nor asked."""
+    columns: Sequence[str] = ()
+    """Built-in metrics that these cases call for, and that the table shows unless the user chooses its columns."""
+
+
+@dataclass(frozen=True)
+class Unjudged:
+    """Trials of which a metric alone can say whether they are good enough."""
+
+    metric: str
+    trials: Sequence[TrialSummary]
+    reason: str
+    """Such as "a long reference gets no pass or fail"."""
+    remedies: str
 
 
 @dataclass(frozen=True)
@@ -151,6 +164,17 @@ class Driver(ABC):
     def rates_at_stake(self, suite: SuiteHeader, cell: Cell, case: Case) -> Iterable[str]:
         """The rates, beyond `passRate`, in whose gates an erred trial of this case counts as a failure."""
         return ()
+
+    def unjudged(
+        self,
+        suite: SuiteHeader,
+        cell: Cell,
+        cases: Mapping[str, Case],
+        trials: Sequence[TrialSummary],
+        ignored: Collection[str],
+    ) -> Unjudged | None:
+        """The trials with an expectation that got no verdict. The oracles in `ignored` were not meant to give one."""
+        return None
 
     def blame(self, suite: Suite, case: Case, output: Output, checks: Sequence[Check]) -> str | None:
         """The stage at fault in a failed trial."""

@@ -46,6 +46,10 @@ class Registry:
         except Exception as error:
             raise UsageError(f"{place}: {describe(error)}") from error
 
+    def is_default(self, kind: Kind, name: str) -> bool:
+        """Whether the name is still that of a built-in plugin which gives way to a user's."""
+        return (kind, name) in self._defaults and self._plugins[kind][name] == self._defaults[kind, name]
+
     def names(self, kind: Kind) -> list[str]:
         return list(self._plugins[kind])
 

@@ -26,6 +26,9 @@ class Models(Protocol):
         Raises Unavailable when none is configured, and UsageError when one is configured wrongly.
         """
 
+    def has_own(self, role: Role) -> bool:
+        """Whether an entry is named for `role`, so that the default one would not have to stand in."""
+
     def identity(self, role: Role, cell: CellConfig) -> str | None:
         """A digest of the models that would serve `role`, which needs no key. None when the settings do not tell."""
 

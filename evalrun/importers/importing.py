@@ -32,7 +32,6 @@ def import_suite(source: Path, split: str | None, warn: Warn) -> NewSuite:
     if not suite.cases:
         raise UsageError(f"{shown(source)}: holds no case that can be imported.", *suite.losses())
     suite.keys = {"title": f"{source.absolute().name} ({suite.kind})"} | suite.keys
-    _set_aside_long_references(suite)
     _tag_recorded(suite)
     if "metrics" not in suite.keys:
         suite.keys["metrics"] = _metrics(suite)
@@ -79,28 +78,9 @@ def _expecting(suite: NewSuite, key: str) -> list[Json]:
     return [case for case in suite.cases.values() if case.get("expected", {}).get(key)]
 
 
-def _set_aside_long_references(suite: NewSuite) -> None:
-    """Without a judge, each would be an error trial."""
-    with_answer = _expecting(suite, "answer")
-    long = []
-    for case in with_answer:
-        answer = case["expected"]["answer"]
-        if any(map(is_long, [answer] if isinstance(answer, str) else answer)):
-            long.append(case)
-    if len(long) * 5 > len(with_answer):
-        suite.keys.setdefault("ignoreChecks", []).append("reference-answer")
-        suite.notes.append(
-            f"The reference is too long to compare without a judge in {plural(len(long), 'case')}, so answers get "
-            'tokenF1 and no verdict. With a model, take reference-answer out of "ignoreChecks", and add '
-            '"oracles": [{"type": "reference-answer", "config": {"judge": "unsure"}}].'
-        )
-        return
-    for case in long:
-        written = case["expected"].pop("answer")
-        if short := [] if isinstance(written, str) else [answer for answer in written if not is_long(answer)]:
-            case["expected"]["answer"] = short
-        case.setdefault("metadata", {})["reference"] = written
-        suite.lose("a reference too long to compare without a judge (it is kept as metadata)", f'"{case["id"]}"')
+def _count_long_references(suite: NewSuite) -> int:
+    answers = [case["expected"]["answer"] for case in _expecting(suite, "answer")]
+    return sum(is_long(answer) if isinstance(answer, str) else any(map(is_long, answer)) for answer in answers)
 
 
 def _tag_recorded(suite: NewSuite) -> None:
@@ -133,11 +113,10 @@ def _metrics(suite: NewSuite) -> list[str]:
     """Only those that the stored outputs, if there are any, can give."""
     metrics = []
     lacking = _unscorable_checks(suite)
-    unchecked = {"answer"} if "reference-answer" in suite.keys.get("ignoreChecks", ()) else set()
-    if any(_expecting(suite, key) for key in _ANSWER_KEYS - unchecked):
+    if any(_expecting(suite, key) for key in _ANSWER_KEYS):
         metrics.append("answerPassRate")
     if _expecting(suite, "answer") and "reference-answer" not in lacking:
-        metrics.append("tokenF1")
+        metrics += ["completeness", "answerWords"] if _count_long_references(suite) else ["tokenF1"]
     if _expecting(suite, "documents"):
         metrics += ["contextPassRate"] if "document-recall" in lacking else ["contextPassRate", "recall@5", "mrr"]
     is_grounded = suite.outputs and all({"answer", "context"} <= output.keys() for output in suite.outputs.values())
@@ -161,6 +140,11 @@ def _gate_if_nothing_is_checked(suite: NewSuite) -> None:
 
 
 def _note_needs(suite: NewSuite) -> None:
+    if long := _count_long_references(suite):
+        suite.notes.append(
+            f"A long reference gets completeness, and a pass or fail only from a judge ({plural(long, 'case')}): "
+            "pass --judge, --min completeness=VALUE, --baseline or --no-gate."
+        )
     if rubrics := len(_expecting(suite, "rubric")):
         suite.notes.append(
             f"A rubric needs a judge ({plural(rubrics, 'case')}): "

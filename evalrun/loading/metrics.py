@@ -152,6 +152,12 @@ class SuiteMetrics:
             if held.oracle != name:
                 raise _name_taken(name, spec)
 
+    def add_column(self, name: str) -> None:
+        """For a built-in metric. A user's own of that name is never computed unasked."""
+        offered = self._offered_as(name)
+        if offered and offered.oracle and self._registry.is_default("oracle", offered.oracle):
+            self._by_key.setdefault(metric_key(name), replace(offered, headline=True))
+
     def find(self, name: str) -> MetricSpec | None:
         """The metric of this name, which is computed from now on. Raises UsageError."""
         key = metric_key(name)

@@ -169,6 +169,8 @@ def _build_suite(
     source.has_added_metrics = names_added_metrics(spec, driver, metrics)
     content = driver.load(spec, source)
     reader = MetricReader(spec, driver, registry, source)
+    for name in content.columns:
+        reader.metrics.add_column(name)
     tag_gates = reader.tag_gates(spec.tag_gates, [tag for case in content.cases for tag in case.tags])
     reader.names(content.metrics, "")
     columns = reader.names(spec.metrics, "metrics")

@@ -55,6 +55,9 @@ class ModelHub:
                 self._notes.add(note)
                 self._services.warn(note)
 
+    def has_own(self, role: Role) -> bool:
+        return role in self._specs
+
     def identity(self, role: Role, cell: CellConfig) -> str | None:
         try:
             return digest([self._identity_of(name) for name in route(self._specs, role, cell)])

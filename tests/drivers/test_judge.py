@@ -219,7 +219,7 @@ LONG = (
 
 @pytest.mark.parametrize(
     ("mode", "statuses", "calls"),
-    [("never", ["passed", "error"], 0), ("unsure", ["passed", "failed"], 1), ("always", ["failed", "failed"], 2)],
+    [("never", ["passed", "measured"], 0), ("unsure", ["passed", "failed"], 1), ("always", ["failed", "failed"], 2)],
 )
 def test_which_references_go_to_the_judge(project, serve, mode, statuses, calls):
     server = serve(lambda request: said(**{"pass": False}))

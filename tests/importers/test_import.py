@@ -115,8 +115,10 @@ def test_long_references_need_no_judge_to_run(project):
     reference = "It is Marta Holm who keeps it, as her family has done for a very long time. " * 4
     suite = imported(project, "r.jsonl", [{"user_input": WHO, "reference": reference, "response": "Marta"}])
     outcome = suite.run()
-    assert (outcome.statuses, outcome.code, 0 < outcome.metric("tokenF1") < 0.3) == (["measured"], 1, True)
-    assert '"judge": "unsure"' in suite.outcome.text
+    assert outcome.statuses == ["measured"]
+    assert outcome.code == 3
+    assert 0 < outcome.metric("completeness") < 0.5
+    assert "--min completeness=VALUE" in suite.outcome.text
 
 
 def test_a_conversation_ends_in_its_question(project):

@@ -4,11 +4,12 @@ from typing import TYPE_CHECKING
 
 from evalrun.base.text import excerpt
 from evalrun.contracts.oracle import Judgement, Oracle, OracleContext
+from evalrun.contracts.outputs import Answer
 from evalrun.drivers.question_answering.expected import references
 from evalrun.drivers.question_answering.refusal import phrases_of_suite
 from evalrun.records.metrics import MetricSpec
 from evalrun.records.suite import Case
-from evalrun.records.trial import Check, Output
+from evalrun.records.trial import Check
 from evalrun.scoring.folding import count_words
 
 if TYPE_CHECKING:
@@ -17,14 +18,14 @@ if TYPE_CHECKING:
 _MOST_PARTS_SHOWN = 20
 
 
-class AnswerCompleteness(Oracle):
+class AnswerCompleteness(Oracle[Answer]):
     """How much of the reference the answer gives. That rewards length, so the answer's words are counted too."""
 
     name = "completeness"
     decisions = ("question-answering",)
     metrics = (
         MetricSpec(name="completeness", label="Completeness"),
-        MetricSpec(name="answerWords", label="Answer words", unit="count", quality=False, higher_is_better=False),
+        MetricSpec(name="answerWords", label="Answer words", unit="count", quality=False),
     )
 
     def __init__(self, context: OracleContext) -> None:
@@ -38,11 +39,12 @@ class AnswerCompleteness(Oracle):
         self._refusals = phrases_of_suite(context.options)
         self._counts_only_words = all(spec.name != "completeness" for spec in context.metrics)
 
-    async def check(self, case: Case, output: Output) -> Judgement:
+    async def check(self, case: Case, output: Answer) -> Judgement:
+        # An answer that is not reported is for reference-answer to name, which a user may have switched off.
+        if (answer := output.get("answer")) is None:
+            return None
         if self._counts_only_words or not references(case):
-            answer = output.get("answer")
-            return None if answer is None else {"answerWords": count_words(answer)}
-        answer = self.reported(output, "answer")
+            return {"answerWords": count_words(answer)}
         measured = self._completeness(case.input, references(case), answer, refusals=self._refusals)
         check = completeness_check(measured, passed=measured.value == 1)
         check.advisory = True

@@ -1,6 +1,6 @@
 """Asks a target each question, and says which stage is to blame for a failure."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from pydantic import Field
@@ -9,12 +9,12 @@ from evalrun.base.errors import listing
 from evalrun.base.jsonio import Json
 from evalrun.base.schema import Name, Text
 from evalrun.base.text import plural
-from evalrun.contracts.driver import Content, DefaultCell, Driver, SuiteSource
+from evalrun.contracts.driver import Content, DefaultCell, Driver, SuiteSource, Unjudged
 from evalrun.contracts.requests import QuestionRequest
 from evalrun.contracts.services import Services
 from evalrun.contracts.specs import SuiteSpec
 from evalrun.contracts.target import Readiness, Target
-from evalrun.drivers.question_answering import metrics
+from evalrun.drivers.question_answering import long_references, metrics
 from evalrun.drivers.question_answering.blame import Blame, needs_sources
 from evalrun.drivers.question_answering.cells import MODE_PINS, Combo, Mode, Profile, default_combos, legacy_cells
 from evalrun.drivers.question_answering.columns import ColumnsSpec
@@ -91,6 +91,9 @@ class QuestionAnsweringDriver(Driver):
             data,
             {"match": spec.match},
             metrics=_REFUSAL_METRICS if "unanswerable" in expected else (),
+            columns=("completeness", "answerWords")
+            if long_references.cases_with_one(cases, spec.ignore_checks)
+            else (),
             corpus=corpus,
             idle_oracles=[name for name, key in _CHECKS.items() if key not in expected],
         )
@@ -113,6 +116,7 @@ class QuestionAnsweringDriver(Driver):
 
     def validate(self, suite: Suite) -> list[str]:
         warnings = _corpus_warnings(suite, suite.corpus) if suite.corpus else []
+        warnings += long_references.warnings(suite)
         lacks = "the documents lack" if suite.corpus else "the story lacks"
         return warnings + [
             f"{suite.path}: {case.id}: {lacks} {quoted(term)}, so contextMustMention cannot pass."
@@ -164,6 +168,16 @@ class QuestionAnsweringDriver(Driver):
     def rates_at_stake(self, suite: SuiteHeader, cell: Cell, case: Case) -> Iterable[str]:
         added = any(self._checks_any_case(oracle) for oracle in (*suite.options["oracles"], *cell.oracles))
         return metrics.rates_at_stake(case, checks_every_case=added)
+
+    def unjudged(
+        self,
+        suite: SuiteHeader,
+        cell: Cell,
+        cases: Mapping[str, Case],
+        trials: Sequence[TrialSummary],
+        ignored: Collection[str],
+    ) -> Unjudged | None:
+        return long_references.unjudged(suite, cell, cases, trials, ignored)
 
     def summarise(
         self, suite: SuiteHeader, cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialSummary]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import Field
 
 from evalrun.contracts.oracle import OracleContext
+from evalrun.drivers.question_answering import long_references
 from evalrun.drivers.question_answering.completeness import completeness_check
 from evalrun.drivers.question_answering.expected import references
 from evalrun.drivers.question_answering.judging import (
@@ -72,7 +73,7 @@ class ReferenceAnswer(PromptedJudge):
         from evalrun.scoring.reference.completeness import completeness
 
         refusals = phrases_of_suite(self.context.options)
-        measured = completeness(case.input, long_references(case), answer, refusals=refusals)
+        measured = completeness(case.input, long_references.of(case), answer, refusals=refusals)
         check = completeness_check(measured, passed=measured.value >= pass_at)
         check.message += f" (passAt is {pass_at:g})"
         return check
@@ -85,7 +86,7 @@ class ReferenceAnswer(PromptedJudge):
 
     def may_judge(self, case: Case) -> bool:
         if self.settings.judge == "long":
-            return self._judges_long_references and bool(long_references(case))
+            return self._judges_long_references and bool(long_references.of(case))
         return self.settings.judge != "never" and bool(references(case))
 
     def prompt(self, case: Case, output: Output) -> Prompt | None:
@@ -97,12 +98,3 @@ class ReferenceAnswer(PromptedJudge):
             return None
         answer = self.reported(output, "answer")
         return Prompt(_INSTRUCTIONS, material(case, answer, references=references(case)), PASS_SCHEMA)
-
-
-def long_references(case: Case) -> list[str]:
-    """Those that only a judge or `passAt` can give a verdict on."""
-    if "answer" not in case.expected:
-        return []
-    from evalrun.scoring.reference.grading import is_long
-
-    return list(filter(is_long, references(case)))

@@ -2,9 +2,10 @@
 
 from evalrun.base.jsonio import Json
 from evalrun.contracts.oracle import Judgement, Oracle, OracleContext
+from evalrun.contracts.outputs import Answer
 from evalrun.records.metrics import MetricSpec
 from evalrun.records.suite import Case
-from evalrun.records.trial import Check, Output
+from evalrun.records.trial import Check
 
 
 def own_phrases(config: Json) -> tuple[str, ...]:
@@ -23,7 +24,7 @@ def phrases_of_suite(options: Json) -> list[str]:
     return [phrase for entry in entries for phrase in own_phrases(entry.get("config", {}))]
 
 
-class Refusal(Oracle):
+class Refusal(Oracle[Answer]):
     """The answer to an unanswerable question declines."""
 
     name = "refusal"
@@ -38,7 +39,7 @@ class Refusal(Oracle):
         self._phrases = own_phrases(context.config)
         self._counts_false_refusals = any(spec.name == "falseRefusalRate" for spec in context.metrics)
 
-    async def check(self, case: Case, output: Output) -> Judgement:
+    async def check(self, case: Case, output: Answer) -> Judgement:
         if case.expected.get("unanswerable"):
             words = self._refusal_in(case, self.reported(output, "answer"))
             return Check(

@@ -1,0 +1,69 @@
+"""References too long for the rules. They get `completeness`, and never pass unseen."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from evalrun.base.jsonio import Json
+from evalrun.base.text import plural
+from evalrun.contracts.driver import Unjudged
+from evalrun.drivers.question_answering.expected import references
+from evalrun.loading.metrics import entry_name
+from evalrun.records.suite import Case, Cell, Suite, SuiteHeader
+from evalrun.records.trial import TrialSummary
+
+COLUMNS = ("completeness", "answerWords")
+_ORACLE = "reference-answer"
+_REMEDIES = (
+    "Add --min completeness=VALUE or --baseline, name a chat model with --judge, "
+    f'give {_ORACLE} a "passAt", or pass --no-gate'
+)
+
+
+def of(case: Case) -> list[str]:
+    if "answer" not in case.expected:
+        return []
+    # Only suites with references should pay for the grader's tables.
+    from evalrun.scoring.reference.grading import is_long
+
+    return list(filter(is_long, references(case)))
+
+
+def cases_with_one(cases: Iterable[Case], ignored: Collection[str]) -> list[Case]:
+    """None, for a user who has switched the check off."""
+    return [] if _ORACLE in ignored else list(filter(of, cases))
+
+
+def unjudged(
+    suite: SuiteHeader, cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialSummary], ignored: Collection[str]
+) -> Unjudged | None:
+    long = {case.id for case in cases_with_one(cases.values(), ignored)}
+    names = {_ORACLE, *map(entry_name, _entries(suite, cell))}
+    answered = [trial for trial in trials if trial.case in long and (trial.scored or trial.skip_reason == "advisory")]
+    undecided = [trial for trial in answered if names.isdisjoint(check.oracle for check in trial.checks)]
+    if not undecided:
+        return None
+    return Unjudged("completeness", undecided, "a long reference gets no pass or fail without a judge", _REMEDIES)
+
+
+def warnings(suite: Suite) -> list[str]:
+    """What `unjudged` would say, unless the suite itself provides for them."""
+    long = cases_with_one(suite.cases, suite.options["ignoreChecks"])
+    gated_tags = {tag for tag, gate in suite.tag_gates.items() if "completeness" in gate}
+    uncovered = [case for case in long if gated_tags.isdisjoint(case.tags)]
+    if not uncovered or all(_provides_for_them(suite, cell) for cell in suite.cells):
+        return []
+    return [
+        f"{suite.path}: the reference is long in {plural(len(uncovered), 'case')}. Unless a chat model is named "
+        f'"judge", these get completeness and no pass or fail, and a run ends with exit 3. {_REMEDIES}.'
+    ]
+
+
+def _provides_for_them(suite: Suite, cell: Cell) -> bool:
+    for entry in _entries(suite, cell):
+        config = entry.get("config", {})
+        if config.get("passAt") or config.get("judge") in ("always", "unsure"):
+            return True
+    return "completeness" in cell.gate
+
+
+def _entries(suite: SuiteHeader, cell: Cell) -> list[Json]:
+    return [entry for entry in (*suite.options["oracles"], *cell.oracles) if entry["type"] == _ORACLE]
