@@ -9,8 +9,7 @@ import Stemmer
 from evalrun.scoring.folding import UNSPACED, Folded
 from evalrun.scoring.numbers import CURRENCY_SIGNS, Number
 from evalrun.scoring.patterns import pattern, unicode_pattern
-from evalrun.scoring.reference.units import CARDINALS
-from evalrun.scoring.vocabulary import DISCOURSE_WORDS, FUNCTION_WORDS, SAME_WORDS
+from evalrun.scoring.vocabulary import CARDINALS, DISCOURSE_WORDS, FUNCTION_WORDS, SAME_WORDS
 
 # A full stop after an initial or a title ends nothing.
 _PUNCTUATION = rf"[,;:!?()/%&°{CURRENCY_SIGNS}]|-(?= )|\.(?<!\b[a-z]\.)(?<!\b[dm]r\.)(?<!\bst\.)"

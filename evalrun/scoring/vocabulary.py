@@ -5,6 +5,19 @@ def words(listed: str) -> frozenset[str]:
     return frozenset(listed.split())
 
 
+def numbered(first: int, step: int, listed: str) -> dict[str, int]:
+    """Each group of spellings, which commas part, stands for the next number."""
+    groups = enumerate(listed.split(","))
+    return {spelling: first + step * index for index, group in groups for spelling in group.split()}
+
+
+CARDINALS = numbered(
+    0,
+    1,
+    """zero, one, two twice zwei deux, three drei trois, four vier quatre cuatro, five funf cinq cinco, six sechs seis,
+    seven sieben siete, eight acht huit ocho, nine neun neuf nueve, ten zehn dix diez, eleven, twelve zwolf douze doce,
+    thirteen, fourteen vierzehn quatorze catorce, fifteen, sixteen, seventeen, eighteen, nineteen""",
+) | numbered(20, 10, "twenty zwanzig, thirty dreissig trente treinta, forty, fifty, sixty, seventy, eighty, ninety")
 FUNCTION_WORDS = words(
     """a an the and or of in on at to for from by with as into onto about is are was were be been being am it its this
     that these those there their they them he she his her him we our us you your i me my who whom whose which what when

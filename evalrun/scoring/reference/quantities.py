@@ -10,7 +10,6 @@ import msgspec
 from evalrun.scoring.patterns import pattern
 from evalrun.scoring.reference.units import (
     BEFORE_A_UNIT,
-    CARDINALS,
     FRACTIONS,
     MONTHS,
     ORDINALS,
@@ -25,7 +24,7 @@ from evalrun.scoring.reference.units import (
     Unit,
 )
 from evalrun.scoring.tokens import Tokens, is_content
-from evalrun.scoring.vocabulary import FALLS, RISES
+from evalrun.scoring.vocabulary import CARDINALS, FALLS, RISES
 
 # Between miles and kilometres, a writer rounds.
 _CONVERSION_ERROR = Decimal("0.01")
@@ -96,7 +95,7 @@ class Amount(Quantity):
     ends_range: bool = False
     """As both numbers of "5 to 7 days" do."""
     step: Decimal = Decimal(0)
-    """What one more in its last digit would add: 0.1 for 12.40, and 100,000 for 1.2 million. 0 for words and fractions."""
+    """What one more in its last digit would add: 0.1 for 12.40, 100,000 for 1.2 million, and 0 for words."""
     has_scale: bool = False
 
     @property

@@ -3,6 +3,9 @@
 from decimal import Decimal
 from typing import NamedTuple
 
+from evalrun.scoring.vocabulary import CARDINALS as CARDINALS
+from evalrun.scoring.vocabulary import numbered
+
 
 class Unit(NamedTuple):
     dimension: str
@@ -101,13 +104,7 @@ PERIODS = {"hourly": "hour", "daily": "day", "weekly": "week", "monthly": "month
 BEFORE_A_UNIT = frozenset(("business", "working", "calendar", "full", "consecutive"))
 
 
-def _numbered(first: int, step: int, listed: str) -> dict[str, int]:
-    """Each group of spellings, which commas part, stands for the next number."""
-    groups = enumerate(listed.split(","))
-    return {spelling: first + step * index for index, group in groups for spelling in group.split()}
-
-
-MONTHS = _numbered(
+MONTHS = numbered(
     1,
     1,
     """january jan januar janvier enero, february feb februar fevrier febrero, march mar marz marzo,
@@ -115,23 +112,16 @@ MONTHS = _numbered(
     september sep sept septembre septiembre, october oct oktober octobre octubre, november nov novembre noviembre,
     december dec dezember decembre diciembre""",
 )
-WEEKDAYS = _numbered(1, 1, "monday, tuesday, wednesday, thursday, friday, saturday, sunday")
+WEEKDAYS = numbered(1, 1, "monday, tuesday, wednesday, thursday, friday, saturday, sunday")
 WEEKDAYS |= {f"{name}s": number for name, number in WEEKDAYS.items()}
-SHORT_WEEKDAYS = _numbered(1, 1, "mon, tue tues, wed, thu thur thurs, fri, sat, sun")
-CARDINALS = _numbered(
-    0,
-    1,
-    """zero, one, two twice zwei deux, three drei trois, four vier quatre cuatro, five funf cinq cinco, six sechs seis,
-    seven sieben siete, eight acht huit ocho, nine neun neuf nueve, ten zehn dix diez, eleven, twelve zwolf douze doce,
-    thirteen, fourteen vierzehn quatorze catorce, fifteen, sixteen, seventeen, eighteen, nineteen""",
-) | _numbered(20, 10, "twenty zwanzig, thirty dreissig trente treinta, forty, fifty, sixty, seventy, eighty, ninety")
-ORDINALS = _numbered(
+SHORT_WEEKDAYS = numbered(1, 1, "mon, tue tues, wed, thu thur thurs, fri, sat, sun")
+ORDINALS = numbered(
     1,
     1,
     """first, second, third, fourth, fifth, sixth, seventh, eighth, ninth, tenth, eleventh, twelfth, thirteenth,
     fourteenth, fifteenth, sixteenth, seventeenth, eighteenth, nineteenth, twentieth""",
 ) | {"thirtieth": 30}
-ROMAN = _numbered(2, 1, "ii, iii, iv, , vi, vii, viii, ix, , xi, xii, xiii, xiv, xv, xvi, xvii, xviii, xix, xx")
+ROMAN = numbered(2, 1, "ii, iii, iv, , vi, vii, viii, ix, , xi, xii, xiii, xiv, xv, xvi, xvii, xviii, xix, xx")
 SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "lakh": 10**5, "million": 10**6, "crore": 10**7}
 SCALES |= {"millionen": 10**6, "billion": 10**9, "mn": 10**6, "bn": 10**9, "trillion": 10**12}
 FRACTIONS = {"½": Decimal("0.5"), "¼": Decimal("0.25"), "¾": Decimal("0.75")}
