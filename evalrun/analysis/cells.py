@@ -31,11 +31,12 @@ def summarise_cell(cell: CellSummary, measurer: SuiteMeasurer, trials: Sequence[
     cell.errors, cell.error_causes = dict(causes[:_MOST_CAUSES]), len(causes)
     cell.routes = _routes(scored)
     cell.cached, cell.reused = sum(trial.cached for trial in scored), sum(trial.reused for trial in scored)
+    cell.retried = sum(bool(trial.retries) for trial in trials)
     cell.free = bool(scored) and all(trial.model_calls == 0 for trial in scored)
 
     card = measurer.scorecard(cell, trials)
     cell.metrics, cell.tables, cell.curves = card.metrics, tuple(card.tables), tuple(card.curves)
-    cell.warnings = tuple(card.warnings)
+    cell.warnings, cell.notes = (*card.warnings, *card.notes), tuple(card.notes)
     if scored and measurer.has_too_few_groups:
         cell.warnings += (
             f"there are under {FEWEST_GROUPS} groups, so intervals and tests take the cases as independent",

@@ -108,6 +108,8 @@ class Scorecard:
     tables: list[Table] = field(default_factory=list)
     curves: list[Curve] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """Warnings that ask for no action, which a short report leaves out."""
 
 
 def _overhead(name: str, label: str, unit: Unit) -> MetricSpec:

@@ -57,11 +57,15 @@ class CellSummary(Cell, kw_only=True):
     """Known to have made no model call."""
     cached: int = 0
     reused: int = 0
+    retried: int = 0
+    """The trials in which a request was sent again."""
     regret: Regret | None = None
     gates: tuple[GateResult, ...] = ()
     tables: tuple[Table, ...] = ()
     curves: tuple[Curve, ...] = ()
     warnings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    """Those of the warnings that ask for no action."""
     slices: dict[str, Slice] = {}
     """By tag, weakest first."""
     outraced: Outraced | None = None

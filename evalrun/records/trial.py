@@ -99,6 +99,8 @@ class TrialSummary(Record, kw_only=True):
     model_calls: int | None = None
     effort: int | None = None
     judge: Spending | None = None
+    retries: int = 0
+    """How often a request to the target was sent again, which may have repeated its side effects."""
     cached: bool = False
     reused: bool = False
 
