@@ -1,6 +1,7 @@
 """Neutral metrics, tables and curves: reports draw them without knowing which driver made them."""
 
 import math
+import re
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -10,6 +11,9 @@ Unit = Literal["rate", "number", "ms", "usd", "count"]
 
 
 Range = tuple[float | None, float | None]
+
+TOOL_CHECKS = "TOOL"
+"""The category of the checks on an agent's steps."""
 
 
 class MetricSpec(Record):
@@ -32,6 +36,8 @@ class MetricSpec(Record):
     oracle: str | None = None
     on_demand: bool = False
     """Its oracle runs only because the metric was asked for, and so decides no pass or fail."""
+    tries: int | None = None
+    """The K of pass^K or pass@K. A case has one value of such a metric, made from all its repeats."""
 
     def __post_init__(self) -> None:
         self.label = self.label or self.name
@@ -130,6 +136,12 @@ COMMON_METRICS = (
     _overhead("costUsd", "Cost", "usd"),
     _overhead("judgeCostUsd", "Judge cost", "usd"),
 )
+
+
+def metric_over_repeats(name: str) -> MetricSpec | None:
+    """pass^K is the chance that K tries of a case all pass, and pass@K that one of them does."""
+    match = re.fullmatch(r"pass[\^@]([1-9][0-9]{0,8})", metric_key(name))
+    return MetricSpec(name=match[0], unit="rate", per_case=True, tries=int(match[1])) if match else None
 
 
 def metric_key(name: str) -> str:

@@ -2,6 +2,12 @@
 
 from evalrun.records.suite import Case
 
+STEP_KEYS = ("tools", "forbiddenTools", "agent", "maxSteps")
+
+
+def expects_of_steps(case: Case) -> bool:
+    return not case.expected.keys().isdisjoint(STEP_KEYS)
+
 
 def references(case: Case) -> list[str]:
     """The acceptable answers."""

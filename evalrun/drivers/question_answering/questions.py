@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from evalrun.base.errors import UsageError, listing, unknown
+from evalrun.base.jsonio import Json
 from evalrun.base.limits import MAX_TRIALS
 from evalrun.base.schema import FilledText, FreeObject, Model, Name, Text, as_text
 from evalrun.base.text import excerpt, plural
@@ -105,6 +106,25 @@ class IntentSpec(Model):
     order_independent: bool = True
 
 
+def _expected_argument(value: Any) -> Any:
+    # Matchers load `regex`, which suites with no tools never need.
+    from evalrun.scoring.matchers import read_expected
+
+    return read_expected(value)
+
+
+def _named_call(value: Any) -> Any:
+    return value if isinstance(value, dict) else {"name": value}
+
+
+class ExpectedCallSpec(Model):
+    name: Name
+    arguments: dict[str, Annotated[Any, BeforeValidator(_expected_argument)]] = {}
+
+
+ExpectedCall = Annotated[ExpectedCallSpec, BeforeValidator(_named_call, json_schema_input_type=str | ExpectedCallSpec)]
+
+
 class ExpectedSpec(Model):
     intents: list[IntentSpec] | None = None
     context_must_mention: list[Term] | None = None
@@ -116,6 +136,14 @@ class ExpectedSpec(Model):
     documents: Documents | None = None
     evidence: Evidence | None = None
     unanswerable: bool = False
+    tools: list[ExpectedCall] | None = None
+    forbidden_tools: list[Name] | None = None
+    agent: Name | None = None
+    max_steps: int | None = Field(default=None, ge=0)
+
+    def filled(self) -> Json:
+        """The keys that ask something. `tools: []` and `maxSteps: 0` do, unlike other empty values."""
+        return {key: value for key, value in self.as_json().items() if value or key in ("tools", "maxSteps")}
 
 
 class TurnSpec(Model):
@@ -160,7 +188,9 @@ def read_questions(
         if source.claim(case.id, place):
             cases.append(case)
             if needs_checks and not case.expected:
-                keys = listing(["answer", "documents", "evidence", "unanswerable", *TERM_KEYS, "intents", "rubric"])
+                keys = listing(
+                    ["answer", "documents", "evidence", "unanswerable", *TERM_KEYS, "intents", "rubric", "tools"]
+                )
                 source.problem(place, f'"{case.id}" has no check. Fill in one of the expected {keys}.')
     return cases
 
@@ -171,8 +201,7 @@ def _cases(
     placed = []
     for place, value in records if is_table else _in_our_form(list(records), name, columns, source):
         if question := source.parse(QuestionSpec, value, place):
-            written = question.expected.as_json() if question.expected else {}
-            case = question.to_case(question.input, {key: value for key, value in written.items() if value})
+            case = question.to_case(question.input, question.expected.filled() if question.expected else {})
             case.history, case.vars = tuple(turn.as_json() for turn in question.history), question.vars
             placed.append((place, case))
     if columns.is_foreign:
