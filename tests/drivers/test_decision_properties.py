@@ -11,9 +11,8 @@ from pytest import approx
 from evalrun import Case, Option, Question, TrialError
 from evalrun.drivers.decisions.answers import read_answers
 from evalrun.drivers.routing.driver import RoutingDriver
-from evalrun.drivers.routing.metrics import Likelihoods
 from evalrun.drivers.routing.oracle import LabelRule
-from evalrun.drivers.routing.scorecard import summarise
+from evalrun.drivers.routing.scorecard import Likelihoods, summarise
 from evalrun.records.trial import TrialSummary
 from tests.drivers.decision_suites import point
 

@@ -42,6 +42,8 @@ class Choice:
     """The pick's own. The share of an option that stands for several agents is higher."""
     named: set[str]
     """The options that the router gave a number for."""
+    other_agent: str | None = None
+    """Where the pick is the option that stands for all other agents: the one that the router named."""
 
 
 @dataclass(frozen=True)
@@ -168,6 +170,8 @@ def _likelihood(key: str, answer: object) -> float:
 
 def _pick(question: Question, choice: Choice) -> Json:
     pick: Json = {"value": choice.pick, "confidence": choice.confidence}
+    if choice.other_agent:
+        pick["agent"] = choice.other_agent
     if question.type == "score" and (total := math.fsum(choice.shares.values())):
         pick["score"] = math.fsum(level * (share / total) for level, share in enumerate(choice.shares.values()))
     return pick
@@ -296,6 +300,7 @@ def _settle(stated: _Stated, options: Sequence[str], roster: Roster | None, rest
     weights: dict[str, float] = {}
     outside: list[float] = []
     first_choice: _Named | None = None
+    first_name = None
     for entry in stated.entries:
         option = _option_called(entry, by_id, roster, must_be_known=bool(entry.weight) or stated.shape != "map")
         if option is not None:
@@ -305,7 +310,7 @@ def _settle(stated: _Stated, options: Sequence[str], roster: Roster | None, rest
         elif entry.weight or stated.shape != "map":
             outside.append(entry.weight)
         if first_choice is None or entry.weight > first_choice.weight:
-            first_choice = _Named(option, entry.weight)
+            first_choice, first_name = _Named(option, entry.weight), entry.name
     scale = _scale(weights, outside, len(options)) if stated.shape == "map" else 1.0
     shares = {option: weights.get(option, 0.0) / scale for option in options}
     if first_choice is None:
@@ -316,13 +321,14 @@ def _settle(stated: _Stated, options: Sequence[str], roster: Roster | None, rest
         pick = max(shares, key=shares.__getitem__)
     elif roster and stated.shape == "ranking" and roster.means_none(stated.entries[0].name):
         # Rasa puts its fallback first, with the threshold as its confidence.
-        pick = by_id.get(folded(stated.entries[0].name or ""))
-    confidence = 0.0 if pick is None else shares[pick]
+        pick, first_name = by_id.get(folded(stated.entries[0].name or "")), None
+    choice = Choice(shares, pick, 0.0 if pick is None else shares[pick], set(weights))
     if rest is not None and outside:
         shares[rest] = _joined(shares, rest, [weight / scale for weight in outside])
         if pick is None:
-            pick, confidence = rest, max(outside) / scale
-    return Choice(shares, pick, confidence, set(weights))
+            choice.pick, choice.confidence = rest, max(outside) / scale
+            choice.other_agent = roster.id_of(first_name) if roster and first_name else None
+    return choice
 
 
 @lru_cache(maxsize=64)

@@ -1,14 +1,14 @@
-"""How production would see an answer: calibrated where it can be, and perhaps too late."""
+"""How production would see an answer: calibrated where it can be, and perhaps too late. And what calibrating gains."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from evalrun.base.jsonio import Json
-from evalrun.records.metrics import Metric, MetricSpec
+from evalrun.records.metrics import Curve, Metric, MetricSpec, Scorecard, Table
 from evalrun.records.suite import SuiteHeader
 from evalrun.records.trial import Output, TrialSummary
-from evalrun.stats import measure
-from evalrun.stats.calibration import Platt
+from evalrun.stats import calibration, classification, measure
+from evalrun.stats.calibration import Platt, Sample
 from evalrun.stats.intervals import Groups
 
 TOLERANCE = 1e-9
@@ -55,14 +55,43 @@ def on_time(answers: Sequence[Answered], groups: Groups) -> Metric:
     return measure.rate(timed, groups=groups)
 
 
-def production_warnings(answers: Sequence[Answered], policy: Json) -> list[str]:
-    warnings = []
+def add_warnings(card: Scorecard, answers: Sequence[Answered], policy: Json) -> None:
     if any(facts["late"] is None for _, facts in answers):
-        warnings.append("some outputs have no latency, and are taken to be in time")
+        card.warnings.append("some outputs have no latency, and are taken to be in time")
     if bare := sum("bareName" in facts for _, facts in answers):
-        warnings.append(f"{bare:,} of {len(answers):,} replies state no confidence, and are taken to be certain")
-    consequence = "never acts (requireCalibration)" if policy["requireCalibration"] else "is judged on raw values"
-    for model, questions in sorted({(facts["model"], tuple(facts["uncalibrated"])) for _, facts in answers}):
-        if questions:
-            warnings.append(f"with no calibration of {' and '.join(questions)} for {model}, it {consequence}")
-    return warnings
+        card.warnings.append(f"{bare:,} of {len(answers):,} replies state no confidence, and are taken to be certain")
+    uncalibrated = {(facts["model"], tuple(facts["uncalibrated"])) for _, facts in answers if facts["uncalibrated"]}
+    for model, questions in sorted(uncalibrated):
+        lack = f"with no calibration of {' and '.join(questions)} for {model}"
+        if policy["requireCalibration"]:
+            card.warnings.append(f"{lack}, it never acts (requireCalibration)")
+        else:
+            card.notes.append(f"{lack}, it is judged on raw values")
+
+
+def add_calibration(card: Scorecard, by_question: dict[str, list[Sample]]) -> None:
+    """Raw figures beside those that a calibration would give on cases that it has not seen."""
+    table = Table(title="Calibration", columns=["question", "values", "cases", "Brier", "ECE", "AUC"], rows=[])
+    for question, raw in by_question.items():
+        versions = {"raw": raw}
+        if not calibration.too_few(raw):
+            versions["calibrated, out of fold"] = calibration.out_of_fold(raw)
+        table.rows += [[question, name, len(samples), *_figures(samples)] for name, samples in versions.items()]
+        series = {name: _reliability(samples) for name, samples in versions.items()}
+        title = f"Calibration of {question}"
+        card.curves.append(Curve(title=title, x_label="stated", y_label="observed", series=series, diagonal=True))
+    if table.rows:
+        card.tables.append(table)
+
+
+def _figures(samples: Sequence[Sample]) -> list[float | None]:
+    by_case = {str(number): sample for number, sample in enumerate(samples)}
+    estimates = classification.calibration_error(by_case), classification.auc(by_case)
+    return [calibration.brier(samples), *(estimate.value if estimate else None for estimate in estimates)]
+
+
+def _reliability(samples: Sequence[Sample]) -> list[tuple[float, float]]:
+    bins: dict[int, list[Sample]] = {}
+    for stated, truth in sorted(samples):
+        bins.setdefault(classification.bin_of(stated), []).append((stated, truth))
+    return [(sum(p for p, _ in held) / len(held), sum(t for _, t in held) / len(held)) for held in bins.values()]

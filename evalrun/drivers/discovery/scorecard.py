@@ -6,8 +6,7 @@ from collections.abc import Mapping, Sequence
 from evalrun.base.jsonio import Json
 from evalrun.drivers import tallies
 from evalrun.drivers.decisions import production
-from evalrun.drivers.decisions.calibration_report import add_calibration
-from evalrun.drivers.decisions.production import Answered
+from evalrun.drivers.decisions.production import Answered, add_calibration
 from evalrun.drivers.decisions.thresholds import NEVER, Candidate, Floats, Formula, Rate, Sweep, Tally, Threshold
 from evalrun.drivers.discovery.oracle import DiscoveryLabelMatch
 from evalrun.drivers.tallies import rate_spec
@@ -73,7 +72,7 @@ def summarise(policy: Json, cell: Cell, cases: Mapping[str, Case], trials: Seque
     outcomes = ((_label(cases[case].expected), _outcome(facts)) for case, facts in answers)
     matrix = tallies.confusion("Confusion matrix", outcomes, _OUTCOMES)
     card.tables = [table for table in (matrix, _by_agent(answers, cases), _mix_ups(on_agents, cases)) if table.rows]
-    card.warnings = production.production_warnings(answers, policy)
+    production.add_warnings(card, answers, policy)
     if on_agents and not any(facts["injects"] for _, facts in on_agents):
         card.warnings.append("it never injects on agent labels, so it passes every none label for free")
     if tied := sum(facts["tied"] for _, facts in on_agents):

@@ -1,22 +1,26 @@
 """Asks whether each new message stays with the previous agent, and what production would do about it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import Field
 
 from evalrun.base.errors import UsageError
 from evalrun.base.jsonio import Json, to_text
+from evalrun.base.schema import as_text
+from evalrun.contracts.driver import Content, SuiteSource
 from evalrun.contracts.requests import Decision
 from evalrun.contracts.services import Services
+from evalrun.contracts.specs import OracleSpec
 from evalrun.contracts.target import Readiness, Target
 from evalrun.drivers.decisions.answers import AgentChoice, Choice
-from evalrun.drivers.decisions.catalog import Catalog, same_id
+from evalrun.drivers.decisions.catalog import Catalog, Roster, same_id
 from evalrun.drivers.decisions.driver import Fixtures, PendingDecision, TypedDecisionDriver
 from evalrun.drivers.decisions.production import TOLERANCE, ProductionView
-from evalrun.drivers.decisions.specs import LabelSpec
-from evalrun.drivers.routing import metrics as routing_metrics
+from evalrun.drivers.decisions.specs import DecisionSuiteSpec, LabelSpec
 from evalrun.drivers.routing import scorecard
 from evalrun.drivers.routing.builder import SOMEONE_ELSE, RoutingPoint, build_routing_decision
-from evalrun.drivers.routing.oracle import NAME, LabelRule
+from evalrun.drivers.routing.oracle import NAME, DestinationMatch, LabelRule
 from evalrun.records.cell_config import CellConfig
 from evalrun.records.metrics import Metric, Scorecard
 from evalrun.records.suite import Case, Cell, Suite, SuiteHeader
@@ -26,6 +30,7 @@ from evalrun.runtime.log import TrialLog
 
 class RoutingLabel(LabelSpec):
     label: Literal["continue", "switch", "ambiguous"]
+    agent_id: Any = Field(default=None, alias="agentId")
 
 
 class RoutingDriver(TypedDecisionDriver):
@@ -36,10 +41,25 @@ class RoutingDriver(TypedDecisionDriver):
     label_model = RoutingLabel
     policy = {"timeoutMs": 350, "minConfidence": 0.7, "minOptions": 2, "requireCalibration": False}
     oracles = {NAME: 1.0}
-    metrics = routing_metrics.SPECS
+    metrics = scorecard.SPECS
 
     def expectation(self, label: RoutingLabel, catalog: Catalog | None) -> Json:
-        return {"label": label.label}
+        agent_id = as_text(label.agent_id)
+        if label.label == "ambiguous" or not isinstance(agent_id, str) or not agent_id.strip():
+            return {"label": label.label}
+        known_id = Roster(catalog, ()).id_of(agent_id) if catalog else None
+        return {"label": label.label, "agentId": known_id or agent_id.strip()}
+
+    def load(self, spec: DecisionSuiteSpec, source: SuiteSource) -> Content:
+        content = super().load(spec, source)
+        if DestinationMatch.name in source.built_in_oracles and any("agentId" in c.expected for c in content.cases):
+            if all(oracle.type != DestinationMatch.name for oracle in spec.oracles):
+                spec.oracles = [*spec.oracles, OracleSpec(type=DestinationMatch.name)]
+            catalog = Catalog.of(content.data["agents"])
+            content.options["activeAgents"] = [agent.id for agent in catalog.agents if agent.is_active]
+            content.options["elsewhere"] = catalog.conversation_manager_id or SOMEONE_ELSE
+            content.columns = ["destinationAccuracy"]
+        return content
 
     def default_decision(self, suite: Suite, point: Json, catalog: Catalog, cell: CellConfig) -> Decision:
         return build_routing_decision(point, catalog, cell, min_options=suite.data["minOptions"])
@@ -71,20 +91,23 @@ class RoutingDriver(TypedDecisionDriver):
         return view.facts() | {"switches": switches, "strength": confidence, "samples": samples}
 
     def values(self, case: Case, trial: TrialSummary) -> dict[str, float]:
-        return routing_metrics.trial_values(case.expected["label"], trial)
+        return scorecard.trial_values(case.expected["label"], trial)
 
     def rates_at_stake(self, suite: SuiteHeader, cell: Cell, case: Case) -> Iterable[str]:
-        return ("productionSwitchRecall",) if case.expected["label"] == "switch" else ()
+        if case.expected["label"] == "switch":
+            yield "productionSwitchRecall"
+            if "agentId" in case.expected:
+                yield "destinationAccuracy"
 
     def measure(
         self, suite: SuiteHeader, cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialSummary]
     ) -> dict[str, Metric]:
-        return routing_metrics.Likelihoods(LabelRule.of(suite, cell), cases, trials).metrics()
+        return scorecard.Likelihoods(LabelRule.of(suite, cell), cases, trials).metrics()
 
     def summarise(
         self, suite: SuiteHeader, cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialSummary]
     ) -> Scorecard:
-        likelihoods = routing_metrics.Likelihoods(LabelRule.of(suite, cell), cases, trials)
+        likelihoods = scorecard.Likelihoods(LabelRule.of(suite, cell), cases, trials)
         return scorecard.summarise(likelihoods, suite.options["policy"], cell.gate, cases)
 
 

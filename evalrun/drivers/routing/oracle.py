@@ -1,12 +1,14 @@
-"""Whether the raw likelihood agrees with the label."""
+"""Whether the raw likelihood agrees with the label, and whether the message went to the labelled agent."""
 
 from typing import Literal
 
 from evalrun.base.errors import TrialError
 from evalrun.base.schema import Model, Name, Probability
 from evalrun.contracts.oracle import Oracle, OracleContext
+from evalrun.drivers.decisions.catalog import folded, same_id
 from evalrun.drivers.decisions.production import TOLERANCE
 from evalrun.loading.documents import validated
+from evalrun.records.metrics import MetricSpec
 from evalrun.records.suite import Case, Cell, SuiteHeader
 from evalrun.records.trial import Check, Output
 
@@ -58,6 +60,42 @@ class DecisionLabelMatch(Oracle):
             advisory=label == "ambiguous",
             message=f"{message}; production would {_action(output)}",
         )
+
+
+class DestinationMatch(Oracle):
+    """The labelled agent is the pick, where the router could have picked it."""
+
+    name = "destination-match"
+    category = "DEC"
+    decisions = ("conversation-routing",)
+    metrics = (MetricSpec(name="destinationAccuracy", label="Destination accuracy", unit="rate", on_demand=True),)
+
+    def __init__(self, context: OracleContext) -> None:
+        super().__init__(context)
+        self._active_agents = set(map(folded, context.options.get("activeAgents", ())))
+
+    async def check(self, case: Case, output: Output) -> Check | None:
+        wanted, pick = case.expected.get("agentId"), output["picks"].get("route")
+        if wanted is None or pick is None:
+            return None
+        picked = pick.get("agent") or pick["value"]
+        if not self._could_have_picked(wanted, picked, output):
+            return None
+        is_right = same_id(picked, wanted)
+        return Check(
+            passed=is_right,
+            message=f"labelled {wanted}; picked {picked or 'no agent'}",
+            # Most messages continue, and would drown the switches.
+            values={"destinationAccuracy": is_right if case.expected["label"] == "switch" else None},
+        )
+
+    def _could_have_picked(self, wanted: str, picked: str | None, output: Output) -> bool:
+        """A chat model has only the options. A user's router that names an agent has the whole catalog."""
+        if any(same_id(option, wanted) for option in output["answers"]["route"]):
+            return True
+        is_own_router = "implied" in output
+        names_an_agent = picked is not None and not same_id(picked, self.context.options["elsewhere"])
+        return is_own_router and names_an_agent and folded(wanted) in self._active_agents
 
 
 def _action(output: Output) -> str:
