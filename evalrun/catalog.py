@@ -54,6 +54,8 @@ _LATER: dict[Kind, dict[str, str]] = {
         "document-recall": "drivers.question_answering.retrieved:DocumentRecall",
         "faithfulness": "drivers.question_answering.faithfulness:Faithfulness",
         "tool-arguments": "drivers.prompt.arguments:ToolArguments",
+        "tool-calls": "drivers.question_answering.tool_calls:ToolCalls",
+        "destination-match": "drivers.routing.oracle:DestinationMatch",
         "groundedness": "drivers.question_answering.groundedness:Groundedness",
         "ranking": "drivers.question_answering.retrieved:Ranking",
         "completeness": "drivers.question_answering.completeness:AnswerCompleteness",

@@ -40,6 +40,8 @@ class SuiteSource(Protocol):
     """The suite or the flags name a metric beyond the driver's, so a case needs no check of its own."""
     narrowed: bool
     """Flags choose among the cases or cells, or set the repeats, so the suite's own size is not the run's."""
+    built_in_oracles: Collection[str]
+    """Of the built-in oracles that give way to a user's of the same name, those that did not have to."""
 
     def place(self, key: str) -> str: ...
 
@@ -82,6 +84,8 @@ class Content:
     """Those of the driver's oracles of which no case asks anything. They are neither imported nor asked."""
     columns: Sequence[str] = ()
     """Built-in metrics that these cases call for, and that the table shows unless the user chooses its columns."""
+    side_metrics: Sequence[str] = ()
+    """Built-in metrics that are computed beside those columns, and get none of their own."""
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from evalrun.contracts.registry import Registry
 from evalrun.contracts.specs import GateSpec, OracleSpec, SuiteSpec
 from evalrun.loading.source import FolderSource
 from evalrun.records.limits import Gate, Limit, out_of_range
-from evalrun.records.metrics import MetricSpec, Unit, all_metrics, metric_key
+from evalrun.records.metrics import MetricSpec, Unit, all_metrics, metric_key, metric_over_repeats
 
 
 class MetricReader:
@@ -85,7 +85,8 @@ class MetricReader:
 def names_added_metrics(spec: SuiteSpec, driver: Driver, in_flags: Sequence[str]) -> bool:
     gates = [spec.gate, *spec.tag_gates.values(), *(cell.gate for cell in spec.cells or [])]
     named = [*in_flags, *spec.metrics, *(name for gate in gates for name in gate), *filter(None, [spec.objective])]
-    return not set(map(metric_key, named)) <= set(map(metric_key, all_metrics(driver.metrics)))
+    common = set(map(metric_key, all_metrics(driver.metrics)))
+    return any(metric_key(name) not in common and not metric_over_repeats(name) for name in named)
 
 
 def _oracles_in(spec: SuiteSpec) -> Iterator[OracleSpec]:
@@ -137,7 +138,7 @@ class SuiteMetrics:
         return tuple(self._by_key.values())
 
     def add_oracle(self, entry: Json) -> None:
-        """Gives a column to each metric of an oracle that the suite names. Raises UsageError."""
+        """Gives a column to each metric of a listed oracle, but for those `on_demand`. Raises UsageError."""
         name = entry_name(entry)
         declared = _declared_by(self._registry.get("oracle", entry["type"]), name, entry.get("config", {}))
         if declared is None:
@@ -147,21 +148,23 @@ class SuiteMetrics:
             return
         for spec in declared:
             _require_sound(spec)
+            if spec.on_demand:
+                continue
             own = replace(spec, headline=True, per_case=True, oracle=name)
             held = self._by_key.setdefault(metric_key(spec.name), own)
             if held.oracle != name:
                 raise _name_taken(name, spec)
 
-    def add_column(self, name: str) -> None:
-        """For a built-in metric. A user's own of that name is never computed unasked."""
+    def add_built_in(self, name: str, *, headline: bool) -> None:
+        """For a metric that the cases call for. A user's own of that name is never computed unasked."""
         offered = self._offered_as(name)
         if offered and offered.oracle and self._registry.is_default("oracle", offered.oracle):
-            self._by_key.setdefault(metric_key(name), replace(offered, headline=True))
+            self._by_key.setdefault(metric_key(name), replace(offered, headline=headline))
 
     def find(self, name: str) -> MetricSpec | None:
         """The metric of this name, which is computed from now on. Raises UsageError."""
         key = metric_key(name)
-        if key not in self._by_key and (offered := self._offered_as(name)):
+        if key not in self._by_key and (offered := self._offered_as(name) or metric_over_repeats(name)):
             _require_sound(offered)
             self._by_key.setdefault(key := metric_key(offered.name), offered)
         found = self._by_key.get(key)
@@ -178,7 +181,7 @@ class SuiteMetrics:
 
     def known_names(self) -> list[str]:
         offered = [spec.name for name, oracle in self._usable_oracles() for spec in self._offered_by(name, oracle)]
-        return [*(spec.name for spec in self.specs), *offered]
+        return [*(spec.name for spec in self.specs), *offered, "pass^K", "pass@K"]
 
     def unknown(self, name: str) -> str:
         return unknown("metric", name, self.known_names(), most=40)

@@ -1,7 +1,7 @@
 """A suite folder's files, as its driver sees them."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ class FolderSource:
         self.has_added_metrics = False
         self.narrowed = False
         self.allowed_paths: Sequence[Path] = ()
+        self.built_in_oracles: Collection[str] = ()
         self.problems: list[str] = []
         self.warnings: list[str] = []
         self._file = suite_file

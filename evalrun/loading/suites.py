@@ -161,6 +161,7 @@ def _build_suite(
     if decision not in registry.names("driver"):
         raise UsageError(f"{source.place('decision')}: {unknown('decision', decision, registry.names('driver'))}")
     driver: Driver = registry.get("driver", decision)()
+    source.built_in_oracles = [name for name in registry.names("oracle") if registry.is_default("oracle", name)]
     spec = source.parse(driver.suite_model, document, shown(file))
     if spec is None:
         raise UsageError(*source.problems, *_problems_in_the_rest(document, driver, source))
@@ -169,8 +170,8 @@ def _build_suite(
     source.has_added_metrics = names_added_metrics(spec, driver, metrics)
     content = driver.load(spec, source)
     reader = MetricReader(spec, driver, registry, source)
-    for name in content.columns:
-        reader.metrics.add_column(name)
+    for name in (*content.columns, *content.side_metrics):
+        reader.metrics.add_built_in(name, headline=name in content.columns)
     tag_gates = reader.tag_gates(spec.tag_gates, [tag for case in content.cases for tag in case.tags])
     reader.names(content.metrics, "")
     columns = reader.names(spec.metrics, "metrics")
@@ -218,6 +219,7 @@ def _problems_in_the_rest(document: dict[str, Any], driver: Driver, source: Fold
     rest = FolderSource(Path(source.place("")))
     if not inline or (spec := rest.parse(driver.suite_model, inline, rest.place(""))) is None:
         return []
+    rest.built_in_oracles = source.built_in_oracles
     driver.load(spec, rest)
     places = tuple(rest.place(f"{key}[") for key in inline)
     return [problem for problem in rest.problems if problem.startswith(places)]

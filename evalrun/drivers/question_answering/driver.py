@@ -1,7 +1,7 @@
 """Asks a target each question, and says which stage is to blame for a failure."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from pydantic import Field
 
@@ -10,19 +10,20 @@ from evalrun.base.jsonio import Json
 from evalrun.base.schema import Name, Text
 from evalrun.base.text import plural
 from evalrun.contracts.driver import Content, DefaultCell, Driver, SuiteSource, Unjudged
+from evalrun.contracts.outputs import Answer
 from evalrun.contracts.requests import QuestionRequest
 from evalrun.contracts.services import Services
-from evalrun.contracts.specs import SuiteSpec
+from evalrun.contracts.specs import OracleSpec, SuiteSpec
 from evalrun.contracts.target import Readiness, Target
 from evalrun.drivers.question_answering import long_references, metrics
 from evalrun.drivers.question_answering.blame import Blame, needs_sources
 from evalrun.drivers.question_answering.cells import MODE_PINS, Combo, Mode, Profile, default_combos, legacy_cells
 from evalrun.drivers.question_answering.columns import ColumnsSpec
 from evalrun.drivers.question_answering.document_sets import document_facts, id_warnings
-from evalrun.drivers.question_answering.expected import relevant_documents
+from evalrun.drivers.question_answering.expected import STEP_KEYS, relevant_documents
 from evalrun.drivers.question_answering.questions import QuestionSpec, read_questions
 from evalrun.records.corpus import Corpus
-from evalrun.records.metrics import Scorecard
+from evalrun.records.metrics import TOOL_CHECKS, Scorecard
 from evalrun.records.suite import Case, Cell, Suite, SuiteHeader
 from evalrun.records.trial import Check, Output, TrialSummary
 from evalrun.replies.answers import read_answer
@@ -44,6 +45,8 @@ _CHECKS = {
     "llm-judge": "rubric",
 }
 _REFUSAL_METRICS = ("refusalRate", "falseRefusalRate")
+_TOOL_CALLS = "tool-calls"
+_STEP_METRICS = ("toolRecall", "toolPrecision", "toolErrorRate", "steps")
 
 
 class QuestionSuiteSpec(SuiteSpec):
@@ -86,20 +89,26 @@ class QuestionAnsweringDriver(Driver):
         data = {"story": story, "ingestSeedDetectorPlugin": spec.ingest_seed_detector_plugin or by_mode}
         cases = self._cases(spec, source)
         expected = {key for case in cases for key in case.expected}
+        columns = []
+        if long_references.cases_with_one(cases, spec.ignore_checks):
+            columns += ["completeness", "answerWords"]
+        if checks_steps := not expected.isdisjoint(STEP_KEYS):
+            _add_tool_calls(spec, cases, source)
+            columns.append("toolPassRate")
         return Content(
             cases,
             data,
             {"match": spec.match},
             metrics=_REFUSAL_METRICS if "unanswerable" in expected else (),
-            columns=("completeness", "answerWords")
-            if long_references.cases_with_one(cases, spec.ignore_checks)
-            else (),
+            columns=columns,
+            side_metrics=_STEP_METRICS if checks_steps else (),
             corpus=corpus,
             idle_oracles=[name for name, key in _CHECKS.items() if key not in expected],
         )
 
     def _cases(self, spec: QuestionSuiteSpec, source: SuiteSource) -> list[Case]:
-        has_own_oracles = any(self._checks_any_case(oracle.as_json()) for oracle in spec.oracles)
+        listed = [oracle.as_json() for oracle in spec.oracles]
+        has_own_oracles = self._checks_any_case(listed, _TOOL_CALLS in source.built_in_oracles)
         return read_questions(
             spec.questions,
             spec.questions_file,
@@ -155,7 +164,12 @@ class QuestionAnsweringDriver(Driver):
         return document_facts(case, output, suite.corpus) if "documents" in case.expected else None
 
     def blame(self, suite: Suite, case: Case, output: Output, checks: Sequence[Check]) -> str:
-        return self._blame_for(suite).stage(case, output, checks)
+        stage = self._blame_for(suite).stage(case, output, checks)
+        if "steps" not in output and "agent" not in case.expected:
+            return stage
+        from evalrun.drivers.question_answering.tool_calls import blame_with_steps
+
+        return blame_with_steps(stage, case, cast("Answer", output), checks)
 
     def _blame_for(self, suite: Suite) -> Blame:
         if self._blame is None or self._blame.suite is not suite:
@@ -166,7 +180,8 @@ class QuestionAnsweringDriver(Driver):
         return metrics.context_values(case, trial)
 
     def rates_at_stake(self, suite: SuiteHeader, cell: Cell, case: Case) -> Iterable[str]:
-        added = any(self._checks_any_case(oracle) for oracle in (*suite.options["oracles"], *cell.oracles))
+        checks_steps = any(spec.category == TOOL_CHECKS for spec in suite.metrics)
+        added = self._checks_any_case([*suite.options["oracles"], *cell.oracles], checks_steps)
         return metrics.rates_at_stake(case, checks_every_case=added)
 
     def unjudged(
@@ -185,9 +200,29 @@ class QuestionAnsweringDriver(Driver):
         unchecked = metrics.never_checked(cases, trials)
         return Scorecard(unchecked, warnings=[*id_warnings(cases, trials), *metrics.f1_warnings(suite, unchecked)])
 
-    def _checks_any_case(self, oracle: Json) -> bool:
+    def _checks_any_case(self, oracles: Sequence[Json], tool_calls_is_ours: bool) -> bool:
         """The user's own oracles, and a judge with a rubric or prompt of its own, need no expectation."""
-        return oracle["type"] not in self.oracles or not {"rubric", "promptFile"}.isdisjoint(oracle.get("config", {}))
+        ours = {*self.oracles, _TOOL_CALLS} if tool_calls_is_ours else set(self.oracles)
+        for oracle in oracles:
+            if oracle["type"] not in ours or oracle.get("config", {}).keys() & {"rubric", "promptFile"}:
+                return True
+        return False
+
+
+def _add_tool_calls(spec: QuestionSuiteSpec, cases: Sequence[Case], source: SuiteSource) -> None:
+    """As if the suite had listed it. Among the driver's own, it would displace a user's oracle of that name."""
+    if _TOOL_CALLS not in source.built_in_oracles:
+        keys = listing(STEP_KEYS)
+        source.problem(source.place(""), f"{keys} need the built-in oracle {_TOOL_CALLS}. Rename your plugin.")
+    if all(oracle.type != _TOOL_CALLS for oracle in spec.oracles):
+        spec.oracles = [*spec.oracles, OracleSpec(type=_TOOL_CALLS)]
+    holders = (spec, *(spec.cells or []), *(spec.plugin_combos or []))
+    forbids_others = any(oracle.config.get("others") == "forbid" for holder in holders for oracle in holder.oracles)
+    if not forbids_others and (idle := [case.id for case in cases if case.expected.get("tools") == []]):
+        source.warn(
+            f'{source.place("oracles")}: "tools: []" ({listing(idle, 3)}) holds whatever is called. To mean that no '
+            f"tool is, list {{type: {_TOOL_CALLS}, config: {{others: forbid}}}}."
+        )
 
 
 def _story(spec: QuestionSuiteSpec, source: SuiteSource) -> str | None:

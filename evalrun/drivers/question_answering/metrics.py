@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from evalrun.drivers.question_answering.document_sets import recall_and_precision
+from evalrun.drivers.question_answering.expected import expects_of_steps
 from evalrun.records.metrics import Metric, MetricSpec
 from evalrun.records.suite import Case, SuiteHeader
 from evalrun.records.trial import TrialSummary
@@ -32,6 +33,8 @@ def rates_at_stake(case: Case, *, checks_every_case: bool) -> Iterator[str]:
     for name, keys in _CHECKED_KEYS.items():
         if checks_every_case or any(key in case.expected for key in keys):
             yield name
+    if expects_of_steps(case):
+        yield "toolPassRate"
 
 
 def context_values(case: Case, trial: TrialSummary) -> dict[str, float]:
