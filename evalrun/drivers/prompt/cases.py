@@ -117,6 +117,8 @@ class PromptCell(PricedCellSpec):
     tool_calling_mode: Mode = "native"
     response_format: Annotated[Literal["json", "text", "any"], BeforeValidator(_lower)] | None = None
     effort_level: Name | None = None
+    prompt_file: Name | None = None
+    template_data: FreeObject = {}
 
 
 class PromptMatrixFile(MatrixFile):

@@ -69,11 +69,11 @@ def tools_of(case_input: Json, data: Json) -> list[Json]:
 
 
 def build_chat(case_input: Json, data: Json, cell: CellConfig) -> tuple[ChatRequest, ToolNames]:
-    """`data` holds the suite's `tools` and its agents' `prompts`. Raises TrialError for a bad case."""
+    """`data` holds the suite's `tools`, its agents' `prompts` and its cells' `promptFiles`. Raises TrialError."""
     tools = tools_of(case_input, data)
     history = read_history(case_input["conversationMessages"])
     choice = _tool_choice(case_input.get("toolChoice"), [tool["name"] for tool in tools])
-    system = _system_parts(case_input, data["prompts"])
+    system = _system_parts(case_input, data, cell)
     request = ChatRequest(
         messages=[],
         json_object=cell.get("responseFormat") == "json",
@@ -101,19 +101,47 @@ def build_chat(case_input: Json, data: Json, cell: CellConfig) -> tuple[ChatRequ
     return request, names
 
 
-def _system_parts(case_input: Json, prompts: dict[str, str]) -> list[str]:
+def _system_parts(case_input: Json, data: Json, cell: CellConfig) -> list[str]:
+    """The rendered prompts, and the payload unless one of them has placed it. Raises TrialError."""
     payload = case_input.get("payload")
-    data = case_input.get("templateData", {})
-    values = data if payload is None else dict.fromkeys(_PAYLOAD_NAMES, payload) | data
-    templates = [prompts[case_input["agent"]]] if "agent" in case_input else []
-    if case_input.get("systemPrompt"):
-        templates.append(case_input["systemPrompt"])
-    parts = [render(template, values) for template in templates]
-    used = {name for template in templates for name in names_in(template)}
-    is_placed = "payload" in used or "_CURRENT_PAYLOAD" in used - data.keys()
+    given = case_input.get("templateData", {}) | cell.get("templateData", {})
+    values: Json = {"params": cell.get("params", {})}
+    if payload is not None:
+        values |= dict.fromkeys(_PAYLOAD_NAMES, payload)
+    templates = _templates(case_input, data, cell)
+    parts = [render(template, values | given) for template in templates]
+    used = _names_used(templates)
+    is_placed = "payload" in used or "_CURRENT_PAYLOAD" in used - given.keys()
     if payload is not None and not is_placed:
         parts.append(f"The current payload:\n{to_text(payload)}")
     return parts
+
+
+def last_user_text(case_input: Json) -> str:
+    """Raises TrialError."""
+    history = read_history(case_input["conversationMessages"])
+    return next((turn.text for turn in reversed(history) if turn.role == "user"), "")
+
+
+def reads_params(case_input: Json, data: Json) -> bool:
+    """Whether the case's own prompts ask for the cell's `params`. Raises TrialError."""
+    is_shadowed = "params" in case_input.get("templateData", {})
+    return not is_shadowed and "params" in _names_used(_templates(case_input, data, CellConfig()))
+
+
+def _templates(case_input: Json, data: Json, cell: CellConfig) -> list[str]:
+    templates = []
+    if "promptFile" in cell:
+        templates.append(data["promptFiles"][cell["promptFile"]])
+    elif "agent" in case_input:
+        templates.append(data["prompts"][case_input["agent"]])
+    if case_input.get("systemPrompt"):
+        templates.append(case_input["systemPrompt"])
+    return templates
+
+
+def _names_used(templates: Iterable[str]) -> set[str]:
+    return {name for template in templates for name in names_in(template)}
 
 
 def _tool_choice(written: object, names: list[str]) -> str | None:

@@ -1,15 +1,17 @@
 """Makes one call for each case, and records the step that the reply chose."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
-from evalrun.base.errors import TrialError, unknown
+from evalrun.base.errors import TrialError, UsageError, unknown
 from evalrun.base.jsonio import Json, decode, digest, encode, plain, to_text
 from evalrun.base.schema import as_json
 from evalrun.base.text import excerpt
 from evalrun.contracts.chat import ChatRequest
 from evalrun.contracts.driver import Content, Driver, SuiteSource
 from evalrun.contracts.requests import PromptRequest
-from evalrun.contracts.target import Target
+from evalrun.contracts.services import Services
+from evalrun.contracts.target import Readiness, Target
 from evalrun.drivers.decisions.specs import apply_matrix_file
 from evalrun.drivers.prompt import scorecard
 from evalrun.drivers.prompt.arguments import ArgumentChecker, ToolArguments
@@ -22,7 +24,7 @@ from evalrun.drivers.prompt.cases import (
     branches,
     expected_kinds,
 )
-from evalrun.drivers.prompt.conversation import build_chat, tools_of
+from evalrun.drivers.prompt.conversation import build_chat, last_user_text, reads_params, tools_of
 from evalrun.drivers.prompt.decision import is_envelope, read_decision, read_reply
 from evalrun.drivers.prompt.oracles import AgentDecisionMatch, ResponseWellFormed
 from evalrun.drivers.prompt.schemas import with_defaults
@@ -52,28 +54,46 @@ class PromptDriver(Driver):
     def load(self, spec: PromptSuiteSpec, source: SuiteSource) -> Content:
         apply_matrix_file(spec, spec.matrix_file, PromptMatrixFile, source)
         data: Json = {"tools": [tool.model_dump() for tool in spec.tools], "prompts": {}}
+        if prompt_files := _read_prompt_files(spec, source):
+            data["promptFiles"] = prompt_files
+        cells_set_prompts = bool(prompt_files) or _cells_set_template_data(spec)
+        options: Json = {}
         cases = []
         for place, value in source.listed(spec.cases, "cases", spec.cases_file):
             written = source.parse(PromptCaseSpec, value, place)
             if written is None or not source.claim(written.id.casefold(), place):
                 continue
-            case_input = as_json(written.input.as_json()) | ({"agent": written.agent} if written.agent else {})
-            case_input.setdefault("conversationMessages", [])
-            if written.input.tools is not None:
-                case_input["tools"] = [tool.model_dump() for tool in written.input.tools]
+            case_input = _input_of(written)
             if written.agent and written.agent not in data["prompts"]:
-                data["prompts"][written.agent] = _read_prompt(written.agent, source)
+                data["prompts"][written.agent] = _read_prompt(f"prompts/{written.agent}.md", "agent", source)
             try:
-                chat, _ = build_chat(case_input, data, CellConfig())
+                if cells_set_prompts or reads_params(case_input, data):
+                    # The whole chat is then tried with each cell, in `check`.
+                    options["promptsVary"] = True
+                    headline = last_user_text(case_input)
+                else:
+                    headline = _last_user_turn(build_chat(case_input, data, CellConfig())[0])
             except TrialError as error:
                 source.problem(place, f"{error}. Correct the case or its prompt.")
                 continue
             if spec.ignore_case:
                 written.expect.ignore_case()
             case = written.to_case(case_input, written.expect.as_json())
-            case.headline = excerpt(_last_user_turn(chat))
+            case.headline = excerpt(headline)
             cases.append(case)
-        return Content(cases, data)
+        return Content(cases, data, options)
+
+    def check(self, suite: Suite, cell: Cell, target: Target, services: Services) -> Readiness:
+        readiness = super().check(suite, cell, target, services)
+        if not suite.options.get("promptsVary"):
+            return readiness
+        chats = []
+        for case in suite.cases:
+            try:
+                chats.append(digest(build_chat(case.input, suite.data, cell.view())[0]))
+            except TrialError as error:
+                raise UsageError(f"{case.id}: {error}. Correct the case, its prompt or the cell.") from None
+        return replace(readiness, sent=digest(chats, _sent_beside_the_chat(cell, target)))
 
     def validate(self, suite: Suite) -> list[str]:
         doubts = [f"{case.id}: {doubt}" for case in suite.cases for doubt in _doubts(suite, case)]
@@ -135,11 +155,44 @@ def _params_with_defaults(actions: list[Json], tools: list[Json]) -> list[Json] 
     return None if completed == [action["params"] for action in actions] else completed
 
 
-def _read_prompt(agent: str, source: SuiteSource) -> str:
-    file = f"prompts/{agent}.md"
-    text = source.text(file, "agent")
+def _input_of(written: PromptCaseSpec) -> Json:
+    case_input: Json = as_json(written.input.as_json())
+    if written.agent:
+        case_input["agent"] = written.agent
+    case_input.setdefault("conversationMessages", [])
+    if written.input.tools is not None:
+        case_input["tools"] = [tool.model_dump() for tool in written.input.tools]
+    return case_input
+
+
+def _listed_cells(spec: PromptSuiteSpec) -> list[PromptCell]:
+    return [*(spec.cells or []), *(spec.plugin_combos or [])]
+
+
+def _cells_set_template_data(spec: PromptSuiteSpec) -> bool:
+    is_swept = any(key.startswith(("templateData", "template_data")) for key in spec.matrix)
+    return is_swept or any(cell.template_data for cell in _listed_cells(spec))
+
+
+def _read_prompt_files(spec: PromptSuiteSpec, source: SuiteSource) -> dict[str, str]:
+    names = [cell.prompt_file for cell in _listed_cells(spec)]
+    names += [*spec.matrix.get("promptFile", ()), *spec.matrix.get("prompt_file", ())]
+    files = dict.fromkeys(str(name).strip() for name in names if name is not None)
+    return {file: _read_prompt(file, "promptFile", source) for file in files}
+
+
+def _sent_beside_the_chat(cell: Cell, target: Target) -> object:
+    """What else the system is told of a cell. A model never sees `params`, but a user's target may."""
+    config = {key: value for key, value in cell.config.items() if key not in ("promptFile", "templateData")}
+    if target.name == "builtin":
+        config.pop("params", None)
+    return target.check(CellConfig({"label": "", "params": {}} | config)).sent or config
+
+
+def _read_prompt(file: str, key: str, source: SuiteSource) -> str:
+    text = source.text(file, key)
     if text is not None and not text.strip():
-        source.problem(source.place("agent"), f"{file}: is empty. Fill it in.")
+        source.problem(source.place(key), f"{file}: is empty. Fill it in.")
     return text or ""
 
 
