@@ -2,7 +2,9 @@
 
 import itertools
 import math
+import os
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from evalrun.base.errors import UsageError, nearest
@@ -37,7 +39,7 @@ def expand_cells(
     suite_gate = reader.gate(spec.gate, source.place("gate"))
     found = [(place, DefaultCell(cell)) for place, cell in _written_cells(spec, driver, source)]
     if not found and not source.problems:
-        target = settings.target_name(target_flag, spec.target, place=source.place(""))
+        target = _target(None, target_flag, spec, source, settings, source.place(""))
         found = [(source.place(""), cell) for cell in driver.default_cells(spec, settings.target_type(target))]
 
     cells: dict[str, Cell] = {}
@@ -52,7 +54,7 @@ def expand_cells(
                 suite=suite_id,
                 label=label,
                 decision=driver.name,
-                target=settings.target_name(written.target, target_flag, spec.target, place=target_place),
+                target=_target(written.target, target_flag, spec, source, settings, target_place),
                 config=written.config(),
                 gate=suite_gate | reader.gate(written.gate, f"{place}.gate"),
                 oracles=tuple(oracle.as_json() for oracle in written.oracles),
@@ -63,6 +65,16 @@ def expand_cells(
                 time_limit_ms=written.max_execution_time,
             )
     return list(cells.values())
+
+
+def _target(
+    own: str | None, flag: str | None, spec: SuiteSpec, source: FolderSource, settings: Settings, place: str
+) -> str:
+    """The cell's own, else the flag's, else the suite's. A file is named by its path from the settings' folder."""
+    chosen = own or flag or spec.target
+    if chosen and chosen in (own, spec.target) and settings.is_recording(chosen):
+        return Path(os.path.relpath(source.confined(chosen, "target").resolve(), settings.folder.resolve())).as_posix()
+    return settings.target_name(chosen, place=place)
 
 
 def _written_cells(spec: SuiteSpec, driver: Driver, source: FolderSource) -> Iterator[tuple[str, CellSpec]]:

@@ -69,13 +69,22 @@ class Settings:
         return name or BUILTIN
 
     def target_place(self, name: str) -> str:
-        return f"{self.name}: targets.{name}"
+        return name if self.is_recording(name) else f"{self.name}: targets.{name}"
+
+    def is_recording(self, name: str) -> bool:
+        """Whether a target's name is a file of recorded outputs. That is data, so a suite may bring its own."""
+        return name.endswith(".jsonl") and name not in self.spec.targets
+
+    def _written_target(self, name: str) -> dict[str, Any]:
+        if self.is_recording(name):
+            return {"type": "recorded", "file": name}
+        return self.spec.targets.get(name, {"type": BUILTIN})
 
     def target_type(self, name: str) -> str:
-        return str(self.spec.targets.get(name, {"type": BUILTIN}).get("type"))
+        return str(self._written_target(name).get("type"))
 
     def target_spec(self, name: str, registry: Registry) -> TargetSpec:
-        place, written = self.target_place(name), self.spec.targets.get(name, {"type": BUILTIN})
+        place, written = self.target_place(name), self._written_target(name)
         types = registry.names("target")
         if written.get("type") is None:
             raise UsageError(f'{place}: "type" is missing. Add one of: {listing(types)}.')

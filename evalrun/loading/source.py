@@ -46,18 +46,18 @@ class FolderSource:
 
     def text(self, name: str, key: str) -> str | None:
         with self.collecting():
-            return read_text(self._confined(name, key), self.warn)
+            return read_text(self.confined(name, key), self.warn)
         return None
 
     def document(self, name: str, key: str) -> tuple[str, Any] | None:
         with self.collecting():
-            path = self._confined(name, key)
+            path = self.confined(name, key)
             return shown(path), read_document(path, self.warn)
         return None
 
     def records(self, name: str, key: str, columns: Columns | None = None) -> Iterator[tuple[str, Any]]:
         with self.collecting():
-            path = self._confined(name, key)
+            path = self.confined(name, key)
             if not path.is_dir():
                 yield from read_records(path, columns, self.problems, self.warn)
                 return
@@ -105,7 +105,7 @@ class FolderSource:
             )
         return path
 
-    def _confined(self, name: str, key: str) -> Path:
+    def confined(self, name: str, key: str) -> Path:
         path = self._path(name, key)
         self._confine(path, name, key)
         return path
