@@ -61,6 +61,7 @@ _LATER: dict[Kind, dict[str, str]] = {
         "completeness": "drivers.question_answering.completeness:AnswerCompleteness",
         "answer-overlap": "drivers.question_answering.overlap:AnswerOverlap",
     },
+    "target": {"command": "targets.command:CommandTarget"},
     "provider": {"openai-responses": "models.openai_responses:OpenAIResponsesProvider"},
 }
 

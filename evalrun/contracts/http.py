@@ -87,11 +87,14 @@ class Endpoint(Protocol):
         *,
         listen: Listen | None = None,
         check: Callable[[Response], None] | None = None,
+        retries: int | None = None,
+        may_repeat: bool = True,
     ) -> Response:
         """Returns a 2xx response, retrying what may mend. Raises TrialError, or StatusError.
 
         `permanent` recognises the server's own signs that a retry is pointless.
         `check` sees each 2xx response, and raises TrialError to refuse it, or RetryableError to have another.
+        `retries` stands in for the run's. Unless it `may_repeat`, only what the server cannot have acted on is retried.
         """
 
     async def probe(self, method: str, url: str, headers: Mapping[str, str], seconds: float) -> bool:

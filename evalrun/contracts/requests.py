@@ -1,7 +1,7 @@
 """What a target is asked. No request holds an expectation."""
 
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from evalrun.base.jsonio import Json, Record
 from evalrun.contracts.chat import ChatRequest
@@ -27,6 +27,8 @@ class QuestionRequest(Request):
     history: list[Json] = field(default_factory=list)
     """Earlier turns, as `role` and `content`."""
     vars: Json = field(default_factory=dict)
+    session_id: Any = None
+    """New for each trial, and the same over its turns. None until a server that gives out the id has done so."""
 
     @property
     def messages(self) -> list[Json]:

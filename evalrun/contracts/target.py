@@ -46,6 +46,8 @@ class Readiness:
     unavailable_plugins: Sequence[str] = ()
     sent: str | None = None
     """A digest of what its requests tell the system about this cell, where that is known."""
+    placeholders: Sequence[str] | None = None
+    """What of a request it passes on, such as `history`. None when it hands over the whole request."""
 
 
 class Target(ABC):

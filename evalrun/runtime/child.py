@@ -1,4 +1,4 @@
-"""A Python process that evalrun starts, and both ends of the channel to it. Nothing of it outlives evalrun."""
+"""Processes that evalrun starts and that never outlive it, and both ends of the channel to a Python one."""
 
 import codecs
 import contextlib
@@ -27,7 +27,6 @@ _LAST_OUTPUT_S = 0.25
 _LONGEST_LINE = 1 << 20
 _READ_BYTES = 1 << 16
 _LENGTH_BYTES = 8
-_LIFELINE_VARIABLE = "EVALRUN_LIFELINE"
 # It opens each direction, so that what Python's start-up hooks print is not taken for a message.
 _GREETING = b"\0evalrun\0"
 # With -P and this, the child starts on the same evalrun, and no file of the project can stand in for a library.
@@ -58,6 +57,54 @@ def describe_exit(code: int) -> str:
         return f"signal {-code}"
 
 
+class ProcessGroup:
+    """A command, run with no shell and with its three streams piped, and all that it starts. Raises OSError."""
+
+    def __init__(
+        self,
+        words: Sequence[str],
+        *,
+        environment: Mapping[str, str] = os.environ,
+        folder: Path | None = None,
+        descriptors: Sequence[int] = (),
+    ) -> None:
+        self._killed = False
+        self._lifeline: IO[bytes] | None = None
+        with contextlib.ExitStack() as on_failure, contextlib.ExitStack() as handed_over:
+            if sys.platform == "linux":
+                theirs, ours = os.pipe()
+                handed_over.callback(os.close, theirs)
+                self._lifeline = on_failure.enter_context(os.fdopen(ours, "wb"))
+                descriptors = [*descriptors, theirs]
+            self.process = subprocess.Popen(
+                words,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env=environment,
+                cwd=folder,
+                pass_fds=descriptors,
+                # Ctrl-C is for evalrun to handle, and one signal can end all that the command starts.
+                start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+            )
+            if self._lifeline:
+                _kill_when_closed(theirs, self.process.pid)
+            on_failure.pop_all()
+
+    def kill(self) -> None:
+        if self._killed:
+            return  # Its id may be another process's by now.
+        self._killed = True
+        with contextlib.suppress(OSError):
+            if sys.platform == "win32":
+                self.process.kill()
+            else:
+                os.killpg(self.process.pid, signal.SIGKILL)
+        if self._lifeline:
+            self._lifeline.close()
+
+
 class ChildProcess(Channel):
     """Runs `serve(parent)` of a module. Handlers and replies run on `loop`, or else on a thread."""
 
@@ -77,30 +124,17 @@ class ChildProcess(Channel):
         self._loop = loop
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._outbox.put(_GREETING)
-        self._muted = self._group_killed = False
-        self._lifeline: IO[bytes] | None = None
-        with contextlib.ExitStack() as handed_over:
-            if sys.platform == "linux":
-                theirs, ours = os.pipe()
-                handed_over.callback(os.close, theirs)
-                self._lifeline = os.fdopen(ours, "wb")
-                environment = {**environment, _LIFELINE_VARIABLE: str(theirs)}
-                descriptors = [*descriptors, theirs]
-            self._process = subprocess.Popen(
-                [sys.executable, "-Pc", _BOOTSTRAP.format(root=str(Path(__file__).parents[2]), module=module)],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                env={"PYTHONIOENCODING": "utf-8:backslashreplace", **environment},
-                cwd=folder,
-                pass_fds=descriptors,
-                # Ctrl-C is for evalrun to handle, and one signal can end all that the child starts.
-                start_new_session=True,
-                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-            )
-        _on_thread(self._write, self._process.stdin)
-        self._printer = _on_thread(self._print, self._process.stderr)
-        self._reader = _on_thread(self._read, self._process.stdout)
+        self._muted = False
+        self._group = ProcessGroup(
+            [sys.executable, "-Pc", _BOOTSTRAP.format(root=str(Path(__file__).parents[2]), module=module)],
+            environment={"PYTHONIOENCODING": "utf-8:backslashreplace", **environment},
+            folder=folder,
+            descriptors=descriptors,
+        )
+        self._process = self._group.process
+        serve_pipe(self._write, self._process.stdin)
+        self._printer = serve_pipe(self._print, self._process.stderr)
+        self._reader = serve_pipe(self._read, self._process.stdout)
 
     def stop(self) -> None:
         """Gives it a moment to end as a script does, with its exit hooks. It must handle "stop"."""
@@ -119,17 +153,8 @@ class ChildProcess(Channel):
         self._muted = True
 
     def _kill_group(self) -> None:
-        if self._group_killed:
-            return  # Its id may be another process's by now.
-        self._group_killed = True
-        with contextlib.suppress(OSError):
-            if sys.platform == "win32":
-                self._process.kill()
-            else:
-                os.killpg(self._process.pid, signal.SIGKILL)
+        self._group.kill()
         self._outbox.put(None)
-        if self._lifeline:
-            self._lifeline.close()
 
     def _queue(self, message: Message) -> None:
         """Never waits. What is sent while the pipe is being written goes out together."""
@@ -141,7 +166,7 @@ class ChildProcess(Channel):
                 waiting = [self._outbox.get() for _ in range(self._outbox.qsize() or 1)]
                 if None in waiting:
                     return
-                _write_all(pipe, b"".join(filter(None, waiting)))
+                write_all(pipe, b"".join(filter(None, waiting)))
 
     def _read(self, pipe: int) -> None:
         try:
@@ -190,8 +215,7 @@ class Parent(Channel):
             sys.stdout.reconfigure(line_buffering=True)
         if sys.platform != "win32":
             os.register_at_fork(after_in_child=self._disconnect)
-        _hold_lifeline()
-        _write_all(self._outgoing, _GREETING)
+        write_all(self._outgoing, _GREETING)
 
     def listen(self, handlers: Handlers, loop: "asyncio.AbstractEventLoop | None" = None) -> None:
         """Returns at once. Handlers and replies run on `loop`, or else on a thread."""
@@ -210,7 +234,7 @@ class Parent(Channel):
         data = _framed(message)
         with self._writing:
             try:
-                _write_all(self._outgoing, data)
+                write_all(self._outgoing, data)
             except OSError:
                 _end_process_group()
 
@@ -221,18 +245,15 @@ class Parent(Channel):
             os.dup2(self._nowhere, descriptor, inheritable=False)
 
 
-def _hold_lifeline() -> None:
-    """Has Linux kill this process group when the parent's end closes, even while no Python code can run."""
-    if sys.platform == "linux" and _LIFELINE_VARIABLE in os.environ:
+def _kill_when_closed(pipe: int, group: int) -> None:
+    """Has Linux kill the group when the pipe's other end closes, even while none of its code can run."""
+    if sys.platform == "linux":
         import fcntl
 
-        lifeline = int(os.environ.pop(_LIFELINE_VARIABLE))
-        os.set_inheritable(lifeline, False)
-        # Some sandboxes lack this. The end of the messages then has to do.
-        with contextlib.suppress(OSError):
-            fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
-            fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-            fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+        with contextlib.suppress(OSError):  # Some sandboxes lack it.
+            fcntl.fcntl(pipe, fcntl.F_SETOWN, -group)
+            fcntl.fcntl(pipe, fcntl.F_SETSIG, signal.SIGKILL)
+            fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)
 
 
 def _end_process_group() -> None:
@@ -247,7 +268,7 @@ def _framed(message: Message) -> bytes:
     return len(body).to_bytes(_LENGTH_BYTES) + body
 
 
-def _write_all(descriptor: int, data: bytes) -> None:
+def write_all(descriptor: int, data: bytes) -> None:
     rest = memoryview(data)
     while rest:
         rest = rest[os.write(descriptor, rest) :]
@@ -281,7 +302,9 @@ def _run_on(loop: "asyncio.AbstractEventLoop | None", handler: Callable[[Any], N
         loop.call_soon_threadsafe(handler, news)
 
 
-def _on_thread(work: Callable[[int], None], pipe: IO[bytes] | None) -> threading.Thread:
+def serve_pipe(work: Callable[[int], None], pipe: IO[bytes] | None) -> threading.Thread:
+    """Hands the pipe's descriptor to `work` on a thread, and closes the pipe afterwards."""
+
     def run() -> None:
         assert pipe
         with pipe:

@@ -4,7 +4,9 @@ import asyncio
 import math
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from time import perf_counter
+from typing import Any
 
 from evalrun.base.jsonio import Json
 from evalrun.records.cell_config import CellConfig
@@ -106,12 +108,30 @@ class CostMeter:
         return self.known_cost_usd if self._usages and not self._cost_unknown else None
 
 
+@dataclass
+class Session:
+    """A trial of several turns."""
+
+    id: Any
+    """None until the server has given one out, where it does so."""
+    length: int
+    turn: int = 1
+    state: Any = None
+    """Whatever the target needs to keep from one turn to the next."""
+
+
 class TrialLog(TrialClock, CostMeter):
     def __init__(self, cell: CellConfig, repeat: int = 0, timer: asyncio.Timeout | None = None) -> None:
         TrialClock.__init__(self, timer)
         CostMeter.__init__(self)
         self.cell = cell
         self.repeat = repeat
+        self.session: Session | None = None
+        self.may_repeat = True
+        """False when a request that is sent twice may do something twice, such as a refund."""
+        self.retries = 0
+        self.partial_output: Json | None = None
+        """What to keep if the trial ends before its output is whole."""
         self.trace: list[Json] = []
         self.ran: Json = {"model": None, "vendor": None, "failedOver": False}
         self.uncached: list[Callable[[], Awaitable[None]]] = []

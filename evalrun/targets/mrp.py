@@ -38,40 +38,63 @@ class MrpTarget(ServedTarget):
         self.ready_url = self.ready_url or f"{self.url}/health"
         self.ready_headers = expanded_headers(spec.headers, context.services.variables, f"{context.place}.headers")
         self._headers = {"content-type": "application/json"} | self.ready_headers
+        self._open_sessions: set[str] = set()
         self._deletions: set[asyncio.Task[bool]] = set()
 
     def check(self, cell: CellConfig) -> Readiness:
-        return Readiness(sent=digest({key: cell.get(key) for key in (*_WIRE_NAMES, "modelId")}))
+        sent = digest({key: cell.get(key) for key in (*_WIRE_NAMES, "modelId")})
+        return Readiness(sent=sent, placeholders=("input", "story", "sessionId"))
 
     async def __aexit__(self, *exception: object) -> None:
+        for session in list(self._open_sessions):
+            self._delete(session)
         await asyncio.gather(*self._deletions)
 
     async def respond(self, request: Request, log: TrialLog) -> Json:
         pins = {wire: request.cell[key] for key, wire in _WIRE_NAMES.items() if key in request.cell}
-        with log.paused():
-            session = (await self._post("/sessions", pins, log)).get("session_id")
-        if not isinstance(session, str):
-            raise TrialError("POST /sessions gave no session_id. Is this an MRP-VM server?")
-        path = f"/sessions/{quote(session, safe='')}"
+        session = log.session.state if log.session else None
+        goes_on = False
         try:
-            if request.story:
+            if session is None:
                 with log.paused():
-                    await self._load_story(path, request, log)
+                    session = await self._open(pins, log)
+                    if request.story:
+                        await self._load_story(_path_of(session), request, log)
             # On the session the pins are only preferences, so the chat repeats them.
             chat = {"session_id": session, "messages": [{"role": "user", "content": request.input}], **pins}
-            chat |= {"model": request.cell["modelId"]} if "modelId" in request.cell else {}
+            if "modelId" in request.cell:
+                chat["model"] = request.cell["modelId"]
             log.trace.append({"stage": "http", "url": "/chat/completions", "request": chat})
-            return self._read(await self._post("/chat/completions", chat, log), request.cell, log)
+            reply = await self._post("/chat/completions", chat, log, may_repeat=self.may_repeat(log))
+            output = self._read(reply, request.cell, log)
+            if log.session:
+                log.session.state = session
+                goes_on = log.session.turn < log.session.length
+            return output
         finally:
-            # A task of its own, so that it outlives a time-out or Ctrl-C and adds to no latency.
-            deletion = asyncio.create_task(
-                self.endpoint.probe("DELETE", self.url + path, self.ready_headers, _CLEAN_UP_S)
-            )
-            self._deletions.add(deletion)
-            deletion.add_done_callback(self._deletions.discard)
+            if session and not goes_on:
+                self._delete(session)
 
-    async def _post(self, path: str, body: Json, log: TrialLog) -> Json:
-        response = await self.endpoint.send("POST", self.url + path, self._headers, encode(body), log, _is_permanent)
+    async def _open(self, pins: Json, log: TrialLog) -> str:
+        session = (await self._post("/sessions", pins, log)).get("session_id")
+        if not isinstance(session, str):
+            raise TrialError("POST /sessions gave no session_id. Is this an MRP-VM server?")
+        self._open_sessions.add(session)
+        return session
+
+    def _delete(self, session: str) -> None:
+        """In a task of its own, so that it outlives a time-out or Ctrl-C and adds to no latency."""
+        self._open_sessions.discard(session)
+        url = self.url + _path_of(session)
+        deletion = asyncio.create_task(self.endpoint.probe("DELETE", url, self.ready_headers, _CLEAN_UP_S))
+        self._deletions.add(deletion)
+        deletion.add_done_callback(self._deletions.discard)
+
+    async def _post(self, path: str, body: Json, log: TrialLog, *, may_repeat: bool = True) -> Json:
+        url, retries = self.url + path, self.spec.retries
+        response = await self.endpoint.send(
+            "POST", url, self._headers, encode(body), log, _is_permanent, retries=retries, may_repeat=may_repeat
+        )
         document = response.json()
         if not isinstance(document, dict):
             raise TrialError(f"POST {path} did not give an object: {excerpt(response.text)}")
@@ -91,7 +114,8 @@ class MrpTarget(ServedTarget):
         stages = _objects(body.get("execution_trace"), "stages")
         log.trace += [_attempt(stage) for stage in stages]
         if stages:
-            log.model_calls = sum(token_count(stage.get("llmCalls")) or 0 for stage in stages)
+            calls = sum(token_count(stage.get("llmCalls")) or 0 for stage in stages)
+            log.model_calls = (log.model_calls or 0) + calls
         if usage := read_usage(body.get("usage")):
             self.context.services.models.account(None, usage, log)
 
@@ -114,6 +138,10 @@ class MrpTarget(ServedTarget):
             if key in cell and log.ran.get(key) != cell[key]:
                 raise TrialError(f"the cell pins {cell[key]}, but the server ran {log.ran.get(key) or 'none'}", output)
         return output
+
+
+def _path_of(session: str) -> str:
+    return f"/sessions/{quote(session, safe='')}"
 
 
 def _objects(holder: Any, key: str) -> list[Json]:

@@ -19,6 +19,7 @@ from evalrun.base.schema import Duration, Name, Text
 from evalrun.base.text import excerpt
 from evalrun.contracts.model_specs import RequestsPerMinute
 from evalrun.contracts.target import Target, TargetContext, TargetSpec
+from evalrun.runtime.log import TrialLog
 from evalrun.transport.urls import expanded_url, shown_url
 
 _GRACE_S = 5.0
@@ -32,11 +33,12 @@ class ServedSpec(TargetSpec):
     url: Name
     headers: dict[str, Text] = {}
     requests_per_minute: RequestsPerMinute | None = None
+    retries: int | None = Field(default=None, ge=0)
     start: list[Text] | None = Field(default=None, min_length=1)
     ready_url: Name | None = None
     ready_timeout: Duration = 60_000
 
-    not_identity = {"requests_per_minute", "ready_url", "ready_timeout"}
+    not_identity = {"requests_per_minute", "retries", "ready_url", "ready_timeout"}
 
 
 class ServedTarget(Target):
@@ -48,6 +50,10 @@ class ServedTarget(Target):
         self.ready_url = expanded_url(spec.ready_url, variables, f"{place}.readyUrl") if spec.ready_url else None
         self.ready_headers: dict[str, str] = {}
         self._command = [variables.expand(word, f"{place}.start") for word in spec.start or ()]
+
+    def may_repeat(self, log: TrialLog) -> bool:
+        """Whether a request is retried even though the server may have acted on it."""
+        return log.may_repeat or self.spec.retries is not None
 
     @asynccontextmanager
     async def hosted(self) -> AsyncIterator[None]:
@@ -103,11 +109,15 @@ class ServedTarget(Target):
 
 
 def _tail(output: IO[bytes] | None) -> str:
-    """The server's error, and the last that it printed."""
     if output is None:
         return ""
     output.seek(max(0, os.fstat(output.fileno()).st_size - _LOG_BYTES_READ))
-    lines = [line for line in _ESCAPES.sub("", output.read().decode(errors="replace")).splitlines() if line.strip()]
+    return last_words(output.read().decode(errors="replace"))
+
+
+def last_words(printed: str) -> str:
+    """To end a message with: a program's error, and the last that it printed."""
+    lines = [line for line in _ESCAPES.sub("", printed).splitlines() if line.strip()]
     # Node, Java and npm print the error first, and a stack or advice after it.
     errors = [number for number, line in enumerate(lines) if _ERROR_LINE.match(line)]
     mentions = [number for number, line in enumerate(lines) if _MENTIONS_ERROR.search(line) and not line[0].isspace()]

@@ -1,10 +1,14 @@
-"""Single HTTP exchanges over shared connections: redirects, the reply size limit, and what a failure means."""
+"""Single HTTP exchanges over shared connections: redirects, compression, the size limit, and what a failure means."""
 
 import asyncio
+import zlib
 from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
+from pathlib import Path
 from typing import cast
+
+import aiohttp
 
 from evalrun.base.errors import RetryableError, TrialError
 from evalrun.base.limits import MAX_REPLY_BYTES
@@ -12,10 +16,7 @@ from evalrun.base.secrets import holds_secret
 from evalrun.base.text import excerpt
 from evalrun.base.version import VERSION
 from evalrun.contracts.http import BodyListener, Listen, Response
-from evalrun.transport.adapter import AiohttpTransport
-from evalrun.transport.compression import Unpacker
-from evalrun.transport.libraries import aiohttp, httpx
-from evalrun.transport.proxies import DEFAULT_PORTS, proxy_for
+from evalrun.transport.adapter import DEFAULT_PORTS, AiohttpTransport, httpx
 from evalrun.transport.urls import basic_credentials, shown_url
 
 _MOST_REDIRECTS = 5
@@ -23,6 +24,8 @@ _REDIRECTS = (301, 302, 303, 307, 308)
 _BASE_HEADERS = {"user-agent": f"evalrun/{VERSION}", "accept": "application/json, */*", "accept-encoding": "gzip"}
 # After a stream's last event, its connection can be used again if the body ends this soon.
 _LINGER_S = 0.02
+_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
+_BARE_DEFLATE = -zlib.MAX_WBITS
 
 Origin = tuple[str, str, int | None]
 
@@ -34,6 +37,7 @@ class NetworkError(TrialError):
         super().__init__(reason)
         self.unreachable = unreachable
         self.retryable = retryable
+        self.may_have_arrived = not unreachable
 
 
 class _Address:
@@ -60,7 +64,8 @@ def _request_headers(own: tuple[tuple[str, str], ...]) -> httpx.Headers:
 class Connections:
     """Talks to httpx's transport directly: a client's cookies would leak from one trial into the next."""
 
-    def __init__(self) -> None:
+    def __init__(self, dotenv: Mapping[str, str] | None = None, folder: Path = Path()) -> None:
+        self._dotenv, self._folder = dotenv or {}, folder
         self._transports: dict[Origin, httpx.AsyncBaseTransport] = {}
 
     async def close(self) -> None:
@@ -70,6 +75,7 @@ class Connections:
     async def exchange(
         self, method: str, url: str, headers: Mapping[str, str], body: bytes | None, listen: Listen | None = None
     ) -> Response:
+        previous = None
         try:
             address = _address(url)
             for _ in range(_MOST_REDIRECTS + 1):
@@ -85,12 +91,14 @@ class Connections:
                         raise TrialError(f"{shown_url(url)} redirects to another host, and the body holds a secret")
                     headers = {name: value for name, value in headers.items() if name == "content-type"}
         except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
-            raise _network_error(error, url) from None
+            fault = _network_error(error, url)
+            fault.may_have_arrived |= previous is not None
+            raise fault from None
         raise TrialError(f"{shown_url(url)} redirects more than {_MOST_REDIRECTS} times")
 
     def _transport(self, address: _Address) -> httpx.AsyncBaseTransport:
         if address.origin not in self._transports:
-            self._transports[address.origin] = AiohttpTransport(address.url, proxy_for(address.url))
+            self._transports[address.origin] = AiohttpTransport(address.url, self._dotenv, self._folder)
         return self._transports[address.origin]
 
 
@@ -121,11 +129,12 @@ async def _received(reply: httpx.Response, url: str, listen: Listen | None) -> R
 
 
 async def _body(chunks: AsyncIterator[bytes], headers: Mapping[str, str], listener: BodyListener | None) -> bytes:
-    unpacker = Unpacker.for_encoding(headers["content-encoding"]) if "content-encoding" in headers else None
+    unpacker = _Unpacker.for_encoding(headers["content-encoding"]) if "content-encoding" in headers else None
     parts, size = [], 0
     async for received in chunks:
         chunk = unpacker.unpack(received) if unpacker else received
-        if (size := size + len(chunk)) > MAX_REPLY_BYTES:
+        size += len(chunk)
+        if size > MAX_REPLY_BYTES:
             raise TrialError(f"the reply is over the limit of {MAX_REPLY_BYTES >> 20} MB")
         parts.append(chunk)
         if listener and chunk and listener.feed(chunk):
@@ -136,6 +145,44 @@ async def _body(chunks: AsyncIterator[bytes], headers: Mapping[str, str], listen
     if unpacker:
         unpacker.finish()
     return b"".join(parts)
+
+
+class _Unpacker:
+    """For a compressed body. httpx's own decoder takes a cut one for whole, and unpacks without limit."""
+
+    def __init__(self, encoding: str) -> None:
+        self._encoding = encoding
+        self._member: zlib._Decompress | None = None
+
+    @classmethod
+    def for_encoding(cls, named: str) -> "_Unpacker | None":
+        """None when there is nothing to unpack. Some servers name a charset here."""
+        encoding = named.strip().lower()
+        if encoding in ("br", "zstd", "compress"):
+            raise TrialError(
+                f'the reply is packed with {encoding}. Leave "accept-encoding" unset, which asks for gzip.'
+            )
+        return cls(encoding) if encoding in ("gzip", "x-gzip", "deflate") else None
+
+    def unpack(self, packed: bytes) -> bytes:
+        """Stops once it is past the limit for a reply."""
+        parts, room = [], MAX_REPLY_BYTES + 1
+        while packed and room:
+            if self._member is None or self._member.eof:
+                # Some servers send "deflate" without zlib's header, whose first byte ends in 8.
+                is_bare = self._encoding == "deflate" and packed[0] & 0x0F != 8
+                self._member = zlib.decompressobj(_BARE_DEFLATE if is_bare else _GZIP_OR_ZLIB)
+            try:
+                parts.append(self._member.decompress(packed, room))
+            except zlib.error as error:
+                raise RetryableError(f"the reply's {self._encoding} data is damaged ({error})") from None
+            room -= len(parts[-1])
+            packed = self._member.unused_data
+        return b"".join(parts)
+
+    def finish(self) -> None:
+        if self._member and not self._member.eof:
+            raise RetryableError(f"the reply's {self._encoding} data broke off before its end")
 
 
 def _network_error(error: Exception, url: str) -> NetworkError:

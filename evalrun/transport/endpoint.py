@@ -1,16 +1,20 @@
 """When to send, when to try again, and when to give a server up."""
 
 import asyncio
+import math
 import random
+import re
 import time
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 
 from evalrun.base.errors import RetryableError, TrialError
 from evalrun.base.text import excerpt
 from evalrun.contracts.http import Listen, Response, StatusError
 from evalrun.runtime.log import TrialLog
-from evalrun.transport import faults
 from evalrun.transport.connections import Connections, NetworkError
 from evalrun.transport.pacing import Pacing
 from evalrun.transport.urls import shown_url
@@ -18,6 +22,15 @@ from evalrun.transport.urls import shown_url
 _LASTING_FAULTS_TO_GIVE_UP = 5
 _FIRST_BACKOFF_S = 0.5
 _LONGEST_BACKOFF_S = 8.0
+# Not "quota" or "billing" alone: Gemini uses both words for a limit that passes within the minute.
+_OUT_OF_MONEY = re.compile(
+    rb"insufficient[_ ](?:quota|credit|balance|funds)|spend(?:ing)?[_ -](?:limit|cap)|usage_limit_exceeded"
+    rb"|API usage limits|credit[_ ]balance|hard[_ ]limit|budget[_ ](?:has been )?exceeded|exceeded[_ ]?budget",
+    re.IGNORECASE,
+)
+_ABOUT_THE_INPUT = re.compile(rb"flagged|moderat|content[_ -]?(?:policy|filter)|guardrail|safety", re.IGNORECASE)
+_ABOUT_THE_CALLER = re.compile(rb"api[_ -]?key|token|credential|authenticat|expired|revoked|suspended", re.IGNORECASE)
+_BYTES_LOOKED_AT = 4000
 
 
 @dataclass(frozen=True)
@@ -28,6 +41,7 @@ class _Fault:
     """Whether the requests of other trials would meet it too."""
     throttled: bool = False
     asked_wait_s: float | None = None
+    server_may_have_acted: bool = True
 
 
 class HttpEndpoint:
@@ -55,7 +69,10 @@ class HttpEndpoint:
         *,
         listen: Listen | None = None,
         check: Callable[[Response], None] | None = None,
+        retries: int | None = None,
+        may_repeat: bool = True,
     ) -> Response:
+        most_retries = self._retries if retries is None else retries
         attempt = 0
         while True:
             if self._interval_s or self._held_until or self._lasting_faults:
@@ -70,27 +87,36 @@ class HttpEndpoint:
                     return response
                 fault = self._refusal(response, url, permanent)
             except NetworkError as error:
-                fault = _Fault(error, retryable=error.retryable, lasting=error.unreachable)
+                fault = _Fault(
+                    error,
+                    retryable=error.retryable,
+                    lasting=error.unreachable,
+                    server_may_have_acted=error.may_have_arrived,
+                )
             except RetryableError as error:
                 fault = _Fault(error, retryable=True)
-            await self._wait_or_raise(fault, attempt, log)
+            if fault.retryable and attempt < most_retries and fault.server_may_have_acted and not may_repeat:
+                fault.error.args = (f"{fault.error} (not retried, since the server may have acted)",)
+                raise fault.error
+            await self._wait_or_raise(fault, attempt, most_retries, log)
             attempt += 1
 
     def _refusal(self, response: Response, url: str, permanent: Callable[[Response], bool] | None) -> _Fault:
         said = excerpt(response.text, 300) or "(no body)"
-        lasting = faults.is_lasting(response, has_answered=self._has_answered)
+        lasting = is_lasting(response, has_answered=self._has_answered)
         return _Fault(
             StatusError(f"HTTP {response.status} from {shown_url(url)}: {said}", response),
-            retryable=faults.is_retryable(response) and not lasting and not (permanent and permanent(response)),
+            retryable=_is_retryable(response) and not lasting and not (permanent and permanent(response)),
             lasting=lasting,
             throttled=response.status == 429,
-            asked_wait_s=faults.retry_after(response.headers),
+            asked_wait_s=retry_after(response.headers),
+            server_may_have_acted=response.status != 429,
         )
 
-    async def _wait_or_raise(self, fault: _Fault, attempt: int, log: TrialLog) -> None:
+    async def _wait_or_raise(self, fault: _Fault, attempt: int, most_retries: int, log: TrialLog) -> None:
         error, asked_s = fault.error, fault.asked_wait_s
         wait = _backoff(attempt) if asked_s is None else asked_s
-        if not fault.retryable or attempt >= self._retries or wait >= log.seconds_left():
+        if not fault.retryable or attempt >= most_retries or wait >= log.seconds_left():
             if fault.retryable and asked_s and asked_s >= log.seconds_left():
                 error.args = (f"{error} (Retry-After asks for {asked_s:.0f} s, past the time limit)",)
             if fault.lasting:
@@ -100,6 +126,7 @@ class HttpEndpoint:
             self._held_until = max(self._held_until, time.monotonic() + wait)
         log.trace.append({"stage": "retry", "outcome": str(error), "waitMs": round(wait * 1000)})
         await log.wait(wait)
+        log.retries += 1
 
     async def probe(self, method: str, url: str, headers: Mapping[str, str], seconds: float) -> bool:
         try:
@@ -132,3 +159,36 @@ async def _within(seconds: float, exchange: Awaitable[Response], url: str) -> Re
 
 def _backoff(attempt: int) -> float:
     return min(_FIRST_BACKOFF_S * 2.0 ** min(attempt, 10), _LONGEST_BACKOFF_S) * random.uniform(0.5, 1.0)
+
+
+def is_lasting(response: Response, *, has_answered: bool) -> bool:
+    """Whether every request would be refused alike. `has_answered` when the server has served this run before."""
+    said = response.body[:_BYTES_LOOKED_AT]
+    if response.status == 403 and _ABOUT_THE_INPUT.search(said):
+        return False
+    if response.status in (400, 403, 429) and _OUT_OF_MONEY.search(said):
+        return True
+    if response.status == 403:
+        return not has_answered or _ABOUT_THE_CALLER.search(said) is not None
+    return response.status in (401, 402, 407)
+
+
+def _is_retryable(response: Response) -> bool:
+    advice = response.headers.get("x-should-retry", "").lower()
+    if advice in ("true", "false"):
+        return advice == "true"
+    return response.status in (408, 409, 429) or response.status >= 500
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """The seconds that the server asks for: `retry-after-ms`, then `Retry-After` as seconds or a date."""
+    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+        with suppress(ValueError):
+            seconds = float(headers.get(name, "")) / per_second
+            if math.isfinite(seconds) and seconds >= 0:
+                return seconds
+    try:
+        date = parsedate_to_datetime(headers.get("retry-after", ""))
+    except (ValueError, OverflowError):
+        return None
+    return max(0.0, (date.replace(tzinfo=date.tzinfo or UTC) - datetime.now(UTC)).total_seconds())

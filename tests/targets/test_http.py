@@ -11,7 +11,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 import trustme
 
-from evalrun.transport.faults import retry_after
+from evalrun.transport.endpoint import retry_after
 from tests.support.project import question, questions, wait_until
 from tests.support.server import Reply, completion, free_port
 

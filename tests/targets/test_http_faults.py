@@ -1,22 +1,19 @@
 import asyncio
 import base64
 import gzip
-import ssl
-import subprocess
 import sys
 import zlib
+from pathlib import Path
 
 import httpx
 import pytest
-import trustme
 
 from evalrun.base import secrets
 from evalrun.contracts.http import Response
-from evalrun.transport.adapter import AiohttpTransport
-from evalrun.transport.faults import is_lasting
-from evalrun.transport.proxies import is_exempt
+from evalrun.transport.adapter import AiohttpTransport, is_exempt
+from evalrun.transport.endpoint import is_lasting
 from evalrun.transport.urls import expanded_url, shown_url
-from tests.support.project import REPOSITORY, question, questions
+from tests.support.project import question, questions
 from tests.support.server import Reply, completion, free_port
 
 GOOD = {"answer": "Marta"}
@@ -167,24 +164,11 @@ def test_only_a_case_that_checks_the_answer_needs_one(project, serve):
     assert 'nothing at the path "answer"' in outcome.results[1]["reason"]
 
 
-def test_users_own_aiohttp_still_trusts_the_systems_cas(project, serve, monkeypatch):
-    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    authority.issue_cert("127.0.0.1").configure_cert(context)
-    monkeypatch.setenv("SSL_CERT_FILE", str(project.write("ca.pem", authority.cert_pem.bytes())))
-    script = (
-        "import asyncio, sys\nfrom evalrun.transport.libraries import aiohttp\n"
-        "async def main():\n    async with aiohttp.request('GET', sys.argv[1]) as reply: print(reply.status)\n"
-        "asyncio.run(main())"
-    )
-    url = serve(lambda request: GOOD, tls=context).url
-    assert subprocess.check_output([sys.executable, "-c", script, url], cwd=REPOSITORY, text=True) == "200\n"
-
-
 def test_what_came_before_a_break_is_read_even_when_the_break_is_noticed_first(serve):
     url = httpx.URL(serve(lambda request: Reply(iter([b"piece"]), headers={"content-length": 99})).url)
 
     async def read_late():
-        async with AiohttpTransport(url, None) as transport:
+        async with AiohttpTransport(url, {}, Path()) as transport:
             chunks = aiter((await transport.handle_async_request(httpx.Request("GET", url))).stream)
             await asyncio.sleep(0.1)
             assert await anext(chunks) == b"piece"

@@ -79,34 +79,34 @@ class PendingCall:
     def __init__(self, log: TrialLog) -> None:
         self.limit_s = log.seconds_left()
         self.outcome: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
-        self._log, self._busy_before = log, log.busy_seconds()
+        self.log, self._busy_before = log, log.busy_seconds()
         self.wait_for_start()
 
     def wait_for_start(self) -> None:
         self.running = False
-        self._log.set_time_left(math.inf)
+        self.log.set_time_left(math.inf)
 
     def start(self) -> None:
         if not self.outcome.done():
             self.running = True
-            self._log.set_time_left(self.limit_s)
-            self._log.set_busy_seconds(self._busy_before)
+            self.log.set_time_left(self.limit_s)
+            self.log.set_busy_seconds(self._busy_before)
 
     def end(self, outcome: Outcome) -> None:
         if not self.outcome.done():
-            self._log.set_time_left(self.limit_s - outcome.seconds)
+            self.log.set_time_left(self.limit_s - outcome.seconds)
             self.outcome.set_result(outcome)
 
     def fail(self, reason: str, frames: str = "") -> None:
         if not self.outcome.done():
             if frames:
-                self._log.trace.append({"stage": "python", "outcome": frames})
+                self.log.trace.append({"stage": "python", "outcome": frames})
             self.outcome.set_exception(TrialError(reason))
 
     def time_out(self, why: str) -> None:
-        self._log.trace.append({"stage": "python", "outcome": why})
-        if self._log.timer:
-            self._log.set_time_left(0)
+        self.log.trace.append({"stage": "python", "outcome": why})
+        if self.log.timer:
+            self.log.set_time_left(0)
         else:
             self.fail(why)
 
@@ -253,13 +253,18 @@ class Supervisor:
         return process
 
     def _discard_process(self) -> None:
-        """The calls that it had are made again."""
+        """The calls that it had are made again, unless they may have done something that must not be done twice."""
         if process := self._process:
             self._process = None
             process.kill()
         self._importing.clear()
         for call in reversed(self._sent.values()):
+            if call.running and not call.log.may_repeat:
+                call.fail(
+                    f"the process of {call.path} ended during this call, which may have acted and is not repeated"
+                )
             if not (call.outcome.done() or self._broken):
+                call.log.retries += call.running
                 call.wait_for_start()
             self._waiting.appendleft(call)
         self._sent.clear()
@@ -291,13 +296,21 @@ class Supervisor:
                 process = self._ready_process()
                 if process is None or not self._has_room_for(call):
                     break
-                if not self._sent:
-                    self._quiet_since = time.monotonic()
-                self._sent[call.number] = call
-                process.call(call).add_done_callback(partial(self._post, process, self._on_ended, call))
+                self._send(call, process)
             self._waiting.popleft()
         if self._loop and self._watchdog is None and (self._sent or self._waiting):
             self._watchdog = self._loop.call_later(_WATCH_EVERY_S, self._watch)
+
+    def _send(self, call: _Call, process: _Process) -> None:
+        if session := call.log.session:
+            if session.turn > 1 and session.state is not process:
+                call.fail(f"the process of {call.path} was replaced, and with it what it knew of the earlier turns")
+                return
+            session.state = process
+        if not self._sent:
+            self._quiet_since = time.monotonic()
+        self._sent[call.number] = call
+        process.call(call).add_done_callback(partial(self._post, process, self._on_ended, call))
 
     def _ready_process(self) -> _Process | None:
         try:
