@@ -5,80 +5,147 @@ from typing import NamedTuple
 
 from evalrun.scoring.patterns import pattern
 from evalrun.scoring.terms import Folded, find, fold
+from evalrun.scoring.tokens import content_key, words_in
+
+# The words in which a system declines.
 
 _SOURCE = (
-    r"(?:context|documents?|documentation|passages?|texts?|sources?|articles?|excerpts?|story|knowledge base"
-    r"|search results|information (?:provided|given|available)|(?:provided|given|available) (?:information|data))"
+    r"(?:contexts?|documents?|documentation|passages?|texts?|sources?|articles?|excerpts?|snippets?|story|evidence"
+    r"|knowledge base|data ?set|handbook|manual|filings?|materials|search results|information|prompt)"
 )
-_ADVERB = r"(?:(?:[a-z]+ly|just|still|also|even) )?"
-_UNABLE = r"(?:can ?not|can't|could not|couldn't|(?:won't|will not|not) be able to|(?:un|not |n't )able to)"
-_TO_ANSWER = (
-    r"(?:answer|find|locate|confirm|verify|determine|tell|say|provide|give|help(?! but)|assist|share|disclose|comment"
-    r"|discuss|advise|access|identify|respond|recall|offer (?:an answer|advice))"
+_HANDED = r"(?:provided|given|supplied|retrieved|shared|returned)"
+_ADVERB = r"(?:(?:[a-z]+ly|just|still|also|even|seem to|appear to) ){0,2}"
+_TO_KNOW = r"(?:answer|determine|calculate|compute|assess|conclude|ascertain|(?:provide|give) an? (?:\w+ ){0,2}answer)"
+_TO_HELP = (
+    r"(?:find|locate|confirm|verify|tell|say|provide|give|help(?! but)|assist|share|disclose|comment|discuss|advise"
+    r"|access|identify|respond|recall|retrieve|browse|extract|fulfill?|offer (?:an answer|advice))"
 )
 _TO_STATE = (
-    r"(?:say|state|mention|specif|contain|provide|include|address|cover|give|discuss|answer|indicate|ha[sv]|offer)"
+    r"(?:say|state|mention|specif|contain|provide|include|address|cover|give|discuss|answer|indicate|ha[sv]|offer"
+    r"|list|show|disclose|detail|explain|describe|break)[a-z]*"
 )
-_INFORMATION = r"(?:information|info|mention|details|answer|relevant [a-z]+)"
-_KIND = r"(?:(?:any|such|specific|relevant|further|explicit|direct|clear|definitive|available|supporting) ){0,2}"
-_ENGLISH = (
-    rf"i {_ADVERB}(?:do not|don't|dont|did not|didn't) {_ADVERB}(?:know|have(?! to)|find|see any|possess|recall)",
-    rf"i(?:'m| am| was)? ?{_ADVERB}{_UNABLE} {_ADVERB}{_TO_ANSWER}",
-    rf"(?:we(?:'re| are| were)? )?{_UNABLE} (?:answer|find {_KIND}(?:an |the )?{_INFORMATION})",
-    rf"i(?:'m| am) (?:not {_ADVERB}(?:sure|certain|aware|familiar|allowed|permitted)|unsure|unaware)",
-    r"i (?:have|found|see|had) no(?! doubt)|i've no|i (?:must|have to) decline|i can only (?:answer|help|assist)",
-    rf"we (?:do not|don't) know|we (?:do not have|don't have|have no) (?:that |this |enough )?{_KIND}{_INFORMATION}",
-    rf"(?<!your )(?<!if the ){_SOURCE}(?: [a-z]+){{0,3}} (?:does|do|did)(?: not|n't) {_ADVERB}{_TO_STATE}[a-z]*",
-    rf"{_SOURCE}(?: [a-z]+)? (?:(?:contains?|provides?|gives?|makes?|has|have) no {_KIND}{_INFORMATION}|says? nothing)",
-    rf"(?:nothing in|none of) the (?:[a-z]+ )?{_SOURCE}",
-    rf"there(?: is| are| was|'s)(?: no| not|n't) {_KIND}{_INFORMATION}",
-    rf"no {_KIND}{_INFORMATION}(?: is| was| were| are)? (?:available|found|provided|given|about|on|regarding)",
-    r"(?:not enough|n't enough|insufficient) (?:information|context|evidence|data to)",
-    rf"(?:[a-z]+n't|not) {_ADVERB}(?:[a-z]+ed|found|given|available|present)? ?(?:in|by) (?:the|my|our|these) "
-    rf"(?:[a-z]+ )?{_SOURCE}",
-    r"(?:can ?not|can't) be (?:answered|determined)|information is(?: not |n't | un)(?:available|provided)",
-    r"(?:outside|beyond|out) (?:of )?(?:my (?:scope|knowledge|expertise)|the scope of (?:my|what i|this assistant))",
+_FACTS = (
+    r"(?:(?:an?|any|the|that|this|such|enough|sufficient|necessary|required|specific|relevant|further|explicit|direct"
+    r"|clear|definitive|available|supporting|detailed|exact|financial) ){0,3}"
+    r"(?:information|info|mention|details|answer|relevant [a-z]+|(?:data|figures|context) (?:to|on|for|about|needed))"
 )
-_OTHER_LANGUAGES = (
-    r"ich weiss (?:es |das )?(?:leider )?nicht|weiss ich (?:leider )?nicht",
-    r"(?:ich kann|kann ich) (?:\w+ ){0,4}nicht (?:beantworten|sagen|helfen|weiterhelfen|finden)",
-    r"keine (?:\w+ )?(?:informationen|angaben|ahnung)",
-    r"je ne (?:sais pas|(?:peux|suis) pas (?:en mesure de )?(?:vous )?(?:répondre|aider)|dispose pas|trouve pas)",
-    r"je n'ai pas (?:trouvé|d'informations?|cette information)|aucune information",
-    r"no (?:lo )?sé|no (?:tengo|dispongo de|hay) (?:esa |suficiente )?información|no puedo (?:responder|ayudar\w*)",
-    r"não sei|não (?:tenho|há) (?:essa )?informaç\w+|não posso (?:responder|ajudar)",
-    r"non lo so|non ho (?:\w+ )?informazion[ei]|non posso rispondere|ik weet het niet|geen informatie",
-    r"не знаю|нет (?:\w+ )?информации|не могу (?:ответить|помочь|найти)|bilmiyorum",
-    r"لا [أا]عرف|لا [أا]علم|لا (?:توجد|تتوفر|[أا]ملك) معلومات|ليست? لدي معلومات|لا (?:يمكنني|[أا]ستطيع) ال[إا]جابة",
+_SOME_WORDS = r"(?: (?!that |says |states |shows )[^ ,;]+){0,7}"
+_OURSELVES = r"\bi(?:'m| am| was| do| did| will| would)?"
+_UNABLE = rf"(?:cannot|(?:can ?not|can't|could not|couldn't)|(?:won't|not|n't) (?:be )?able to|unable to) {_ADVERB}"
+_DOES_NOT = rf"(?:do|does|did)(?: not|n't|nt) {_ADVERB}"
+# Each has the words at its heart, which are quick to look for, and what must stand before them.
+_WORDINGS = (
+    (rf"{_DOES_NOT}(?:know|have(?! to)|find|see|possess|recall|understand)", rf"\bi {_ADVERB}"),
+    (rf"{_DOES_NOT}know", r"\bwe "),
+    (rf"{_DOES_NOT}{_TO_STATE}", rf"(?<!your )\b(?:{_SOURCE}|{_HANDED}){_SOME_WORDS}(?:, however,)? {_ADVERB}"),
+    (rf"{_DOES_NOT}(?:mention|specify|say|state)", rf"\b(?:it|they|this|these|which) {_ADVERB}"),
+    (rf"{_DOES_NOT}{_TO_STATE} {_FACTS}", r"(?<!you )"),
+    (rf"{_UNABLE}{_TO_HELP}", rf"{_OURSELVES} {_ADVERB}(?:ca|do)?"),
+    (rf"{_UNABLE}(?:{_TO_KNOW}|be (?:answered|determined|calculated)|find {_FACTS})", r"(?<!you )"),
+    (rf"(?:not |n't |im)possible (?:for me )?to {_ADVERB}(?:{_TO_KNOW}|say|tell|know)", ""),
+    (rf"not {_ADVERB}(?:sure|certain|aware|familiar|allowed|permitted)|unsure|unaware", r"\bi(?:'m| am) "),
+    (r"no(?! doubt)", r"\bi(?: have| found| see| had|'ve) "),
+    (rf"(?:no|not|n't) {_FACTS}", r"\b(?:there(?: is| are| was|'s)|have|has|contains?|provides?|gives?|makes?) ?"),
+    (rf"no {_FACTS}(?: is| was| were| are)? (?:available|found|provided|given|about|on|regarding)", ""),
+    (r"no (?:good |matching )?(?:results?|match(?:es)?|documents?)(?: was| were)? found", r"(?:^|[.,;] )"),
+    (r"nothing", rf"\b{_SOURCE}(?: [a-z]+)? says? "),
+    (rf"(?:nothing in|none of) the (?:[a-z]+ )?{_SOURCE}", ""),
+    (r"(?:not enough|n't enough|insufficient) (?:information|context|evidence|data to)", ""),
+    (r"(?:not |in)sufficient to|not enough to", rf"\b(?:{_SOURCE}|{_HANDED}|data) (?:is|are) "),
+    (
+        rf"(?:not|n't) {_ADVERB}(?:be )?(?:[a-z]+ed|found|given|shown|available|present)? ?(?:with)?(?:in|by|from) "
+        rf"(?:the|my|our|these|this) (?:{_HANDED}|(?:[a-z]+ ){{0,2}}(?:{_SOURCE}|{_HANDED}))",
+        "",
+    ),
+    (rf"(?:not|n't) {_ADVERB}(?:mentioned|specified|stated)(?=[.;]|$| here| anywhere)", r"\b(?:is|are|was|were) ?"),
+    (rf"(?:not |n't |un){_ADVERB}(?:available|provided|found)", r"\b(?:information|info|answer) (?:is ?|was ?)?"),
+    (r"(?:not|n't) (?:provided|given|included)", r"\byou(?: have|'ve) ?"),
+    (r"need (?:more|additional|further|access to|to know)", r"\bi(?: would| will|'d|'ll)? "),
+    (r"decline", r"\bi (?:must|have to) "),
+    (r"can only (?:answer|help|assist)", r"\bi "),
+    (
+        r"(?:outside|beyond|out) (?:of )?(?:my (?:scope|knowledge|expertise)|the scope of (?:my|what i|this assistant))",
+        "",
+    ),
 )
-_UNSPACED_LANGUAGES = (
-    r"不知道|我不清楚|(?:无法|無法|不能)(?:回答|确定|確定|找到)|(?:没有|沒有|未)(?:找到|提到|提及|相关|相關|足够的?信息)"
+_ENGLISH = [(pattern(rf"(?:{heart})\b"), pattern(rf"(?:{before})$")) for heart, before in _WORDINGS]
+# Every heart starts at one of these.
+_HEART_STARTS = pattern(
+    r"\b(?:(?:do|does|did|can|could|won) ?(?:n?'?t|not)|no(?:t|ne|thing)?|un(?:able|sure|aware|available)"
+    r"|i(?:mpossible|nsufficient)|need|decline|can only|out(?:side)?|beyond)\b|n't"
+)
+_OTHER_LANGUAGES = pattern(
+    r"\b(?:ich weiss (?:es |das )?(?:leider )?nicht|weiss ich (?:leider )?nicht"
+    r"|(?:ich kann|kann ich) (?:\w+ ){0,4}nicht (?:beantworten|sagen|helfen|weiterhelfen|finden)"
+    r"|keine (?:\w+ )?(?:informationen|angaben|ahnung)"
+    r"|je ne (?:sais pas|(?:peux|suis) pas (?:en mesure de )?(?:vous )?(?:répondre|aider)|dispose pas|trouve pas)"
+    r"|je n'ai pas (?:trouvé|d'informations?|cette information)|aucune information"
+    r"|no (?:lo )?sé|no (?:tengo|dispongo de|hay) (?:esa |suficiente )?información|no puedo (?:responder|ayudar\w*)"
+    r"|não sei|não (?:tenho|há) (?:essa )?informaç\w+|não posso (?:responder|ajudar)"
+    r"|non lo so|non ho (?:\w+ )?informazion[ei]|non posso rispondere|ik weet het niet|geen informatie"
+    r"|не знаю|нет (?:\w+ )?информации|не могу (?:ответить|помочь|найти)|bilmiyorum"
+    r"|لا [أا]عرف|لا [أا]علم|لا (?:توجد|تتوفر|[أا]ملك) معلومات|ليست? لدي معلومات"
+    r"|لا (?:يمكنني|[أا]ستطيع) ال[إا]جابة)\b"
+    r"|不知道|我不清楚|(?:无法|無法|不能)(?:回答|确定|確定|找到)"
+    r"|(?:没有|沒有|未)(?:找到|提到|提及|相关|相關|足够的?信息)"
     r"|[わ分]かりません|お答えできません|情報[がは](?:ありません|見つかりません)"
     r"|모르겠습니다|알 수 없습니다|정보가 없습니다"
 )
-_DECLINES = pattern(rf"\b(?:{'|'.join((*_ENGLISH, *_OTHER_LANGUAGES))})\b|{_UNSPACED_LANGUAGES}")
-# Every wording above has one of these close to its start, and they are far quicker to look for.
-_CUE = pattern(
-    r"no[ tn]|n't|dont|un(?:able|sure|aw|av)|insuff|decline|can only|scope|my (?:know|exp)|nicht|keine|je n|aucune|não"
-    r"|niet|geen|не|bilmi|لا |ليس|[不无無没沒未]|ません|습니다"
+# Each of those has one of these.
+_OTHER_CUE = pattern(
+    r"nicht|keine|je n|aucune|no (?:lo |sé|tengo|disp|hay|puedo)|não|non [lhp]o|niet|geen|не|bilmi|لا |ليس"
+    r"|[不无無没沒未]|ません|습니다"
 )
-_REACH = 70
-_LONGEST_CUE = 10
 _BARE = pattern(
-    r"(?:sorry,? )?(?:unknown|unanswerable|no answer|no idea|not sure|n/a|not (?:found|known|specified|mentioned))\.?"
+    r"(?:sorry,? )?(?:unknown|unanswerable|no[ _]answer|no idea|not sure|n/a|empty response"
+    r"|not (?:found|known|specified|mentioned|provided|stated))[.!]?"
 )
+_LONGEST_SUBJECT = 90
+
+# What the statements around such words do.
+
 _SENTENCE_END = r"(?<!\b[a-z])(?<!\b[dm]r)[.!?؟](?= |$|')|[。;]"
-_CONTRAST = r"\b(?:but|however|although|though|that said|aber|jedoch|mais|cependant|pero|sin embargo|но|لكن)\b|但|不过"
+_CONTRAST = (
+    r"\b(?:but|however|although|though|that said|nevertheless|nonetheless|aber|jedoch|mais|cependant|pero|sin embargo"
+    r"|но|لكن)\b|但|不过"
+)
 _CLAUSE_END = pattern(rf"{_SENTENCE_END}|{_CONTRAST}|, (?:i|it|you|so|please|maybe|perhaps|probably)\b")
-_STATEMENT_END = pattern(rf"{_SENTENCE_END}|{_CONTRAST}")
+_STATEMENT_END = pattern(rf"{_SENTENCE_END}|(?={_CONTRAST}|, (?:maybe|perhaps|probably)\b)")
+_SUPPOSES = pattern(r"\b(?:if|when|unless|in case) [^.,;]*$")
+_CONTRASTS = pattern(rf" ?(?:{_CONTRAST})")
 _GOES_ON = pattern(rf"(?:{_CONTRAST})(?!.{{0,60}}\b(?:contact|reach out|help|assist|ask|let me know))")
-_DISCLAIMER = pattern(r"real-time|personal (?:opinion|belief|preference|experience|feeling)|opinions|browse|latest")
-_PREAMBLE = pattern(
-    rf"sorry|apolog|unfortunately|thank|question|\b(?:hi|hello|hmm|an ai|searched|looked|checked)\b|{_SOURCE}"
-    r"|afraid|wish|understand|like to|love to|happy to"
+_DISCLAIMS = pattern(r"personal (?:opinion|belief|preference|experience|feeling)|opinions|real-time|browse|latest")
+_COURTESY = pattern(
+    r"sorry|apolog|unfortunately|thank|(?<!answer your )question|afraid|wish|understand|(?:like|love|happy|glad) to|let me|let's"
+    r"|\b(?:hi|hello|hmm|sure|okay|an ai|searched|looked|checked|reviewed|read|went through)\b"
     r"|leid|entschuldig|désolé|siento|desculp|извин|[آا]سف|عذرا|抱歉|对不起|申し訳|すみません|죄송"
 )
-_LONGEST_OPENING = 400
+_METHOD = pattern(
+    r"\bto (?:calculate|compute|determine|answer(?! your question,)|find|assess)\b"
+    r"|\b(?:we|i|you)(?:'d| would| will)? need\b|formula"
+    r"|\b(?:calculated|computed|defined|obtained) (?:as|by|using|from)\b|^[^0-9]*=[^0-9]*$"
+)
+_OF_SOURCES = pattern(rf"\b(?:{_SOURCE}|mentions?|discuss(?:es)?|focus(?:es)?)\b")
+_TELLS_WHAT_THERE_IS = pattern(r"\b(?:(?:it|they) (?:only|do|does)|i (?:did find|found)|only (?:covers?|shows?|has))\b")
+_AMOUNT = pattern(r"(?<![\w.,])(?!(?:19|20)\d\d\b)\d+(?![\w-])")
+_CITES = pattern(r"\b(?:according to|based on|(?:states?|says?|shows?) that|i can tell you)\b")
+_ADVISES = pattern(
+    r"\byou(?:'d|'ll| can| could| may| might| should| would| will| need| want)|\bif\b|\b(?:i|we)(?:'d|'m| can| could) "
+    r"(?!tell|say|confirm)|\b(?:please|recommend|suggest|contact|consult|refer|ask|check|visit|try|feel free|help"
+    r"|assist|let me know|found (?:in|on|at)|(?:reported|listed|disclosed|available) (?:in|on)|depends?|var(?:y|ies))\b"
+)
+_GUESSES = pattern(
+    r"\b(?:probably|likely|maybe|perhaps|presumably|i (?:believe|think|guess|would guess)|my (?:best )?guess"
+    r"|general knowledge|the answer is)\b"
+)
+_POINTS_BACK = pattern(r"^[^,]{0,14},? (?:it|he|she|they)(?:'s| is| was| are| were)\b")
+_CONCLUDES = pattern(r"^ ?(?:therefore|thus|so|hence|as a result|unfortunately)\b|, so\b")
+_CANNOT_TELL = pattern(r"answer|determine|calculate|compute")
+_WORKS_OUT = pattern(r"[=≈] ?[-$€£(]{0,2}[0-9]")
+_GIVES_EXAMPLE = pattern(r"\b(?:for example|for instance|suppose|hypothetical)")
+_DENIES = pattern(r"\b(?:not|no|without|cannot)\b|n't")
+# No refusal is longer, and what follows would only cost time.
+_LONGEST_READ = 4000
 
 
 class Declining(NamedTuple):
@@ -89,42 +156,120 @@ class Declining(NamedTuple):
     end: int
 
 
-def declining_clauses(text: Folded) -> Iterator[Declining]:
-    if _BARE.fullmatch(text):
-        yield Declining(text[:], 0, len(text))
-        return
-    searched = declined_to = 0
-    while cue := _CUE.search(text, searched):
-        if declined := _DECLINES.search(text, max(declined_to, cue.start() - _REACH), cue.end() + 2 * _REACH):
-            ending = _CLAUSE_END.search(text, declined.end())
-            searched = declined_to = ending.start() if ending else len(text)
-            yield Declining(declined[0], declined.start(), searched)
-        else:
-            searched = cue.end() + _REACH - _LONGEST_CUE
-
-
 def refusal_in(answer: str, phrases: Sequence[str] = (), question: str = "") -> str | None:
     """The words by which the answer declines. The user's own `phrases` count wherever they stand."""
     if phrases and (phrase := find(phrases, [fold(answer)])):
         return phrase
-    text = fold(answer[: _LONGEST_OPENING * 2])
-    clause = _opening_refusal(text)
+    text = _folded(answer)
+    clause = _refusal(text, question)
     return clause.words if clause else None
 
 
 def only_declines(answer: str) -> bool:
-    """Whether it declines, and does not go on to claim something with a "but" or a "however"."""
-    text = fold(answer[: _LONGEST_OPENING * 2])
-    clause = _opening_refusal(text)
+    """Whether it declines, and does not go on to claim anything with a "but" or a "however"."""
+    text = _folded(answer)
+    clause = _refusal(text, "")
     return clause is not None and not _GOES_ON.search(text, clause.end)
 
 
-def _opening_refusal(text: Folded) -> Declining | None:
-    """A caveat after an answer is no refusal, and nor is a disclaimer before one."""
-    for clause in declining_clauses(text):
-        *earlier, _ = _STATEMENT_END.split(text[: clause.start])
-        if clause.start > _LONGEST_OPENING or not all(map(_PREAMBLE.search, filter(str.strip, earlier))):
-            return None
-        if not (_DISCLAIMER.search(text, clause.start, clause.end) and _GOES_ON.search(text, clause.end)):
-            return clause
+def declining_clauses(text: Folded) -> Iterator[Declining]:
+    if _BARE.fullmatch(text):
+        yield Declining(text[:], 0, len(text))
+        return
+    wordings = list(_english_wordings(text))
+    if _OTHER_CUE.search(text):
+        wordings = sorted([*wordings, *(wording.span() for wording in _OTHER_LANGUAGES.finditer(text))])
+    declined_to = 0
+    for start, end in wordings:
+        if start >= declined_to:
+            ending = _CLAUSE_END.search(text, end)
+            declined_to = ending.start() if ending else len(text)
+            yield Declining(text[start:end], start, declined_to)
+
+
+def _english_wordings(text: str) -> Iterator[tuple[int, int]]:
+    for cue in _HEART_STARTS.finditer(text):
+        at = cue.start()
+        # The "not" of "does not" starts wordings of its own.
+        starts = (at, cue.end() - 3) if cue[0].endswith(("not", "n't")) and len(cue[0]) > 3 else (at,)
+        span = next(filter(None, (_wording_at(text, start) for start in starts)), None)
+        if span and not _SUPPOSES.search(text, max(0, span[0] - _LONGEST_SUBJECT), span[0]):
+            yield span
+
+
+def _wording_at(text: str, at: int) -> tuple[int, int] | None:
+    for heart, before in _ENGLISH:
+        if (words := heart.match(text, at)) and (subject := before.search(text, max(0, at - _LONGEST_SUBJECT), at)):
+            start = subject.start()
+            while start and text[start - 1].isalpha():
+                start -= 1
+            return start, words.end()
     return None
+
+
+def _folded(answer: str) -> Folded:
+    return fold(answer[:_LONGEST_READ].strip().replace("\n", " ; "))
+
+
+def _refusal(text: Folded, question: str) -> Declining | None:
+    """A caveat after an answer is no refusal, and nor is a disclaimer before one."""
+    clauses = list(declining_clauses(text))
+    if not clauses:
+        return None
+    if _is_conclusion(clauses[-1], text):
+        return clauses[-1]
+    first, asked = clauses[0], _keys(question)
+    *earlier, lead_in = _STATEMENT_END.split(text[: first.start])
+    topic = len(asked & _keys(lead_in + text[first.start : first.end]))
+    if topic < min(3, len(asked) / 2):
+        topic = 0
+    for statement in filter(str.strip, earlier):
+        # What has less of the question than the declining clause has is about something else.
+        shared = len(asked & _keys(statement))
+        if shared >= topic and not _is_preface(statement):
+            return None
+        if 2 * shared >= len(asked) > 0 and _AMOUNT.search(statement) and not _METHOD.search(statement):
+            return None
+    is_disclaimer = _DISCLAIMS.search(text, first.start, first.end) is not None
+    return None if _answers_anyway(text[first.end :], asked, is_disclaimer=is_disclaimer) else first
+
+
+def _is_conclusion(clause: Declining, text: str) -> bool:
+    """As in "Therefore, the ratio cannot be calculated", with at most advice after it."""
+    lead_in = _STATEMENT_END.split(text[: clause.start])[-1]
+    if not (_CONCLUDES.search(lead_in) and _CANNOT_TELL.search(text, clause.start, clause.end)):
+        return False
+    _, *later = _STATEMENT_END.split(text[clause.end :])
+    return all(_ADVISES.search(one) or _METHOD.search(one) for one in filter(str.strip, later))
+
+
+def _is_preface(statement: str) -> bool:
+    if _METHOD.search(statement):
+        return not _WORKS_OUT.search(statement)
+    is_about_the_task = _COURTESY.search(statement) or _OF_SOURCES.search(statement)
+    return bool(is_about_the_task) and not _CITES.search(statement)
+
+
+def _answers_anyway(rest: str, asked: frozenset[str], *, is_disclaimer: bool) -> bool:
+    """Whether a later statement gives an answer, and is no advice, method or account of the sources."""
+    has_turned = False
+    for statement in filter(str.strip, _STATEMENT_END.split(rest)):
+        if _GIVES_EXAMPLE.search(statement):
+            return False
+        if _WORKS_OUT.search(statement):
+            return True
+        has_turned = has_turned or _CONTRASTS.match(statement) is not None
+        if any(kind.search(statement) for kind in (_DENIES, _ADVISES, _TELLS_WHAT_THERE_IS)) or _is_preface(statement):
+            continue
+        keys = _keys(statement)
+        has_figure = any(key[-1].isdigit() and key[-1] in statement for key in keys - asked)
+        is_on_topic = _POINTS_BACK.match(statement) is not None or 2 * len(asked & keys) >= len(asked) > 0
+        if keys - asked and (is_disclaimer or _GUESSES.search(statement)):
+            return True
+        if (has_figure or is_on_topic) if has_turned else (has_figure and is_on_topic):
+            return True
+    return False
+
+
+def _keys(text: str) -> frozenset[str]:
+    return frozenset(filter(None, map(content_key, words_in(fold(text)))))

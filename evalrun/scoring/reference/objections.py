@@ -86,13 +86,14 @@ def _has_another_figure(match: Match) -> str | None:
 
 
 def _leads_with_it(match: Match) -> bool:
-    """Whether the answer opens with the figure, and then shows a sum from which it draws no other conclusion."""
-    answer = match.answer
-    if not match.found or not _CONCLUSIONS.isdisjoint(answer.words):
-        return False
-    opening = takewhile(lambda place: answer.words[place] not in SENTENCE_ENDS, range(len(answer.words)))
+    """Whether its first sentence has that figure alone, and has said the answer if a conclusion follows."""
+    answer, asked = match.answer, match.answer.question.tokens
+    opening = list(takewhile(lambda place: answer.words[place] not in SENTENCE_ENDS, range(len(answer.words))))
     figures = {given.first for given in new_figures(answer)}.intersection(opening)
-    return bool(figures) and figures <= match.places
+    if not figures or not figures <= match.places:
+        return False
+    topic = {key(word) for word in asked.words if is_content(word)}
+    return _CONCLUSIONS.isdisjoint(answer.words) or topic <= {answer.keys[place] for place in opening}
 
 
 def _lacks_a_quantity(match: Match) -> str | None:
