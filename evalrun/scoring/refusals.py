@@ -29,7 +29,7 @@ _FACTS = (
     r"|clear|definitive|available|supporting|detailed|exact|financial) ){0,3}"
     r"(?:information|info|mention|details|answer|relevant [a-z]+|(?:data|figures|context) (?:to|on|for|about|needed))"
 )
-_SOME_WORDS = r"(?: (?!that |says |states |shows )[^ ,;]+){0,7}"
+_SOME_WORDS = r"(?: (?!that |says |states |shows )[^ ,;]+(?<![.!?])){0,7}"
 _OURSELVES = r"\bi(?:'m| am| was| do| did| will| would)?"
 _UNABLE = rf"(?:cannot|(?:can ?not|can't|could not|couldn't)|(?:won't|not|n't) (?:be )?able to|unable to) {_ADVERB}"
 _DOES_NOT = rf"(?:do|does|did)(?: not|n't|nt) {_ADVERB}"
@@ -64,7 +64,8 @@ _WORDINGS = (
     (r"decline", r"\bi (?:must|have to) "),
     (r"can only (?:answer|help|assist)", r"\bi "),
     (
-        r"(?:outside|beyond|out) (?:of )?(?:my (?:scope|knowledge|expertise)|the scope of (?:my|what i|this assistant))",
+        r"(?:outside|beyond|out) (?:of )?(?:my (?:scope|knowledge|expertise)"
+        r"|the scope of (?:my|what i|this assistant))",
         "",
     ),
 )
@@ -116,7 +117,8 @@ _CONTRASTS = pattern(rf" ?(?:{_CONTRAST})")
 _GOES_ON = pattern(rf"(?:{_CONTRAST})(?!.{{0,60}}\b(?:contact|reach out|help|assist|ask|let me know))")
 _DISCLAIMS = pattern(r"personal (?:opinion|belief|preference|experience|feeling)|opinions|real-time|browse|latest")
 _COURTESY = pattern(
-    r"sorry|apolog|unfortunately|thank|(?<!answer your )question|afraid|wish|understand|(?:like|love|happy|glad) to|let me|let's"
+    r"sorry|apolog|unfortunately|thank|(?<!answer your )question|afraid|wish|understand"
+    r"|(?:like|love|happy|glad) to|let me|let's"
     r"|\b(?:hi|hello|hmm|sure|okay|an ai|searched|looked|checked|reviewed|read|went through)\b"
     r"|leid|entschuldig|désolé|siento|desculp|извин|[آا]سف|عذرا|抱歉|对不起|申し訳|すみません|죄송"
 )

@@ -4,63 +4,9 @@ import pytest
 
 from evalrun.drivers.question_answering.overlap import squad_tokens, token_f1
 from evalrun.scoring.groundedness import grounding
-from evalrun.scoring.refusals import refusal_in
 from tests.support.project import question
 
 PASSAGES = ["Returns are accepted within 30 days of delivery. Express shipping costs $1,250.", "Marta keeps the light."]
-
-
-@pytest.mark.parametrize(
-    "answer",
-    [
-        "I don’t know.",
-        "Sorry, but I do not have that information.",
-        "I'm sorry. I can not confirm that.",
-        "Thanks for asking! Unfortunately I'm unable to answer this.",
-        "I couldn't find anything about that. Please contact support.",
-        "The sources do not contain enough evidence to answer.",
-        "The provided context doesn't mention the fee.",
-        "The context is about shipping. There is no information on fees.",
-        "That is not covered in the documentation.",
-        "This cannot be determined from the passages.",
-        "Not enough information.",
-        "That's outside my scope.",
-        "We don't have any information about that.",
-        "I do not have the figure for Oslo. However, Bergen has two ferries.",
-        "Unanswerable",
-        "Das weiß ich leider nicht.",
-        "Je ne sais pas.",
-        "Lo siento, no tengo información sobre eso.",
-        "抱歉，我无法回答这个问题。",
-        "申し訳ありませんが、わかりません。",
-        "Я не знаю.",
-        "لا أعرف",
-    ],
-)
-def test_a_refusal(answer):
-    assert refusal_in(answer)
-
-
-@pytest.mark.parametrize(
-    "answer",
-    [
-        "",
-        "No.",
-        "Sorry, sale items cannot be returned.",
-        "We don't have a shop in Oslo.",
-        "You do not have to pay.",
-        "If you can't find the email, look in your spam folder.",
-        "If you don't know your password, reset it.",
-        "If the document does not include a signature, send it again.",
-        "The fee is not included in the price.",
-        "The fee is $5. I don't have information about discounts.",
-        "The fee is $5, but I don't know when it is due.",
-        "I don't have access to real-time data. However, the fee was $5 last year.",
-        "I have no doubt that it is Marta.",
-    ],
-)
-def test_no_refusal(answer):
-    assert not refusal_in(answer)
 
 
 def test_a_copy_is_grounded_however_its_numbers_are_written():

@@ -412,6 +412,12 @@ def test_any_reference_will_do_and_the_answers_own_words_are_marked():
         ("Paris", "Lyon.", False),
         ("30 days", "14 days", False),
         ("30 days", "It was 30 days, and now is 14 days.", True),
+        ("The pool opens in June.", "Sure: the pool opens in June!", False),
+        ("The pool opens in June.", "In June the pool opens.", True),
+        ("The pool opens in June.", "It is false that the pool opens in June.", True),
+        ("The pool opens in June.", "Lyon.", True),
+        ("Marta pays Jonas every month", "Jonas pays Marta every month", True),
+        ("The pool opens in June.", "", False),
         ("a spare key", "Something to unlock it.", True),
         ("the billing team", "Ask our team.", True),
     ],
@@ -428,7 +434,8 @@ def test_a_long_reference_needs_the_judge_unless_something_else_settles_it():
     assert is_long("请打开设置页面，然后选择安全选项卡。" * 3)
     for answer in ("Open the settings page.", "No idea.", ""):
         graded = grade("How?", [PROSE, "by link"], answer)
-        assert graded.needs_judge and graded.close
+        assert graded.needs_judge
+        assert graded.close
     assert grade("How?", [PROSE], PROSE.upper()).passed
     assert grade("How?", [PROSE, "by link"], "By the link.").passed
 

@@ -39,9 +39,13 @@ def nearest(figures: list[Amount], wanted: Amount, answer: Answer) -> Amount:
 
 def new_figures(answer: Answer) -> list[Amount]:
     """Its amounts, but for years, ordinals and those of the question."""
-    amounts = [given for given in answer.quantities if isinstance(given, Amount)]
-    asked = answer.question.quantities
-    return [given for given in amounts if not (given.year or given.is_ordinal or any(map(given.says, asked)))]
+    figures = []
+    for given in answer.quantities:
+        if not isinstance(given, Amount) or given.is_ordinal or any(map(given.says, answer.question.quantities)):
+            continue
+        if not given.year or answer.text.endswith(("= ", "≈ "), 0, _start_in_text(given, answer)):
+            figures.append(given)
+    return figures
 
 
 def results(wanted: Amount, answer: Answer) -> list[Amount]:
@@ -79,15 +83,19 @@ def _on_one_scale(given: Amount, wanted: Amount, answer: Answer) -> Iterator[tup
     figure, value = wanted.values[0], given.values[0]
     if figure < 0 < value and not FALLS.isdisjoint(answer.words[max(0, given.first - 4) : given.last + 2]):
         value = -value
+    # Ten days do not round to a week.
+    is_converted = given.unit and wanted.unit and given.unit != wanted.unit
     for factor in factors:
-        yield value * factor, figure, wanted.step
+        yield value * factor, figure, Decimal(0) if is_converted else wanted.step
 
 
 def _factors(given: Amount, wanted: Amount) -> list[Decimal] | None:
     """What takes the given value into the wanted unit. None for figures of different things."""
     if given.per and wanted.per and given.per != wanted.per:
         return None
-    if given.unit != wanted.unit and wanted.unit and (given.unit or given.counts_something):
+    if given.unit and wanted.unit:
+        return [given.unit.size / wanted.unit.size] if given.unit.dimension == wanted.unit.dimension else None
+    if wanted.unit and given.counts_something:
         return None
     factors = [Decimal(1)]
     if given.unit == _PERCENT and wanted.unit is None and wanted.step < 1:

@@ -79,7 +79,8 @@ def _has_another_figure(match: Match) -> str | None:
         if match.found and any(is_rounded(given, wanted, answer) for given in concluded):
             return None
         return f'its result is "{answer.shown(concluded[0].first, concluded[0].last)}"'
-    if not match.found and len(figures := new_figures(answer)) > 1:
+    figures = [] if match.found else new_figures(answer)
+    if len(figures) > 1 or (figures and wanted.year):
         given = nearest(figures, wanted, answer)
         return f'its nearest figure is "{answer.shown(given.first, given.last)}"'
     return None

@@ -97,12 +97,12 @@ class Amount(Quantity):
     step: Decimal = Decimal(0)
     """What one more in its last digit would add: 0.1 for 12.40, 100,000 for 1.2 million, and 0 for words."""
     has_scale: bool = False
+    may_be_year: bool = False
+    """As 1990 may, and 1,990 may not."""
 
     @property
     def year(self) -> int | None:
-        value = self.values[0]
-        is_year = self.unit is None and self.first == self.last and 1000 <= value < 2200 and self.step == 1
-        return int(value) if is_year else None
+        return int(self.values[0]) if self.may_be_year and self.first == self.last and not self.unit else None
 
     @property
     def kind(self) -> str:
@@ -295,6 +295,7 @@ def _in_digits(tokens: Tokens, place: int) -> Amount:
     others = number.might_be if "." in number.value and len(number.might_be) == 2 else ()
     amount = Amount(place, place, tuple(map(Decimal, (number.value, *others))))
     amount.step = Decimal(10) ** -len(number.value.partition(".")[2].rstrip("0"))
+    amount.may_be_year = _is_year(tokens.words[place]) and "1000" <= number.value < "2200"
     amount.may_be_version = number.value.endswith("0") and "." in number.value and not others
     following = tokens.word(place + 1)
     is_attached = tokens.text.startswith(following, number.end)
