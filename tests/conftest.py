@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 
 from evalrun.base import secrets
-from evalrun.engine.workers.pool import usable_cores
+from evalrun.engine.options import usable_cores
 from evalrun.runtime import offload
 from tests.support.project import Project
 from tests.support.server import Server

@@ -82,8 +82,6 @@ def read_arguments(given: dict[str, Any]) -> Arguments:
         if isinstance(limits := given.get(key), Mapping):
             given[key] = {named.of(one)[0]: limit for one, limit in limits.items()}
     arguments.flags = SuiteFlags(**{key: _flag(key, value) for key, value in given.items()})
-    if arguments.flags.scheduler and (arguments.function or arguments.plugins):
-        raise UsageError("scheduler: workers cannot be sent functions or classes. Name them in evalrun.yaml instead.")
     return arguments
 
 

@@ -75,7 +75,7 @@ def find_reuse(project: Project, name: str | None, run: Run) -> Reuse | None:
             project.note(f"{change} since the latest run, so this one starts afresh.")
             return None
         project.note(f"{change} since run {earlier.run.run_id}, so its reused trials may not reflect today's code.")
-    return Reuse(earlier, project.history, may_call=True)
+    return Reuse(earlier, project.history)
 
 
 def _code_change(earlier: Run, run: Run) -> str | None:

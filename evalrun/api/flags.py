@@ -5,6 +5,7 @@ import re
 from typing import Annotated
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from evalrun.base.errors import UsageError
 from evalrun.base.schema import parse_duration
@@ -41,7 +42,7 @@ class ReportFlags(Struct, kw_only=True):
 
 
 class VerdictFlags(ReportFlags, kw_only=True):
-    """Those that `rescore` and `merge` take too."""
+    """Those that `merge` takes too."""
 
     name: str | None = None
     metric: Words = None
@@ -57,7 +58,22 @@ class VerdictFlags(ReportFlags, kw_only=True):
         return MetricFlags(names, self.objective, limits(self.min, self.max))
 
 
-class SuiteFlags(VerdictFlags, kw_only=True):
+class ScoringFlags(VerdictFlags, kw_only=True):
+    """Those that `rescore` takes too."""
+
+    ignore_check: Words = None
+    judge_concurrency: Count | None = None
+    check_timeout: str | None = None
+
+    def scoring_options(self, concurrency: int = 8) -> RunOptions:
+        options = RunOptions(concurrency=concurrency, judge_concurrency=self.judge_concurrency or concurrency)
+        options.ignore_checks = tuple(self.ignore_check or ())
+        if self.check_timeout is not None:
+            options.check_timeout_ms = timeout_ms(self.check_timeout, "--check-timeout")
+        return options
+
+
+class SuiteFlags(ScoringFlags, kw_only=True):
     suites_dir: str | None = None
     examples: bool = False
     suite: Words = None
@@ -82,7 +98,6 @@ class SuiteFlags(VerdictFlags, kw_only=True):
     cache: bool = False
     cache_only: bool = False
     max_cost: float | None = None
-    ignore_check: Words = None
     resume: str | None = None
     shard: str | None = None
     scheduler: str | None = None
@@ -92,16 +107,15 @@ class SuiteFlags(VerdictFlags, kw_only=True):
         for flag in ("shard", "baseline") if self.race else ():
             if getattr(self, flag):
                 raise UsageError(f"--race stops cells early, and --{flag} needs all their trials. Pass one of the two.")
-        return RunOptions(
+        return replace(
+            self.scoring_options(self.concurrency),
             repeats=self.repeats,
-            concurrency=self.concurrency,
             timeout_ms=None if self.timeout is None else timeout_ms(self.timeout),
             retries=self.retries,
             delay_ms=0.0 if self.delay is None else duration_ms(self.delay, "--delay"),
             cache=self.cache,
             cache_only=self.cache_only,
             max_cost=None if self.max_cost is None else dollars(self.max_cost),
-            ignore_checks=tuple(self.ignore_check or ()),
             shard=None if self.shard is None else _shard(self.shard),
         )
 
@@ -127,12 +141,12 @@ def duration_ms(written: str, flag: str) -> float:
         raise UsageError(f"{flag}: {error}") from None
 
 
-def timeout_ms(written: str) -> float:
-    milliseconds = duration_ms(written, "--timeout")
+def timeout_ms(written: str, flag: str = "--timeout") -> float:
+    milliseconds = duration_ms(written, flag)
     if not milliseconds:
-        raise UsageError("--timeout: must be above 0. Write it like 45s.")
+        raise UsageError(f"{flag}: must be above 0. Write it like 45s.")
     if written.strip()[-1].isdigit() and milliseconds < _SHORTEST_BARE_TIMEOUT_MS:
-        raise UsageError(f"--timeout {written} is ambiguous. Write {written}s or {written}ms.")
+        raise UsageError(f"{flag} {written} is ambiguous. Write {written}s or {written}ms.")
     return milliseconds
 
 

@@ -5,18 +5,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from evalrun.analysis.analyse import analyse
 from evalrun.analysis.verdict import decide
 from evalrun.api.earlier_runs import find_baseline, find_reuse
-from evalrun.api.flags import SuiteFlags, VerdictFlags
+from evalrun.api.flags import ScoringFlags, SuiteFlags, VerdictFlags
 from evalrun.api.project import Project
 from evalrun.api.reports import Reports
 from evalrun.base.errors import StorageError, UsageError, listing
 from evalrun.base.jsonio import Json
 from evalrun.catalog import build_registry
 from evalrun.engine.execute import Interrupter, execute
-from evalrun.engine.executor import Executor, LocalExecutor, executor_for
-from evalrun.engine.options import RunOptions
+from evalrun.engine.executor import Executor, executor_for
 from evalrun.engine.plan import Plan, enter_race, make_plan, new_identity
 from evalrun.engine.reuse import Reuse, adopt_race, adopt_targets
 from evalrun.engine.revision import Revision, current_revision
@@ -103,9 +104,11 @@ def plan_run(project: Project, flags: SuiteFlags, reports: Reports, inline: Sequ
         enter_race(plan, project.registry)
     conclusion = Conclusion(project, flags, reports, plan.run, plan.layout)
     reuse = find_reuse(project, flags.resume, plan.run)
-    return PlannedRun(
-        project, plan, services, executor_for(flags.scheduler, services, build_registry), reuse, conclusion
-    )
+    return PlannedRun(project, plan, services, _executor(project, flags.scheduler, services), reuse, conclusion)
+
+
+def _executor(project: Project, scheduler: str | None, services: RunServices) -> Executor:
+    return executor_for(scheduler, services, None if project.given_plugins else build_registry)
 
 
 def _select(loaded: list[Suite], selection: Selection, project: Project) -> tuple[list[Suite], list[tuple[str, str]]]:
@@ -116,10 +119,9 @@ def _select(loaded: list[Suite], selection: Selection, project: Project) -> tupl
     return suites, [cell for cell in cells if cell not in kept]
 
 
-def rescore(
-    project: Project, name: str, suites_dir: Path | None, ignored: Sequence[str], flags: VerdictFlags, reports: Reports
-) -> StoredRun:
+def rescore(project: Project, name: str, suites_dir: Path | None, flags: ScoringFlags, reports: Reports) -> StoredRun:
     metric_flags, stored = flags.metric_flags(), project.open_run(name, protect=False)
+    options = flags.scoring_options()
     before, selection = stored.run, dict(stored.run.selection)
     if flags.baseline and any(suite.race for suite in before.suites):
         raise UsageError(f"{name} was a race, and --baseline needs every trial. Use evalrun suite --resume {name}.")
@@ -127,7 +129,7 @@ def rescore(
         raise UsageError(f"{name} ran a suite that was given as a dict. Rescore it with evalrun.run(..., resume=RUN).")
     metric_flags.columns = metric_flags.columns or selection.get("metric", ())
     metric_flags.objective = metric_flags.objective or selection.get("objective")
-    ignored = list(dict.fromkeys([*selection.get("ignoreCheck", ()), *ignored]))
+    ignored = list(dict.fromkeys([*selection.get("ignoreCheck", ()), *options.ignore_checks]))
     renewed = {"ignoreCheck": ignored, "metric": metric_flags.columns, "objective": metric_flags.objective}
     selection |= {key: value for key, value in renewed.items() if value}
     if selection.get("modelFromFlags"):
@@ -141,7 +143,9 @@ def rescore(
     suites, filtered_out = _select(loaded, Selection.stored(selection), project)
     adopt_targets(suites, before)
     shard = (before.shard.index, before.shard.count) if before.shard else None
-    services = project.services(RunOptions(repeats=selection.get("repeats"), ignore_checks=tuple(ignored), shard=shard))
+    services = project.services(
+        replace(options, repeats=selection.get("repeats"), ignore_checks=tuple(ignored), shard=shard, rescoring=True)
+    )
     # The outputs are those of the earlier run's code.
     revision = Revision(before.git_revision, before.git_changes)
     plan = make_plan(suites, services, metric_flags, selection, revision, check=False)
@@ -149,8 +153,8 @@ def rescore(
     plan.run.filtered_out = list(dict.fromkeys([*(before.filtered_out or ()), *filtered_out]))
     adopt_race(plan.run, before)
     conclusion = Conclusion(project, flags, reports, plan.run, plan.layout)
-    reuse = Reuse(stored, project.history, may_call=False)
-    return conclusion.reach(execute(plan, services, project.store, LocalExecutor(), reuse, Progress(), Interrupter()))
+    reuse, executor = Reuse(stored, project.history), _executor(project, None, services)
+    return conclusion.reach(execute(plan, services, project.store, executor, reuse, Progress(), Interrupter()))
 
 
 def merge(project: Project, files: Sequence[str], flags: VerdictFlags, reports: Reports) -> StoredRun:

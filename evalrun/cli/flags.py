@@ -46,6 +46,10 @@ BaseUrl = Annotated[
     str | None, Option("--base-url", metavar="URL", envvar="EVALRUN_BASE_URL", help="Its OpenAI-compatible server.")
 ]
 IgnoreChecks = Annotated[Words, Option("--ignore-check", metavar="ORACLE", help="Leave out this check.")]
+CheckTimeout = Annotated[str | None, Option(metavar="T", help="A check's time limit.  [default: 5m]")]
+JudgeConcurrency = Annotated[
+    int | None, Option(metavar="N", min=1, help="Judges and checks of your own at once.  [default: --concurrency]")
+]
 
 Name = Annotated[str | None, Option("--name", metavar="TEXT", help="A name for the run, shown by runs and history.")]
 Metrics = Annotated[Words, Option("--metric", metavar="NAME", help="Compute this metric, and make it a column.")]

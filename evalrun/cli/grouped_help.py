@@ -10,7 +10,8 @@ _TOPICS = {
     "What to measure": ("metric", "ignore_check", "objective", "race"),
     "Gates": ("min", "max", "baseline", "regression", "no_gate"),
     "Output": ("name", "by", "verbose", "quiet", "json", "junit", "markdown", "csv", "html", "format"),
-    "Pace and cost": ("concurrency", "timeout", "retries", "delay", "cache", "cache_only", "max_cost"),
+    "Pace": ("concurrency", "timeout", "judge_concurrency", "check_timeout", "retries", "delay"),
+    "Cost": ("cache", "cache_only", "max_cost"),
     "Long runs": ("resume", "shard", "scheduler"),
     "Cells of the built-in pipeline": (
         *("planner_plugin", "seed_detector_plugin", "kb_plugin", "goal_solver_plugin", "mode", "profile"),

@@ -9,6 +9,8 @@ def rescore(
     config: flags.Config = None,
     store: flags.Store = flags.DEFAULT_STORE,
     ignore_check: flags.IgnoreChecks = None,
+    check_timeout: flags.CheckTimeout = None,
+    judge_concurrency: flags.JudgeConcurrency = None,
     name: flags.Name = None,
     metric: flags.Metrics = None,
     objective: flags.Objective = None,
@@ -33,12 +35,12 @@ def rescore(
     """
     parameters = dict(locals())
     from evalrun.api import running
-    from evalrun.api.flags import VerdictFlags
+    from evalrun.api.flags import ScoringFlags
     from evalrun.api.reports import Reports
     from evalrun.cli.workspace import open_workspace
 
-    given = flags.gathered(VerdictFlags, parameters)
+    given = flags.gathered(ScoringFlags, parameters)
     with open_workspace(config, store) as workspace:
         reports = Reports(workspace, given, workspace.stdout)
-        stored = running.rescore(workspace, run, suites_dir, ignore_check or (), given, reports)
+        stored = running.rescore(workspace, run, suites_dir, given, reports)
         workspace.exit_with(stored, reports, verbose=verbose, quiet=quiet, by_tag=bool(by))

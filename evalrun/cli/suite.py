@@ -38,8 +38,10 @@ def suite(
     model: flags.Model = None,
     base_url: flags.BaseUrl = None,
     repeats: Annotated[int | None, Option(metavar="N", min=1, help="Run each case N times.")] = None,
-    concurrency: Annotated[int, Option(metavar="N", min=1, help="Trials at once.")] = 8,
-    timeout: Annotated[str | None, Option(metavar="T", help="A trial's time limit, like 45s, 2m or 500ms.")] = None,
+    concurrency: Annotated[int, Option(metavar="N", min=1, help="Calls at once.")] = 8,
+    timeout: Annotated[str | None, Option(metavar="T", help="A call's time limit, like 45s, 2m or 500ms.")] = None,
+    judge_concurrency: flags.JudgeConcurrency = None,
+    check_timeout: flags.CheckTimeout = None,
     retries: Annotated[
         int, Option(metavar="N", min=0, help="Retries of a request that failed for a passing reason.")
     ] = 2,

@@ -117,6 +117,10 @@ class ModelOracle(Oracle[OutputT]):
         """Whether its model runs in this process, so that a rescore may ask it too."""
         return False
 
+    def may_judge(self, case: Case) -> bool:
+        """Whether some output for the case would need the model."""
+        return True
+
     @abstractmethod
     def require(self, cases: Sequence[Case]) -> None:
         """Raises Unavailable when the cases need a model that is not configured."""

@@ -46,12 +46,12 @@ class Budget:
         dearest = self._dearest.get((suite, cell))
         return dearest is not None and self._spent + self._in_flight * dearest < self._limit - _ROUNDING
 
-    async def settle(self, trial: Trial, *, reused_from: Trial | None = None) -> None:
-        costs = _new_costs(trial, reused_from)
+    async def settle(self, trial: Trial) -> None:
+        costs = _new_costs(trial)
         key, paid = (trial.suite, trial.cell), sum(cost or 0.0 for cost in costs)
         if None in costs:
             self._unpriced = " / ".join(key)
-        is_opaque = trial.scored and trial.model_calls is None and not trial.usage and not reused_from
+        is_opaque = trial.scored and trial.model_calls is None and not trial.usage and not trial.reused
         if is_opaque and key not in self._dearest:
             self._warn(f"{' / '.join(key)}: its target reports no usage, so --max-cost does not count what it spends.")
         async with self._settled:
@@ -63,11 +63,11 @@ class Budget:
             self._settled.notify_all()
 
 
-def _new_costs(trial: Trial, reused_from: Trial | None) -> list[float | None]:
+def _new_costs(trial: Trial) -> list[float | None]:
     """What the target and the judge cost in this run, for each that was paid for."""
     costs = []
-    if not reused_from and (trial.model_calls or trial.usage):
+    if not trial.reused and (trial.model_calls or trial.usage):
         costs.append(trial.cost_usd)
-    if trial.judge and (not reused_from or trial.judge is not reused_from.judge):
+    if trial.judge and not trial.judge.reused:
         costs.append(trial.judge.cost_usd)
     return costs

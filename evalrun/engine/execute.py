@@ -54,15 +54,15 @@ def execute(
     """Returns the stored run, not yet analysed. Raises StorageError, or UsageError before any trial."""
     services.use_cache(StoredReplies(store))
     plan.run.resumed_from = reuse.run_id if reuse else None
-    _allow_open_files(services.options.concurrency + _SPARE_FILES)
+    _allow_open_files(services.options.concurrency + services.options.judge_concurrency + _SPARE_FILES)
     with _event_loop() as loop:
         try:
-            if not _until_interrupted(loop, executor.start(), interrupter):
+            if not _until_interrupted(loop, executor.start(plan), interrupter):
                 raise KeyboardInterrupt
             stored = store.begin(plan.run, plan.cases, plan.layout)
             with Recorder(stored) as recorder:
-                schedule = Schedule(plan, services, recorder, reuse, progress)
-                if not _until_interrupted(loop, schedule.run(executor), interrupter):
+                schedule = Schedule(plan, services, executor, recorder, reuse, progress)
+                if not _until_interrupted(loop, schedule.run(), interrupter):
                     plan.run.interrupted, plan.run.stopped = True, "the run was interrupted"
                 schedule.record_the_rest()
         finally:

@@ -1,171 +1,214 @@
-"""Builds a cell's oracles, asks them, and holds what they return to the contract."""
+"""A run's oracles: each is built and set up once, and asked within the limits on time and concurrency."""
 
+import asyncio
 import inspect
-import math
-from collections.abc import Mapping, Sequence
-from decimal import Decimal
-from numbers import Real
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from evalrun.base.errors import TrialError, UsageError, describe, listing
-from evalrun.base.jsonio import Json
-from evalrun.base.secrets import redact
-from evalrun.base.text import excerpt
-from evalrun.contracts.driver import Driver
+from evalrun.base.errors import TrialError, Unavailable, UsageError, describe
+from evalrun.base.jsonio import digest
 from evalrun.contracts.oracle import ModelOracle, Oracle, OracleContext
-from evalrun.contracts.services import Services
-from evalrun.loading.metrics import entry_name
-from evalrun.records.metrics import MetricSpec, metric_key
-from evalrun.records.suite import Case, Cell, Suite
+from evalrun.engine.options import RunOptions
+from evalrun.records.suite import Case
 from evalrun.records.trial import Check, Output
-from evalrun.runtime import offload
 from evalrun.runtime.log import TrialLog
+from evalrun.runtime.watchdog import Overrun, Watchdog
 
-_LONGEST_MESSAGE = 1000
-# Sums of squares must stay finite. Code often gives the largest float for "no result".
-_LARGEST_VALUE = 1e100
-
-
-def bounded(message: str) -> str:
-    """Reasons are held in memory for every trial, so they may not grow with a reply."""
-    return message if len(message) <= _LONGEST_MESSAGE else redact(message)[: _LONGEST_MESSAGE - 1] + "…"
+# A set-up may have a model to download.
+_CHECK_LIMITS_A_SETUP = 10
+_LONGEST_TEARDOWN_S = 30.0
+_BATCH_WAIT_S = 0.05
 
 
-def cell_oracles(
-    suite: Suite, cell: Cell, driver: Driver, services: Services, ignored: Sequence[str]
-) -> list["CellOracle"]:
-    """The driver's, then the suite's, then the cell's, then those that only a metric needs."""
-    idle = set(suite.idle_oracles) - {spec.oracle for spec in suite.metrics}
-    entries: list[Json] = [{"type": name, "fromDriver": True} for name in driver.oracles if name not in idle]
-    for written in (suite.options["oracles"], cell.oracles):
-        replaced = set(map(entry_name, written))
-        entries = [*(entry for entry in entries if entry_name(entry) not in replaced), *written]
-    present = set(map(entry_name, entries))
-    needed = dict.fromkeys(spec.oracle for spec in suite.metrics if spec.on_demand and spec.oracle not in present)
-    entries += [{"type": name, "advisory": True} for name in needed]
-    skipped = {*ignored, *suite.options["ignoreChecks"]}
-    return [
-        CellOracle(entry, suite, driver, services)
-        for entry in entries
-        if entry["type"] not in skipped and entry_name(entry) not in skipped
-    ]
+class Oracles:
+    def __init__(self, options: RunOptions, warn: Callable[[str], None]) -> None:
+        self.options = options
+        self.warn = warn
+        self.watchdog = Watchdog()
+        self.turns = asyncio.Semaphore(options.judge_concurrency)
+        """Taken by each judge's call, and by each check of the user's own."""
+        self._built: dict[tuple[type, str], SharedOracle] = {}
+
+    def get(self, kind: type[Oracle], context: OracleContext) -> "SharedOracle":
+        """Raises UsageError."""
+        key = kind, digest(context.name, context.config, context.options, [spec.name for spec in context.metrics])
+        if key not in self._built:
+            self._built[key] = SharedOracle(kind, context, self)
+        return self._built[key]
+
+    async def close(self) -> None:
+        try:
+            for oracle in reversed(self._built.values()):
+                await oracle.tear_down()
+        finally:
+            self.watchdog.close()
 
 
-class CellOracle:
-    def __init__(self, entry: Json, suite: Suite, driver: Driver, services: Services) -> None:
-        self.name = name = entry_name(entry)
-        self.weight = entry.get("weight", suite.options["scoringWeights"].get(name, driver.oracles.get(name, 1.0)))
-        self._metrics = {metric_key(spec.name): spec for spec in suite.metrics if spec.oracle == name}
-        kind: type[Oracle] = services.registry.get("oracle", entry["type"], prefer_default="fromDriver" in entry)
-        if kind.decisions and suite.decision not in kind.decisions:
-            raise UsageError(f"the oracle {name} cannot judge {suite.decision} suites. Remove it.")
-        context = OracleContext(entry.get("config", {}), suite.options, services, name, list(self._metrics.values()))
+class _Waiting(NamedTuple):
+    case: Case
+    output: Output
+    judgement: asyncio.Future[object]
+
+
+class SharedOracle:
+    def __init__(self, kind: type[Oracle], context: OracleContext, run: Oracles) -> None:
+        self.name = context.name
+        self._takes_batches = _defines(kind, "check_batch")
+        if not self._takes_batches and not _defines(kind, "check"):
+            raise UsageError(f"the oracle {self.name} has no method check(self, case, output). Write one.")
         try:
             self.oracle = kind(context)
         except Exception as error:
-            raise UsageError(f"the oracle {name} cannot be set up: {error}") from error
+            raise UsageError(f"the oracle {self.name} cannot be set up: {error}") from error
         self.judge = self.oracle if isinstance(self.oracle, ModelOracle) else None
-        self.advisory = bool(entry.get("advisory")) or bool(self.judge and self.judge.advisory)
-        self._is_async = inspect.iscoroutinefunction(self.oracle.check)
+        self.batch_size = max(1, self.oracle.batch_size) if self._takes_batches else 1
+        self.is_inline = not self._takes_batches and _is_inline(self.oracle.check)
+        """Its check is evalrun's own, which is brief, so it runs on the engine's loop."""
+        self.is_stateless = _is_built_in(kind.__init__) and _is_built_in(kind.setup)
+        """It keeps nothing of a user's, so a copy in another process does as well."""
+        self._run = run
+        self._limit_s = run.options.check_timeout_ms / 1000
+        self._is_set_up = False
+        self._setup_fault: str | None = None
+        self._batch: list[_Waiting] = []
+        self._batch_tasks: set[asyncio.Task[None]] = set()
 
-    async def ask(self, case: Case, output: Output, log: TrialLog | None, kept: Sequence[Check]) -> object:
-        """A verdict in `kept` stands in for a model's on the same prompt. With no `log`, no model may be called."""
+    def needs_model(self, case: Case) -> bool:
+        return self.judge is not None and self.judge.may_judge(case)
+
+    async def set_up(self) -> None:
+        """Does nothing the second time. Raises UsageError; any other fault spoils this oracle's checks alone."""
+        if self._is_set_up or self._setup_fault or not self._may_use_model():
+            return
+        limit_s = self._limit_s * _CHECK_LIMITS_A_SETUP
         try:
-            if self.judge and (fingerprint := self.judge.fingerprint(case, output)):
-                reused = self._kept(self.judge, kept, case, output, may_call=log is not None)
-                return reused or await self._judged(self.judge, fingerprint, case, output, log)
-            if self._is_async:
-                return await self.oracle.check(case, output)  # type: ignore[misc]
-            return await offload.call(self.oracle.check, case, output)
-        except TrialError as error:
-            if self.name in str(error) or self.judge:
-                raise
-            raise TrialError(f"the oracle {self.name}: {error}", error.output) from error
+            if self._has_hook("setup"):
+                await self._call(self.oracle.setup, (), limit_s)
+            self._is_set_up = True
+        except Overrun:
+            self._setup_fault = f"its set-up did not end within {limit_s:g} s. Raise --check-timeout."
+        except (UsageError, Unavailable) as error:
+            raise UsageError(f"the oracle {self.name}: {error}") from None
         except (Exception, SystemExit) as error:
-            raise TrialError(f"the oracle {self.name} raised {describe(error)}") from error
+            self._setup_fault = f"its set-up failed: {describe(error)}"
 
-    def _kept(
-        self, judge: ModelOracle, kept: Sequence[Check], case: Case, output: Output, *, may_call: bool
-    ) -> Check | None:
-        for stored in kept:
-            is_own_verdict = stored.oracle == self.name and stored.judge_fingerprint
-            if is_own_verdict and (check := judge.reuse(stored, case, output, may_call=may_call)):
-                return replace(check, advisory=False)
-        return None
+    async def tear_down(self) -> None:
+        for task in self._batch_tasks:
+            task.cancel()
+        if self._is_set_up and self._has_hook("teardown"):
+            try:
+                await self._call(self.oracle.teardown, (), _LONGEST_TEARDOWN_S)
+            except (Exception, SystemExit, Overrun) as error:
+                self._run.warn(f"the oracle {self.name}: teardown failed: {describe(error)}")
 
-    async def _judged(
-        self, judge: ModelOracle, fingerprint: str, case: Case, output: Output, log: TrialLog | None
-    ) -> Check:
-        if log is None:
-            raise TrialError(
-                f"{self.name} has no verdict for today's rubric, prompt and model, and rescore makes no call. "
-                "Use --resume."
-            )
-        return replace(await judge.judge(case, output, log), judge_fingerprint=fingerprint)
-
-    def read(self, returned: object) -> tuple[Check | None, dict[str, float]]:
-        """The check and the values in what the oracle returned. Raises TrialError."""
-        if isinstance(returned, Check) and returned.passed in (True, False):
-            check = self._completed(returned)
-            if not self._metrics:
-                return check, {}
-            score = {self.name: check.score} if metric_key(self.name) in self._metrics else {}
-            return check, self._values(score if check.values is None else check.values)
-        if isinstance(returned, Mapping) and self.oracle.declared_metrics(self.name, self.oracle.config) is not None:
-            return None, self._values(returned)
-        raise TrialError(
-            f"the oracle {self.name} must return None, or a Check whose `passed` is True or False, "
-            "or the values of the metrics that it declares"
-        )
-
-    def _completed(self, check: Check) -> Check:
+    async def ask(self, case: Case, output: Output, log: TrialLog, earlier: Sequence[Check]) -> object:
+        """What the oracle returned. An `earlier` verdict stands in for a model's on the same prompt."""
+        if self._setup_fault:
+            raise TrialError(self._setup_fault)
         try:
-            score = float(check.passed if check.score is None else check.score)
-        except (TypeError, ValueError):
-            score = math.nan
-        if not 0 <= score <= 1:
-            raise TrialError(
-                f"the oracle {self.name} gave the score {check.score!r}, which is not a number from 0 to 1"
-            )
-        return replace(
-            check,
-            oracle=self.name,
-            category=check.category or self.oracle.category,
-            passed=bool(check.passed),
-            score=score,
-            advisory=self.advisory or bool(check.advisory),
-            message=bounded(str(check.message)),
-        )
+            if self._takes_batches:
+                return await self._join_batch(case, output)
+            if self.is_inline and not self.needs_model(case):
+                return await self._call(self.oracle.check, (case, output), self._limit_s)
+            async with self._run.turns:
+                if self.judge and (verdict := await self._verdict(self.judge, case, output, log, earlier)):
+                    return verdict
+                return await self._call(self.oracle.check, (case, output), self._limit_s)
+        except Overrun:
+            raise TrialError(f"{self.name} gave no result within the --check-timeout of {self._limit_s:g} s") from None
 
-    def _values(self, given: Mapping[str, object]) -> dict[str, float]:
-        values = {}
-        for name, value in given.items():
-            spec = self._metrics.get(metric_key(str(name)))
-            if spec is None:
-                self._require_declared(str(name))
-            elif value is not None:
-                values[spec.name] = _number(value, spec)
-        return values
+    async def _verdict(
+        self, judge: ModelOracle, case: Case, output: Output, log: TrialLog, earlier: Sequence[Check]
+    ) -> Any:
+        """None when this output needs no model."""
 
-    def _require_declared(self, name: str) -> None:
-        declared = [spec.name for spec in self.oracle.declared_metrics(self.name, self.oracle.config) or ()]
-        if metric_key(name) not in map(metric_key, declared) and not self.oracle.metric_called(name):
-            raise TrialError(f'the oracle {self.name} gave a value for "{name}", but declares {listing(declared)}')
+        async def reuse_or_ask() -> Check | None:
+            fingerprint = judge.fingerprint(case, output)
+            if fingerprint is None:
+                return None
+            for stored in earlier:
+                if stored.oracle != self.name or not stored.judge_fingerprint:
+                    continue
+                if check := judge.reuse(stored, case, output, may_call=self._may_use_model()):
+                    return replace(check, advisory=False)
+            if not self._may_use_model():
+                raise TrialError(
+                    f"{self.name} has no verdict for today's rubric, prompt and model, and rescore makes no call. "
+                    "Use --resume."
+                )
+            check = await judge.judge(case, output, log)
+            await log.cache_replies()
+            return replace(check, judge_fingerprint=fingerprint)
+
+        log.timer = asyncio.timeout(self._limit_s)
+        try:
+            return await self._run.watchdog.run_here(reuse_or_ask(), log.timer, self._limit_s)
+        finally:
+            log.uncached.clear()
+
+    async def _join_batch(self, case: Case, output: Output) -> object:
+        waiting = _Waiting(case, output, asyncio.get_running_loop().create_future())
+        self._batch.append(waiting)
+        batch = self._batch
+        if len(batch) == 1:
+            # A batch that does not fill up goes as it is.
+            asyncio.get_running_loop().call_later(_BATCH_WAIT_S, self._send, batch)
+        if len(batch) == self.batch_size:
+            self._send(batch)
+        return await waiting.judgement
+
+    def _send(self, batch: list[_Waiting]) -> None:
+        if batch is self._batch:
+            self._batch = []
+            self._batch_tasks.add(task := asyncio.create_task(self._check_batch(batch)))
+            task.add_done_callback(self._batch_tasks.discard)
+
+    async def _check_batch(self, batch: list[_Waiting]) -> None:
+        cases, outputs = [one.case for one in batch], [one.output for one in batch]
+        try:
+            async with self._run.turns:
+                judgements = list(await self._call(self.oracle.check_batch, (cases, outputs), self._limit_s))
+            if len(judgements) != len(batch):
+                raise TrialError(f"check_batch gave {len(judgements)} judgements for {len(batch)} outputs")
+        except (Exception, Overrun) as error:
+            if len(batch) > 1:
+                # One output may be at fault, and must not spoil the others.
+                await asyncio.gather(*(self._check_batch([one]) for one in batch))
+            elif not batch[0].judgement.done():
+                batch[0].judgement.set_exception(error)
+            return
+        for one, judgement in zip(batch, judgements, strict=True):
+            if not one.judgement.done():
+                one.judgement.set_result(judgement)
+
+    def _call(self, method: Callable[..., Any], arguments: tuple[Any, ...], limit_s: float) -> Any:
+        if _is_inline(method):
+            return self._run.watchdog.run_here(method(*arguments), asyncio.timeout(limit_s), limit_s)
+        return self._run.watchdog.run_apart(method, arguments, limit_s)
+
+    def _may_use_model(self) -> bool:
+        return self.judge is None or self.judge.offline or not self._run.options.rescoring
+
+    def _has_hook(self, name: str) -> bool:
+        """A method of that name which needs arguments is the oracle's own affair."""
+        if not _defines(type(self.oracle), name):
+            return False
+        try:
+            inspect.signature(getattr(self.oracle, name)).bind()
+        except TypeError:
+            return False
+        return True
 
 
-def _number(value: object, spec: MetricSpec) -> float:
-    if getattr(value, "shape", None) == ():
-        value = value.item()  # type: ignore[attr-defined]  # A numpy scalar.
-    try:
-        number = float(value) if isinstance(value, Real | Decimal) else math.nan
-    except (OverflowError, ValueError):
-        number = math.inf
-    if not math.isfinite(number):
-        raise TrialError(
-            f"the metric {spec.name} gave {excerpt(repr(value), 60)}. It must give a finite number, a bool or None."
-        )
-    lowest, highest = max(spec.bounds[0], -_LARGEST_VALUE), min(spec.bounds[1], _LARGEST_VALUE)
-    if not lowest <= number <= highest:
-        raise TrialError(f"the metric {spec.name} gave {number:g}, outside its range of {lowest:g} to {highest:g}")
-    return int(value) if type(value) is int and abs(value) < 2**53 else number
+def _defines(kind: type[Oracle], method: str) -> bool:
+    return getattr(kind, method) is not getattr(Oracle, method)
+
+
+def _is_built_in(method: Callable[..., Any]) -> bool:
+    return str(getattr(method, "__module__", "")).startswith("evalrun.")
+
+
+def _is_inline(method: Callable[..., Any]) -> bool:
+    return _is_built_in(method) and inspect.iscoroutinefunction(method)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from evalrun.base.errors import UsageError
+from evalrun.engine.calling import skipped_trial
 from evalrun.records.metrics import PASS_RATE
 from evalrun.records.run import Run
 from evalrun.records.suite import Case, Cell, Suite
@@ -42,10 +43,8 @@ def adopt_race(run: Run, earlier: Run) -> None:
 
 
 class Reuse:
-    def __init__(self, earlier: StoredRun, store: Store, *, may_call: bool) -> None:
-        """With `may_call` off, as for a rescore, neither the target nor a judge is asked again."""
+    def __init__(self, earlier: StoredRun, store: Store) -> None:
         self.run_id = earlier.run.run_id
-        self.may_call = may_call
         self._runs = [earlier]
         # A resumed run that was itself cut short may not have copied all that came before it.
         while (last := self._runs[-1].run).resumed_from and (last.exit_code is None or last.stopped):
@@ -63,7 +62,15 @@ class Reuse:
                 return trial
         return None
 
-    def undecided(self, cell: Cell, case: Case, repeat: int) -> Trial | None:
-        """A stored error or skip, which a rescore can only repeat."""
+    def without_output(self, cell: Cell, case: Case, repeat: int) -> Trial:
+        """For a rescore, which can only repeat a stored error or skip."""
         trial = self._runs[0].trial(cell.suite, cell.label, case.id, repeat)
-        return trial if trial and trial.fingerprint is None else None
+        if trial and trial.fingerprint is None:
+            return trial
+        stale = "it is new or changed, or its stored output had a secret taken out; run it with --resume"
+        return skipped_trial(cell, case, repeat, "notRun", stale)
+
+
+def needs_new_call(stored: Trial) -> bool:
+    """Whether its output was at fault, so that the target may do better now."""
+    return stored.failed_stage == "call" or any(error.unreported for error in stored.check_errors)

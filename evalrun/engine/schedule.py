@@ -1,38 +1,39 @@
-"""Hands out a plan's trials, within the limits on concurrency, pace and cost, and records each as it ends."""
+"""Takes a plan's trials through their two stages, within the limits on concurrency, pace and cost."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack
-from functools import partial
 from typing import NamedTuple
 
 from evalrun.analysis.metrics import SuiteMeasurer
 from evalrun.analysis.race import Referee
 from evalrun.base.errors import StorageError
+from evalrun.base.jsonio import encode
 from evalrun.base.text import plural
 from evalrun.engine.budget import Budget
-from evalrun.engine.executor import Executor, RunTrial
+from evalrun.engine.calling import recalled, skipped_trial
+from evalrun.engine.executor import Executor
 from evalrun.engine.plan import Plan
-from evalrun.engine.reuse import Reuse
+from evalrun.engine.reuse import Reuse, needs_new_call
 from evalrun.engine.services import RunServices
 from evalrun.engine.session import SuiteSession
-from evalrun.engine.trials import blank_trial
 from evalrun.records.run import CellSummary, SuiteSummary
 from evalrun.records.suite import Case, Cell
 from evalrun.records.trial import SkipReason, Trial
 from evalrun.store.recorder import Recorder
 from evalrun.transport.pacing import Pacer
 
+_MOST_BACKLOG_BYTES = 32 << 20
+# Enough trials under way to keep other cores busy with brief checks.
+_BRIEF_SCORINGS_AT_ONCE = 64
 
-class Slot(NamedTuple):
+
+class PlannedTrial(NamedTuple):
     position: int
     cell: Cell
     case: Case
     repeat: int
-
-
-Watch = Callable[[Trial], None]
-RunRound = Callable[[Sequence[Cell], Sequence[Case] | None, Watch], Awaitable[None]]
 
 
 class Progress:
@@ -45,18 +46,61 @@ class Progress:
         pass
 
 
+class Backlog:
+    """The outputs that await scoring. Only when they would fill memory does a call have to wait."""
+
+    def __init__(self) -> None:
+        self._queue: asyncio.Queue[tuple[PlannedTrial, Trial, int] | None] = asyncio.Queue()
+        self._bytes = 0
+        self._has_room = asyncio.Event()
+
+    async def put(self, planned: PlannedTrial, trial: Trial, size: int) -> None:
+        self._queue.put_nowait((planned, trial, size))
+        self._bytes += size
+        if self._bytes > _MOST_BACKLOG_BYTES:
+            self._has_room.clear()
+            await self._has_room.wait()
+
+    def close(self) -> None:
+        self._queue.put_nowait(None)
+
+    async def take(self) -> tuple[PlannedTrial, Trial] | None:
+        """None once it is closed and empty."""
+        waiting = await self._queue.get()
+        if waiting is None:
+            self.close()  # For the next taker.
+            return None
+        planned, trial, size = waiting
+        self._bytes -= size
+        if self._bytes <= _MOST_BACKLOG_BYTES:
+            self._has_room.set()
+        return planned, trial
+
+
+class _SuiteRun:
+    def __init__(self, session: SuiteSession, summary: SuiteSummary) -> None:
+        self.session = session
+        self.summary = summary
+        self.resources = AsyncExitStack()
+        self.is_open = False
+        self.referee: Referee | None = None
+
+
 class Schedule:
     def __init__(
         self,
         plan: Plan,
         services: RunServices,
+        executor: Executor,
         recorder: Recorder,
         reuse: Reuse | None,
         progress: Progress,
     ) -> None:
         self._plan = plan
+        self._run = plan.run
         self._registry = services.registry
         self._options = options = services.options
+        self._executor = executor
         self._recorder = recorder
         self._reuse = reuse
         self._progress = progress
@@ -64,137 +108,161 @@ class Schedule:
         self._starts = Pacer()
         self._recorded = bytearray(plan.layout.size)
 
-    async def run(self, executor: Executor) -> None:
-        for session, summary in zip(self._plan.sessions, self._plan.run.suites, strict=True):
-            if not self._plan.run.stopped:
-                await self._run_suite(session, summary, executor)
+    async def run(self) -> None:
+        for session, summary in zip(self._plan.sessions, self._run.suites, strict=True):
+            if self._run.stopped:
+                break
+            suite = _SuiteRun(session, summary)
+            cells = [cell for cell in self._run.cells_of(summary) if not cell.unavailable]
+            async with suite.resources:
+                if summary.race and not self._options.rescoring:
+                    await self._race(suite, cells)
+                else:
+                    await self._run_trials(suite, cells, None)
         if self._budget:
-            self._plan.run.stopped = self._plan.run.stopped or self._budget.overspent()
+            self._run.stopped = self._run.stopped or self._budget.overspent()
 
     def record_the_rest(self) -> None:
         """Stores a skip for each trial that has no record: its cell is unavailable or outraced, or it never started."""
-        for cell in self._plan.run.cells:
-            why, skip = _why_skipped(cell, self._plan.run.stopped)
-            for slot in self._slots([cell]):
-                self._recorder.add(slot.position, blank_trial(cell, slot.case, slot.repeat, why, skip))
+        for cell in self._run.cells:
+            skip_reason, why = _why_skipped(cell, self._run.stopped)
+            for position, _, case, repeat in self._unrecorded([cell], None):
+                self._recorder.add(position, skipped_trial(cell, case, repeat, skip_reason, why))
 
-    def _slots(self, cells: Sequence[Cell], cases: Sequence[Case] | None = None) -> Iterator[Slot]:
-        """Cell by cell, so that one cell's load on a server is not another's latency."""
-        shard = self._plan.run.shard
-        for cell in cells:
-            for position, case, repeat in self._plan.layout.slots(cell, cases):
-                if not self._recorded[position] and (shard is None or shard.holds(position)):
-                    yield Slot(position, cell, case, repeat)
-
-    async def _run_suite(self, session: SuiteSession, summary: SuiteSummary, executor: Executor) -> None:
-        cells = [cell for cell in self._plan.run.cells_of(summary) if not cell.unavailable]
-        async with AsyncExitStack() as stack:
-            opened: list[RunTrial] = []
-
-            async def run_round(cells: Sequence[Cell], cases: Sequence[Case] | None, watch: Watch) -> None:
-                if reuse := self._reuse:
-                    await self._work_through(cells, cases, partial(self._reused, session, reuse), watch)
-                    if not reuse.may_call:
-                        return
-                if next(self._slots(cells, cases), None) is None or self._plan.run.stopped:
-                    return
-                # Only now, since a run whose trials are all reused needs no server and no index.
-                if not opened:
-                    await stack.enter_async_context(session.hosted())
-                    spend = partial(self._spend_on_setup, summary)
-                    opened.append(await stack.enter_async_context(executor.open(session, spend)))
-                await self._work_through(cells, cases, partial(self._fresh, opened[0]), watch)
-
-            if summary.race and (self._reuse is None or self._reuse.may_call):
-                await self._race(summary, cells, run_round)
-            else:
-                await run_round(cells, None, lambda trial: None)
-
-    async def _race(self, suite: SuiteSummary, cells: list[CellSummary], run_round: RunRound) -> None:
-        cases = {case.id: case for case in self._plan.layout.cases[suite.id]}
-        referee = Referee(SuiteMeasurer(suite, self._registry.get("driver", suite.decision)(), cases), cells)
+    async def _race(self, suite: _SuiteRun, cells: list[CellSummary]) -> None:
+        summary = suite.summary
+        cases = {case.id: case for case in self._plan.layout.cases[summary.id]}
+        measurer = SuiteMeasurer(summary, self._registry.get("driver", summary.decision)(), cases)
+        referee = suite.referee = Referee(measurer, cells)
         field = len(cells)
         for next_cases in referee.rounds():
             if stopped := field - len(referee.running):
                 field = len(referee.running)
                 news = f"race: {field} of {len(cells)} cells are left after {plural(referee.cases_run, 'case')}"
-                self._progress.cells_stopped(news, stopped * (len(cases) - referee.cases_run) * suite.repeats)
-            await run_round(referee.running, next_cases, referee.add)
-            if self._plan.run.stopped:
+                self._progress.cells_stopped(news, stopped * (len(cases) - referee.cases_run) * summary.repeats)
+            await self._run_trials(suite, referee.running, next_cases)
+            if self._run.stopped:
                 return
 
-    def _spend_on_setup(self, suite: SuiteSummary, cost_usd: float) -> None:
-        if cost_usd:
-            suite.setup_cost_usd = (suite.setup_cost_usd or 0.0) + cost_usd
-            if self._budget:
-                self._budget.spend(cost_usd)
-
-    async def _work_through(
-        self,
-        cells: Sequence[Cell],
-        cases: Sequence[Case] | None,
-        make: Callable[[Slot], Awaitable[Trial | None]],
-        watch: Watch,
-    ) -> None:
-        slots = self._slots(cells, cases)
-
-        async def work() -> None:
-            for slot in slots:
-                if trial := await make(slot):
-                    self._recorder.add(slot.position, trial)
-                    self._recorded[slot.position] = True
-                    self._progress.trial_ended(trial)
-                    watch(trial)
-                if self._plan.run.stopped:
-                    return
-                # In-process trials may never wait, and Ctrl-C needs the loop.
-                await asyncio.sleep(0)
-
+    async def _run_trials(self, suite: _SuiteRun, cells: Sequence[Cell], cases: Sequence[Case] | None) -> None:
+        """Returns when all of them are scored. Outputs come from an earlier run where they can, or else from calls."""
+        backlog = Backlog()
+        trials = sum(map(self._plan.size, cells))
         try:
-            async with asyncio.TaskGroup() as group:
-                for _ in range(min(self._options.concurrency, sum(map(self._plan.size, cells)))):
-                    group.create_task(work())
+            async with asyncio.TaskGroup() as scoring:
+                for _ in range(min(trials, self._scorings_at_once(suite.session))):
+                    scoring.create_task(self._score(suite, backlog))
+                planned = self._unrecorded(cells, cases)
+                if self._reuse:
+                    planned = iter(await self._recall(suite, planned, self._reuse, backlog))
+                if (first := next(planned, None)) and not self._run.stopped:
+                    await self._open(suite)
+                    planned = itertools.chain([first], planned)
+                    async with asyncio.TaskGroup() as calling:
+                        for _ in range(min(trials, self._options.concurrency)):
+                            calling.create_task(self._call(suite, planned, backlog))
+                backlog.close()
         except* StorageError as failures:
-            raise failures.exceptions[0] from None
+            failure: BaseException = failures
+            while isinstance(failure, BaseExceptionGroup):
+                failure = failure.exceptions[0]
+            raise failure from None
+
+    def _unrecorded(self, cells: Sequence[Cell], cases: Sequence[Case] | None) -> Iterator[PlannedTrial]:
+        """Cell by cell, so that one cell's load on a server is not another's latency."""
+        shard = self._run.shard
+        for cell in cells:
+            for position, case, repeat in self._plan.layout.slots(cell, cases):
+                if not self._recorded[position] and (shard is None or shard.holds(position)):
+                    yield PlannedTrial(position, cell, case, repeat)
+
+    async def _recall(
+        self, suite: _SuiteRun, trials: Iterable[PlannedTrial], reuse: Reuse, backlog: Backlog
+    ) -> list[PlannedTrial]:
+        """Has the stored outputs scored, and returns the trials that need a call."""
+        to_call = []
+        for planned in trials:
+            _, cell, case, repeat = planned
+            stored = reuse.find(cell, case, repeat, suite.session.callers[cell.label].fingerprint(case))
+            if self._options.rescoring and stored is None:
+                await self._end(suite, planned, reuse.without_output(cell, case, repeat))
+            elif stored is None or (needs_new_call(stored) and not self._options.rescoring):
+                to_call.append(planned)
+            elif await self._admitted(cell):
+                await backlog.put(planned, recalled(stored), len(encode(stored)))
+                await asyncio.sleep(0)
+            else:
+                break
+        return to_call
+
+    async def _open(self, suite: _SuiteRun) -> None:
+        """Only before a call, since a run whose trials are all reused needs no server and no index."""
+
+        def spend(cost_usd: float) -> None:
+            if cost_usd:
+                suite.summary.setup_cost_usd = (suite.summary.setup_cost_usd or 0.0) + cost_usd
+                if self._budget:
+                    self._budget.spend(cost_usd)
+
+        if not suite.is_open:
+            suite.is_open = True
+            await suite.resources.enter_async_context(suite.session.hosted())
+            await suite.resources.enter_async_context(self._executor.open(suite.session, spend))
+
+    async def _call(self, suite: _SuiteRun, trials: Iterator[PlannedTrial], backlog: Backlog) -> None:
+        for planned in trials:
+            _, cell, case, repeat = planned
+            if self._run.stopped or not await self._admitted(cell):
+                return
+            if self._options.delay_ms:
+                await asyncio.sleep(await self._starts.reserve("trials", self._options.delay_ms / 1000))
+            trial = await self._executor.call(suite.session, cell, case, repeat)
+            if trial.awaits_scoring:
+                # Stored first, so that a run that is killed while scoring has lost no answer.
+                await backlog.put(planned, trial, self._record(planned, trial))
+            else:
+                await self._end(suite, planned, trial)
+            # In-process trials may never wait, and Ctrl-C needs the loop.
+            await asyncio.sleep(0)
+
+    async def _score(self, suite: _SuiteRun, backlog: Backlog) -> None:
+        while waiting := await backlog.take():
+            planned, trial = waiting
+            trial = await self._executor.score(suite.session, planned.cell, planned.case, trial)
+            await self._end(suite, planned, trial)
+            await asyncio.sleep(0)
+
+    def _scorings_at_once(self, session: SuiteSession) -> int:
+        """Few where a judge may be asked, so that a verdict is stored soon after it is paid for."""
+        oracles = {oracle for scorer in session.scorers.values() for oracle in scorer.oracles}
+        cases = session.suite.cases
+        if all(oracle.is_inline and not any(map(oracle.needs_model, cases)) for oracle in oracles):
+            return _BRIEF_SCORINGS_AT_ONCE
+        batch_size = max(oracle.batch_size for oracle in oracles)
+        return max(self._options.judge_concurrency, 2 * batch_size if batch_size > 1 else 1)
 
     async def _admitted(self, cell: Cell) -> bool:
         refusal = await self._budget.admit(cell.suite, cell.label) if self._budget else None
         if refusal:
-            self._plan.run.stopped = refusal
+            self._run.stopped = refusal
         return not refusal
 
-    async def _fresh(self, run_trial: RunTrial, slot: Slot) -> Trial | None:
-        _, cell, case, repeat = slot
-        if not await self._admitted(cell):
-            return None
-        if self._options.delay_ms:
-            await asyncio.sleep(await self._starts.reserve("trials", self._options.delay_ms / 1000))
-        trial = await run_trial(cell, case, repeat)
+    async def _end(self, suite: _SuiteRun, planned: PlannedTrial, trial: Trial) -> None:
+        self._record(planned, trial)
+        self._progress.trial_ended(trial)
+        if suite.referee:
+            suite.referee.add(trial)
         if self._budget:
             await self._budget.settle(trial)
-        return trial
 
-    async def _reused(self, session: SuiteSession, reuse: Reuse, slot: Slot) -> Trial | None:
-        _, cell, case, repeat = slot
-        trials = session.trials[cell.label]
-        stored = reuse.find(cell, case, repeat, trials.fingerprint(case))
-        if stored is None:
-            if reuse.may_call:
-                return None
-            stale = "it is new or changed, or its stored output had a secret taken out; run it with --resume"
-            return reuse.undecided(cell, case, repeat) or blank_trial(cell, case, repeat, stale, "notRun")
-        if not await self._admitted(cell):
-            return None
-        trial = await trials.rescore(case, stored, may_call=reuse.may_call)
-        if self._budget:
-            await self._budget.settle(trial, reused_from=stored)
-        # Unless it was the judge that failed, the stored output is at fault, and the target may do better now.
-        return None if reuse.may_call and trial.errored and trial.judge is stored.judge else trial
+    def _record(self, planned: PlannedTrial, trial: Trial) -> int:
+        self._recorded[planned.position] = True
+        return self._recorder.add(planned.position, trial)
 
 
-def _why_skipped(cell: CellSummary, stopped: str | None) -> tuple[str | None, SkipReason]:
+def _why_skipped(cell: CellSummary, stopped: str | None) -> tuple[SkipReason, str | None]:
     if cell.unavailable:
-        return f"the cell {cell.unavailable}", "unavailable"
+        return "unavailable", f"the cell {cell.unavailable}"
     if cell.outraced:
-        return f"{cell.outraced.by} beat this cell in {plural(cell.outraced.after_cases, 'case')}", "outraced"
-    return stopped, "notRun"
+        return "outraced", f"{cell.outraced.by} beat this cell in {plural(cell.outraced.after_cases, 'case')}"
+    return "notRun", stopped

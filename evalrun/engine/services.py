@@ -1,6 +1,6 @@
 """A run's models, connections and files. Each is imported and made only when something asks for it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,7 @@ from evalrun.contracts.http import Endpoint
 from evalrun.contracts.registry import Registry
 from evalrun.contracts.services import Embedder, Models
 from evalrun.engine.options import RunOptions
+from evalrun.engine.oracles import Oracles
 from evalrun.loading.decoding import Warn
 from evalrun.loading.documents import read_as_text
 from evalrun.loading.settings import Settings
@@ -19,6 +20,8 @@ from evalrun.transport.pacing import Pacer, Pacing
 
 if TYPE_CHECKING:
     from evalrun.transport.connections import Connections
+
+RegistryFactory = Callable[[Settings], Registry]
 
 
 class RunServices:
@@ -33,6 +36,7 @@ class RunServices:
         self.dotenv: Mapping[str, str] = settings.dotenv
         self.hosting = Hosting(options.concurrency, settings.dotenv, settings.spec.plugins, warn)
         self.variables = Variables(settings.environment)
+        self.oracles = Oracles(options, warn)
         self.files: dict[str, str] = {}
         self.pacer: Pacing = Pacer()
         self.caching = Caching(only=options.cache_only)
@@ -86,6 +90,9 @@ class RunServices:
         return self._embedder
 
     async def close(self) -> None:
-        self.hosting.close()
-        if self._connections:
-            await self._connections.close()
+        try:
+            await self.oracles.close()
+        finally:
+            self.hosting.close()
+            if self._connections:
+                await self._connections.close()

@@ -10,8 +10,9 @@ from evalrun.base.jsonio import digest
 from evalrun.base.text import plural
 from evalrun.contracts.driver import Driver
 from evalrun.contracts.target import Target, TargetContext
+from evalrun.engine.calling import Caller, failed_call, time_limit_s
+from evalrun.engine.scoring import Scorer
 from evalrun.engine.services import RunServices
-from evalrun.engine.trials import CellTrials, blank_trial, time_limit_s
 from evalrun.records.cell_config import CellConfig
 from evalrun.records.suite import Case, Cell, Suite
 from evalrun.records.trial import Trial
@@ -33,8 +34,10 @@ class SuiteSession:
         """Why a target could not be set up, by name."""
         self._fixtures: Any = None
         data = digest(suite.data)
+        timeout_ms = services.options.timeout_ms
+        self.callers = {cell.label: Caller(suite, cell, self._driver, timeout_ms, data) for cell in suite.cells}
         try:
-            self.trials = {cell.label: CellTrials(suite, cell, self._driver, services, data) for cell in suite.cells}
+            self.scorers = {cell.label: Scorer(suite, cell, self._driver, services) for cell in suite.cells}
         except UsageError as error:
             raise UsageError(f"{suite.path}: oracles: {error}") from error
 
@@ -46,7 +49,7 @@ class SuiteSession:
             try:
                 target = self._target(cell.target)
                 readiness = self._driver.check(self.suite, cell, target, self._services)
-                self.trials[cell.label].scorer.require_models()
+                self.scorers[cell.label].require_models()
             except Unavailable as missing:
                 cell.unavailable = str(missing)
             except UsageError as error:
@@ -105,8 +108,15 @@ class SuiteSession:
         cells: dict[str, list[CellConfig]] = {}
         for cell in self.suite.cells:
             if not cell.unavailable:
-                cells.setdefault(cell.target, []).append(self.trials[cell.label].view)
+                cells.setdefault(cell.target, []).append(self.callers[cell.label].view)
         return cells
+
+    async def set_up_oracles(self) -> None:
+        """Raises UsageError."""
+        for cell in self.suite.cells:
+            if not cell.unavailable:
+                for oracle in self.scorers[cell.label].oracles:
+                    await oracle.set_up()
 
     @asynccontextmanager
     async def hosted(self) -> AsyncIterator[None]:
@@ -156,7 +166,7 @@ class SuiteSession:
     def broken(self, cell: Cell) -> str | None:
         return self._broken.get(cell.target)
 
-    async def run(self, cell: Cell, case: Case, repeat: int) -> Trial:
+    async def call(self, cell: Cell, case: Case, repeat: int) -> Trial:
         if fault := self.broken(cell):
-            return blank_trial(cell, case, repeat, fault)
-        return await self.trials[cell.label].run(case, repeat, self._targets[cell.target], self._fixtures)
+            return failed_call(cell, case, repeat, fault)
+        return await self.callers[cell.label].call(case, repeat, self._targets[cell.target], self._fixtures)

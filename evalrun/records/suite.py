@@ -32,6 +32,15 @@ class Case(Record, kw_only=True):
     """Cases of one group are related, so intervals and tests count them as one."""
     history: tuple[Json, ...] = ()
     vars: Json | None = None
+    turns: tuple[Json, ...] = ()
+    """For a session: each turn's `input` and `expected`. Then `input` is the last turn's."""
+
+    @property
+    def asked(self) -> tuple[Any, ...]:
+        """All of it that reaches the target. While this stays the same, a stored output is still its output."""
+        if self.turns:
+            return [turn["input"] for turn in self.turns], self.history, self.vars
+        return (self.input, self.history, self.vars) if self.history or self.vars else (self.input,)
 
 
 class Cell(Record):

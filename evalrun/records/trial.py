@@ -66,6 +66,8 @@ class CheckError(Record, kw_only=True):
 class Spending(Record):
     usage: Usage | None = None
     cost_usd: float | None = None
+    reused: bool = False
+    """It was paid in an earlier run."""
 
 
 class TrialSummary(Record, kw_only=True):

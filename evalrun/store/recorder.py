@@ -36,8 +36,11 @@ class Recorder:
         if self._failure and exception[0] is None:
             raise self._failure
 
-    def add(self, position: int, trial: Trial) -> None:
-        """Raises StorageError once the store has failed. Waits when the disk lags, so memory stays flat."""
+    def add(self, position: int, trial: Trial) -> int:
+        """Replaces what stands at the position, and returns the record's size in bytes.
+
+        Raises StorageError once the store has failed. Waits when the disk lags, so memory stays flat.
+        """
         record = encode_trial(trial)
         with self._changed:
             while self._waiting_bytes > _MOST_WAITING_BYTES and not self._failure:
@@ -48,6 +51,7 @@ class Recorder:
             self._waiting_bytes += len(record)
             if self._waiting_bytes > _COMMIT_AT_BYTES:
                 self._changed.notify_all()
+        return len(record)
 
     def _write(self) -> None:
         try:

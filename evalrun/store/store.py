@@ -150,7 +150,8 @@ class StoredRun:
             for start in range(0, len(rows), _ROWS_A_STATEMENT):
                 batch = rows[start : start + _ROWS_A_STATEMENT]
                 slots = ", ".join([f"({self._number}, ?, ?)"] * len(batch))
-                connection.execute(f"INSERT INTO trials VALUES {slots}", [value for row in batch for value in row])
+                values = [value for row in batch for value in row]
+                connection.execute(f"INSERT OR REPLACE INTO trials VALUES {slots}", values)
 
     def save_case_values(self, cells: Mapping[CellKey, CellValues]) -> None:
         """Kept apart from the trials, so that a metric's history need not read them."""

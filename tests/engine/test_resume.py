@@ -1,21 +1,12 @@
 import sqlite3
 import threading
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 
 import pytest
 
 from tests.support.project import answers, question, questions, wait_until
 from tests.support.server import Reply
-
-
-def stored_trials(project):
-    with (
-        suppress(sqlite3.Error),
-        closing(sqlite3.connect(f"file:{project.root}/.evalrun/evalrun.db?mode=ro", uri=True)) as store,
-    ):
-        return store.execute("SELECT count(*) FROM trials").fetchone()[0]
-    return 0
 
 
 def asked(server, since):
@@ -28,7 +19,7 @@ def test_after_kill_9_only_unfinished_and_changed_work_is_called(project, serve)
     project.suite(cases := questions(6))
     project.target(type="http", url=server.url)
     process = project.start("suite", "--concurrency", "1")
-    wait_until(lambda: stored_trials(project) == 4 and len(server.requests) == 5)
+    wait_until(lambda: project.stored_trials() == 4 and len(server.requests) == 5)
     process.kill()
     process.wait()
     release.set()

@@ -3,10 +3,12 @@
 import importlib
 import json
 import os
+import sqlite3
 import subprocess
 import sys
 import textwrap
 import time
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -113,6 +115,13 @@ class Project:
 
     def spawn(self, *arguments, **options):
         return self.finish(self.start(*arguments, **options))
+
+    def stored_trials(self):
+        """How many the store holds, while a run may still be writing it."""
+        address = f"file:{self.root}/.evalrun/evalrun.db?mode=ro"
+        with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as store:
+            return store.execute("SELECT count(*) FROM trials").fetchone()[0]
+        return 0
 
     def stop_processes(self):
         for process in self._processes:

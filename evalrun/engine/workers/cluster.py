@@ -8,31 +8,28 @@ import threading
 import time
 import uuid
 import warnings
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 import distributed
 
-from evalrun.base.errors import UsageError, describe
+from evalrun.base.errors import TrialError, UsageError, describe
 from evalrun.base.jsonio import decode, encode
-from evalrun.engine.services import RunServices
-from evalrun.engine.session import SuiteSession
-from evalrun.engine.signatures import RegistryFactory, RunTrial
-from evalrun.engine.trials import blank_trial
+from evalrun.engine.plan import Plan
+from evalrun.engine.services import RegistryFactory, RunServices
 from evalrun.engine.workers.worker import (
     Done,
     Worker,
+    WorkerExecutor,
     collect_sources,
     encode_job,
-    encode_order,
     encode_suite,
     engine_handlers,
 )
-from evalrun.records.suite import Case, Cell
-from evalrun.records.trial import Trial
+from evalrun.records.suite import Suite
 from evalrun.runtime.channel import Channel, Message
 
 _CONNECT_S = 4.0
@@ -55,22 +52,22 @@ class _SuiteJob(NamedTuple):
     build_registry: RegistryFactory
 
 
-class ClusterExecutor:
+class ClusterExecutor(WorkerExecutor):
     def __init__(self, address: str, services: RunServices, build_registry: RegistryFactory) -> None:
+        super().__init__(services)
         self._address = address
-        self._services = services
         self._build_registry = build_registry
         self._client: Any = None
         self._run = f"evalrun-{uuid.uuid4().hex}"
         self._job = b""
         self._threads = 1
-        self._suite_numbers = itertools.count()
+        self._batches: dict[str, Batches] = {}
         self._lost: str | None = None
         self._pending: set[Any] = set()
         self._chores: set[asyncio.Task[None]] = set()
         self._channels: dict[str, Channel] = {}
 
-    async def start(self) -> None:
+    async def start(self, plan: Plan) -> None:
         # Dask logs tracebacks for faults that become error trials or a plain message here.
         for name in ("distributed", "distributed.client", "tornado"):
             logging.getLogger(name).setLevel(logging.CRITICAL)
@@ -125,30 +122,26 @@ class ClusterExecutor:
         for waiting in self._pending:
             waiting.cancel()
 
-    @asynccontextmanager
-    async def open(self, session: SuiteSession, spend: Callable[[float], None]) -> AsyncIterator[RunTrial]:
-        number = next(self._suite_numbers)
-        suite_job = _SuiteJob(self._job, encode_suite(session.suite), self._build_registry)
+    async def _send(self, suite: Suite, order: bytes) -> Done:
+        if suite.id not in self._batches:
+            self._batches[suite.id] = self._new_batches(suite)
+        try:
+            return await self._batches[suite.id].run(order)
+        except Exception as error:
+            raise TrialError(self._lost or f"the cluster could not run it: {describe(error)}") from None
+
+    def _new_batches(self, suite: Suite) -> "Batches":
+        suite_job = _SuiteJob(self._job, encode_suite(suite), self._build_registry)
 
         async def send(orders: list[bytes]) -> Any:
-            return await self._submit(number, None, orders) or await self._submit(number, suite_job, orders)
+            return await self._submit(suite.id, None, orders) or await self._submit(suite.id, suite_job, orders)
 
-        batches = Batches(send, lambda: math.ceil(self._services.options.concurrency / self._threads))
+        return Batches(send, lambda: math.ceil(self._services.options.concurrency / self._threads))
 
-        async def run_trial(cell: Cell, case: Case, repeat: int) -> Trial:
-            if fault := self._lost or session.broken(cell):
-                return blank_trial(cell, case, repeat, fault)
-            try:
-                done = await batches.run(encode_order(cell, case, repeat))
-            except Exception as error:
-                return blank_trial(cell, case, repeat, self._lost or f"the cluster could not run it: {describe(error)}")
-            return done.hand_in(spend, self._services)
-
-        try:
-            yield run_trial
-        finally:
+    async def _close_suite(self, suite: Suite) -> None:
+        if batches := self._batches.pop(suite.id, None):
             batches.cancel()
-            await self._on_every_worker(_close_suite, number)
+        await self._on_every_worker(_close_suite, suite.id)
 
     async def _on_every_worker(self, task: Callable[..., object], *arguments: object) -> list[Any]:
         with suppress(Exception):
@@ -156,11 +149,11 @@ class ClusterExecutor:
             return list(results.values())
         return []
 
-    async def _submit(self, suite_number: int, suite_job: _SuiteJob | None, orders: list[bytes]) -> Any:
+    async def _submit(self, suite_id: str, suite_job: _SuiteJob | None, orders: list[bytes]) -> Any:
         """Dask runs a task again when its worker dies, and one result comes back either way."""
         if self._lost:
             raise ConnectionError(self._lost)
-        future = self._client.submit(_run_batch, self._run, suite_number, suite_job, orders, pure=False)
+        future = self._client.submit(_run_batch, self._run, suite_id, suite_job, orders, pure=False)
         waiting = asyncio.ensure_future(future.result())
         self._pending.add(waiting)
         try:
@@ -273,32 +266,32 @@ def _on_loop(work: Coroutine[Any, Any, Result]) -> Future[Result]:
 
 
 def _run_batch(
-    run: str, suite_number: int, suite_job: _SuiteJob | None, orders: list[bytes]
+    run: str, suite_id: str, suite_job: _SuiteJob | None, orders: list[bytes]
 ) -> tuple[list[Done], float] | None:
     """The trials, run one after another, and the seconds that the last took. None asks for `suite_job`."""
-    return _on_loop(_run_trials(distributed.get_worker(), run, suite_number, suite_job, orders)).result()
+    return _on_loop(_run_trials(distributed.get_worker(), run, suite_id, suite_job, orders)).result()
 
 
 async def _run_trials(
-    host: Any, run: str, suite_number: int, suite_job: _SuiteJob | None, orders: list[bytes]
+    host: Any, run: str, suite_id: str, suite_job: _SuiteJob | None, orders: list[bytes]
 ) -> tuple[list[Done], float] | None:
     def send(message: Message) -> None:
         host.log_event(run, [host.address, encode(message).decode()])
 
-    if run not in _open_runs or suite_number not in _open_runs[run].worker.suites:
+    if run not in _open_runs or suite_id not in _open_runs[run].worker.suites:
         if suite_job is None:
             return None
         if run not in _open_runs:
             _open_runs[run] = _OpenRun(
                 Worker(suite_job.job, suite_job.build_registry, Channel(send), host.state.nthreads)
             )
-        _open_runs[run].worker.open_suite(suite_number, suite_job.suite)
+        _open_runs[run].worker.open_suite(suite_job.suite)
     open_run, done, started = _open_runs[run], [], time.monotonic()
     open_run.batches += 1
     try:
         for order in orders:
             started = time.monotonic()
-            done.append(await open_run.worker.run(suite_number, order))
+            done.append(await open_run.worker.run(suite_id, order))
     finally:
         open_run.batches -= 1
         if open_run.expiry:
@@ -318,9 +311,9 @@ def _deliver(run: str, reply: bytes) -> None:
         _loop().call_soon_threadsafe(open_run.worker.channel.receive, [decode(reply)])
 
 
-async def _close_suite(run: str, number: int) -> None:
+async def _close_suite(run: str, suite_id: str) -> None:
     if open_run := _open_runs.get(run):
-        await asyncio.wrap_future(_on_loop(open_run.worker.close_suite(number)))
+        await asyncio.wrap_future(_on_loop(open_run.worker.close_suite(suite_id)))
 
 
 async def _close_run(run: str) -> list[str]:

@@ -4,8 +4,9 @@ import asyncio
 import importlib
 import sys
 import tempfile
-from collections.abc import Callable
-from contextlib import AsyncExitStack
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,18 +17,18 @@ from evalrun.base.errors import TrialError
 from evalrun.base.jsonio import Json, Record, decode, digest, encode
 from evalrun.base.secrets import Variables, redact
 from evalrun.base.version import VERSION
+from evalrun.engine.calling import failed_call, spoil
 from evalrun.engine.options import RunOptions
-from evalrun.engine.services import RunServices
+from evalrun.engine.services import RegistryFactory, RunServices
 from evalrun.engine.session import SuiteSession
-from evalrun.engine.signatures import RegistryFactory
 from evalrun.loading.settings import Settings, SettingsSpec
 from evalrun.records.suite import Case, Cell, Suite
 from evalrun.records.trial import Trial
 from evalrun.runtime.channel import Channel, Handlers
 from evalrun.runtime.imports import project_modules
-from evalrun.store.records import decode_trial, encode_trial
+from evalrun.store.records import decode_trial, encode_trial, output_holds_secret
 
-_decode_order = msgspec.json.Decoder(tuple[str, Case, int]).decode
+_decode_order = msgspec.json.Decoder(tuple[str, Case, int, Trial | None]).decode
 _installed: dict[str, tuple[str, Path]] = {}
 """On a worker, by the engine's folder: a digest of the code last sent, and where it is."""
 
@@ -38,6 +39,7 @@ class Job(Record):
     version: str
     options: RunOptions
     workers: int
+    makes_calls: bool
     settings: Json
     settings_name: str
     folder: str
@@ -47,18 +49,19 @@ class Job(Record):
     sources: dict[str, bytes]
 
 
-def encode_job(services: RunServices, workers: int, sources: dict[str, bytes]) -> bytes:
+def encode_job(services: RunServices, workers: int, sources: dict[str, bytes], *, makes_calls: bool = True) -> bytes:
     settings = services.settings
     job = Job(
         version=VERSION,
         options=services.options,
         workers=workers,
+        makes_calls=makes_calls,
         settings=settings.spec.as_json(),
         settings_name=settings.name,
         folder=str(settings.folder),
         dotenv=settings.dotenv,
         variables=services.variables.used,
-        files=services.files,
+        files=services.files if makes_calls else {},
         sources=sources,
     )
     return encode(job)
@@ -80,22 +83,56 @@ def collect_sources(services: RunServices) -> dict[str, bytes]:
     return {file.relative_to(folder).as_posix(): file.read_bytes() for file in sorted(files)}
 
 
-def encode_order(cell: Cell, case: Case, repeat: int) -> bytes:
-    return encode([cell.label, case, repeat])
-
-
 class Done(NamedTuple):
     record: bytes
     setup_cost_usd: float
     """What the suite's set-up cost on this worker, with the first trial that it reports."""
     notes: list[str]
 
-    def hand_in(self, spend: Callable[[float], None], services: RunServices) -> Trial:
-        """On the engine's side."""
-        spend(self.setup_cost_usd)
-        for note in self.notes:
-            services.hosting.warn_once(note)
-        return decode_trial(self.record)
+
+class WorkerExecutor(ABC):
+    """The engine's side of a run on workers. Each stage of a trial is an order to one of them."""
+
+    def __init__(self, services: RunServices) -> None:
+        self._services = services
+        self._spend: dict[str, Callable[[float], None]] = {}
+
+    @abstractmethod
+    async def _send(self, suite: Suite, order: bytes) -> Done:
+        """Raises TrialError."""
+
+    @abstractmethod
+    async def _close_suite(self, suite: Suite) -> None: ...
+
+    @asynccontextmanager
+    async def open(self, session: SuiteSession, spend: Callable[[float], None]) -> AsyncIterator[None]:
+        self._spend[session.suite.id] = spend
+        try:
+            yield
+        finally:
+            await self._close_suite(session.suite)
+
+    async def call(self, session: SuiteSession, cell: Cell, case: Case, repeat: int) -> Trial:
+        if fault := session.broken(cell):
+            return failed_call(cell, case, repeat, fault)
+        try:
+            return await self._order(session.suite, encode([cell.label, case, repeat, None]))
+        except TrialError as error:
+            return failed_call(cell, case, repeat, str(error))
+
+    async def score(self, session: SuiteSession, cell: Cell, case: Case, trial: Trial) -> Trial:
+        try:
+            return await self._order(session.suite, encode([cell.label, case, trial.repeat, trial]))
+        except TrialError as error:
+            return spoil(replace(trial, checks=(), values={}, score=None, blame=None), "score", str(error))
+
+    async def _order(self, suite: Suite, order: bytes) -> Trial:
+        done = await self._send(suite, order)
+        if done.setup_cost_usd:
+            self._spend[suite.id](done.setup_cost_usd)
+        for note in done.notes:
+            self._services.hosting.warn_once(note)
+        return decode_trial(done.record)
 
 
 def engine_handlers(services: RunServices) -> Handlers:
@@ -134,7 +171,7 @@ class Worker:
         spec = SettingsSpec.model_validate(job.settings)
         settings = Settings(spec, job.settings_name, _install_sources(job), dotenv=job.dotenv)
         self.channel = channel
-        self.suites: dict[int, _OpenSuite] = {}
+        self.suites: dict[str, _OpenSuite] = {}
         self._notes: list[str] = []
         self._services = services = RunServices(settings, build_registry(settings), job.options, self._notes.append)
         services.variables = Variables(job.variables)
@@ -142,23 +179,25 @@ class Worker:
         services.pacer = engine = _Engine(channel)
         services.hosting.workers = job.workers
         services.use_cache(engine)
-        services.warm_up()
+        if job.makes_calls:
+            services.warm_up()
 
-    def open_suite(self, number: int, encoded: bytes) -> None:
-        self.suites[number] = _OpenSuite(msgspec.json.decode(encoded, type=Suite), self._services)
+    def open_suite(self, encoded: bytes) -> None:
+        suite = msgspec.json.decode(encoded, type=Suite)
+        self.suites[suite.id] = _OpenSuite(suite, self._services)
 
-    async def run(self, suite_number: int, order: bytes) -> Done:
-        suite = self.suites[suite_number]
+    async def run(self, suite_id: str, order: bytes) -> Done:
+        suite = self.suites[suite_id]
         return Done(await suite.run(*_decode_order(order)), suite.take_setup_cost(), self._take_notes())
 
-    async def close_suite(self, number: int) -> None:
-        if suite := self.suites.pop(number, None):
+    async def close_suite(self, suite_id: str) -> None:
+        if suite := self.suites.pop(suite_id, None):
             await suite.close()
 
     async def close(self) -> list[str]:
         """Returns its last notes."""
-        for number in list(self.suites):
-            await self.close_suite(number)
+        for suite_id in list(self.suites):
+            await self.close_suite(suite_id)
         await self._services.close()
         return self._take_notes()
 
@@ -176,18 +215,32 @@ class _OpenSuite:
         self._cells = {cell.label: cell for cell in suite.cells}
         self._stack = AsyncExitStack()
         self._running: set[asyncio.Task[Any] | None] = set()
-        self._opening: asyncio.Task[None] | None = None
+        self._oracles_ready: asyncio.Task[None] | None = None
+        self._targets_ready: asyncio.Task[None] | None = None
         self._reported_usd = 0.0
 
-    async def run(self, label: str, case: Case, repeat: int) -> bytes:
+    async def run(self, label: str, case: Case, repeat: int, trial: Trial | None) -> bytes:
+        """Scores `trial`. With none, it makes the call."""
         self._running.add(task := asyncio.current_task())
         try:
-            if self._opening is None:
-                self._opening = asyncio.create_task(self._stack.enter_async_context(self._session.opened()))
-            await self._opening
-            return encode_trial(await self._session.run(self._cells[label], case, repeat))
+            self._oracles_ready = self._oracles_ready or asyncio.create_task(self._session.set_up_oracles())
+            await self._oracles_ready
+            scorer = self._session.scorers[label]
+            if trial:
+                return encode_trial(await scorer.score(case, trial))
+            trial = await self._call(self._cells[label], case, repeat)
+            # A secret is masked on the way back, and the output could then not be scored as it was given.
+            if trial.awaits_scoring and (scorer.is_brief(case) or output_holds_secret(trial)):
+                trial = await scorer.score(case, trial)
+            return encode_trial(trial)
         finally:
             self._running.discard(task)
+
+    async def _call(self, cell: Cell, case: Case, repeat: int) -> Trial:
+        if self._targets_ready is None:
+            self._targets_ready = asyncio.create_task(self._stack.enter_async_context(self._session.opened()))
+        await self._targets_ready
+        return await self._session.call(cell, case, repeat)
 
     def take_setup_cost(self) -> float:
         before, self._reported_usd = self._reported_usd, self._session.setup_log.known_cost_usd
