@@ -14,11 +14,13 @@ test: $(VENV)/.dev  ## Needs no network beyond installing.
 test-live: $(VENV)/.live  ## Needs a model at EVALRUN_BASE_URL, named by EVALRUN_MODEL.
 	$(BIN)/pytest -q -m live $(ARGS)
 
-test-lowest: | $(BIN)/python  ## Run the examples on the lowest versions that pyproject.toml allows.
+test-lowest: | $(BIN)/python  ## Run the tests on the lowest versions that pyproject.toml allows.
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)/lowest
-	$(BIN)/uv pip install --quiet --python $(VENV)/lowest/bin/python --resolution lowest-direct --editable ".[pdf]"
-	$(VENV)/lowest/bin/evalrun suite --store $(VENV)/lowest/store --baseline .ci/baseline.json --html $(VENV)/lowest/report.html
+	$(BIN)/uv pip compile --quiet --python $(BIN)/python --resolution lowest-direct --no-deps pyproject.toml \
+		--extra pdf --extra dask --output-file $(VENV)/lowest/lowest.txt
+	$(BIN)/uv pip install --quiet --python $(VENV)/lowest/bin/python --constraints $(VENV)/lowest/lowest.txt --editable ".[dev]"
+	$(VENV)/lowest/bin/pytest -q -n auto $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -27,7 +27,17 @@ _ABOUT = frozenset(
     | {"prefix", "field", "column", "env", "version", "region", "scope", "scopes", "audience", "issuer"}
 )
 _OTHER_KEY = frozenset({"public", "sort", "partition", "primary", "foreign", "cache", "routing", "id", "text", "input"})
-_URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/\s]+)@")
+_URL_PASSWORD = re.compile(r"://[^/:@\s]*+:([^/\s]+)@")
+# How a connection string, a query or a command's options name a credential.
+_SECRET_FIELD = (
+    r"passw(?:or)?d|(?<![a-z])pwd|secret|(?<![a-z])sig|signature"
+    r"|(?:account|access|api|private|secret|master|subscription)[ _-]?key"
+)
+_QUOTED = r"""\{(?:[^}\n]|\}\}){1,500}\}|"[^"\n]{1,500}"|'[^'\n]{1,500}'"""
+# Before a semicolon, a value may hold spaces and ampersands.
+_FIELD_VALUE = rf"{_QUOTED}|[^;\s](?:[^;=\n]{{0,200}}(?=;)|[^;&\s]*)"
+_ASSIGNED_IN_TEXT = rf"(?i)(?:{_SECRET_FIELD}) ?= ?({_FIELD_VALUE})"
+_ASSIGNED_IN_VARIABLE = rf"""(?i)(?:{_SECRET_FIELD}|token|(?<=[?&])key)(?: ?= ?|" ?: ?)({_FIELD_VALUE})"""
 _NUMBER_OR_DATE = re.compile(r"[-+.,:\d]{1,11}")
 _SHORTEST_RARE = 8
 _LONGEST_WORD = 14
@@ -38,9 +48,24 @@ _PARTS = re.compile(r"""[^\s"',;]{16,}""")
 def credentials_in(name: str, value: str) -> list[str]:
     """What must not be shown of one variable: all of it, a password inside it, or nothing."""
     found = [spelling for password in _URL_PASSWORD.findall(value) for spelling in (password, unquote(password))]
+    if "=" in value or '":' in value:
+        found += _assigned_credentials(value)
     if _names_credential(name) and not _is_path(value):
         # The token of "Bearer TOKEN", each of several keys, or a line of a PEM file may be shown by itself.
         found += [value, *(part for part in _PARTS.findall(value) if any(map(str.isdigit, part)))]
+    return found
+
+
+def _assigned_credentials(value: str) -> list[str]:
+    """Those of a connection string, as in "Server=db;Password=…", or of a JSON object."""
+    found = []
+    for field in re.finditer(_ASSIGNED_IN_VARIABLE, value):
+        credential = field[1][1:-1] if re.fullmatch(_QUOTED, field[1]) else field[1]
+        if _is_path(credential):
+            continue
+        found += [credential, unquote(credential)]
+        if is_ordinary(credential):
+            found.append(field[0])  # "postgres" may be an answer, and "Password=postgres" is none.
     return found
 
 
@@ -169,6 +194,8 @@ _SHORTEST_WEAK = 6
 _SHORTEST_LITERAL = 8
 _SHORTEST_OTHER_VALUE = 12
 
+_MASK = "[secret]"
+
 _lock = threading.Lock()
 _secrets: dict[str, Secret] = {}
 _weak: dict[str, str] = {}
@@ -176,7 +203,7 @@ _weak: dict[str, str] = {}
 _index: SecretIndex | None = None
 
 
-def protect(value: str, mask: str = "[secret]") -> None:
+def protect(value: str, mask: str = _MASK) -> None:
     """From now on `value` is replaced by `mask`, also as JSON, HTML and URLs spell it."""
     global _index
     if len(value) >= _SHORTEST_CREDENTIAL and value not in _secrets:
@@ -216,12 +243,23 @@ def redact(text: str) -> str:
 
 
 def redact_diagnostic(text: str) -> str:
-    """For the errors and prints of users' code, where masking an ordinary word garbles no answer."""
+    """For the errors and prints of users' code, where masking too much garbles no answer."""
     text = redact(text)
+    if "=" in text:
+        text = re.sub(_ASSIGNED_IN_TEXT, _with_value_masked, text)
+    if "@" in text:
+        text = _URL_PASSWORD.sub(_with_value_masked, text)
     for value, mask in _weak.copy().items():
         if value in text:
             text = mask.join(re.split(rf"(?<!\w){re.escape(value)}(?!\w)", text))
     return text
+
+
+def _with_value_masked(found: re.Match[str]) -> str:
+    """For a credential that came from somewhere else than a variable."""
+    if found[1].strip("\"'").startswith(("${", _MASK)):
+        return found[0]
+    return found.string[found.start() : found.start(1)] + _MASK + found.string[found.end(1) : found.end()]
 
 
 def redact_all(value: Any) -> Any:

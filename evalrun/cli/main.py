@@ -1,10 +1,8 @@
 """The command line. Commands import the library inside their bodies, so that --help stays quick."""
 
-import contextlib
 import gc
 import os
 import sys
-import threading
 from collections.abc import Sequence
 from typing import Annotated, NoReturn
 
@@ -33,11 +31,10 @@ from evalrun.cli import (
     suite,
     validate,
 )
+from evalrun.cli.exiting import ExitGuard, treat_termination_as_interrupt
 from evalrun.cli.grouped_help import GroupedHelp
-from evalrun.runtime.exit_guard import ExitGuard
 
 _MOST_PROBLEMS = 200
-_EXIT_GRACE_S = 3.0
 # At Python's default of 700, importing and loading cases spend a tenth of their time collecting nothing.
 _ALLOCATIONS_A_COLLECTION = 150_000
 
@@ -118,20 +115,5 @@ def main() -> NoReturn:
         getattr(sys, name).reconfigure(errors="backslashreplace")
     gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
     guard = ExitGuard()
-    code = guard.verdict = run(sys.argv[1:])
-    flushed = False
-    with contextlib.suppress(OSError):
-        sys.stderr.flush()
-        sys.stdout.flush()
-        flushed = True
-    offload = sys.modules.get("evalrun.runtime.offload")
-    # Python would wait for the threads of a hung call, and would turn a closed pipe into exit 120.
-    if not flushed or (offload and offload.left_calls_running()):
-        os._exit(code)
-    if any(not thread.daemon for thread in threading.enumerate() if thread is not threading.main_thread()):
-        # Users' code has left a thread running. It gets a moment to end by itself.
-        last_resort = threading.Timer(_EXIT_GRACE_S, os._exit, [code])
-        last_resort.daemon = True
-        last_resort.start()
-    gc.freeze()  # Spares a last collection of what is about to go anyway.
-    sys.exit(code)
+    treat_termination_as_interrupt()
+    guard.exit(run(sys.argv[1:]))

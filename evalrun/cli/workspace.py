@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
-from typing import NoReturn, TextIO, cast
+from typing import Any, NoReturn, TextIO, cast
 
 import typer
 
@@ -13,12 +13,12 @@ from evalrun.api.project import Project, project_scope
 from evalrun.api.reports import Reports
 from evalrun.base.errors import StorageError
 from evalrun.base.jsonio import Json, to_text
+from evalrun.base.secrets import redact
 from evalrun.base.version import FORMAT_VERSION
 from evalrun.report.destinations import writing
 from evalrun.report.terminal.run import print_run, print_verdict
 from evalrun.report.terminal.screen import Screen
 from evalrun.runtime import offload
-from evalrun.runtime.masked_stream import MaskedStream
 from evalrun.store.store import StoredRun
 
 
@@ -64,7 +64,7 @@ def _reserved_stdout() -> Iterator[TextIO]:
     reserved = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors="backslashreplace", newline="")
     os.dup2(2, 1)
     try:
-        masked = cast(TextIO, MaskedStream(sys.stderr))
+        masked = cast(TextIO, _MaskedStream(sys.stderr))
         with redirect_stdout(masked), redirect_stderr(masked):
             yield reserved
     finally:
@@ -74,3 +74,20 @@ def _reserved_stdout() -> Iterator[TextIO]:
             os.dup2(reserved.fileno(), 1)
         with suppress(OSError):
             reserved.close()
+
+
+class _MaskedStream:
+    """Keeps secrets out of what users' code prints while it shares the command's process."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        self._stream.write(redact(text) if isinstance(text, str) else text)
+        return len(text)
+
+    def close(self) -> None:
+        """The stream is evalrun's too, so users' code does not get to close it."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)

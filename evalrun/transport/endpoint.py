@@ -12,6 +12,7 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
 from evalrun.base.errors import RetryableError, TrialError
+from evalrun.base.secrets import redact_diagnostic
 from evalrun.base.text import excerpt
 from evalrun.contracts.http import Listen, Response, StatusError
 from evalrun.runtime.log import TrialLog
@@ -31,6 +32,7 @@ _OUT_OF_MONEY = re.compile(
 _ABOUT_THE_INPUT = re.compile(rb"flagged|moderat|content[_ -]?(?:policy|filter)|guardrail|safety", re.IGNORECASE)
 _ABOUT_THE_CALLER = re.compile(rb"api[_ -]?key|token|credential|authenticat|expired|revoked|suspended", re.IGNORECASE)
 _BYTES_LOOKED_AT = 4000
+_ERROR_LENGTH_READ = 100_000
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,7 @@ class HttpEndpoint:
             attempt += 1
 
     def _refusal(self, response: Response, url: str, permanent: Callable[[Response], bool] | None) -> _Fault:
-        said = excerpt(response.text, 300) or "(no body)"
+        said = excerpt(redact_diagnostic(response.text[:_ERROR_LENGTH_READ]), 300) or "(no body)"
         lasting = is_lasting(response, has_answered=self._has_answered)
         return _Fault(
             StatusError(f"HTTP {response.status} from {shown_url(url)}: {said}", response),
