@@ -16,9 +16,9 @@ from typing import TextIO
 from evalrun.base.errors import UsageError
 from evalrun.base.jsonio import to_text
 from evalrun.base.text import excerpt
+from evalrun.loading.columns import ColumnMapper
 from evalrun.loading.decoding import Warn
 from evalrun.loading.documents import read_records
-from evalrun.loading.table_text import TableColumns, misspelt, named_as
 from evalrun.report.csv import as_cell
 from evalrun.report.destinations import writing
 from evalrun.report.wording import visible
@@ -55,19 +55,11 @@ class Row:
         return self.label is not None or any(column not in COLUMNS for column in self.cells)
 
 
-class _Columns(TableColumns):
-    def assign(self, header: Sequence[str], place: str) -> dict[str, str]:
-        """Beside `label`, `labeler` is a column of the user's own, and no misspelling."""
-        found = named_as(header, self.known, place)
-        own = [name for name in header if name not in found and misspelt([name], found.values(), place)]
-        return super().assign([name for name in header if name not in own], place)
-
-
 def read_sheet(path: Path, warn: Warn) -> list[Row]:
     """Raises UsageError."""
     problems: list[str] = []
     rows = []
-    for place, record in read_records(path, _Columns(COLUMNS, required=("case", "label")), problems, warn):
+    for place, record in read_records(path, ColumnMapper(COLUMNS, required=("case", "label")), problems, warn):
         if not isinstance(record, dict):
             problems.append(f'{place}: must be an object with "case" and "label".')
             continue

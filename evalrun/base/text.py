@@ -2,6 +2,8 @@
 
 import json
 import re
+import unicodedata
+from functools import lru_cache
 
 from evalrun.base.jsonio import Json, map_text, too_deep, well_formed
 from evalrun.base.reasoning import may_hold_reasoning, without_reasoning
@@ -19,6 +21,12 @@ def excerpt(text: str, length: int = 200) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+@lru_cache(maxsize=4096)
+def bare_key(key: str) -> str:
+    """A key or a column's name without case, spaces and punctuation, in which its spellings are one."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", key)).casefold()
 
 
 def strip_reasoning(text: str) -> str:

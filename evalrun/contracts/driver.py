@@ -38,6 +38,8 @@ class SuiteSource(Protocol):
 
     has_added_metrics: bool
     """The suite or the flags name a metric beyond the driver's, so a case needs no check of its own."""
+    has_own_scoring: bool
+    """It names an oracle or a metric of the user's, which may read any of a case's metadata."""
     narrowed: bool
     """Flags choose among the cases or cells, or set the repeats, so the suite's own size is not the run's."""
     built_in_oracles: Collection[str]

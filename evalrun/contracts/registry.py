@@ -50,6 +50,11 @@ class Registry:
         """Whether the name is still that of a built-in plugin which gives way to a user's."""
         return (kind, name) in self._defaults and self._plugins[kind][name] == self._defaults[kind, name]
 
+    def users(self, kind: Kind) -> list[str]:
+        """The names of the plugins that are not evalrun's own."""
+        plugins = self._plugins[kind].items()
+        return [name for name, plugin in plugins if not (isinstance(plugin, str) and plugin.startswith("evalrun."))]
+
     def names(self, kind: Kind) -> list[str]:
         return list(self._plugins[kind])
 

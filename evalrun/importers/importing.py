@@ -8,10 +8,9 @@ from evalrun.base.text import plural
 from evalrun.importers.beir import read_beir
 from evalrun.importers.new_suite import NewSuite
 from evalrun.importers.promptfoo import read_promptfoo
-from evalrun.importers.samples import read_samples
+from evalrun.importers.samples import holds_samples, read_samples
 from evalrun.importers.source import read_source
 from evalrun.importers.wikipedia import read_hotpotqa, read_squad
-from evalrun.loading import usual_names as usual
 from evalrun.loading.decoding import Warn, shown
 from evalrun.scoring.reference.grading import is_long
 
@@ -62,8 +61,8 @@ def _read_file(file: Path, warn: Warn) -> NewSuite:
         return read_promptfoo(records, file, warn)
     if isinstance(first.get("expected"), dict) or "questionsFile" in keys or "answerMustMention" in keys:
         raise UsageError(f"{shown(file)}: is in evalrun's own form already. Use it in a suite as it is.")
-    if usual.columns_called((*usual.INPUT, "turns", "scenario"), keys):
-        return read_samples(records, keys, shown(file))
+    if holds_samples(keys):
+        return read_samples(records, keys, shown(file), {})
     raise UsageError(f"{shown(file)}: is in no known format: its keys are {listing(keys, 8)}. {_KNOWN}")
 
 

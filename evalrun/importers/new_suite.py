@@ -16,7 +16,7 @@ from evalrun.base.text import excerpt, plural
 from evalrun.drivers.question_answering.questions import QuestionSpec
 from evalrun.loading.decoding import shown
 from evalrun.loading.documents import validated
-from evalrun.loading.usual_names import id_from_input
+from evalrun.loading.made_ids import id_from_input
 
 SETTINGS_FILE = "evalrun.yaml"
 _SETTINGS = """\

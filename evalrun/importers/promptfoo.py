@@ -13,8 +13,10 @@ from evalrun.base.jsonio import Json
 from evalrun.base.schema import as_json
 from evalrun.importers.new_suite import NewSuite
 from evalrun.importers.promptfoo_checks import Expectations, filled_in, from_cell, text_of
-from evalrun.importers.source import as_list, read_source
-from evalrun.loading import usual_names as usual
+from evalrun.importers.source import read_source
+from evalrun.loading.cell_values import as_list
+from evalrun.loading.column_names import INPUT
+from evalrun.loading.columns import columns_called
 from evalrun.loading.decoding import Warn, read_text, shown
 
 _DATA_FILES = (".yaml", ".yml", ".json", ".jsonl", ".csv", ".tsv", ".xlsx")
@@ -160,7 +162,7 @@ class _Reader:
 
     def _question(self, variables: Json) -> tuple[str, Json]:
         """The variable that is the question, else the only prompt, else all the variables. Then the others."""
-        names = usual.columns_called((*usual.INPUT, "prompt", "message"), variables)
+        names = columns_called((*INPUT.usual, "prompt", "message"), variables)
         if names or len(variables) == 1:
             chosen = (names or list(variables))[0]
             return text_of(variables[chosen]), {name: value for name, value in variables.items() if name != chosen}

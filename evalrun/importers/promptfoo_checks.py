@@ -6,7 +6,7 @@ from typing import Any
 
 from evalrun.base.jsonio import Json, to_text
 from evalrun.base.schema import as_json, as_text
-from evalrun.importers.source import as_list
+from evalrun.loading.cell_values import as_list
 
 _PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 # In a table: `contains: Paris`, `similar(0.8): Paris`, `is-json`. Any other text is an `equals`.

@@ -1,197 +1,174 @@
-"""The data sets of ragas and DeepEval, and others with a record a question under the usual names."""
+"""The data sets of ragas and DeepEval, and any other with a record a question: a test set, perhaps with responses."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from evalrun.base.errors import UsageError
 from evalrun.base.jsonio import Json, to_text
 from evalrun.base.schema import as_json, as_text
+from evalrun.drivers.question_answering.columns import ColumnsSpec, QuestionColumns
 from evalrun.importers.new_suite import NewSuite
-from evalrun.importers.source import as_list
-from evalrun.loading import usual_names as usual
-from evalrun.loading.list_cells import parse_list, parse_literal, split_names
+from evalrun.loading import cell_values as cells
+from evalrun.loading import column_names as names
+from evalrun.loading.columns import Header, Rows, columns_called
+from evalrun.loading.literals import parse_list
 
-DEEPEVAL_KEYS = {"actual_output", "expected_output", "retrieval_context", "expected_outcome", "turns"}
-RAGAS_KEYS = {"user_input", "retrieved_contexts", "reference_contexts", "contexts"}
-
-_NAMES: dict[str, Sequence[str]] = {
-    "id": usual.ID,
-    "input": (*usual.INPUT, "turns"),
-    "answer": usual.REFERENCE,
-    "documents": usual.DOCUMENTS,
-    "response": usual.RESPONSE,
-    "retrieved": usual.RETRIEVED,
-    "retrievedIds": usual.RETRIEVED_IDS,
-    "sources": ("reference_contexts", "context"),
-    "unanswerable": ("unanswerable",),
-    "tags": ("tags",),
-    "description": ("name", "description"),
-    "rubric": ("expected_outcome", "grading_notes", "rubric"),
-    "expectations": ("expectations",),
+_DEEPEVAL_KEYS = {"actual_output", "expected_output", "retrieval_context", "expected_outcome", "turns"}
+_RAGAS_KEYS = {"user_input", "retrieved_contexts", "reference_contexts", "contexts"}
+_OUTPUT_NAMES = {"response": names.RESPONSE, "retrieved": names.RETRIEVED, "retrievedIds": names.RETRIEVED_IDS}
+_TOOLS_NAMES = {
+    "input": ("turns",),
+    "description": ("name",),
+    "sources": ("context",),
+    "gradingNotes": ("expected_outcome", "grading_notes", "rubric"),
+    "steps": ("tools_called",),
 }
-_NOT_CHECKED = ("rubrics", "expected_tools", "reference_tool_calls", "reference_topics", "multi_responses")
-_READ_ONLY_IN_PLACE = (
-    *("history", "group", "mustPass", "intentMustMention"),
-    *("contextMustMention", "contextMustNotMention", "answerMustMention", "answerMustNotContain"),
-)
+_NOT_CHECKED = ("rubrics", "reference_topics", "multi_responses")
 _DEEPEVAL_SOURCE = re.compile(r"deepeval_source=(?P<source>.*?),deepeval_context=(?P<text>.*)", re.DOTALL)
-_HOP_MARK = re.compile(r"\A<\d+-hop>\s*")
-_ROLES = {"human": "user", "user": "user", "ai": "assistant", "assistant": "assistant", "system": "system"}
+
+COLUMN_KEYS = (*(field.alias or name for name, field in ColumnsSpec.model_fields.items()), *_OUTPUT_NAMES)
+"""What `--column` can name."""
 
 
-def read_samples(records: Sequence[tuple[str, Json]], keys: Sequence[str], name: str) -> NewSuite:
+def holds_samples(keys: Sequence[str]) -> bool:
+    header = Header(keys, "", (), is_table=False)
+    is_named = columns_called((*names.INPUT.usual, "turns", "scenario"), keys)
+    return bool(is_named or header.called_like(names.INPUT.likely) or "instruction" in keys)
+
+
+def read_samples(records: Rows, keys: Sequence[str], name: str, chosen: Mapping[str, str]) -> NewSuite:
     kind = "a test set"
-    if RAGAS_KEYS.intersection(keys):
+    if _RAGAS_KEYS.intersection(keys):
         kind = "ragas"
-    elif DEEPEVAL_KEYS.intersection(keys):
+    elif _DEEPEVAL_KEYS.intersection(keys):
         kind = "DeepEval"
-    reader = _Reader(NewSuite(kind), _meanings(keys, name))
-    for place, record in records:
-        try:
-            reader.read({key: value for key, value in record.items() if value not in (None, "")}, place)
-        except ValueError as error:
-            raise UsageError(f"{place}: a field {error}") from None
-    return reader.finish()
+    suite = NewSuite(kind)
+    columns = _SampleColumns(suite, chosen)
+    problems: list[str] = []
+    for place, case in columns.read_objects(name, records, problems):
+        for what in case.pop("lost"):
+            suite.lose(what, place)
+        output = case.pop("output")
+        suite.add_case(case, place, output)
+    if problems:
+        raise UsageError(*problems)
+    for text, document_id in columns.passages.items():
+        suite.add_document(text, document_id)
+    if columns.passages:
+        suite.notes.append("The documents are only the passages that the data set quotes, not your corpus.")
+    return suite
 
 
-def _meanings(keys: Sequence[str], name: str) -> dict[str, str]:
-    """By our name, the source's."""
-    found = {}
-    for ours, names in _NAMES.items():
-        candidates = usual.columns_called(names, keys)
-        if len(candidates) > 1 and ours in ("input", "answer", "response"):
-            raise UsageError(f'{name}: "{candidates[0]}" and "{candidates[1]}" seem to say the same. Keep one.')
-        if candidates:
-            found[ours] = candidates[0]
-    if (bare := usual.columns_called(["answer"], keys)) and not {"answer", "response"} <= found.keys():
-        # Before its version 0.2, ragas called the response "answer", beside "contexts".
-        if "response" in found or not ("answer" in found or "retrieved" in found):
-            raise UsageError(
-                f'{name}: "{bare[0]}" could hold the reference answers, or your system\'s. '
-                "Rename it to reference or to response."
-            )
-        found["response"] = bare[0]
-    return found
+class _SampleColumns(QuestionColumns):
+    """Beside a question, each record gives its stored `output`, and what of it is `lost`."""
 
+    can_be_overruled = "--column can say otherwise."
 
-class _Reader:
-    def __init__(self, suite: NewSuite, meanings: dict[str, str]) -> None:
-        self._suite = suite
-        self._meanings = meanings
-        self._texts: dict[str, str | None] = {}
+    def __init__(self, suite: NewSuite, chosen: Mapping[str, str]) -> None:
+        super().__init__(ColumnsSpec(), suite.notes.append, needs_checks=True)
+        self.chosen = dict(chosen)
+        self.passages: dict[str, str | None] = {}
         """Every passage, with its id if one was ever given."""
+        self._kind = suite.kind
 
-    def read(self, record: Json, place: str) -> None:
-        fields = {ours: record.pop(theirs) for ours, theirs in self._meanings.items() if theirs in record}
-        case: Json = {key: fields.get(key) for key in ("id", "input", "description")}
-        if (turns := _turns(fields.get("input"))) is not None:
-            case |= self._last_exchange(turns, fields, place)
+    def how_to_name(self, key: str, column: str) -> str:
+        return f'import again with --column "{key}={column}"'
 
-        documents = _ids(fields.get("documents"))
-        sources = [_HOP_MARK.sub("", text) for text in self._passages(fields.get("sources"))]
-        self._note_texts(sources, documents)
-        if sources and not documents:
-            self._suite.lose(
-                "a check on the reference contexts, which have no ids (they are among the documents)", place
-            )
-        for key in _NOT_CHECKED:
-            if record.get(key):
-                self._suite.lose(f'a check on "{key}" (it is kept as metadata)', place)
-        for key in usual.columns_called(_READ_ONLY_IN_PLACE, record):
-            self._suite.lose(f'"{key}" (it is kept as metadata; a suite\'s questionsFile would read it)', place)
+    def take_named(self, header: Header) -> None:
+        header.take_chosen(self.chosen)
+        for key, each in _OUTPUT_NAMES.items():
+            header.take_usual(key, each.usual)
+        for key, each in _OUTPUT_NAMES.items():
+            header.take_like(key, each.likely, each.fits, keep=False)
+        # Before its version 0.2, ragas called the response "answer", and a test set's own passages "contexts".
+        has_reference = header.has("answer") or any(self.could_be(column, "answer") for column in _but_bare(header))
+        if has_reference or header.has("retrieved"):
+            header.take_usual("response", names.BARE_ANSWER)
+        if header.keys.get("contexts") == "retrieved" and not (header.has("response") or header.has("evidence")):
+            header.keys["contexts"] = "evidence"
+        for key, theirs in _TOOLS_NAMES.items():
+            if key not in ("input", "description") or not any(self.could_be(column, key) for column in header.free):
+                header.take_like(key, "|".join(name.replace("_", "") for name in theirs), bool, keep=False)
+        if header.cells("expectations") and header.fits("expectations", _is_must_list):
+            header.take("expectations", "musts")
+        self.take_ours(header)
 
-        expected = {"answer": _reference(fields.get("answer")), "documents": documents, "rubric": _rubric(fields)}
-        if _is_yes(fields.get("unanswerable")):
-            expected["unanswerable"] = True
-        case["expected"] = {key: value for key, value in expected.items() if value not in (None, [], "")}
-        case |= {"tags": _ids(fields.get("tags")), "metadata": as_json(record)}
-        self._suite.add_case(case, place, self._output(fields))
+    def refuse_unchecked(self, header: Header) -> None:
+        """A suite that expects nothing still measures."""
 
-    def _last_exchange(self, turns: list[Json], fields: Json, place: str) -> Json:
-        """The last user turn is the question, and the reply to it the stored response."""
-        spoken = [
-            turn | {"role": _ROLES[role]}
-            for turn in turns
-            if (role := str(turn.get("role") or turn.get("type"))) in _ROLES and turn.get("content")
-        ]
-        if len(spoken) < len(turns):
-            self._suite.lose("the tool calls and tool results in a conversation", place)
-        last = max((index for index, turn in enumerate(spoken) if turn["role"] == "user"), default=None)
-        if last is None:
-            return {"input": None}
-        if spoken[-1]["role"] == "assistant":
-            fields |= {"response": spoken[-1]["content"], "retrieved": spoken[-1].get("retrieval_context")}
-        history = [{"role": turn["role"], "content": turn["content"]} for turn in spoken[:last]]
-        return {"input": spoken[last]["content"], "history": history}
+    def to_record(self, row: Mapping[str, Any], others: Mapping[str, Any]) -> Json:
+        fields = {key: cell for key, cell in row.items() if cells.is_filled(cell)}
+        stored = {key: fields.pop(key, None) for key in (*_OUTPUT_NAMES, "sources", "steps", "gradingNotes", "musts")}
+        lost = [f'a check on "{key}" (it is kept as metadata)' for key in _NOT_CHECKED if others.get(key)]
+        if reply := cells.read_input(fields.get("input")).reply:
+            stored |= {"response": reply["content"], "retrieved": reply.get("retrieval_context")}
+        if rubric := _rubric(stored["gradingNotes"], stored["musts"]):
+            fields["rubric"] = rubric
+        if self._kind == "DeepEval" and isinstance(fields.get("evidence"), str):
+            fields["evidence"] = self._texts(fields["evidence"])
+        case = super().to_record(fields, others)
 
-    def _output(self, fields: Json) -> Json:
-        output: Json = {} if fields.get("response") is None else {"answer": as_text(fields["response"])}
-        texts, ids = self._passages(fields.get("retrieved")), _ids(fields.get("retrievedIds"))
+        expected = case.get("expected", {})
+        sources = self._texts(stored["sources"])
+        if sources:
+            lost.append('a check on "context", which is among the documents (for one, pass --column evidence=context)')
+        ids = expected.get("documents") if isinstance(expected.get("documents"), list) else []
+        self._keep_passages(cells.flattened(expected.get("evidence", ())) or sources, ids)
+        return case | {"output": self._output(stored), "lost": lost}
+
+    def _output(self, stored: Json) -> Json:
+        output: Json = {} if stored["response"] is None else {"answer": as_text(stored["response"])}
+        texts, ids = (
+            self._texts(stored["retrieved"]),
+            [str(as_text(each)) for each in cells.read_names(stored["retrievedIds"])],
+        )
         marked = [_DEEPEVAL_SOURCE.fullmatch(text) for text in texts]
         texts = [match["text"] if match else text for match, text in zip(marked, texts, strict=True)]
         if marked and all(marked) and not ids:
             ids = [match["source"] for match in marked if match]
-        self._note_texts(texts, ids)
+        self._keep_passages(texts, ids)
         if ids and len(ids) == len(texts):
             output["context"] = [{"id": each, "text": text} for each, text in zip(ids, texts, strict=True)]
         elif ids and not texts:
             output["context"] = [{"id": each} for each in ids]
-        elif fields.get("retrieved") is not None:
+        elif stored["retrieved"] is not None:
             output["context"] = texts
+        if output and stored["steps"] is not None:
+            calls = cells.read_tools(stored["steps"])
+            output["steps"] = [{"kind": "tool"} | ({"name": call} if isinstance(call, str) else call) for call in calls]
         return output
 
-    def _passages(self, value: Any) -> list[str]:
-        if isinstance(value, str):
+    def _texts(self, cell: Any) -> list[str]:
+        if isinstance(cell, str):
             # DeepEval joins them with a bar in CSV and JSON Lines, and writes no list.
-            is_joined = self._suite.kind == "DeepEval" and not value.startswith(("['", '["', "[]"))
-            listed = value.split("|") if is_joined else parse_list(value)
-            value = [value] if listed is None else listed
-        return [to_text(as_json(item)) for item in as_list(value) if item not in (None, "")]
+            is_joined = self._kind == "DeepEval" and not cell.startswith(("['", '["', "[]"))
+            listed = cell.split("|") if is_joined else parse_list(cell)
+            cell = [cell] if listed is None else listed
+        items = [item for item in cells.as_list(cell) if cells.is_filled(item)]
+        try:
+            return cells.flattened(cells.read_quotes(items))
+        except ValueError:
+            return [to_text(as_json(item)) for item in items]
 
-    def _note_texts(self, texts: list[str], ids: list[str]) -> None:
+    def _keep_passages(self, texts: Sequence[str], ids: Sequence[Any]) -> None:
         for index, text in enumerate(texts):
-            self._texts[text] = self._texts.get(text) or (ids[index] if len(ids) == len(texts) else None)
-
-    def finish(self) -> NewSuite:
-        for text, document_id in self._texts.items():
-            self._suite.add_document(text, document_id)
-        if self._texts:
-            self._suite.notes.append("The documents are only the passages that the data set quotes, not your corpus.")
-        return self._suite
+            document_id = str(as_text(ids[index])) if len(ids) == len(texts) else None
+            self.passages[text] = self.passages.get(text) or document_id
 
 
-def _turns(value: Any) -> list[Json] | None:
-    if isinstance(value, str) and value.startswith(("[{'", '[{"')) and "content" in value:
-        value = parse_list(value)
-    if isinstance(value, list) and all(isinstance(turn, dict) for turn in value):
-        return value
-    return None
+def _but_bare(header: Header) -> list[str]:
+    return [column for column in header.free if not columns_called(names.BARE_ANSWER, [column])]
 
 
-def _is_yes(value: Any) -> bool:
-    return str(value).strip().lower() in ("true", "yes", "y", "1", "1.0")
+def _is_must_list(cell: Any) -> bool:
+    fields = cells.structure(cell)
+    return isinstance(fields, dict) and not fields.keys().isdisjoint(("must", "must_not"))
 
 
-def _ids(value: Any) -> list[str]:
-    if value is None:
-        return []
-    items = value if isinstance(value, list) else split_names(str(as_text(value)))
-    return [str(as_text(item)) for item in items]
-
-
-def _reference(value: Any) -> Any:
-    if isinstance(value, str) and value.startswith(("['", '["', "[]")) and value.endswith("]"):
-        return parse_list(value)
-    return value.strip() if isinstance(value, str) else value
-
-
-def _rubric(fields: Json) -> str:
-    lines = [str(fields["rubric"])] if "rubric" in fields else []
-    expectations = fields.get("expectations")
-    if isinstance(expectations, str):
-        expectations = parse_literal(expectations)
-    if isinstance(expectations, dict):
-        lines += [f"The answer must: {line}" for line in as_list(expectations.get("must"))]
-        lines += [f"The answer must not: {line}" for line in as_list(expectations.get("must_not"))]
+def _rubric(notes: Any, musts: Any) -> str:
+    lines = [] if notes is None else [str(notes)]
+    demands = cells.structure(musts) or {}
+    lines += [f"The answer must: {line}" for line in cells.as_list(demands.get("must"))]
+    lines += [f"The answer must not: {line}" for line in cells.as_list(demands.get("must_not"))]
     return "\n".join(lines)

@@ -31,6 +31,10 @@ def shown(path: Path) -> str:
     return str(absolute.relative_to(Path.cwd()) if absolute.is_relative_to(Path.cwd()) else path)
 
 
+def missing_extra(name: str, kind: str, extra: str, packages: str) -> UsageError:
+    return UsageError(f"{name}: reading {kind} needs the {extra} extra. Run: pip install {packages}")
+
+
 def unicode_encoding(start: bytes) -> str:
     """The Unicode encoding that a file's first bytes point to."""
     for mark, encoding in _MARKS:

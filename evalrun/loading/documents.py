@@ -1,7 +1,6 @@
 """Picks the parser for a file, and words pydantic's errors for the person who wrote it."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +8,17 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from evalrun.base.errors import UsageError, nearest
+from evalrun.base.jsonio import Json
 from evalrun.base.schema import BadKey, as_json
 from evalrun.base.text import excerpt
 from evalrun.contracts.driver import Columns, ModelT
+from evalrun.loading.columns import ColumnMapper, Rows, mapper_for
 from evalrun.loading.decoding import Warn, read_text, shown
 from evalrun.loading.json_text import parse_json, parse_json_lines
-from evalrun.loading.table_text import rules_of, too_many_rows
+from evalrun.loading.tables import parse_csv, too_many_rows
 
 _WORKBOOKS = (".xlsx", ".xlsm")
+_RECORD_FILES = (".jsonl", ".ndjson", ".json", ".yaml", ".yml", ".parquet")
 # Hugging Face's datasets and pandas save JSON Lines as .json.
 _TWO_OBJECTS = re.compile(r"\s*\{[^\n]*\}[ \t]*\n\s*\{")
 _WANTED = {
@@ -51,63 +53,106 @@ def is_table(name: str) -> bool:
 
 
 def read_as_text(path: Path, warn: Warn) -> str:
-    """What `parse_records` takes. A workbook too becomes text, so that it can be digested and sent to workers."""
-    if path.suffix.lower() not in _WORKBOOKS:
-        return read_text(path, warn)
-    from evalrun.loading.workbook import workbook_as_text
+    """What `parse_records` takes. A binary file too becomes text, so that it can be digested and sent to workers."""
+    if path.suffix.lower() in _WORKBOOKS:
+        from evalrun.loading.workbook import workbook_as_text
 
-    return workbook_as_text(path)
+        return workbook_as_text(path)
+    if path.suffix.lower() == ".parquet":
+        from evalrun.loading.parquet import parquet_as_text
+
+        return parquet_as_text(path)
+    return read_text(path, warn)
 
 
-def read_records(path: Path, columns: Columns | None, problems: list[str], warn: Warn) -> Iterator[tuple[str, Any]]:
+def read_records(path: Path, columns: Columns | None, problems: list[str], warn: Warn) -> Rows:
     """The place and value of each record in a file of any supported kind. A table needs `columns`."""
     name = shown(path)
-    if not (columns and is_table(name)) and not name.lower().endswith((".jsonl", ".ndjson", ".json", ".yaml", ".yml")):
-        tables = ", .csv, .tsv, .xlsx" if columns else ""
+    if not (columns and is_table(name)) and not name.lower().endswith(_RECORD_FILES):
+        tables = ", .csv, .tsv, .xlsx, .parquet" if columns else ""
         raise UsageError(
             f"{name}: its ending is not that of a format that is read. Use .jsonl, .json{tables} or .yaml."
         )
     yield from parse_records(read_as_text(path, warn), name, columns, problems, warn)
 
 
-def parse_records(
-    text: str, name: str, columns: Columns | None, problems: list[str], warn: Warn
-) -> Iterator[tuple[str, Any]]:
-    if columns and name.lower().endswith(_WORKBOOKS):
-        from evalrun.loading.workbook import parse_workbook
-
-        return parse_workbook(text, name, columns, problems, warn)
+def parse_records(text: str, name: str, columns: Columns | None, problems: list[str], warn: Warn) -> Rows:
     if columns and is_table(name):
-        from evalrun.loading.csv_text import parse_csv
-
-        return parse_csv(text, name, columns, problems, warn)
+        return _parse_table(text, name, mapper_for(columns), problems, warn)
+    mapper = columns if isinstance(columns, ColumnMapper) else None
     if name.lower().endswith((".json", ".yaml", ".yml")) and not _TWO_OBJECTS.match(text):
-        return _listed(_parse_document(text, name, warn), name)
-    limit = rules_of(columns).most_rows if columns else None
-    if limit and text.count("\n{") >= limit + (not text.startswith("{")):
-        raise too_many_rows(name, limit)
-    return parse_record_lines(text, name, problems)
+        values = _listed(_parse_document(text, name, warn), name, mapper)
+    else:
+        limit = mapper.most_rows if mapper else None
+        if limit and text.count("\n{") >= limit + (not text.startswith("{")):
+            raise too_many_rows(name, limit)
+        values = parse_record_lines(text, name, problems)
+    return mapper.read_objects(name, values, problems) if mapper else values
 
 
-def parse_record_lines(text: str, name: str, problems: list[str]) -> Iterator[tuple[str, Any]]:
+def _parse_table(text: str, name: str, mapper: ColumnMapper, problems: list[str], warn: Warn) -> Rows:
+    if not name.lower().endswith(_WORKBOOKS):
+        return parse_csv(text, name, mapper, problems, warn)
+    from evalrun.loading.workbook import parse_workbook
+
+    return parse_workbook(text, name, mapper, problems, warn)
+
+
+def parse_record_lines(text: str, name: str, problems: list[str]) -> Rows:
     """JSON Lines, or the JSON list that people save under the same ending."""
     if text.lstrip().startswith("["):
-        return _listed(parse_json(text, name), name)
+        return _listed(parse_json(text, name), name, None)
     return parse_json_lines(text, name, problems)
 
 
-def _listed(document: Any, name: str) -> Iterator[tuple[str, Any]]:
-    key = ""
+def _listed(document: Any, name: str, mapper: ColumnMapper | None) -> Rows:
     if isinstance(document, dict):
-        lists = [key for key in document if not key.startswith(("_", "$"))]
-        if len(lists) != 1 or not isinstance(document[lists[0]], list):
-            yield name, document
-            return
-        key, document = lists[0], document[lists[0]]
+        return _records_in(document, name, mapper)
     if not isinstance(document, list):
         raise UsageError(f"{name}: must hold a list of objects. Write it as [{{...}}, {{...}}].")
-    for index, record in enumerate(document):
-        yield f"{name}: {key}[{index}]", record
+    return ((f"{name}: [{index}]", record) for index, record in enumerate(document))
+
+
+def _records_in(document: Json, name: str, mapper: ColumnMapper | None) -> Rows:
+    """An object may list its records under a key, hold them by column or by id, or be one itself."""
+    keys = [key for key in document if not key.startswith(("_", "$"))]
+    lists = [key for key in keys if isinstance(document[key], list)]
+    if mapper and len(keys) > 1:
+        beside_lists = {key: document[key] for key in keys if key not in lists}
+        lists = [key for key in lists if any(map(mapper.is_record, document[key]))]
+        if lists and not mapper.is_record(beside_lists):
+            keys = lists
+    if keys and keys == lists:
+        if mapper or len(lists) == 1:
+            return [(f"{name}: {key}[{index}]", each) for key in lists for index, each in enumerate(document[key])]
+    elif mapper and mapper.is_record(document):
+        if rows := _by_column(document, mapper):
+            return [(f"{name}: row {index}", row) for index, row in rows.items()]
+    elif mapper and keys and all(mapper.is_record(document[key]) for key in keys):
+        return [(f"{name}: {key}", {"id": key} | document[key]) for key in keys]
+    return [(name, document)]
+
+
+def _by_column(document: Json, mapper: ColumnMapper) -> dict[str, Json]:
+    """As pandas saves JSON unless told otherwise, as a dict of lists, and as LlamaIndex keeps queries by id."""
+    first = next(column for name, column in document.items() if mapper.is_record({name: column}))
+    indexes = _indexed(first)
+    # One question may be a conversation, or an object with its text in it.
+    if mapper.is_record(first) or any(isinstance(cell, dict) for cell in indexes.values()):
+        return {}
+    columns = {name: _indexed(column) for name, column in document.items() if type(column) is type(first)}
+    columns = {name: cells for name, cells in columns.items() if not cells.keys().isdisjoint(indexes)}
+    rows: dict[str, Json] = {}
+    for index in indexes:
+        rows[index] = {} if index.isdigit() else {"id": index}
+        rows[index] |= {name: cells[index] for name, cells in columns.items() if index in cells}
+    return rows
+
+
+def _indexed(column: Any) -> Json:
+    if isinstance(column, list):
+        return {str(index): cell for index, cell in enumerate(column)}
+    return column if isinstance(column, dict) else {}
 
 
 def validated(model: type[ModelT], value: Any, place: str) -> ModelT:

@@ -8,6 +8,7 @@ from typing import Any
 
 from evalrun.base.errors import UsageError
 from evalrun.contracts.driver import Columns, ModelT
+from evalrun.loading.columns import ColumnMapper, Rows
 from evalrun.loading.decoding import read_text, shown
 from evalrun.loading.documents import read_document, read_records, validated
 from evalrun.records.corpus import Corpus
@@ -16,6 +17,7 @@ from evalrun.records.corpus import Corpus
 class FolderSource:
     def __init__(self, suite_file: Path) -> None:
         self.has_added_metrics = False
+        self.has_own_scoring = False
         self.narrowed = False
         self.allowed_paths: Sequence[Path] = ()
         self.built_in_oracles: Collection[str] = ()
@@ -58,12 +60,18 @@ class FolderSource:
     def records(self, name: str, key: str, columns: Columns | None = None) -> Iterator[tuple[str, Any]]:
         with self.collecting():
             path = self.confined(name, key)
-            if not path.is_dir():
+            if path.is_dir():
+                yield from self._mapped(self._folder_records(path, name, key), shown(path), columns)
+            else:
                 yield from read_records(path, columns, self.problems, self.warn)
-                return
-            for file in sorted(path.rglob("*.json")):
-                if not file.name.startswith("."):
-                    yield from self.records(f"{name}/{file.relative_to(path)}", key)
+
+    def _folder_records(self, folder: Path, name: str, key: str) -> Rows:
+        for file in sorted(folder.rglob("*.json")):
+            if not file.name.startswith("."):
+                yield from self.records(f"{name}/{file.relative_to(folder)}", key)
+
+    def _mapped(self, values: Rows, place: str, columns: Columns | None) -> Rows:
+        return columns.read_objects(place, values, self.problems) if isinstance(columns, ColumnMapper) else values
 
     def corpus(self, name: str, key: str) -> Corpus | None:
         from evalrun.loading.corpus.listing import list_corpus
@@ -75,8 +83,9 @@ class FolderSource:
     def listed(
         self, inline: Sequence[Any], key: str, file: str | None, columns: Columns | None = None
     ) -> Iterator[tuple[str, Any]]:
-        for index, record in enumerate(inline):
-            yield self.place(f"{key}[{index}]"), record
+        placed = [(self.place(f"{key}[{index}]"), record) for index, record in enumerate(inline)]
+        with self.collecting():
+            yield from self._mapped(placed, self.place(key), columns)
         if file:
             yield from self.records(file, f"{key}File", columns)
 

@@ -12,7 +12,7 @@ from evalrun.contracts.registry import Registry
 from evalrun.loading.cells import expand_cells
 from evalrun.loading.decoding import shown
 from evalrun.loading.documents import read_document
-from evalrun.loading.metrics import MetricReader, names_added_metrics
+from evalrun.loading.metrics import MetricReader, names_added_metrics, names_own_scoring
 from evalrun.loading.settings import Settings
 from evalrun.loading.source import FolderSource
 from evalrun.records.metrics import PASS_RATE
@@ -168,6 +168,7 @@ def _build_suite(
 
     suite_id = spec.suite_id or file.absolute().parent.name
     source.has_added_metrics = names_added_metrics(spec, driver, metrics)
+    source.has_own_scoring = names_own_scoring(spec, registry, metrics)
     content = driver.load(spec, source)
     reader = MetricReader(spec, driver, registry, source)
     for name in (*content.columns, *content.side_metrics):

@@ -4,20 +4,18 @@ import io
 import warnings
 import zipfile
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from evalrun.base.errors import UsageError, listing
-from evalrun.base.jsonio import Json
 from evalrun.base.limits import MAX_UNPACKED_BYTES, MAX_WORKBOOK_CELLS
 from evalrun.base.text import excerpt, plural
-from evalrun.contracts.driver import Columns
-from evalrun.loading.cell_text import cell_text
+from evalrun.loading.cell_formats import cell_text
+from evalrun.loading.columns import ColumnMapper, Rows
 from evalrun.loading.decoding import Warn, read_bytes, shown
-from evalrun.loading.table_text import Row, find_header, read_rows, rules_of
+from evalrun.loading.tables import Row, find_header, read_rows
 
 _NOT_CALCULATED = "is a formula with no stored value. Open the workbook in a spreadsheet program, and save it."
 
@@ -137,16 +135,14 @@ def _fill_down(rows: list[Row], merged: Any, allowance: _Allowance) -> None:
         row.cells[index] = text
 
 
-def parse_workbook(
-    text: str, name: str, columns: Columns, problems: list[str], warn: Warn
-) -> Iterator[tuple[str, Json]]:
+def parse_workbook(text: str, name: str, mapper: ColumnMapper, problems: list[str], warn: Warn) -> Rows:
     """The records of the first sheet that has the header."""
     sheets = [sheet for sheet in msgspec.json.decode(text, type=list[Sheet]) if sheet.rows]
-    headers = [find_header(sheet.rows, columns) for sheet in sheets]
+    headers = [find_header(sheet.rows, mapper) for sheet in sheets]
     # A page of instructions may name one column, but hardly two in a row.
     enough = min(2, max((header.matches for header in headers), default=0))
     if not enough:
-        raise UsageError(f"{name}: {rules_of(columns).no_header(headers[0].row.cells if headers else [])}")
+        raise UsageError(f"{name}: {mapper.no_header(headers[0].row.cells if headers else [])}")
     (sheet, header), *others = [pair for pair in zip(sheets, headers, strict=True) if pair[1].matches >= enough]
     if others:
         unread = listing(f'"{other.title}"' for other, _ in others)
@@ -154,4 +150,4 @@ def parse_workbook(
     if hidden := {row.number for row in sheet.rows if row.number > header.row.number}.intersection(sheet.hidden_rows):
         warn(f"{name}: hidden rows are read too ({plural(len(hidden), 'row')}). Delete those that should not count.")
     where = f'{name}: sheet "{sheet.title}", row' if len(sheets) > 1 else f"{name}: row"
-    return read_rows(sheet.rows, header.row, where, columns, problems, warn)
+    return read_rows(sheet.rows, header.row, where, mapper, problems, warn)

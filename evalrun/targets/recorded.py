@@ -1,7 +1,6 @@
 """Outputs that were made elsewhere, read from a file."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -12,8 +11,10 @@ from evalrun.base.jsonio import Json, digest
 from evalrun.base.schema import Name, NonNegative, OpenModel, as_json, as_text
 from evalrun.contracts.requests import QuestionRequest, Request
 from evalrun.contracts.target import Readiness, Target, TargetContext
-from evalrun.loading.documents import is_table, parse_record_lines, parse_records, validated
-from evalrun.loading.usual_names import id_from_input, plain_input
+from evalrun.loading.columns import Rows
+from evalrun.loading.documents import parse_record_lines, parse_records, validated
+from evalrun.loading.made_ids import id_from_input, plain_input
+from evalrun.loading.retrieval_runs import read_retrieval_run
 from evalrun.records.cell_config import CellConfig
 from evalrun.replies.reader import ReplyReader
 from evalrun.replies.specs import ReplySpec
@@ -74,22 +75,15 @@ class RecordedTarget(Target):
         if problems:
             raise UsageError(*problems)
 
-    def _records(self, text: str, problems: list[str]) -> Iterator[tuple[str, Any]]:
+    def _records(self, text: str, problems: list[str]) -> Rows:
+        if self.context.request_kind == "question" and (run := read_retrieval_run(text, self._file)) is not None:
+            return run
         has_paths = bool(self.spec.answer or self.spec.context)
         columns = RecordedColumns(self.spec.columns, self.context.request_kind, has_paths=has_paths)
         # JSON Lines have always been read under any ending.
         if self._file.lower().endswith((".csv", ".tsv", ".yaml", ".yml")) and text.lstrip().startswith('{"'):
-            records = parse_record_lines(text, self._file, problems)
-        else:
-            records = parse_records(text, self._file, columns, problems, self.context.services.warn)
-            if is_table(self._file):
-                yield from records
-                return
-        for place, value in records:
-            try:
-                yield place, columns.from_json(value, place) if isinstance(value, dict) else value
-            except ValueError as error:
-                problems.append(f"{place}: the retrieved ids' field {error}")
+            return columns.read_objects(self._file, parse_record_lines(text, self._file, problems), problems)
+        return parse_records(text, self._file, columns, problems, self.context.services.warn)
 
     def _add(self, fields: Any, place: str) -> None:
         placing = validated(Placing, fields, place)

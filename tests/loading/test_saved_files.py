@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 from evalrun.base.errors import UsageError
 from evalrun.base.schema import as_json
 from evalrun.loading import yaml_text
-from evalrun.loading.csv_text import parse_csv
+from evalrun.loading.columns import ColumnMapper
 from evalrun.loading.decoding import read_text
 from evalrun.loading.json_text import parse_json
-from evalrun.loading.table_text import TableColumns
+from evalrun.loading.tables import parse_csv
 from tests.support.project import question
 
 parse_yaml = partial(yaml_text.parse_yaml, warn=print)
@@ -156,7 +156,7 @@ def test_any_cell_survives_any_delimiter(inputs, delimiter):
     table = io.StringIO()
     csv.writer(table, delimiter=delimiter, lineterminator="\n").writerows([("id", "input"), *enumerate(inputs)])
     assert [
-        record["input"] for _, record in parse_csv(table.getvalue(), "f", TableColumns(["id"]), [], print)
+        record["input"] for _, record in parse_csv(table.getvalue(), "f", ColumnMapper(["id"]), [], print)
     ] == inputs
 
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from evalrun.base.errors import UsageError
 from evalrun.drivers.question_answering import questions as reading
 from evalrun.drivers.question_answering.columns import ColumnsSpec
-from evalrun.loading.list_cells import parse_list, parse_literal
+from evalrun.loading.literals import parse_list, parse_literal
 from evalrun.loading.source import FolderSource
 from evalrun.loading.yaml_text import parse_yaml
 from tests.support.project import question, questions

@@ -9,9 +9,9 @@ import pytest
 
 from evalrun.base.errors import UsageError
 from evalrun.loading import workbook
+from evalrun.loading.columns import ColumnMapper
 from evalrun.loading.decoding import files_read
 from evalrun.loading.documents import read_records
-from evalrun.loading.table_text import TableColumns
 
 
 def book(*rows):
@@ -30,7 +30,7 @@ def read(tmp_path):
             with zipfile.ZipFile(io.BytesIO(path.read_bytes())) as old, zipfile.ZipFile(path, "w") as new:
                 for name in old.namelist():
                     new.writestr(name, old.read(name).replace(*change))
-        records = [record for _, record in read_records(path, TableColumns(("a", "b")), problems, notes.append)]
+        records = [record for _, record in read_records(path, ColumnMapper(("a", "b")), problems, notes.append)]
         assert path.resolve() in files_read
         if problems:
             raise UsageError(*problems)

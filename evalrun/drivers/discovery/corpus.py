@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -15,18 +15,12 @@ from evalrun.contracts.driver import SuiteSource
 from evalrun.drivers.decisions.catalog import Catalog, Roster, folded
 from evalrun.drivers.decisions.corpus import Points, read_catalog
 from evalrun.drivers.decisions.specs import DecisionSuiteSpec, LabelSpec, PointSpec, PolicySpec
-from evalrun.loading.table_text import TableColumns, named_as
+from evalrun.loading.column_names import CONVERSATION, LABEL, UTTERANCE, Names
+from evalrun.loading.columns import ColumnMapper, Header
 from evalrun.records.suite import Case
 
-_ENDINGS = (".csv", ".tsv", ".xlsx")
-_USUAL_COLUMNS = {
-    "text": ("text", "request", "utterance", "input", "query", "message", "sentence"),
-    "label": ("category", "label", "intent", "agent"),
-    "id": ("id",),
-    "tags": ("tags",),
-    "group": ("group", "conversation_id"),
-}
-_NEEDED = ("text", "label")
+_ENDINGS = (".csv", ".tsv", ".xlsx", ".parquet")
+_NAMES = {"text": UTTERANCE, "label": LABEL, "id": Names(("id",)), "tags": Names(("tags",)), "group": CONVERSATION}
 _ID_LENGTH = 12
 
 
@@ -62,33 +56,26 @@ class DiscoveryLabel(LabelSpec):
     kind: Literal["chat", "direct", "workflow"] | None = None
 
 
-class _Columns(TableColumns):
-    """Keeps each row as it is. Which column is which is settled once all rows are read."""
-
+class _Columns(ColumnMapper):
     def __init__(self, written: ColumnsSpec) -> None:
-        named: Json = written.as_json() | {
-            "text": written.text or written.input,
-            "label": written.label or written.category,
-        }
-        required = [named[role] for role in _USUAL_COLUMNS if named.get(role)]
-        taken = set(map(folded, required))
-        self.by_role = {
-            role: [named[role]] if named.get(role) else [column for column in usual if column not in taken]
-            for role, usual in _USUAL_COLUMNS.items()
-        }
-        super().__init__([column for columns in self.by_role.values() for column in columns], required)
-
-    def assign(self, header: Sequence[str], place: str) -> dict[str, str]:
-        """With the text and the label found, `subcategory` or `idx` is the user's own, and no misspelling."""
-        found = named_as(header, self.known, place)
-        is_complete = all(set(self.by_role[role]) & set(found.values()) for role in _NEEDED)
-        return super().assign(list(found) if is_complete else header, place)
-
-    def no_header(self, first_row: list[str]) -> str:
-        return (
-            f"has no header row with a known name: it starts with {listing(map(excerpt, first_row), 8)}. Head the "
-            'columns text and category, or name them in the suite: "columns": {"text": "…", "label": "…"}.'
+        named = written.as_json() | {"text": written.text or written.input, "label": written.label or written.category}
+        super().__init__(
+            _NAMES, required=("text", "label"), chosen={key: named[key] for key in _NAMES if named.get(key)}
         )
+
+    def remedy(self, missing: Sequence[str], first_column: str = "…") -> str:
+        return f'Name it in the suite: "columns": {{"{missing[0]}": "{first_column}"}}.'
+
+    def refuse_unclear(self, header: Header) -> None:
+        """With the text and the label found, `idx` is the user's own, and no misspelling."""
+        if not all(map(header.has, self.required)):
+            super().refuse_unclear(header)
+
+    def to_record(self, row: Mapping[str, Any], others: Mapping[str, Any]) -> Json:
+        cells = {key: _cell_text(row.get(key)) for key in _NAMES}
+        # A spreadsheet or pandas may write the class 3 as 3.0.
+        cells["label"] = re.sub(r"^(\d+)\.0$", r"\1", cells["label"])
+        return {"cells": cells, "others": dict(others)}
 
 
 class _Row(NamedTuple):
@@ -123,34 +110,13 @@ def read_table(spec: DiscoverySuiteSpec, source: SuiteSource) -> Points:
 
 
 def _read_rows(spec: DiscoverySuiteSpec, source: SuiteSource) -> list[_Row]:
-    columns = _Columns(spec.columns or ColumnsSpec())
-    records = []
-    for place, record in source.records(spec.corpus_file, "corpusFile", columns):
+    rows = []
+    for place, record in source.records(spec.corpus_file, "corpusFile", _Columns(spec.columns or ColumnsSpec())):
         if isinstance(record, dict):
-            records.append((place, record))
+            rows.append(_Row(place, record["cells"], record["others"]))
         else:
             source.problem(place, "must be an object with a text and a label.")
-    filled = dict.fromkeys(column for _, record in records for column in record)
-    chosen = {}
-    for role, known in columns.by_role.items():
-        found = [column for column in known if column in filled]
-        if found:
-            chosen[role] = found[0]
-        if records and len(found) != 1 and role in _NEEDED:
-            fault = f"no {role} is found under {listing(known)}"
-            if found:
-                fault = f"both {found[0]} and {found[1]} could be the {role} column"
-            remedy = f'Name it in the suite: "columns": {{"{role}": "<its heading>"}}.'
-            source.problem(source.place("corpusFile"), f"in {spec.corpus_file}, {fault}. {remedy}")
-            return []
-    return [_row(place, record, chosen) for place, record in records]
-
-
-def _row(place: str, record: Json, chosen: dict[str, str]) -> _Row:
-    cells = {role: _cell_text(record.get(chosen.get(role, ""))) for role in _USUAL_COLUMNS}
-    # A spreadsheet or pandas may write the class 3 as 3.0.
-    cells["label"] = re.sub(r"^(\d+)\.0$", r"\1", cells["label"])
-    return _Row(place, cells, {column: cell for column, cell in record.items() if column not in chosen.values()})
+    return rows
 
 
 def _cell_text(value: object) -> str:

@@ -1,175 +1,331 @@
-"""Decides what each column of a test set means. The keys of JSON records are columns too."""
+"""Decides what each column of a team's test set means, and says what was guessed or left unread."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from evalrun.base.errors import UsageError, listing, nearest
 from evalrun.base.jsonio import Json
 from evalrun.base.schema import Model, Name
-from evalrun.base.text import excerpt
-from evalrun.drivers.question_answering.rows import TERM_KEYS, RowReader
-from evalrun.loading import usual_names as usual
+from evalrun.base.text import bare_key
+from evalrun.drivers.question_answering.rows import (
+    EXPECTED_KEYS,
+    FIRST_CHECKS,
+    TERM_KEYS,
+    RowReader,
+    one_case_a_question,
+)
+from evalrun.loading import cell_values as cells
+from evalrun.loading import column_names as names
+from evalrun.loading.column_names import Names
+from evalrun.loading.columns import ColumnMapper, Header, Rows, columns_called
 from evalrun.loading.decoding import Warn
-from evalrun.loading.table_text import TableColumns, misspelt, named_as, squashed
 
-_CHECKS = ("intentMustMention", *TERM_KEYS, "rubric")
-_FIRST_COLUMNS = ("id", "input", "tags", *_CHECKS, "mustPass", "description")
+_FIRST_COLUMNS = ("id", "input", "tags", *FIRST_CHECKS, "mustPass", "description")
 """All that the first release knew. It kept any other column as metadata."""
-_LATER_COLUMNS = ("group", "history", "unanswerable", "vars")
+_OWN_COLUMNS = (*_FIRST_COLUMNS, "group", "history", "unanswerable", "vars")
 _JSON_ONLY = ("metadata", "maxExecutionTimeMs")
-_EXPECTATIONS = (*_CHECKS, "answer", "documents", "unanswerable")
-_BARE_ANSWER = ("answer", "answers")
-_USUAL = {"id": usual.ID, "input": usual.INPUT, "answer": usual.REFERENCE, "documents": usual.DOCUMENTS}
-# These hold texts as often as ids, so they are pointed out and never guessed.
-_MAYBE_DOCUMENTS = ("documents", "document", "docs", "source", "sources", "source_document", "source_file")
+_EXPECTATIONS = {*EXPECTED_KEYS, "answerable", "expected"}
+
+_NAMES = {
+    "id": names.ID,
+    "input": names.INPUT,
+    "history": names.HISTORY,
+    "answer": names.REFERENCE,
+    "documents": names.DOCUMENTS,
+    "evidence": names.EVIDENCE,
+    "unanswerable": names.UNANSWERABLE,
+    "answerable": names.ANSWERABLE,
+    "tools": names.TOOLS,
+    "agent": names.AGENT,
+}
+# Teams score these in many ways, so beside a usual reference they are pointed out and not read.
+_SPARE_NAMES = {
+    "answerMustMention": names.KEYWORDS,
+    "answerMustNotContain": names.FORBIDDEN_KEYWORDS,
+    "forbiddenTools": names.FORBIDDEN_TOOLS,
+    "maxSteps": names.MAX_STEPS,
+}
+
+_GRADE = re.compile(r"-?\d{1,9}(\.\d+)?")
 
 
 class ColumnsSpec(Model):
-    """For each of our names, the file's."""
+    """For each of our names, the file's, or a path into its records."""
 
     id: Name | None = None
     input: Name | None = None
     answer: Name | None = None
     documents: Name | None = None
+    grade: Name | None = None
+    """Of the row's document, where there is a row for each."""
+    evidence: Name | None = None
+    unanswerable: Name | None = None
+    answerable: Name | None = None
+    answer_must_mention: Name | None = None
+    answer_must_not_contain: Name | None = None
+    rubric: Name | None = None
+    tools: Name | None = None
+    forbidden_tools: Name | None = None
+    agent: Name | None = None
+    max_steps: Name | None = None
     tags: Name | None = None
     group: Name | None = None
     history: Name | None = None
-    unanswerable: Name | None = None
-    rubric: Name | None = None
 
 
-class QuestionColumns(TableColumns):
-    def __init__(self, chosen: ColumnsSpec | None, warn: Warn, *, needs_checks: bool, has_own_oracles: bool) -> None:
-        super().__init__(_FIRST_COLUMNS)
-        self.rows = RowReader()
+class QuestionColumns(ColumnMapper):
+    """`has_own_oracles`: they check any case. `has_own_scoring`: the user's code may read any column as metadata."""
+
+    can_be_overruled = '"columns" in the suite can say otherwise.'
+
+    def __init__(
+        self,
+        chosen: ColumnsSpec | None,
+        warn: Warn,
+        *,
+        needs_checks: bool,
+        has_own_oracles: bool = False,
+        has_own_scoring: bool = False,
+    ) -> None:
+        own = {key: Names((key,)) for key in _FIRST_COLUMNS}
+        named = chosen.as_json() if chosen else {}
+        super().__init__(own | _SPARE_NAMES | _NAMES, required=("input",), chosen=named)
+        self.known = _FIRST_COLUMNS
         self.is_foreign = False
         """Whether the file was read by more than the first release's rules."""
-        self._chosen: dict[str, str] = chosen.as_json() if chosen else {}
         self._is_mapped = chosen is not None
         self._warn = warn
         self._needs_checks = needs_checks
         self._has_own_oracles = has_own_oracles
+        self._has_own_scoring = has_own_scoring
+        self._rows = RowReader(warn)
 
-    def header_names(self) -> Iterable[str]:
-        usual_names = [name for names in _USUAL.values() for name in names]
-        return (*_FIRST_COLUMNS, *self._chosen.values(), *usual_names, *_BARE_ANSWER)
+    def could_be(self, column: str, key: str) -> bool:
+        own_names = (key, *names.BARE_ANSWER) if key == "answer" else (key,) * (key in FIRST_CHECKS)
+        return super().could_be(column, key) or bool(columns_called(own_names, [column]))
 
-    def no_header(self, first_row: list[str]) -> str:
-        names = [excerpt(name, 30) for name in first_row if name]
-        if not names:
-            return "is empty. Start it with a header row, such as question, reference."
+    def is_record(self, value: Any) -> bool:
+        return super().is_record(value) or (isinstance(value, dict) and "turns" in value)
+
+    def remedy(self, missing: Sequence[str], first_column: str = "…") -> str:
         return (
-            f"has no header row with a known name: it starts with {listing(names, 8)}. Head the columns question and "
-            f'reference, or name yours in the suite, as in "columns": {{"input": "{names[0]}"}}.'
+            "Head the columns question and reference, "
+            f'or name yours in the suite, as in "columns": {{"input": "{first_column}"}}.'
         )
 
+    def read(self, header: Header, rows: Rows, problems: list[str]) -> Rows:
+        if not header.is_table and self._is_in_our_form(header):
+            return rows
+        records = list(super().read(header, rows, problems))
+        self._rows.note_doubtful_terms(header.place)
+        if self.is_foreign:
+            self._note_objects(header)
+        if self.is_foreign and self._needs_checks:
+            self._rows.decline_where_marked(records)
+        return one_case_a_question(records, problems) if header.has("documents") else records
+
     def to_record(self, row: Mapping[str, Any], others: Mapping[str, Any]) -> Json:
-        return self.rows.to_record(row, others)
+        return self._rows.to_record(row, others)
 
-    def assign(self, header: Sequence[str], place: str) -> dict[str, str]:
-        first = named_as(header, _FIRST_COLUMNS, place) if not self._is_mapped else {}
-        has_checks = self._has_own_oracles or any(name in _CHECKS for name in first.values())
-        if has_checks and {"id", "input"} <= set(first.values()) and not _expected_columns(header):
-            return self._as_before(header, place)
-        return self._understood(header, place, self._named(header, place, ()))
+    def how_to_name(self, key: str, column: str) -> str:
+        return f'add "columns": {{"{key}": "{column}"}} to the suite'
 
-    def assign_keys(self, keys: Sequence[str], place: str, *, has_expected: bool) -> dict[str, str] | None:
-        """None for records in our own form, in which an unknown key is a mistake."""
-        if "id" in keys:
-            keys = [key for key in keys if key != "_id"]
-        foreign = [key for key in keys if key not in ("id", "input") and (key != "expected" or not has_expected)]
-        names = [*usual.ID, *usual.INPUT]
-        if not has_expected:
-            names += [*usual.REFERENCE, *usual.DOCUMENTS, *_BARE_ANSWER, *_CHECKS]
-        if not (self._is_mapped or usual.columns_called(names, foreign) or _expected_columns(keys) or _vars(keys)):
-            return None
-        return self._understood(keys, place, self._named(keys, place, _JSON_ONLY + ("expected",) * has_expected))
+    def _is_in_our_form(self, header: Header) -> bool:
+        """There an unknown key is a mistake, and no metadata."""
+        if self._is_mapped or _dotted(header.columns):
+            return False
+        if any(isinstance(cell, dict | list) for cell in header.cells("input")):
+            return False
+        keys = ["id", "input"]
+        foreign = [column for column in header.columns if column not in ("id", "input", "turns")]
+        if _has_expected_objects(header):
+            foreign.remove("expected")
+        else:
+            keys += [key for key in self.names if key in _EXPECTATIONS]
+        return not any(self._is_named_like(column, key) for column in foreign for key in keys)
 
-    def _as_before(self, header: Sequence[str], place: str) -> dict[str, str]:
-        """A table that the first release ran keeps its meaning."""
-        found = super().assign([name for name in header if name not in _vars(header)], place) | _vars(header)
-        self._note_unread([name for name in header if name not in found], found, place)
-        return found
+    def _is_named_like(self, column: str, key: str) -> bool:
+        vague = self.names[key].vague
+        return self.could_be(column, key) or bool(vague and re.fullmatch(vague, bare_key(column)))
 
-    def _named(self, header: Sequence[str], place: str, more: Sequence[str]) -> dict[str, str]:
+    def assign(self, header: Header) -> None:
+        if self._ran_in_first_release(header):
+            for column, key in _dotted(header.columns).items():
+                header.take(column, key)
+            header.take_own(_FIRST_COLUMNS)
+            header.refuse_misspelt(_FIRST_COLUMNS)
+        else:
+            self.is_foreign = self._rows.unwraps_input = True
+            self.take_named(header)
+            named = set(header.keys)
+            self._take_guessed(header)
+            self.refuse_unclear(header)
+            self._note_guesses(header, {column: key for column, key in header.keys.items() if column not in named})
+        self._note_unread(header)
+
+    def _ran_in_first_release(self, header: Header) -> bool:
+        """Such a table keeps its meaning."""
+        if self._is_mapped or not header.is_table or not _EXPECTATIONS.isdisjoint(_dotted(header.columns).values()):
+            return False
+        has_checks = self._has_own_oracles or bool(columns_called(FIRST_CHECKS, header.columns))
+        return has_checks and all(columns_called([key], header.columns) for key in ("id", "input"))
+
+    def take_named(self, header: Header) -> None:
         """The columns that `columns` names, then those with one of our own names."""
-        found = usual.chosen_columns(self._chosen, header, place)
-        free = [name for name in header if name not in found]
-        ours = _expected_columns(free) | _vars(free)
-        ours |= named_as([name for name in free if name not in ours], (*_FIRST_COLUMNS, *_LATER_COLUMNS, *more), place)
-        return found | {name: key for name, key in ours.items() if key not in self._chosen}
+        header.take_chosen(self.chosen)
+        self.take_ours(header)
 
-    def _understood(self, header: Sequence[str], place: str, found: dict[str, str]) -> dict[str, str]:
-        has_our_checks = any(key in (*_CHECKS, "expected") and key not in self._chosen for key in found.values())
-        guessed = {}
-        for key, names in _USUAL.items():
-            if key not in found.values() and not (has_our_checks and key in _EXPECTATIONS):
-                free = [name for name in header if name not in found]
-                if column := usual.only_column(names, free, key, place):
-                    guessed[column] = key
-        found = found | guessed
-        self.is_foreign = True
-        others = [name for name in header if name not in found]
-        self._refuse_unclear(others, found, place, has_our_checks=has_our_checks)
+    def take_ours(self, header: Header) -> None:
+        for column, key in _dotted(header.free).items():
+            if not header.has(key):
+                header.take(column, key)
+        if "history" in header.free and not header.is_table and not _could_be_turns(header.cells("history")):
+            header.free.remove("history")
+        header.take_own(_OWN_COLUMNS)
+        if not header.is_table:
+            header.take_own([*_JSON_ONLY, "expected"] if _has_expected_objects(header) else _JSON_ONLY)
+
+    def _take_guessed(self, header: Header) -> None:
+        """The surest names first. A less sure one never changes what a file that ran before checks in its answers."""
+        own_keys = set(header.keys.values()) - self.chosen.keys()
+        has_our_checks = not own_keys.isdisjoint([*FIRST_CHECKS, "expected"])
+        open_names = {key: each for key, each in _NAMES.items() if not (has_our_checks and key in _EXPECTATIONS)}
+        for key, each in open_names.items():
+            header.take_usual(key, each.usual)
+        could_have_run = _checks_something(header) or not self._needs_checks
+
+        header.take_like("input", names.INPUT.likely, names.INPUT.fits, keep=False)
+        header.take_like("input", names.INPUT.vague, names.INPUT.fits, keep=False)
+        if not self._has_own_scoring:
+            for key, each in open_names.items():
+                header.take_like(key, each.likely, each.fits)
+        if not has_our_checks and "documents" not in self.chosen:
+            header.take_usual("answer", names.BARE_ANSWER)
+        if not could_have_run:
+            if not _checks_something(header):
+                self._take_vague(header)
+            for key, each in _SPARE_NAMES.items():
+                header.take_like(key, each.likely, each.fits)
+        if header.has("documents") and not self._has_own_scoring and _repeats_questions(header):
+            header.take_like("grade", names.GRADE.likely, _is_grade, keep=False)
+
+    def _take_vague(self, header: Header) -> None:
+        for key, each in (_NAMES | _SPARE_NAMES).items():
+            if key != "documents":
+                header.take_like(key, each.vague, each.fits)
+                continue
+            # A "source" that is no file's name is more often where the question came from.
+            header.take_like(key, each.vague, names.are_file_names)
+            header.take_like(key, f"(?=.*ids?$|docno)({each.vague})", each.fits)
+
+    def refuse_unclear(self, header: Header) -> None:
+        must_be_read = [key for key in (*TERM_KEYS, "intentMustMention", "mustPass", "input") if not header.has(key)]
+        spare = [column for each in _SPARE_NAMES.values() for column in header.called_like(each.likely)]
+        header.refuse_misspelt(must_be_read, [column for column in header.free if column not in spare])
+        if not header.has("input"):
+            raise UsageError(
+                f"{header.place}: has no column for the question, among {listing(header.columns)}. "
+                f"Call it question, or {self.how_to_name('input', '…')}."
+            )
+        if self._needs_checks and not _checks_something(header):
+            self.refuse_unchecked(header)
+
+    def refuse_unchecked(self, header: Header) -> None:
+        raise UsageError(
+            f"{header.place}: has no column with something to check, among {listing(header.columns)}. Name the one "
+            'with reference answers or document ids in the suite: "columns": {"answer": "…", "documents": "…"}.'
+        )
+
+    def _note_guesses(self, header: Header, guessed: Mapping[str, str]) -> None:
+        for key in ("answerMustMention", "answerMustNotContain"):
+            if key in guessed.values() or key in self.chosen:
+                self._rows.readers[key] = cells.read_keywords
         if guessed:
-            reading = ", ".join(f'"{name}" as {_full_name(key)}' for name, key in guessed.items())
-            self._warn(f'{place}: read {reading}. "columns" in the suite can say otherwise.')
-        self._note_unread(others, found, place)
-        return found
+            reading = ", ".join(f'"{column}" as {_full_name(key)}' for column, key in guessed.items())
+            self._warn(f"{header.place}: read {reading}. {self.can_be_overruled}")
 
-    def _refuse_unclear(self, others: list[str], found: dict[str, str], place: str, *, has_our_checks: bool) -> None:
-        keys = set(found.values())
-        if problems := misspelt(others, {*TERM_KEYS, "intentMustMention", "mustPass", "input"} - keys, place):
-            raise UsageError(*problems)
-        if "input" not in keys:
-            raise UsageError(
-                f"{place}: has no column for the question, among {listing([*found, *others])}. "
-                'Call it question, or name it in the suite with "columns": {"input": "…"}.'
-            )
-        bare = usual.columns_called(_BARE_ANSWER, others)
-        if bare and "answer" not in keys and not has_our_checks and "documents" not in self._chosen:
-            raise UsageError(
-                f'{place}: "{bare[0]}" could hold the reference answers, or your system\'s. For references, add '
-                f'"columns": {{"answer": "{bare[0]}"}} to the suite. Else rename the column to response.'
-            )
-        if self._needs_checks and not keys.intersection([*_EXPECTATIONS, "expected"]):
-            raise UsageError(
-                f"{place}: has no column with something to check, among {listing([*found, *others])}. Name the one "
-                'with reference answers or document ids in the suite: "columns": {"answer": "…", "documents": "…"}.'
-            )
-
-    def _note_unread(self, others: list[str], found: dict[str, str], place: str) -> None:
+    def _note_unread(self, header: Header) -> None:
         """A column that looks like an expectation, and checks nothing, must not be taken for a check."""
-        looks_like = {"answer": [*usual.REFERENCE, *_BARE_ANSWER], "documents": [*usual.DOCUMENTS, *_MAYBE_DOCUMENTS]}
-        looks_like |= {key: [key] for key in ("group", "history", "unanswerable")}
-        for key, names in looks_like.items():
-            if key not in found.values() and (unread := _nearly_called(names, others)):
+        unread = [column for column in header.free if header.cells(column) or header.is_table]
+        for key, each in (_NAMES | _SPARE_NAMES | {"group": Names(("group",))}).items():
+            if key in ("id", "input") or header.has(key):
+                continue
+            exact = (*each.usual, *names.BARE_ANSWER) if key == "answer" else each.usual
+            alike = header.called_like(each.likely) + header.called_like(each.vague)
+            fitting = [column for column in alike if column in unread and header.fits(column, each.fits)]
+            if found := _nearly_called(exact, unread) or fitting:
+                unread.remove(found[0])
                 self._warn(
-                    f'{place}: "{unread[0]}" is only kept as metadata. '
-                    f'To read it as {_full_name(key)}, add "columns": {{"{key}": "{unread[0]}"}} to the suite.'
+                    f'{header.place}: "{found[0]}" is only kept as metadata. '
+                    f"To read it as {_full_name(key)}, {self.how_to_name(key, found[0])}."
+                )
+        rest = [f'"{column}"' for column in unread if self._promises_a_check(column)]
+        if rest and not self._has_own_scoring:
+            self._warn(
+                f"{header.place}: only kept as metadata, and not checked: {listing(rest)}. "
+                f"If one holds a check that evalrun has, {self.how_to_name('KEY', 'NAME')}."
+            )
+
+    def _promises_a_check(self, column: str) -> bool:
+        if names.LOOKS_EXPECTED.fullmatch(bare_key(column)):
+            return True
+        return any(self.could_be(column, key) for key in self.names if key in _EXPECTATIONS or key == "history")
+
+    def _note_objects(self, header: Header) -> None:
+        for column, key in header.keys.items():
+            first = next(iter(header.cells(column)), None)
+            fields = cells.structure(first) if key == "input" and isinstance(first, str) else None
+            if isinstance(fields, dict) and len(fields) > 1:
+                self._warn(
+                    f'{header.place}: "{column}" holds an object, which is sent whole, as text. '
+                    f"To send one field, {self.how_to_name('input', f'{column}.{next(iter(fields))}')}."
                 )
 
 
-def _nearly_called(names: Iterable[str], header: Sequence[str]) -> list[str]:
+def _dotted(columns: Sequence[str]) -> dict[str, str]:
+    """Such as `expected.answer` and `vars.tenant`, with their keys."""
+    expected = {bare_key(f"expected.{key}"): key for key in EXPECTED_KEYS}
+    found = {}
+    for column in columns:
+        if column.lower().startswith("vars.") and column[5:]:
+            found[column] = "vars." + column[5:].strip()
+        elif "." in column and bare_key(column) in expected:
+            found[column] = expected[bare_key(column)]
+    return found
+
+
+def _has_expected_objects(header: Header) -> bool:
+    return any(isinstance(cell, dict) for cell in header.cells("expected"))
+
+
+def _could_be_turns(histories: Sequence[Any]) -> bool:
+    """Prose under "history" is that of the case itself."""
+    return not histories or any(isinstance(cells.read_history(cells.structure(each)), list) for each in histories)
+
+
+def _checks_something(header: Header) -> bool:
+    return any(map(header.has, _EXPECTATIONS))
+
+
+def _repeats_questions(header: Header) -> bool:
+    asked = [str(cell) for column, key in header.keys.items() if key == "input" for cell in header.cells(column)]
+    return len(set(asked)) < len(asked)
+
+
+def _is_grade(cell: Any) -> bool:
+    return isinstance(cells.read_flag(cell), bool) or bool(_GRADE.fullmatch(str(cell)))
+
+
+def _nearly_called(wanted: Sequence[str], columns: Sequence[str]) -> list[str]:
     """The columns with one of these names, or else with one slip of spelling in it."""
-    wanted = [squashed(name) for name in names]
 
     def is_slip(column: str) -> bool:
-        about_as_long = [name for name in wanted if abs(len(name) - len(column)) <= 1]
+        about_as_long = [name for name in map(bare_key, wanted) if abs(len(name) - len(column)) <= 1]
         return nearest(column, about_as_long, cutoff=0.85) is not None
 
-    return usual.columns_called(wanted, header) or [column for column in header if is_slip(squashed(column))]
+    return columns_called(wanted, columns) or [column for column in columns if is_slip(bare_key(column))]
 
 
 def _full_name(key: str) -> str:
-    return f"expected.{key}" if key in _EXPECTATIONS else key
-
-
-def _expected_columns(header: Iterable[str]) -> dict[str, str]:
-    """Such as `expected.answer`."""
-    keys = {squashed(f"expected.{key}"): key for key in _EXPECTATIONS}
-    return {name: keys[squashed(name)] for name in header if "." in name and squashed(name) in keys}
-
-
-def _vars(header: Iterable[str]) -> dict[str, str]:
-    return {name: "vars." + name[5:].strip() for name in header if name.lower().startswith("vars.") and name[5:]}
+    return f"expected.{key}" if key in EXPECTED_KEYS else key

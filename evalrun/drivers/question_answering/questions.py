@@ -1,27 +1,27 @@
 """A question and what is expected of it, inline or in a file."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections import Counter
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
-from evalrun.base.errors import UsageError, listing, unknown
-from evalrun.base.jsonio import Json
+from evalrun.base.errors import listing, unknown
+from evalrun.base.jsonio import Json, digest
 from evalrun.base.limits import MAX_TRIALS
 from evalrun.base.schema import FilledText, FreeObject, Model, Name, Text, as_text
 from evalrun.base.text import excerpt, plural
 from evalrun.contracts.driver import SuiteSource
 from evalrun.contracts.specs import CaseSpec
 from evalrun.drivers.question_answering.columns import ColumnsSpec, QuestionColumns
-from evalrun.drivers.question_answering.made_ids import make_ids
 from evalrun.drivers.question_answering.rows import TERM_KEYS
+from evalrun.loading.cell_values import ROLES
+from evalrun.loading.columns import Rows
 from evalrun.loading.documents import is_table
+from evalrun.loading.made_ids import id_from_input
 from evalrun.records.suite import Case
 from evalrun.scoring.terms import fold
 
-_ROLES = {role: role for role in ("user", "assistant", "system", "developer", "tool")}
-_ROLES |= {"human": "user", "ai": "assistant", "bot": "assistant", "agent": "assistant", "model": "assistant"}
 _WHOLE_FLOAT = re.compile(r"-?\d+\.0")
 
 
@@ -87,9 +87,9 @@ def _grade(key: str, value: Any) -> float:
 
 
 def _role(value: Any) -> str:
-    role = _ROLES.get(str(value).strip().lower())
+    role = ROLES.get(str(value).strip().lower())
     if role is None:
-        raise ValueError(unknown("role", str(value), _ROLES.values()))
+        raise ValueError(unknown("role", str(value), ROLES.values()))
     return role
 
 
@@ -170,19 +170,25 @@ def read_questions(
 ) -> list[Case]:
     """`has_own_oracles`: they check any case, and may read the metadata into which a table's other columns go."""
 
-    def layout(chosen: ColumnsSpec | None) -> QuestionColumns:
-        return QuestionColumns(chosen, source.warn, needs_checks=needs_checks, has_own_oracles=has_own_oracles)
+    def mapper(chosen: ColumnsSpec | None) -> QuestionColumns:
+        return QuestionColumns(
+            chosen,
+            source.warn,
+            needs_checks=needs_checks,
+            has_own_oracles=has_own_oracles,
+            has_own_scoring=source.has_own_scoring,
+        )
 
-    records = source.listed(inline, "questions", None)
-    placed = _cases(records, source.place("questions"), layout(None if file else columns), source, is_table=False)
+    of_inline = mapper(None if file else columns)
+    placed = _cases(source.listed(inline, "questions", None, of_inline), of_inline, source)
     if file:
-        in_file = layout(columns)
-        in_file.most_rows = None if source.narrowed else MAX_TRIALS
-        rows = _cases(source.records(file, "questionsFile", in_file), file, in_file, source, is_table=is_table(file))
-        if is_table(file) and not (needs_checks or has_own_oracles):
+        of_file = mapper(columns)
+        of_file.most_rows = None if source.narrowed else MAX_TRIALS
+        rows = _cases(source.records(file, "questionsFile", of_file), of_file, source)
+        if (is_table(file) or of_file.is_foreign) and not (needs_checks or has_own_oracles):
             _note_unchecked(rows, source)
         placed += rows
-    make_ids([case for _, case in placed if not case.id], source)
+    _make_ids([case for _, case in placed if not case.id], source)
     cases = []
     for place, case in placed:
         if source.claim(case.id, place):
@@ -195,11 +201,9 @@ def read_questions(
     return cases
 
 
-def _cases(
-    records: Iterable[tuple[str, Any]], name: str, columns: QuestionColumns, source: SuiteSource, *, is_table: bool
-) -> list[tuple[str, Case]]:
+def _cases(records: Rows, columns: QuestionColumns, source: SuiteSource) -> list[tuple[str, Case]]:
     placed = []
-    for place, value in records if is_table else _in_our_form(list(records), name, columns, source):
+    for place, value in records:
         if question := source.parse(QuestionSpec, value, place):
             case = question.to_case(question.input, question.expected.filled() if question.expected else {})
             case.history, case.vars = tuple(turn.as_json() for turn in question.history), question.vars
@@ -207,11 +211,6 @@ def _cases(
     if columns.is_foreign:
         for key in ("answer", "documents"):
             _undo_floats([case for _, case in placed if key in case.expected], key)
-    if doubtful := columns.rows.doubtful_terms:
-        source.warn(
-            f'{name}: "{excerpt(doubtful[0], 60)}" is one forbidden term, since a comma or semicolon parts none '
-            f'({plural(len(doubtful), "such term")}). Part terms with &&, or write ["…"] for one that is meant.'
-        )
     return placed
 
 
@@ -225,37 +224,6 @@ def _note_unchecked(rows: list[tuple[str, Case]], source: SuiteSource) -> None:
         )
 
 
-def _in_our_form(
-    records: list[tuple[str, Any]], name: str, columns: QuestionColumns, source: SuiteSource
-) -> Iterator[tuple[str, Any]]:
-    """JSON records that another tool wrote are read like the rows of a table."""
-    objects = [record for _, record in records if isinstance(record, dict)]
-    keys = [key for key in dict.fromkeys(key for record in objects for key in record) if key == "_id" or key[:1] != "_"]
-    has_expected = any(isinstance(record.get("expected"), dict) for record in objects)
-    try:
-        meanings = columns.assign_keys(keys, name, has_expected=has_expected) if objects else None
-    except UsageError as error:
-        for problem in error.problems:
-            source.problem(name, problem.removeprefix(f"{name}: "))
-        return
-    for place, record in records:
-        if meanings is None or not isinstance(record, dict):
-            yield place, record
-            continue
-        filled = {key: value for key, value in record.items() if _is_filled(value)}
-        known = {meanings[key]: value for key, value in filled.items() if key in meanings}
-        try:
-            yield place, columns.to_record(known, {key: filled[key] for key in filled if key not in meanings})
-        except ValueError as error:
-            source.problem(place, str(error))
-
-
-def _is_filled(value: Any) -> bool:
-    if isinstance(value, str):
-        return bool(value.strip())
-    return value is not None and value == value  # NaN is pandas' empty cell.
-
-
 def _undo_floats(cases: list[Case], key: str) -> None:
     """pandas writes a column of whole numbers that has a gap as 12.0, which is not the id 12."""
     values = [case.expected[key] for case in cases]
@@ -266,3 +234,28 @@ def _undo_floats(cases: list[Case], key: str) -> None:
                 case.expected[key] = value.removesuffix(".0")
             elif isinstance(value, list):
                 case.expected[key] = [text.removesuffix(".0") for text in value]
+
+
+def _make_ids(cases: list[Case], source: SuiteSource) -> None:
+    """From what is asked, so that a baseline survives sorting the file, adding a column and correcting a reference."""
+    for case in cases:
+        case.id = id_from_input(case.input) + (f"-{digest(case.history)[:6]}" if case.history else "")
+    for case in _sharing_an_id(cases):
+        case.id += f"-{digest(case.vars)[:6]}" if case.vars else ""
+    repeated = _sharing_an_id(cases)
+    seen: Counter[str] = Counter()
+    for case in repeated:
+        case.id += f"-{digest(case.expected, case.tags)[:6]}"
+        seen[case.id] += 1
+        if seen[case.id] > 1:
+            case.id += f"-{seen[case.id]}"
+    if repeated:
+        source.warn(
+            f'{source.place("")}: "{excerpt(repeated[0].input, 60)}" is asked more than once '
+            f"({len(repeated):,} cases repeat a question). Each is a case of its own."
+        )
+
+
+def _sharing_an_id(cases: list[Case]) -> list[Case]:
+    counts = Counter(case.id for case in cases)
+    return [case for case in cases if counts[case.id] > 1]

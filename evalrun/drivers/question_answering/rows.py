@@ -1,34 +1,61 @@
-"""Makes a question from a row whose columns are known. A cell is text, or in JSON may be a value already."""
+"""Makes questions from the rows of a test set, once its columns are known."""
 
 import re
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from evalrun.base.jsonio import Json
-from evalrun.loading.list_cells import parse_list, parse_literal, split_names
+from evalrun.base.jsonio import Json, digest
+from evalrun.base.schema import as_text
+from evalrun.base.text import bare_key, excerpt, plural
+from evalrun.loading import cell_values as cells
+from evalrun.loading.columns import Rows
+from evalrun.loading.decoding import Warn
 
 TERM_KEYS = ("contextMustMention", "contextMustNotMention", "answerMustMention", "answerMustNotContain")
-_FORBIDDING = ("contextMustNotMention", "answerMustNotContain")
-_UNDER_EXPECTED = (*TERM_KEYS, "rubric", "answer", "documents", "unanswerable")
+FIRST_CHECKS = ("intentMustMention", *TERM_KEYS, "rubric")
+"""Those of the first release."""
+_STEP_KEYS = ("tools", "forbiddenTools", "agent", "maxSteps")
+EXPECTED_KEYS = (*FIRST_CHECKS, "answer", "documents", "evidence", "unanswerable", *_STEP_KEYS)
+
 _SPREADSHEET_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#ERROR!")
-_DATE_AT_MIDNIGHT = re.compile(r"(?P<date>\d{4}-\d\d-\d\d) 00:00:00")
 _LOOKS_LIKE_SEVERAL = re.compile(r"[,;，、]\s*[^\W\d]|[,;]\s|^\[[\d.]+\s+[\d.]")
+_SAYS_UNANSWERABLE = re.compile(r"(un|not)answerable|noanswer|notfound|outof(scope|domain|corpus)|negative|refus(e|al)")
+_READERS: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys((*TERM_KEYS, "intentMustMention"), cells.read_terms),
+    **dict.fromkeys(("mustPass", "unanswerable", "answerable"), cells.read_flag),
+    "answer": cells.read_references,
+    "documents": cells.read_documents,
+    "evidence": cells.read_quotes,
+    "tools": cells.read_tools,
+    "forbiddenTools": cells.read_names,
+    "tags": cells.read_tags,
+    "history": cells.read_history,
+    "vars": cells.structure,
+}
 
 
 class RowReader:
-    def __init__(self) -> None:
-        self.doubtful_terms: list[str] = []
-        """Forbidden terms that look like several. As one, they would forbid nothing."""
+    def __init__(self, warn: Warn) -> None:
+        self.readers = dict(_READERS)
+        self.unwraps_input = False
+        self._warn = warn
+        self._doubtful_terms: list[str] = []
 
     def to_record(self, row: Mapping[str, Any], others: Mapping[str, Any]) -> Json:
         record: Json = {}
-        parts: dict[str, Json] = {"expected": {}, "vars": {}, "metadata": dict(others)}
+        metadata = {column: cell for column, cell in others.items() if cells.is_filled(cell)}
+        parts: dict[str, Json] = {"expected": {}, "vars": {}, "metadata": metadata}
         for key, cell in row.items():
-            value = self._value(key, cell) if isinstance(cell, str) else cell
-            if key == "intentMustMention":
+            if not cells.is_filled(cell):
+                continue
+            value = self._value(key, cell)
+            if key == "input" and self.unwraps_input:
+                record = _asked(cell, metadata) | record
+            elif key == "intentMustMention":
                 parts["expected"]["intents"] = [{key: value}] if value else None
-            elif key in _UNDER_EXPECTED:
+            elif key == "answerable":
+                parts["expected"]["unanswerable"] = not value if isinstance(value, bool) else value
+            elif key in EXPECTED_KEYS:
                 parts["expected"][key] = value
             elif key.startswith("vars."):
                 parts["vars"][key.removeprefix("vars.")] = value
@@ -36,92 +63,104 @@ class RowReader:
                 parts[key] |= value
             elif key not in parts or value != []:
                 record[key] = value
+        # What stands there, such as "Out of scope", says why there is no answer.
+        if cells.read_flag(row.get("unanswerable")) is True or cells.read_flag(row.get("answerable")) is False:
+            if reason := parts["expected"].pop("answer", None):
+                metadata.setdefault("reference", reason)
         return {key: part for key, part in parts.items() if part} | record
 
-    def _value(self, key: str, cell: str) -> Any:
-        if key in ("answer", "documents") and cell in _SPREADSHEET_ERRORS:
+    def _value(self, key: str, cell: Any) -> Any:
+        if key in ("answer", "documents", "evidence") and cell in _SPREADSHEET_ERRORS:
             raise ValueError(f"the cell for {key} holds the error {cell}. Correct it.")
-        if key.startswith("vars."):
-            return _variable(cell)
+        reader = cells.structure if key.startswith("vars.") else self.readers.get(key)
         try:
-            value = _READERS[key](cell) if key in _READERS else cell
+            value = reader(cell) if reader else cell
         except ValueError as error:
             raise ValueError(f"the cell for {key} {error}") from None
-        if key in _FORBIDDING and (not cell.startswith("[") or value == [cell]):
-            wordings = [wording for term in value for wording in (term if isinstance(term, list) else [term])]
-            self.doubtful_terms += filter(_LOOKS_LIKE_SEVERAL.search, map(str, wordings))
+        is_forbidden = key in ("contextMustNotMention", "answerMustNotContain")
+        if is_forbidden and isinstance(cell, str) and (not cell.startswith("[") or value == [cell]):
+            # As one term, several would forbid nothing.
+            self._doubtful_terms += filter(_LOOKS_LIKE_SEVERAL.search, map(str, cells.flattened(value)))
         return value
 
+    def decline_where_marked(self, records: Sequence[tuple[str, Any]]) -> None:
+        """A row that expects nothing, and is of a type such as `no_answer`, is one to decline."""
+        marked = []
+        for place, record in records:
+            if isinstance(record, dict) and _is_marked_unanswerable(record):
+                record["expected"] = {"unanswerable": True}
+                marked.append(place)
+        if marked:
+            self._warn(f"{marked[0]}: is read as unanswerable, as it is marked ({plural(len(marked), 'such row')}).")
 
-def _is_numbers(items: list[Any]) -> bool:
-    return bool(items) and not any(isinstance(item, str | list) for item in items)
+    def note_doubtful_terms(self, place: str) -> None:
+        if self._doubtful_terms:
+            self._warn(
+                f'{place}: "{excerpt(self._doubtful_terms[0], 60)}" is one forbidden term, since a comma or '
+                f"semicolon parts none ({plural(len(self._doubtful_terms), 'such term')}). "
+                'Part terms with &&, or write ["…"] for one that is meant.'
+            )
 
 
-def _whole_list(cell: str) -> list[Any] | None:
-    """Wording may start like a list by chance, so only a damaged list that fills its cell is refused."""
-    try:
-        return None if cell.startswith("{}") else parse_list(cell)
-    except ValueError:
-        if cell.endswith("]") and "&&" not in cell and "|" not in cell:
-            raise
+def _asked(cell: Any, metadata: Json) -> Json:
+    """The input and the history. A cell that holds more than these is kept as metadata."""
+    exchange = cells.read_input(cell)
+    if exchange.reply or (isinstance(cell, dict) and len(cell) > 1):
+        metadata.setdefault("input", cell)
+    if exchange.history:
+        return {"input": exchange.question, "history": exchange.history}
+    return {"input": exchange.question}
+
+
+def _is_marked_unanswerable(record: Json) -> bool:
+    expected = record.get("expected", {})
+    if not isinstance(expected, dict) or any(expected.values()):
+        return False
+    labels = [*cells.as_list(record.get("tags")), *record.get("metadata", {}).values()]
+    return any(isinstance(label, str) and _SAYS_UNANSWERABLE.fullmatch(bare_key(label)) for label in labels)
+
+
+def one_case_a_question(records: Sequence[tuple[str, Any]], problems: list[str]) -> Rows:
+    """Joins the rows that each name one document of a question: those with a grade, or with the same id."""
+    joined = []
+    first_rows: dict[str, Json] = {}
+    for place, record in records:
+        if not isinstance(record, dict):
+            joined.append((place, record))
+            continue
+        grade = record.pop("grade", None)
+        if (documents := _graded(record, grade)) is None or (grade is None and "id" not in record):
+            joined.append((place, record))
+            continue
+        question = digest([record.get(key) for key in ("input", "history", "vars")], grade is None and record["id"])
+        first = first_rows.setdefault(question, record)
+        if first is record:
+            joined.append((place, record))
+            if grade is not None:
+                record["expected"]["documents"] = documents
+        else:
+            problems += (f"{place}: {problem}" for problem in _join(first, record["expected"], documents))
+    return joined
+
+
+def _graded(record: Json, grade: Any) -> Json | None:
+    """None unless the record expects a plain list of documents."""
+    ids = record.get("expected", {}).get("documents") if isinstance(record.get("expected"), dict) else None
+    if not isinstance(ids, list) or not ids or any(isinstance(each, list | dict) for each in ids):
         return None
+    flag = cells.read_flag(1 if grade is None else grade)
+    return dict.fromkeys((str(as_text(each)) for each in ids), int(flag) if isinstance(flag, bool) else grade)
 
 
-def _terms(cell: str) -> list[Any]:
-    listed = _whole_list(cell)
-    # "[1]" is a citation marker, and "[1, 2]" with its space a list as pandas writes it.
-    if listed is not None and (not _is_numbers(listed) or (", " in cell and cell.startswith("["))):
-        return listed
-    terms = [term for line in cell.split("\n") if line.strip() for term in line.split("&&")]
-    return [[wording.strip() for wording in term.split("|")] if "|" in term else term.strip() for term in terms]
-
-
-def _references(cell: str) -> Any:
-    """Several numbers in brackets are one answer, such as a sorted list: any one of them would not do."""
-    if midnight := _DATE_AT_MIDNIGHT.fullmatch(cell):  # As pandas writes a workbook's date.
-        return midnight["date"]
-    listed = _whole_list(cell)
-    if listed is None or any(isinstance(item, list | dict) for item in listed):
-        return cell
-    return cell if len(listed) > 1 and _is_numbers(listed) else listed
-
-
-def _documents(cell: str) -> Any:
-    graded = parse_literal(cell)
-    return graded if isinstance(graded, dict) else split_names(cell)
-
-
-def _tags(cell: str) -> list[Any]:
-    with suppress(ValueError):
-        if (listed := parse_list(cell)) is not None and not _is_numbers(listed):
-            return listed
-    return [tag.strip() for tag in re.split(r"&&|[\n,;|]", cell) if tag.strip()]
-
-
-def _structure(cell: str) -> Any:
-    value = parse_literal(cell)
-    return cell if value is None else value
-
-
-def _variable(cell: str) -> Any:
-    """A list or a mapping, such as a filter, is passed as one. All else stays text."""
-    with suppress(ValueError):
-        return {} if cell == "{}" else _structure(cell)
-    return cell
-
-
-def _flag(cell: str) -> str:
-    """pandas writes a column of 1 and 0 with a gap as 1.0 and 0.0."""
-    return cell.removesuffix(".0")
-
-
-_READERS: dict[str, Callable[[str], Any]] = {
-    **dict.fromkeys((*TERM_KEYS, "intentMustMention"), _terms),
-    "answer": _references,
-    "documents": _documents,
-    "tags": _tags,
-    "history": _structure,
-    "vars": _structure,
-    "mustPass": _flag,
-    "unanswerable": _flag,
-}
+def _join(first: Json, expected: Json, documents: Json) -> list[str]:
+    """Adds a further row to the first of its question, and gives their conflicts."""
+    grades = first["expected"]["documents"]
+    if isinstance(grades, list):
+        grades = first["expected"]["documents"] = _graded(first, None)
+    conflicts = [f'grade for "{each}"' for each, grade in documents.items() if grades.setdefault(each, grade) != grade]
+    for key, value in expected.items():
+        if key == "evidence":
+            first["expected"].setdefault(key, []).extend(value)
+        elif key != "documents" and first["expected"].setdefault(key, value) != value:
+            conflicts.append(key)
+    return [f"gives another {what} than an earlier row of its question. Keep one." for what in conflicts]

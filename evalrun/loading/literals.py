@@ -14,6 +14,8 @@ _TOKEN = re.compile(
     r"""[\s\xa0]*(?:
       u?(?P<text>'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")
     | (?P<call>(?:np\.|numpy\.)?(?:array|list|str_|u?int\d+|float\d+)\()
+    | (?P<keyword>(?!dtype=)[A-Za-z_]\w*+)=
+    | (?P<object>[A-Z]\w*+)\(
     | (?P<number>[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d{1,2})?)(?![\w.-])
     | (?P<word>(?:True|False|None|true|false|null|nan|NaN)\b)
     | (?P<dtype>dtype=(?:'[^']*+'|\w+))
@@ -58,6 +60,10 @@ class _Parser:
         if token["call"]:
             (argument,) = self._items(")", depth + 1)
             return argument
+        if token["object"]:  # Such as LangChain's Document(page_content='…').
+            if not isinstance(fields := self._items(")", depth + 1), dict):
+                raise ValueError
+            return fields
         if token["mark"] not in _CLOSER:
             raise ValueError
         return self._items(_CLOSER[token["mark"]], depth + 1)
@@ -71,6 +77,8 @@ class _Parser:
             if token["mark"] == ":" and closer == "}" and len(items) == 1:
                 key = items.pop()
                 pairs[key.text if isinstance(key, Decimal) else str(key)] = self._value(self._next(), depth)
+            elif token["keyword"] and closer == ")" and depth > 1:
+                pairs[token["keyword"]] = self._value(self._next(), depth)
             elif token["mark"] != "," and not token["dtype"]:
                 items.append(self._value(token, depth))
         if pairs and items:
@@ -114,16 +122,3 @@ def parse_literal(cell: str) -> list[Any] | dict[str, Any] | None:
 def parse_list(cell: str) -> list[Any] | None:
     value = parse_literal(cell)
     return [item for item in value if item is not None] if isinstance(value, list) else None
-
-
-def split_names(cell: str) -> list[Any]:
-    """Ids or the like: a list, or parted by the plainest separator there is. A file's name may hold a comma."""
-    if (listed := parse_list(cell)) is not None:
-        return listed
-    cell = cell.strip()
-    if cell.startswith("[") and cell.endswith("]"):
-        cell = cell[1:-1]
-    names = re.split(r"&&|[\n;|]", cell)
-    if len(names) == 1:
-        names = cell.split(",")
-    return [stripped for name in names if (stripped := name.strip().strip(",").strip())]
