@@ -94,6 +94,9 @@ class _SampleColumns(QuestionColumns):
             header.take("expectations", "musts")
         self.take_ours(header)
 
+    def has_our_checks(self, header: Header) -> bool:
+        return False
+
     def refuse_unchecked(self, header: Header) -> None:
         """A suite that expects nothing still measures."""
 

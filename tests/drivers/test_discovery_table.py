@@ -71,7 +71,7 @@ def test_no_other_column_reaches_the_target(project, serve):
     ("table", "keys", "message"),
     [
         ("text,topic\nHi,a\n", {}, '"columns": {"label"'),
-        ("text,category,intent\nHi,a,b\n", {}, "both category and intent could be the label column"),
+        ("text,category,intent\nHi,a,b\n", {}, '"category" and "intent" could both be the label'),
         ("text,category\nHi,a\n", {"columns": {"label": "Ziel"}}, "Ziel"),
         ("text,category\nHi,a\nHo,ghost\n", {"agentsFile": "own.json"}, 'rows.csv: line 3: unknown agent "ghost"'),
         ("id,text,category\n1,Hi,a\n1,Ho,b\n", {}, "already used"),

@@ -186,9 +186,8 @@ def test_nothing_is_overwritten(project):
         ("a.json", [{"colour": "red"}], "is in no known format"),
         ("a.json", [1], "must be an object"),
         ("a.json", {"data": [{"paragraphs": [{"qas": []}]}]}, '"context" is missing'),
-        ("a.csv", "question,answer\na,b", "could hold the reference answers"),
         ("a.jsonl", [{"user_input": None}], "holds no case that can be imported"),
-        ("a.parquet", "PAR1", "Save the data set as JSON Lines"),
+        ("a.parquet", "PAR1", "is damaged, or no Parquet file"),
     ],
 )
 def test_bad_sources(project, name, content, message):

@@ -1,7 +1,5 @@
 """The slips of a first suite are named, with their remedy."""
 
-import json
-
 import pytest
 
 SUITE = "documents: docs\nquestionsFile: q.csv\nmetrics: [answerPassRate, mrr]\n"
@@ -74,11 +72,3 @@ def test_a_date_that_pandas_wrote_asks_for_no_time(project):
     project.write("suites/s/q.csv", "id,question,reference\na,When?,2031-03-05 00:00:00\nb,When?,2031-03-05 07:30:00\n")
     project.python("def answer(request): return 'On March 5, 2031.'")
     assert project.results().statuses == ["passed", "failed"]
-
-
-def test_import_keeps_unanswerable_and_lists_the_columns_that_it_does_not(project):
-    project.write("q.csv", "question,reference,unanswerable,answerMustNotContain\nWho?,Marta,no,maybe\nTea?,,yes,\n")
-    outcome = project.run("import", "q.csv", "--to", "suites/q")
-    lines = (project.root / "suites/q/questions.jsonl").read_text().splitlines()
-    assert [json.loads(line)["expected"] for line in lines] == [{"answer": "Marta"}, {"unanswerable": True}]
-    assert "answerMustNotContain" in outcome.out

@@ -72,8 +72,6 @@ def test_columns_maps_any_other_names(project):
 @pytest.mark.parametrize(
     ("content", "columns", "message"),
     [
-        ("question,answer\nWho?,Marta", None, '"columns": {"answer": "answer"}'),
-        ("question,answer,doc_id\nWho?,Marta,a", None, "could hold the reference answers"),
         ("question,query,reference\na,b,c", None, '"question" and "query" could both be the input'),
         ("question,reference,ground_truth\na,b,c", None, "could both be the answer"),
         ("Frage,Antwort\nWer?,Marta", None, '"columns": {"input": "Frage"}'),

@@ -58,7 +58,10 @@ class DiscoveryLabel(LabelSpec):
 
 class _Columns(ColumnMapper):
     def __init__(self, written: ColumnsSpec) -> None:
-        named = written.as_json() | {"text": written.text or written.input, "label": written.label or written.category}
+        named: Json = written.as_json() | {
+            "text": written.text or written.input,
+            "label": written.label or written.category,
+        }
         super().__init__(
             _NAMES, required=("text", "label"), chosen={key: named[key] for key in _NAMES if named.get(key)}
         )

@@ -188,8 +188,7 @@ class QuestionColumns(ColumnMapper):
 
     def _take_guessed(self, header: Header) -> None:
         """The surest names first. A less sure one never changes what a file that ran before checks in its answers."""
-        own_keys = set(header.keys.values()) - self.chosen.keys()
-        has_our_checks = not own_keys.isdisjoint([*FIRST_CHECKS, "expected"])
+        has_our_checks = self.has_our_checks(header)
         open_names = {key: each for key, each in _NAMES.items() if not (has_our_checks and key in _EXPECTATIONS)}
         for key, each in open_names.items():
             header.take_usual(key, each.usual)
@@ -209,6 +208,11 @@ class QuestionColumns(ColumnMapper):
                 header.take_like(key, each.likely, each.fits)
         if header.has("documents") and not self._has_own_scoring and _repeats_questions(header):
             header.take_like("grade", names.GRADE.likely, _is_grade, keep=False)
+
+    def has_our_checks(self, header: Header) -> bool:
+        """Beside these, another tool's names have always been metadata."""
+        own_keys = set(header.keys.values()) - self.chosen.keys()
+        return not own_keys.isdisjoint([*FIRST_CHECKS, "expected"])
 
     def _take_vague(self, header: Header) -> None:
         for key, each in (_NAMES | _SPARE_NAMES).items():

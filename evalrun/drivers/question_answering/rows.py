@@ -64,9 +64,11 @@ class RowReader:
             elif key not in parts or value != []:
                 record[key] = value
         # What stands there, such as "Out of scope", says why there is no answer.
-        if cells.read_flag(row.get("unanswerable")) is True or cells.read_flag(row.get("answerable")) is False:
-            if reason := parts["expected"].pop("answer", None):
-                metadata.setdefault("reference", reason)
+        is_declined = (
+            cells.read_flag(row.get("unanswerable")) is True or cells.read_flag(row.get("answerable")) is False
+        )
+        if is_declined and (reason := parts["expected"].pop("answer", None)):
+            metadata.setdefault("reference", reason)
         return {key: part for key, part in parts.items() if part} | record
 
     def _value(self, key: str, cell: Any) -> Any:
