@@ -14,8 +14,8 @@ from evalrun.analysis.findings import findings
 from evalrun.analysis.history import cases_digest
 from evalrun.analysis.metrics import SuiteMeasurer
 from evalrun.analysis.race import count_savings
-from evalrun.analysis.recommendation import Chooser, objective_of
-from evalrun.analysis.values import as_baseline, cell_values
+from evalrun.analysis.recommendation import Chooser
+from evalrun.analysis.values import as_baseline, objective_of
 from evalrun.analysis.verdict import decide
 from evalrun.contracts.driver import Driver
 from evalrun.contracts.registry import Registry
@@ -66,10 +66,9 @@ def _measure(results: Results, suite: SuiteSummary, driver: Driver, baseline: Ba
         trials = results.summaries(cell)
         for trial in trials if run.format_version == 1 else ():
             trial.values = driver.values(measurer.cases[trial.case], trial) if trial.scored else {}
-        summarise_cell(cell, measurer, trials, results.layout.planned(cell, run.shard))
+        values = summarise_cell(cell, measurer, trials, results.layout.planned(cell, run.shard))
         earlier = baseline.cells.get((cell.suite, cell.label)) if baseline else None
         _apply_gates(results, cell, measurer, trials, earlier or CellValues())
-        values = cell_values(trials, suite.metrics)
         measured.cells.append(Performance.of(cell, values, trials, keep_spend=any(c.auto for c in cells)))
         if baseline:
             answered = {trial.case for trial in trials if not trial.errored and trial.skip_reason != "notRun"}
@@ -87,7 +86,7 @@ def _apply_gates(
     run, suite = results.run, measurer.suite
     whole_size = len(results.layout.span(cell)) if run.shard else None
     applied = [gates.measurement_gate(cell, bool(earlier.by_metric), whole_size)]
-    if cell.scored and not run.shard and not cell.outraced:
+    if cell.scored and not run.shard and not cell.partial:
         applied += gates.limit_gates(cell, suite)
         applied.append(gates.all_pass_gate(cell, suite, measurer.cases, trials, earlier.outcomes))
         applied.append(gates.must_pass_gate(measurer.cases, trials))

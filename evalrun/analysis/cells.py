@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from evalrun.analysis.metrics import SuiteMeasurer
+from evalrun.analysis.values import cell_values
 from evalrun.base.errors import listing
-from evalrun.records.outcomes import outcomes_of
+from evalrun.records.outcomes import CellValues
 from evalrun.records.run import CellSummary, Slice
-from evalrun.records.suite import SuiteHeader
 from evalrun.records.trial import STATUSES, TrialSummary
 from evalrun.stats.intervals import FEWEST_GROUPS
 
@@ -18,14 +18,17 @@ _MOST_SLICES = 200
 _VARYING = re.compile(r"(HTTP \d{3})\b|(?<![\w.:+-])(?=[\w.:+-]{0,200}?\d)[\w.:+-]+")
 
 
-def summarise_cell(cell: CellSummary, measurer: SuiteMeasurer, trials: Sequence[TrialSummary], planned: int) -> None:
-    """Fills in `cell`. A planned trial that was never stored counts as not run."""
+def summarise_cell(
+    cell: CellSummary, measurer: SuiteMeasurer, trials: Sequence[TrialSummary], planned: int
+) -> CellValues:
+    """Fills in `cell`, and returns the values behind it. A planned trial that was never stored counts as not run."""
+    values = cell_values(trials, measurer.suite.metrics)
     scored = [trial for trial in trials if trial.scored]
     statuses = Counter(trial.status for trial in trials)
     statuses["skipped"] += planned - len(trials)
     cell.counts = {status: statuses[status] for status in (*STATUSES, *statuses)}
     cell.not_run = planned - len(trials) + sum(trial.skip_reason == "notRun" for trial in trials)
-    cell.flaky = tuple(case for case, outcome in outcomes_of(trials).items() if outcome.is_flaky)
+    cell.flaky = tuple(case for case, outcome in values.outcomes.items() if outcome.is_flaky)
     cell.blame = dict(Counter(trial.blame for trial in scored if trial.blame).most_common())
     causes = error_causes([trial.reason or "" for trial in trials if trial.errored])
     cell.errors, cell.error_causes = dict(causes[:_MOST_CAUSES]), len(causes)
@@ -34,25 +37,19 @@ def summarise_cell(cell: CellSummary, measurer: SuiteMeasurer, trials: Sequence[
     cell.retried = sum(bool(trial.retries) for trial in trials)
     cell.free = bool(scored) and all(trial.model_calls == 0 for trial in scored)
 
-    card = measurer.scorecard(cell, trials)
+    card = measurer.scorecard(cell, trials, values)
     cell.metrics, cell.tables, cell.curves = card.metrics, tuple(card.tables), tuple(card.curves)
     cell.warnings, cell.notes = (*card.warnings, *card.notes), tuple(card.notes)
     if scored and measurer.has_too_few_groups:
         cell.warnings += (
             f"there are under {FEWEST_GROUPS} groups, so intervals and tests take the cases as independent",
         )
-    cell.warnings += tuple(_thinly_gated(cell, measurer.suite, len({trial.case for trial in scored})))
     if scored and (empty := [name for name in measurer.suite.columns if cell.metrics[name].value is None]):
         cell.warnings += (f"no case has a value of {listing(empty)}: none expects or reports what that needs",)
     if strayed := sum(bool(trial.ran.get("failedOver")) for trial in scored):
         cell.warnings += (f"{strayed} of {len(scored)} trials failed over to another model",)
-    cell.slices = _slices(cell, measurer, trials) if scored else {}
-
-
-def _thinly_gated(cell: CellSummary, suite: SuiteHeader, scored_cases: int) -> Iterator[str]:
-    for name in cell.gate:
-        if suite.metric(name).oracle and 0 < 2 * (cases := cell.metrics[name].cases) < scored_cases:
-            yield f"{name} is gated, but has a value for only {cases:,} of {scored_cases:,} cases"
+    cell.slices = _slices(cell, measurer, trials, values) if scored else {}
+    return values
 
 
 def error_causes(reasons: Sequence[str]) -> list[tuple[str, int]]:
@@ -73,10 +70,14 @@ def _routes(trials: Sequence[TrialSummary]) -> dict[str, dict[str, int]]:
     return {key: dict(seen.most_common()) for key, seen in routes.items()}
 
 
-def _slices(cell: CellSummary, measurer: SuiteMeasurer, trials: Sequence[TrialSummary]) -> dict[str, Slice]:
+def _slices(
+    cell: CellSummary, measurer: SuiteMeasurer, trials: Sequence[TrialSummary], values: CellValues
+) -> dict[str, Slice]:
     by_tag: dict[str, list[TrialSummary]] = defaultdict(list)
     for trial in trials:
-        for tag in dict.fromkeys(measurer.cases[trial.case].tags) if trial.skip_reason != "outraced" else ():
+        if cell.partial and trial.status == "skipped":
+            continue
+        for tag in dict.fromkeys(measurer.cases[trial.case].tags):
             by_tag[tag].append(trial)
     largest = sorted(by_tag, key=lambda tag: -len(by_tag[tag]))[:_MOST_SLICES]
     if len(by_tag) > _MOST_SLICES:
@@ -85,7 +86,7 @@ def _slices(cell: CellSummary, measurer: SuiteMeasurer, trials: Sequence[TrialSu
         tag: Slice(
             cases=len({trial.case for trial in tagged}),
             errors=sum(trial.errored for trial in tagged),
-            metrics=measurer.metrics(cell, tagged),
+            metrics=measurer.metrics(cell, tagged, values),
         )
         for tag, tagged in by_tag.items()
         if tag in largest or tag in measurer.suite.tag_gates

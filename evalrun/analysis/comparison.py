@@ -42,7 +42,7 @@ def _test_metric(
     lowest, highest = spec.bounds
     then, now = (math.fsum(side[case] for case in changes) / len(changes) for side in (before, after))
     span = highest - lowest
-    units = intervals.clusters(changes, groups)
+    units = intervals.units_of(changes, groups)
     low, high = intervals.mean_interval(units, -span, span) or (None, None)
     result = MetricComparison(
         before=then,
@@ -50,7 +50,7 @@ def _test_metric(
         delta=math.fsum(changes.values()) / len(changes),
         low=low,
         high=high,
-        p_value=paired.across_runs([unit.total for unit in units if unit.total], span, repeats),
+        p_value=paired.across_runs([total for total in units.totals if total], span, repeats),
         cases=len(changes),
         worse_cases=sum(change * spec.direction < 0 for _, change in changed),
         better_cases=sum(change * spec.direction > 0 for _, change in changed),

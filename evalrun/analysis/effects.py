@@ -95,7 +95,7 @@ class SweepEffects:
         lowest, highest = self._spec.bounds
         widest = max(len(stratum.levels) for stratum in strata)
         reach = max((highest - lowest) * (widest - 1) / widest, *map(abs, lift.values()))
-        low, high = intervals.mean_interval(intervals.clusters(lift, self._groups), -reach, reach) or (None, None)
+        low, high = intervals.mean_interval(intervals.units_of(lift, self._groups), -reach, reach) or (None, None)
         return LevelEffect(value=level, effect=math.fsum(lift.values()) / len(lift), low=low, high=high)
 
     def interaction_tests(self) -> int:

@@ -75,6 +75,13 @@ def _limit_gate(cell: CellSummary, metric: Metric, spec: MetricSpec, limit: Limi
     outcome, message = check_limit(metric.strict_value, limit, spec, counted_how)
     if outcome == "unmeasured" and spec.unit == "ms" and (cell.cached or cell.reused):
         message += " (cached and reused trials measure no latency)"
+    # Where errors count as failures, the figure rests on their cases too.
+    if metric.out_of and 2 * metric.cases < metric.out_of and metric.with_errors is None:
+        outcome = "unmeasured"
+        message = (
+            f"{spec.name} is gated, but has a value for only {metric.cases:,} of the {metric.out_of:,} cases that it "
+            "applies to. If it is meant for those alone, tag them and use tagGates"
+        )
     return GateResult(name, outcome, message, "limit", spec.name)
 
 
@@ -88,19 +95,26 @@ def all_pass_gate(
     """With no limit on quality, each trial must pass, unless a baseline or a tag's gate speaks for its case."""
     if not cell.checked or _limits_quality(cell.gate, suite):
         return None
-    gated_tags = {tag for tag, gate in suite.tag_gates.items() if _limits_quality(gate, suite)}
+    covered_tags = gated_tags(suite)
     failed = [
         trial.case
         for trial in trials
-        if trial.status == "failed" and trial.case not in in_baseline and gated_tags.isdisjoint(cases[trial.case].tags)
+        if trial.status == "failed"
+        and trial.case not in in_baseline
+        and covered_tags.isdisjoint(cases[trial.case].tags)
     ]
     found = f"{len(failed):,} of {plural(cell.checked, 'trial')} failed"
-    if gated_tags:
+    if covered_tags:
         found += " outside the gated tags"
     if failed:
         found += f" ({listing(failed, 3)}); with no quality limit, all must pass"
     name = "every trial outside the baseline passes" if in_baseline else "every trial passes"
     return GateResult(name, _outcome(holds=not failed), found, "allPass")
+
+
+def gated_tags(suite: SuiteHeader) -> set[str]:
+    """Those whose own gate says how good their cases must be."""
+    return {tag for tag, gate in suite.tag_gates.items() if _limits_quality(gate, suite)}
 
 
 def _limits_quality(gate: Gate, suite: SuiteHeader) -> bool:

@@ -6,18 +6,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, Protocol
 
-from evalrun.analysis.recommendation import objective_of
-from evalrun.analysis.values import cell_values
+from evalrun.analysis.values import cell_values, objective_of
 from evalrun.base.errors import UsageError, unknown
 from evalrun.base.jsonio import digest
+from evalrun.base.text import plural
 from evalrun.records.history import HistoryPoint, HistorySeries
 from evalrun.records.metrics import Metric, MetricSpec, metric_key
 from evalrun.records.run import CellSummary, Results, SuiteSummary
 from evalrun.records.suite import Case, Cell
-from evalrun.stats import paired
-from evalrun.stats.intervals import FEWEST_GROUPS
-
-Values = Sequence[float | None]
+from evalrun.stats import measure, paired
+from evalrun.stats.intervals import Groups, units_of
 
 
 class KeptRun(Results, Protocol):
@@ -45,7 +43,7 @@ class _Reading:
         return self.cell.metrics[self.spec.name]
 
     @cached_property
-    def values(self) -> Values:
+    def values(self) -> Sequence[float | None]:
         """In the order of the cases' ids."""
         if kept := self.stored.case_values(self.cell, self.spec.name):
             return kept
@@ -56,9 +54,8 @@ class _Reading:
 @dataclass
 class _Line:
     series: HistorySeries
-    units: list[int] | None
-    """The number of each case's group, when there are enough groups to test by."""
     last: _Reading | None = None
+    """Of the latest run that could measure the cell."""
 
 
 class History:
@@ -66,7 +63,8 @@ class History:
         self._suites, self._labels, self._metric = suites, labels, metric
         self._digests: dict[bytes, dict[str, str]] = {}
         self._lines: dict[tuple[str, str, str, str], _Line] = {}
-        self._units: dict[str, list[int] | None] = {}
+        self._cases: dict[str, tuple[list[str], Groups]] = {}
+        """By digest: the sorted ids of a set of cases, and their groups."""
         self._seen: dict[str, set[str]] = {"suite": set(), "cell": set(), "metric": set()}
 
     def series(self, oldest_first: Iterable[KeptRun]) -> list[HistorySeries]:
@@ -104,51 +102,69 @@ class History:
         if self._metric:
             wanted = metric_key(self._metric)
             spec = next((one for one in suite.metrics if metric_key(one.name) == wanted), None)
+        if spec is None:
+            return
         for cell in cells:
-            is_whole = not cell.outraced and not cell.not_run
-            if spec and is_whole and (not self._labels or cell.label in self._labels):
-                self._add_cell(stored, suite, cell, spec)
+            is_whole = not cell.partial and not cell.not_run
+            if is_whole and (not self._labels or cell.label in self._labels):
+                self._add_point(_Reading(stored, suite, cell, spec))
 
-    def _add_cell(self, stored: KeptRun, suite: SuiteSummary, cell: CellSummary, spec: MetricSpec) -> None:
-        metric, run = cell.metrics[spec.name], stored.run
+    def _add_point(self, reading: _Reading) -> None:
+        run, suite, cell, metric = reading.stored.run, reading.suite, reading.cell, reading.metric
+        outage = _outage(cell, reading.spec)
         if metric.value is None:
             return
-        cases = suite.cases_digest or ""
-        if cases not in self._units:
-            self._units[cases] = _unit_numbers(stored.layout.cases[suite.id])
-        key = (suite.id, cell.label, spec.name, cases)
+        key = (suite.id, cell.label, reading.spec.name, suite.cases_digest or "")
         if key not in self._lines:
-            self._lines[key] = _Line(HistorySeries(suite.id, cell.label, spec, []), self._units[cases])
+            self._lines[key] = _Line(HistorySeries(suite.id, cell.label, reading.spec, []))
         line = self._lines[key]
         point = HistoryPoint(
-            run.run_id, run.name, run.started_at, run.git_revision, metric.value, metric.low, metric.high, metric.cases
+            run_id=run.run_id,
+            name=run.name,
+            started_at=run.started_at,
+            git_revision=run.git_revision,
+            git_changes=run.git_changes,
+            value=metric.value,
+            low=metric.low,
+            high=metric.high,
+            cases=metric.cases,
+            unmeasured=outage,
+            errors=cell.errored,
         )
-        reading = _Reading(stored, suite, cell, spec)
-        if line.last and spec.per_case:
-            point.step = _step(line.last, reading, line.units)
         line.series.points.append(point)
+        if outage:
+            return
+        if line.last and reading.spec.per_case:
+            point.step = self._step(line.last, reading)
         line.last = reading
 
+    def _step(self, before: _Reading, after: _Reading) -> Literal["better", "worse"] | None:
+        if (before.metric.value, before.metric.n) == (after.metric.value, after.metric.n):
+            return None
+        ids, groups = self._ids_and_groups(after)
+        changes = {}
+        for case, then, now in zip(ids, before.values, after.values, strict=True):
+            if then is not None and now is not None:
+                changes[case] = now - then
+        totals = [total for total in units_of(changes, groups).totals if total]
+        lowest, highest = after.spec.bounds
+        if paired.across_runs(totals, highest - lowest, (before.suite.repeats, after.suite.repeats)) >= paired.ALPHA:
+            return None
+        return "better" if sum(totals) * after.spec.direction > 0 else "worse"
 
-def _step(before: _Reading, after: _Reading, units: list[int] | None) -> Literal["better", "worse"] | None:
-    if (before.metric.value, before.metric.n) == (after.metric.value, after.metric.n):
+    def _ids_and_groups(self, reading: _Reading) -> tuple[list[str], Groups]:
+        key = reading.suite.cases_digest or ""
+        if key not in self._cases:
+            cases = reading.stored.layout.cases[reading.suite.id]
+            self._cases[key] = sorted(case.id for case in cases), measure.groups_of(cases)
+        return self._cases[key]
+
+
+def _outage(cell: CellSummary, spec: MetricSpec) -> str | None:
+    """Why the run could not measure the cell. Its errors are what a history of `errorRate` is for."""
+    if not cell.errored or spec.name == "errorRate":
         return None
-    changes, (lowest, highest) = _changes(before.values, after.values, units), after.spec.bounds
-    if paired.across_runs(changes, highest - lowest, (before.suite.repeats, after.suite.repeats)) >= paired.ALPHA:
+    within_tolerance = any(gate.kind == "measured" and gate.outcome == "passed" for gate in cell.gates)
+    if within_tolerance and cell.errored <= cell.scored:
         return None
-    return "better" if sum(changes) * after.spec.direction > 0 else "worse"
-
-
-def _unit_numbers(cases: Sequence[Case]) -> list[int] | None:
-    numbers: dict[tuple[str | None, str], int] = {}
-    names = ((case.group, "" if case.group else case.id) for case in sorted(cases, key=lambda case: case.id))
-    units = [numbers.setdefault(name, len(numbers)) for name in names]
-    return units if FEWEST_GROUPS <= len(numbers) < len(units) else None
-
-
-def _changes(before: Values, after: Values, units: list[int] | None) -> list[float]:
-    by_unit: dict[int, float] = {}
-    for unit, then, now in zip(units or range(len(after)), before, after, strict=True):
-        if then != now and then is not None and now is not None:
-            by_unit[unit] = by_unit.get(unit, 0.0) + now - then
-    return list(by_unit.values())
+    return f"{cell.errored:,} of {plural(cell.scored + cell.errored, 'trial')} erred or timed out"

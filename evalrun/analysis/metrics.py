@@ -1,17 +1,21 @@
 """The metrics of a set of trials: a cell's, or those of one of its tags."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cached_property
 
-from evalrun.analysis.values import observations
+from evalrun.analysis.values import chances_over_tries, stage_rates, trial_values
 from evalrun.contracts.driver import Driver
-from evalrun.records.metrics import PASS_RATE, Metric, Scorecard
+from evalrun.records.metrics import PASS_RATE, Metric, MetricSpec, Scorecard
+from evalrun.records.outcomes import CellValues, tally
 from evalrun.records.suite import Case, Cell, SuiteHeader
 from evalrun.records.trial import TrialSummary
 from evalrun.stats import intervals, measure
 
 
 class SuiteMeasurer:
+    """Its methods take some trials of a cell, and the `values` of the whole cell."""
+
     def __init__(self, suite: SuiteHeader, driver: Driver, cases: Mapping[str, Case]) -> None:
         self.suite = suite
         self.cases = cases
@@ -19,40 +23,72 @@ class SuiteMeasurer:
         self.has_too_few_groups = intervals.too_few_groups(cases, self.groups)
         self.driver = driver
 
-    def scorecard(self, cell: Cell, trials: Sequence[TrialSummary]) -> Scorecard:
+    def scorecard(self, cell: Cell, trials: Sequence[TrialSummary], values: CellValues) -> Scorecard:
         card = self.driver.summarise(self.suite, cell, self.cases, trials)
-        card.metrics = self._completed(card.metrics, cell, trials)
+        card.metrics = self._completed(card.metrics, cell, trials, values)
         return card
 
-    def metrics(self, cell: Cell, trials: Sequence[TrialSummary]) -> dict[str, Metric]:
-        return self._completed(self.driver.measure(self.suite, cell, self.cases, trials), cell, trials)
+    def metrics(self, cell: Cell, trials: Sequence[TrialSummary], values: CellValues) -> dict[str, Metric]:
+        return self._completed(self.driver.measure(self.suite, cell, self.cases, trials), cell, trials, values)
 
-    def _completed(self, own: dict[str, Metric], cell: Cell, trials: Sequence[TrialSummary]) -> dict[str, Metric]:
+    def _completed(
+        self, own: dict[str, Metric], cell: Cell, trials: Sequence[TrialSummary], values: CellValues
+    ) -> dict[str, Metric]:
         """A value, or an empty one, for each of the suite's metrics. The driver's `own` beat the plain means."""
-        empty = {spec.name: Metric() for spec in self.suite.metrics}
-        return empty | self._means(cell, trials) | own | self._overheads(trials)
+        tried = dict.fromkeys(trial.case for trial in trials if trial.status != "skipped")
+        lost = self._lost_to_errors(cell, trials)
+        metrics = {}
+        for spec in self.suite.metrics:
+            by_case = values.by_metric.get(spec.name, {})
+            means = {case: by_case[case] for case in tried if case in by_case} if by_case else {}
+            metric = own.get(spec.name) or self._mean(spec, means, values, lost[spec.name])
+            if spec.tries and means and lost[PASS_RATE.name]:
+                metric.with_errors = _with_errors_as_failures(spec, trials)
+            if metric.cases and metric.cases == len(means) < len(tried):
+                metric.out_of = self._applies_to(means, tried)
+            metrics[spec.name] = metric
+        return metrics | own | self._overheads(trials)
 
-    def _means(self, cell: Cell, trials: Sequence[TrialSummary]) -> dict[str, Metric]:
+    def _mean(self, spec: MetricSpec, means: dict[str, float], values: CellValues, errors: int) -> Metric:
+        if values.by_repeat.get(spec.name):
+            each_trial = [value for case in means for value in values.repeats(spec.name, case)]
+        else:
+            each_trial = list(means.values())
+        if spec.unit == "rate":
+            return measure.rate_of(means, each_trial, errors=errors, groups=self.groups)
+        return measure.average_of(means, each_trial, bounds=spec.bounds, groups=self.groups)
+
+    def _lost_to_errors(self, cell: Cell, trials: Sequence[TrialSummary]) -> Counter[str]:
+        """By pass rate, the erred trials that would have counted in it and do not."""
+        stages = stage_rates(self.suite.metrics)
         lost: Counter[str] = Counter()
         for trial in trials:
             if trial.errored:
-                lost.update([PASS_RATE.name, *self.driver.rates_at_stake(self.suite, cell, self.cases[trial.case])])
-        observed = observations(trials, self.suite.metrics)
-        means = {}
-        for spec in self.suite.metrics:
-            if spec.name not in observed:
-                continue
-            if spec.unit == "rate":
-                means[spec.name] = measure.rate(observed[spec.name], errors=lost[spec.name], groups=self.groups)
-            else:
-                means[spec.name] = measure.average(observed[spec.name], bounds=spec.bounds, groups=self.groups)
-        return means
+                at_stake = {PASS_RATE.name, *self.driver.rates_at_stake(self.suite, cell, self.cases[trial.case])}
+                lost.update(at_stake - trial_values(trial, stages).keys())
+        return lost
+
+    def _applies_to(self, valued: Collection[str], tried: Collection[str]) -> int | None:
+        """How many cases are of the same kind as one with a value, if some of those have none."""
+        kinds = {self._kinds[case] for case in valued}
+        alike = sum(self._kinds[case] in kinds for case in tried)
+        return alike if alike > len(valued) else None
+
+    @cached_property
+    def _kinds(self) -> dict[str, frozenset[str]]:
+        """Cases are of one kind when they fill in the same keys: a metric cannot need what only one of them has."""
+        kinds = {}
+        for case in self.cases.values():
+            given = (case.vars or {}) | (case.metadata or {}) | case.expected
+            kinds[case.id] = frozenset(key for key, value in given.items() if _is_given(value))
+        return kinds
 
     def _overheads(self, trials: Sequence[TrialSummary]) -> dict[str, Metric]:
-        durations = [(t, t.duration_ms) for t in trials if t.scored and t.duration_ms is not None]
-        first_tokens = [(t, t.first_token_ms) for t in trials if t.scored and t.first_token_ms is not None]
+        answered = [trial for trial in trials if _was_answered(trial)]
+        durations = [(trial, trial.duration_ms) for trial in answered if trial.duration_ms is not None]
+        first_tokens = [(trial, trial.first_token_ms) for trial in answered if trial.first_token_ms is not None]
         spenders = [trial for trial in trials if trial.model_calls != 0]
-        judged = [trial for trial in trials if trial.judge]
+        judged = [trial for trial in trials if trial.judge and (trial.scored or trial.judge.cost_usd is not None)]
         tried = ((trial.case, trial.errored) for trial in trials if trial.status != "skipped")
         return {
             "errorRate": measure.rate(tried, groups=self.groups),
@@ -74,11 +110,24 @@ class SuiteMeasurer:
         return metric
 
     def _total(self, trials: Sequence[TrialSummary], amount: Callable[[TrialSummary], float | None]) -> Metric:
-        """A total that lacks one scored trial's share is unknown, not smaller."""
+        """A total that lacks one answered trial's share is unknown, not smaller."""
         known = []
         for trial in trials:
             if (value := amount(trial)) is not None:
                 known.append((trial.case, value))
-            elif trial.scored:
+            elif _was_answered(trial):
                 return Metric()
         return measure.total(known, groups=self.groups)
+
+
+def _was_answered(trial: TrialSummary) -> bool:
+    return trial.scored or trial.failed_stage == "score"
+
+
+def _is_given(value: object) -> bool:
+    return value is not False and value not in (None, "", [], {})
+
+
+def _with_errors_as_failures(spec: MetricSpec, trials: Sequence[TrialSummary]) -> float | None:
+    outcomes = tally((trial.case, trial.status == "passed") for trial in trials if trial.checked or trial.errored)
+    return intervals.mean(list(chances_over_tries(spec, outcomes.items()).values()))

@@ -12,7 +12,7 @@ from evalrun.records.metrics import PASS_RATE, MetricSpec, show_value
 from evalrun.records.run import CellSummary, SuiteSummary
 from evalrun.records.suite import SuiteHeader
 from evalrun.stats import paired
-from evalrun.stats.intervals import Groups, clusters, mean
+from evalrun.stats.intervals import Groups, mean, units_of
 
 _LEAST_SAVING = 0.1
 # Nobody would give up a right answer to save this, and it would change from run to run.
@@ -27,15 +27,6 @@ def objective_value(cell: CellSummary, suite: SuiteHeader, name: str | None = No
         return cell.comparable_cost_usd
     metric = cell.metrics[name]
     return metric.strict_value if metric.with_replayed is None else metric.with_replayed
-
-
-def objective_of(suite: SuiteHeader, cells: Sequence[CellSummary]) -> MetricSpec:
-    """Where nothing passes or fails, the first column with values stands in for the pass rate."""
-    if suite.objective == PASS_RATE.name and not any(cell.checked for cell in cells):
-        for spec in suite.metrics:
-            if spec.headline and any(cell.metrics[spec.name].value is not None for cell in cells):
-                return spec
-    return suite.metric(suite.objective)
 
 
 def _outcomes(cell: CellSummary) -> set[str]:
@@ -110,7 +101,7 @@ class Chooser:
         # The paired bound is blind to the cases for which only one of them has a value.
         if not losses or self._merit(best) - self._merit(one) > self._suite.margin:
             return False
-        return paired.loss_bound(clusters(losses, self._groups), highest - lowest) <= self._suite.margin
+        return paired.loss_bound(units_of(losses, self._groups), highest - lowest) <= self._suite.margin
 
     def _advise(self, best: Performance, eligible: Sequence[Performance]) -> Recommendation:
         as_good = [one for one in eligible if _saving(one.cell, best.cell) and self._is_within_margin(one, best)]
@@ -151,7 +142,7 @@ class Chooser:
         advice.indistinguishable = tuple(one.cell.label for one in close)
         advice.reason += f". These cases cannot tell it from {_labels(close)}"
         for rival in close:
-            if needed := paired.cases_to_tell(clusters(gaps[rival], self._groups)):
+            if needed := paired.cases_to_tell(units_of(gaps[rival], self._groups)):
                 advice.cases_to_tell = _roughly(max(needed, 1.2 * len(gaps[rival])))
                 which = "" if len(close) == 1 else f", for {rival.cell.label}"
                 advice.reason += f"; about {advice.cases_to_tell:,} cases would{which}"

@@ -1,13 +1,19 @@
 """Each trial's value of each metric. Means, comparisons and races all start here."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cache, partial
 
-from evalrun.records.metrics import MetricSpec
-from evalrun.records.outcomes import Baseline, CellKey, CellValues, SuiteCases, outcomes_of
-from evalrun.records.run import Results
+from evalrun.base.jsonio import digest
+from evalrun.records.metrics import PASS_RATE, MetricSpec
+from evalrun.records.outcomes import Baseline, CellKey, CellValues, Outcome, SuiteCases, outcomes_of
+from evalrun.records.run import CellSummary, Results, SuiteSummary
+from evalrun.records.suite import Case, SuiteHeader
 from evalrun.records.trial import TrialSummary
 from evalrun.stats import measure
+
+_DIGEST_LENGTH = 8
 
 
 def stage_rates(specs: Iterable[MetricSpec]) -> dict[str, str]:
@@ -16,48 +22,95 @@ def stage_rates(specs: Iterable[MetricSpec]) -> dict[str, str]:
 
 
 def trial_values(trial: TrialSummary, stages: dict[str, str]) -> dict[str, float]:
-    """Those that it stores, and the pass rates and score that follow from its checks."""
-    if not trial.checked:
+    """Those that it stores, and the pass rates and score that follow from its checks.
+
+    A check that could not run leaves the trial and its own category with no verdict, and spoils nothing else.
+    """
+    values: dict[str, float] = {}
+    if trial.checked:
+        values["passRate"] = int(trial.status == "passed")
+        if trial.score is not None:
+            values["score"] = trial.score
+    elif trial.failed_stage != "score":
         return trial.values
-    values: dict[str, float] = {"passRate": int(trial.status == "passed")}
-    if trial.score is not None:
-        values["score"] = trial.score
     for check in trial.checks:
-        if not check.advisory and (name := stages.get(check.category or "")):
+        name = stages.get(check.category or "")
+        if name and not check.advisory:
             values[name] = values.get(name, 1) if check.passed else 0
+    for error in trial.check_errors:
+        values.pop(stages.get(error.category or "", ""), None)
     values.update(trial.values)
     return values
 
 
-def observations(trials: Iterable[TrialSummary], specs: Sequence[MetricSpec]) -> dict[str, list[tuple[str, float]]]:
-    """By metric: a case's id and a value, for each trial that has one."""
-    stages = stage_rates(specs)
-    found: dict[str, list[tuple[str, float]]] = defaultdict(list)
-    for trial in trials:
-        for name, value in trial_values(trial, stages).items():
-            found[name].append((trial.case, value))
-    return found
-
-
 def cell_values(trials: Sequence[TrialSummary], specs: Sequence[MetricSpec]) -> CellValues:
-    by_metric = {name: measure.case_means(pairs) for name, pairs in observations(trials, specs).items()}
-    return CellValues(outcomes_of(trials), by_metric)
+    stages = stage_rates(specs)
+    by_metric: dict[str, dict[str, float]] = defaultdict(dict)
+    by_repeat: dict[str, dict[str, list[float]]] = defaultdict(dict)
+    for trial in trials:
+        case = trial.case
+        for name, value in trial_values(trial, stages).items():
+            by_case = by_metric[name]
+            if case in by_case:
+                by_repeat[name].setdefault(case, [by_case[case]]).append(value)
+            else:
+                by_case[case] = value
+    for name, repeated in by_repeat.items():
+        for case, values in repeated.items():
+            by_metric[name][case] = math.fsum(values) / len(values)
+    outcomes = outcomes_of(trials)
+    for spec in specs:
+        if spec.tries and (chances := chances_over_tries(spec, outcomes.items())):
+            by_metric[spec.name] = chances
+    return CellValues(outcomes, dict(by_metric), dict(by_repeat))
+
+
+def chances_over_tries(spec: MetricSpec, outcomes: Iterable[tuple[str, Outcome]]) -> dict[str, float]:
+    """The unbiased estimate of pass^K or pass@K, for each case that has K verdicts."""
+    tries, needs_all = spec.tries or 1, "^" in spec.name
+    chances = {}
+    for case, (passed, checked) in outcomes:
+        if checked < tries:
+            continue
+        draws = math.comb(checked, tries)
+        good_draws = math.comb(passed, tries) if needs_all else draws - math.comb(checked - passed, tries)
+        chances[case] = good_draws / draws
+    return chances
+
+
+def objective_of(suite: SuiteHeader, cells: Sequence[CellSummary]) -> MetricSpec:
+    """Where nothing passes or fails, the first column with values stands in for the pass rate."""
+    if suite.objective == PASS_RATE.name and not any(cell.checked for cell in cells):
+        for spec in suite.metrics:
+            if spec.headline and any(cell.metrics[spec.name].value is not None for cell in cells):
+                return spec
+    return suite.metric(suite.objective)
 
 
 def as_baseline(results: Results, name: str, cells: dict[CellKey, CellValues] | None = None) -> Baseline:
-    """`cells` spares reading the trials again. The cells that a race stopped have no part in it."""
+    """`cells` spares reading the trials again. A partial cell has no part in it."""
     run = results.run
-    if cells is None:
-        cells = {
-            (suite.id, cell.label): cell_values(results.summaries(cell), suite.metrics)
-            for suite in run.suites
-            for cell in run.cells_of(suite)
-        }
-    stopped = {(cell.suite, cell.label) for cell in run.cells if cell.outraced}
-    suites = {}
+    whole = {}
     for suite in run.suites:
-        cases = results.layout.cases[suite.id]
-        metrics = {spec.name: spec for spec in suite.metrics}
-        suites[suite.id] = SuiteCases({case.id for case in cases}, metrics, measure.groups_of(cases))
-    finished = {key: values for key, values in cells.items() if key not in stopped}
-    return Baseline(name, finished, suites, has_values=run.format_version > 1, results=results)
+        for cell in run.cells_of(suite):
+            key = (suite.id, cell.label)
+            if not cell.partial:
+                whole[key] = cell_values(results.summaries(cell), suite.metrics) if cells is None else cells[key]
+    suites = {suite.id: _suite_cases(results, suite) for suite in run.suites}
+    return Baseline(name, whole, suites, has_values=run.format_version > 1, results=results)
+
+
+def _suite_cases(results: Results, suite: SuiteSummary) -> SuiteCases:
+    cases = results.layout.cases[suite.id]
+    return SuiteCases(
+        ids={case.id for case in cases},
+        metrics={spec.name: spec for spec in suite.metrics},
+        groups=measure.groups_of(cases),
+        repeats=suite.repeats,
+        objective=suite.recommendation.objective if suite.recommendation else suite.objective,
+        expectations=cache(partial(_expectations, cases)),
+    )
+
+
+def _expectations(cases: Sequence[Case]) -> dict[str, str]:
+    return {case.id: digest(case.expected)[:_DIGEST_LENGTH] for case in cases}

@@ -74,6 +74,8 @@ class Metric(Record):
     """For a latency: its value if cached and reused trials count with their first times. A gate must hold on both."""
     chance: float | None = None
     """What always giving the commonest label would score."""
+    out_of: int | None = None
+    """How many cases it applies to, where those are more than `cases`: the rest erred, or gave it no value."""
 
     @property
     def value_with_replayed(self) -> float | None:

@@ -1,6 +1,6 @@
 """How each case fared: all that a paired comparison needs, and all that a baseline keeps."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -18,6 +18,10 @@ class Outcome(NamedTuple):
     @property
     def rate(self) -> float:
         return self.passed / self.checked
+
+    @property
+    def verdicts(self) -> list[float]:
+        return [0.0] * (self.checked - self.passed) + [1.0] * self.passed
 
     @property
     def always_passes(self) -> bool:
@@ -46,15 +50,24 @@ class CellValues:
     outcomes: Outcomes = field(default_factory=dict)
     by_metric: dict[str, dict[str, float]] = field(default_factory=dict)
     """Each case's mean over its repeats."""
+    by_repeat: dict[str, dict[str, list[float]]] = field(default_factory=dict)
+    """The values behind those means, for the cases that have more than one."""
+    means_alone: frozenset[str] = frozenset()
+    """The metrics whose repeats an early baseline file did not keep."""
 
     def __post_init__(self) -> None:
         if self.outcomes and PASS_RATE.name not in self.by_metric:
             rates = {case: outcome.rate for case, outcome in self.outcomes.items()}
             self.by_metric = {PASS_RATE.name: rates} | self.by_metric
+            repeated = {case: outcome.verdicts for case, outcome in self.outcomes.items() if outcome.checked > 1}
+            self.by_repeat = {PASS_RATE.name: repeated} | self.by_repeat
 
     def cases(self) -> dict[str, None]:
         """Those with an outcome or a value, as an ordered set."""
         return dict.fromkeys(case for values in self.by_metric.values() for case in values)
+
+    def repeats(self, metric: str, case: str) -> list[float]:
+        return self.by_repeat.get(metric, {}).get(case) or [self.by_metric[metric][case]]
 
 
 @dataclass
@@ -63,6 +76,11 @@ class SuiteCases:
     """All its cases, scored or not."""
     metrics: dict[str, MetricSpec] = field(default_factory=dict)
     groups: dict[str, str] = field(default_factory=dict)
+    repeats: int | None = None
+    """An early baseline file does not say."""
+    objective: str = PASS_RATE.name
+    expectations: Callable[[], dict[str, str]] = dict
+    """Gives a digest of what each case expects, where that is known. Few comparisons need it."""
 
 
 @dataclass

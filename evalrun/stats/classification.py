@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from evalrun.stats.calibration import Sample
 from evalrun.stats.distributions import t_quantile, z_quantile
-from evalrun.stats.intervals import Groups, clusters, wilson
+from evalrun.stats.intervals import Groups, units_of, wilson
 
 _BINS = 10
 _Z = z_quantile(0.975)
@@ -30,23 +30,23 @@ def bin_of(probability: float) -> int:
     return min(int(probability * _BINS + 1e-9), _BINS - 1)
 
 
-def _squares(values: Mapping[str, float], groups: Groups | None = None) -> float:
-    return math.fsum(unit.total**2 for unit in clusters(values, groups))
+def _squares(values: Mapping[str, float]) -> float:
+    return math.fsum(value**2 for value in values.values())
 
 
 def _design_effect(influences: Mapping[str, float], groups: Groups | None) -> float:
     """How many related cases are worth one independent case. An influence is a case's pull on the statistic."""
-    units = clusters(influences, groups)
-    if len(units) == len(influences):
+    units = units_of(influences, groups)
+    if len(units.totals) == len(influences):
         return 1.0
-    if_all_alike = math.fsum(unit.size**2 for unit in units) / len(influences)
+    if_all_alike = math.fsum(size**2 for size in units.sizes) / len(influences)
     independent = _squares(influences)
     if independent < 1e-20:
         return if_all_alike
-    seen = math.fsum(unit.total**2 for unit in units) / independent
+    seen = math.fsum(total**2 for total in units.totals) / independent
     # A few groups seldom show how alike their cases are, so one more is taken to be wholly alike.
-    effect = seen + if_all_alike / len(units)
-    return max(1.0, effect * (t_quantile(0.975, len(units) - 1) / _Z) ** 2)
+    effect = seen + if_all_alike / units.effective
+    return max(1.0, effect * (t_quantile(0.975, max(1, units.effective - 1)) / _Z) ** 2)
 
 
 def balanced_accuracy(

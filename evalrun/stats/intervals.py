@@ -1,7 +1,6 @@
 """Means, percentiles and their 95% intervals. docs/statistics.md gives the methods and their measured coverage."""
 
 import math
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
@@ -14,33 +13,54 @@ Groups = Mapping[str, str]
 SEED = 0
 FEWEST_GROUPS = 8
 _FEWEST_UNBOUNDED = 8
+_FEWEST_EFFECTIVE = 4
 _LEVEL = 0.975
 _Z = z_quantile(_LEVEL)
 _LEAST_PERCENTILE_COVERAGE = 0.93
 
 
-class Cluster(NamedTuple):
-    """One independent unit: a case, or a group of related cases."""
+class Units(NamedTuple):
+    """The independent parts of a sample, each a case or a group of related cases: their sums, and their cases."""
 
-    total: float
-    size: float
+    totals: list[float]
+    sizes: Sequence[float]
+
+    @property
+    def mean(self) -> float:
+        return math.fsum(self.totals) / sum(self.sizes)
+
+    @property
+    def effective(self) -> int:
+        """How many units of one size they are worth (Kish). One large group among small ones makes that few."""
+        return round((sum(self.sizes) / math.hypot(*self.sizes)) ** 2)
+
+    def with_one_at(self, value: float) -> "Units":
+        size = sum(self.sizes) / len(self.sizes)
+        return Units([*self.totals, value * size], [*self.sizes, size])
 
 
-def clusters(by_case: Mapping[str, float], groups: Groups | None = None) -> list[Cluster]:
-    """With too few groups to judge their spread, each case stands alone."""
-    if groups:
-        members: dict[tuple[bool, str], list[float]] = defaultdict(list)
-        for case, value in by_case.items():
-            members[case in groups, groups.get(case, case)].append(value)
-        if len(members) >= FEWEST_GROUPS:
-            return [Cluster(math.fsum(values), len(values)) for values in members.values()]
-    return [Cluster(value, 1) for value in by_case.values()]
+def group_cases(cases: Collection[str], groups: Groups | None) -> dict[str, list[str]]:
+    """The cases of each independent unit, by a lasting name. With too few groups to judge by, each stands alone."""
+    members: dict[str, list[str]] = {}
+    for case in cases:
+        name = f"group {groups[case]}" if groups and case in groups else f"case {case}"
+        members.setdefault(name, []).append(case)
+    if groups and len(members) < FEWEST_GROUPS:
+        return group_cases(cases, None)
+    return members
+
+
+def units_of(by_case: Mapping[str, float], groups: Groups | None = None) -> Units:
+    if not groups:
+        return Units(list(by_case.values()), [1] * len(by_case))
+    members = group_cases(by_case, groups).values()
+    return Units([math.fsum(map(by_case.__getitem__, cases)) for cases in members], list(map(len, members)))
 
 
 def too_few_groups(cases: Collection[str], groups: Groups) -> bool:
     """Whether some cases are related, and yet have to be taken as independent."""
-    units = len(set(groups.values())) + len(cases) - len(groups)
-    return units < min(len(cases), FEWEST_GROUPS)
+    has_related_cases = len(set(groups.values())) < len(groups)
+    return has_related_cases and len(group_cases(cases, groups)) == len(cases)
 
 
 def mean(values: Sequence[float]) -> float | None:
@@ -76,55 +96,56 @@ def _rare_bound(hits: int, size: int) -> float:
     return {1: 0.1, 2: 0.5}.get(hits, math.inf) / size
 
 
-def _mean_and_error(units: Sequence[Cluster]) -> tuple[float, float]:
-    size = math.fsum(unit.size for unit in units)
-    centre = math.fsum(unit.total for unit in units) / size
-    squares = math.fsum((unit.total - centre * unit.size) ** 2 for unit in units)
-    return centre, math.sqrt(squares * len(units) / (len(units) - 1)) / size
+def _residuals(units: Units) -> list[float]:
+    """Each is stretched by as much as its own unit has pulled the mean towards it (Bell and McCaffrey)."""
+    centre, cases = units.mean, sum(units.sizes)
+    stretch = {size: 1 / math.sqrt(1 - size / cases) for size in set(units.sizes)}
+    return [(total - centre * size) * stretch[size] for total, size in zip(units.totals, units.sizes, strict=True)]
 
 
-def bounded_mean_interval(units: Sequence[Cluster], lowest: float, highest: float) -> Interval:
+def _standard_error(units: Units) -> float:
+    return math.hypot(*_residuals(units)) / sum(units.sizes)
+
+
+def _bounded_mean_interval(units: Units, lowest: float, highest: float) -> Interval:
     """Each end allows for one more unit at that end of the range, since a few cases seldom show the rare ones."""
-    size = math.fsum(unit.size for unit in units) / len(units)
-    reach = t_quantile(_LEVEL, len(units))
-    centre, error = _mean_and_error([*units, Cluster(lowest * size, size)])
-    low = centre - reach * error
-    centre, error = _mean_and_error([*units, Cluster(highest * size, size)])
-    high = centre + reach * error
     if lowest == highest:
-        return max(lowest, low), min(highest, high)
+        return lowest, highest
+    span, effective = highest - lowest, units.effective
+    reach = t_quantile(_LEVEL, effective)
+    pulled_down, pulled_up = units.with_one_at(lowest), units.with_one_at(highest)
+    low = pulled_down.mean - reach * _standard_error(pulled_down)
+    high = pulled_up.mean + reach * _standard_error(pulled_up)
     # No values vary more than those of a coin with the same mean, so Wilson's interval is wide enough for any.
-    cases = math.fsum(unit.size for unit in units)
-    share = (math.fsum(unit.total for unit in units) / cases - lowest) / (highest - lowest)
-    like_units = round(cases**2 / math.fsum(unit.size**2 for unit in units))
-    coin_low, coin_high = (
-        lowest + end * (highest - lowest) for end in rate_interval(min(max(share, 0), 1), like_units)
-    )
-    return max(low, coin_low), min(high, coin_high)
+    share = min(max((units.mean - lowest) / span, 0), 1)
+    coin_low, coin_high = rate_interval(share, effective)
+    return max(low, lowest + coin_low * span), min(high, lowest + coin_high * span)
 
 
-def unbounded_mean_interval(units: Sequence[Cluster]) -> Interval | None:
+def _unbounded_mean_interval(units: Units) -> Interval | None:
     """Student's, stretched on the side of the longer tail, whose length a small sample understates."""
-    if len(units) < _FEWEST_UNBOUNDED:
+    if len(units.totals) < _FEWEST_UNBOUNDED or units.effective < _FEWEST_EFFECTIVE:
         return None
-    centre, error = _mean_and_error(units)
+    centre, residuals = units.mean, _residuals(units)
+    length = math.hypot(*residuals)
+    error = length / sum(units.sizes)
     if error <= abs(centre) * 1e-12:
         return None
-    residuals = [unit.total - centre * unit.size for unit in units]
-    spread = math.sqrt(math.fsum(residual * residual for residual in residuals) / len(units))
-    skew = math.fsum((residual / spread) ** 3 for residual in residuals) / len(units)
-    half, root = t_quantile(_LEVEL, len(units) - 1) * error, math.sqrt(len(units))
-    below, above = (half * (1 + (0.5 + 2 * max(0.0, side * skew)) / root) for side in (-1, 1))
+    spread = length / math.sqrt(len(residuals))
+    skew = math.fsum([(residual / spread) ** 3 for residual in residuals]) / len(residuals)
+    half, root = t_quantile(_LEVEL, units.effective - 1) * error, math.sqrt(units.effective)
+    below = half * (1 + (0.5 + 2 * max(0.0, -skew)) / root)
+    above = half * (1 + (0.5 + 2 * max(0.0, skew)) / root)
     return centre - below, centre + above
 
 
-def mean_interval(units: Sequence[Cluster], lowest: float, highest: float) -> Interval | None:
+def mean_interval(units: Units, lowest: float, highest: float) -> Interval | None:
     """For values known to lie from `lowest` to `highest`, either of which may be infinite."""
-    if len(units) < 2:
+    if len(units.totals) < 2:
         return None
     if math.isfinite(lowest) and math.isfinite(highest):
-        return bounded_mean_interval(units, lowest, highest)
-    found = unbounded_mean_interval(units)
+        return _bounded_mean_interval(units, lowest, highest)
+    found = _unbounded_mean_interval(units)
     return found and (max(lowest, found[0]), min(highest, found[1]))
 
 

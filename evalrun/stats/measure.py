@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 from evalrun.records.metrics import Metric
 from evalrun.records.suite import Case
@@ -35,16 +35,22 @@ def average(
     observations: Observations, *, bounds: tuple[float, float] = (0.0, 1.0), groups: Groups | None = None
 ) -> Metric:
     pairs = list(observations)
-    if not pairs:
+    return average_of(case_means(pairs), [value for _, value in pairs], bounds=bounds, groups=groups)
+
+
+def average_of(
+    means: Mapping[str, float], values: Sequence[float], *, bounds: tuple[float, float], groups: Groups | None
+) -> Metric:
+    """`means` are by case, and `values` are those of all the trials."""
+    if not means:
         return Metric()
-    if bounds == (-math.inf, math.inf) and _look_like_shares([value for _, value in pairs]):
+    if bounds == (-math.inf, math.inf) and _look_like_shares(values):
         bounds = (0.0, 1.0)
-    means = case_means(pairs)
-    low, high = intervals.mean_interval(intervals.clusters(means, groups), *bounds) or (None, None)
-    return Metric(value=math.fsum(means.values()) / len(means), n=len(pairs), cases=len(means), low=low, high=high)
+    low, high = intervals.mean_interval(intervals.units_of(means, groups), *bounds) or (None, None)
+    return Metric(value=intervals.mean(list(means.values())), n=len(values), cases=len(means), low=low, high=high)
 
 
-def _look_like_shares(values: list[float]) -> bool:
+def _look_like_shares(values: Sequence[float]) -> bool:
     """For a metric whose range was not declared. A count that has been 0 or 1 so far may yet be 5."""
     return min(values) >= 0 and 0 < max(values) <= 1 and any(isinstance(value, float) for value in values)
 
@@ -52,15 +58,19 @@ def _look_like_shares(values: list[float]) -> bool:
 def rate(observations: Observations, *, errors: int = 0, groups: Groups | None = None) -> Metric:
     """`errors` is given for a pass rate: the trials that would have counted had they been scored."""
     pairs = list(observations)
-    if not pairs:
+    return rate_of(case_means(pairs), [hit for _, hit in pairs], errors=errors, groups=groups)
+
+
+def rate_of(means: Mapping[str, float], hits: Sequence[float], *, errors: int, groups: Groups | None) -> Metric:
+    if not means:
         return Metric()
-    means = case_means(pairs)
     value = math.fsum(means.values()) / len(means)
-    low, high = intervals.rate_interval(value, len(means))
-    if groups and len(units := intervals.clusters(means, groups)) < len(means):
-        low, high = intervals.bounded_mean_interval(units, 0.0, 1.0)
-    with_errors = math.fsum(hit for _, hit in pairs) / (len(pairs) + errors) if errors else None
-    return Metric(value=value, n=len(pairs), cases=len(means), low=low, high=high, with_errors=with_errors)
+    interval = None
+    if groups and len((units := intervals.units_of(means, groups)).totals) < len(means):
+        interval = intervals.mean_interval(units, 0.0, 1.0)
+    low, high = interval or intervals.rate_interval(value, len(means))
+    with_errors = math.fsum(hits) / (len(hits) + errors) if errors else None
+    return Metric(value=value, n=len(hits), cases=len(means), low=low, high=high, with_errors=with_errors)
 
 
 def total(observations: Observations, *, groups: Groups | None = None) -> Metric:
@@ -79,6 +89,6 @@ def percentile(observations: Observations, share: float, *, groups: Groups | Non
     if not pairs:
         return Metric()
     ordered, cases = sorted(value for _, value in pairs), dict(pairs)
-    units = len(intervals.clusters(cases, groups)) if groups else len(cases)
+    units = intervals.units_of(cases, groups).effective if groups else len(cases)
     low, high = intervals.percentile_interval(ordered, share, units) or (None, None)
     return Metric(value=intervals.percentile(ordered, share), n=len(pairs), cases=len(cases), low=low, high=high)

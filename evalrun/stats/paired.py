@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
 from evalrun.stats.distributions import normal_tail, z_quantile
-from evalrun.stats.intervals import Cluster, Groups, clusters, mean_interval
+from evalrun.stats.intervals import Groups, Units, mean_interval, units_of
 
 ALPHA = 0.05
+POWER = 0.8
 _MOST_COUNTED = 400
 _STEPS = 120
 """Differences are counted in this many steps of the largest, which is exact for halves to sixths."""
@@ -76,9 +77,7 @@ def _counted_tail(sizes: Sequence[int], observed: int) -> float:
 
 def paired_test(changes: Mapping[str, float], groups: Groups | None) -> float:
     """Related cases change sign together."""
-    if not groups:
-        return sign_flip([change for change in changes.values() if change])
-    return sign_flip([unit.total for unit in clusters(changes, groups)])
+    return sign_flip([total for total in units_of(changes, groups).totals if total])
 
 
 def across_runs(changes: Sequence[float], span: float, repeats: tuple[int, int]) -> float:
@@ -98,7 +97,7 @@ def across_runs(changes: Sequence[float], span: float, repeats: tuple[int, int])
     return max(p_value, sign_flip([*changes, -math.copysign(unseen, total)]))
 
 
-def loss_bound(losses: Sequence[Cluster], widest: float) -> float:
+def loss_bound(losses: Units, widest: float) -> float:
     """A one-sided 95% upper bound on the mean loss, where no case can lose more than `widest`."""
     # Rare losses skew the mean, so it takes the end of a two-sided interval to hold 95% of the time on this side.
     found = mean_interval(losses, -widest, widest)
@@ -106,19 +105,20 @@ def loss_bound(losses: Sequence[Cluster], widest: float) -> float:
         return math.inf
     if math.isinf(widest):
         return found[1]
-    mean = math.fsum(unit.total for unit in losses) / math.fsum(unit.size for unit in losses)
     # Even where no case differs, a share this large of total losses could have gone unseen.
-    return max(found[1], mean + widest * (1 - ALPHA ** (1 / len(losses))))
+    return max(found[1], losses.mean + widest * (1 - ALPHA ** (1 / losses.effective)))
 
 
-def cases_to_tell(changes: Sequence[Cluster]) -> int | None:
-    """About how many cases would show a gap of this size, four times in five."""
-    cases = math.fsum(unit.size for unit in changes)
-    gap = math.fsum(unit.total for unit in changes) / cases
-    if abs(gap) < _NEGLIGIBLE:
+def cases_to_tell(changes: Units, tests: int = 1) -> int | None:
+    """About how many cases would show a gap of this size four times in five, as one of so many `tests`."""
+    gap, cases = abs(changes.mean), sum(changes.sizes)
+    if gap < _NEGLIGIBLE:
         return None
-    variance = math.fsum(unit.total**2 for unit in changes) / cases
-    return math.ceil((z_quantile(1 - ALPHA / 2) + z_quantile(0.8)) ** 2 * variance / gap**2)
+    squares = math.fsum(total**2 for total in changes.totals)
+    reach = z_quantile(1 - ALPHA / tests / 2) + z_quantile(POWER)
+    # The exact test moves in whole changes, which costs it about one of them.
+    typical_change = squares / math.fsum(map(abs, changes.totals))
+    return math.ceil(reach**2 * squares / cases / gap**2 + typical_change / gap)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

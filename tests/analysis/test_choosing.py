@@ -39,7 +39,7 @@ def advice(outcome):
 def test_quality_is_not_given_up_for_speed_on_a_few_cases(project):
     outcome = sweep(project, size=8, fast=(4, "cheap", 1), good=(8, "dear", 900))
     assert (advice(outcome)["cell"], advice(outcome)["indistinguishable"]) == ("good", ["fast"])
-    assert "cannot tell it from fast; about 16 cases would" in outcome.text
+    assert "cannot tell it from fast; about 18 cases would" in outcome.text
     assert "No gate is set. To set one, pass --min passRate=0.67" in outcome.text
 
 

@@ -210,12 +210,6 @@ def test_a_cell_that_fails_its_own_gate_on_the_objective_stops_no_other(project)
     assert (result.exit_code, result.suites[0].recommendation.cell) == (0, "lax")
 
 
-def test_a_gate_that_stands_on_few_cases_says_so(project):
-    seldom = evalrun.metric(name="m")(lambda case, output: 1 if case.id == "q0" else None)
-    result = evalrun.run(SWEEP, target=right, min={seldom: 1})
-    assert result.cells[0].warnings == ("m is gated, but has a value for only 1 of 40 cases",)
-
-
 @pytest.mark.parametrize("documents", ["docs", "./docs/", '"docs/**/*.md"'])
 def test_a_command_that_reads_no_suite_replaces_none_of_its_files(project, documents):
     project.write("suites/s/eval.yaml", f"documents: {documents}  # not notes.md\nquestionsFile: my tests.jsonl\n")

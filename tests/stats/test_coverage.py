@@ -12,9 +12,9 @@ RUNS = 400
 UNBOUNDED = (-math.inf, math.inf)
 
 
-def coverage(truth, estimate):
+def coverage(truth, estimate, runs=RUNS):
     draw = random.Random(5)
-    metrics = [metric for metric in (estimate(draw) for _ in range(RUNS)) if metric.low is not None]
+    metrics = [metric for metric in (estimate(draw) for _ in range(runs)) if metric.low is not None]
     return sum(metric.low <= truth <= metric.high for metric in metrics) / len(metrics) if metrics else None
 
 
@@ -89,12 +89,27 @@ def test_related_cases(sizes, summarise):
     assert coverage(0.8, lambda draw: estimate(draw, None)) < 0.8
 
 
+@pytest.mark.parametrize("sizes", [[100] + [3] * 11, [40, 40] + [2] * 10, [30] + [5] * 20])
+@pytest.mark.parametrize(("good", "bad"), [(0.8, 0.2), (4, 4), (6, 2)])
+def test_one_large_group_among_small_ones(sizes, good, bad):
+    groups = {f"{group}-{case}": str(group) for group, size in enumerate(sizes) for case in range(size)}
+
+    def passes(draw):
+        chances = [draw.betavariate(good, bad) for _ in sizes]
+        return [(case, int(draw.random() < chances[int(group)])) for case, group in groups.items()]
+
+    truth = good / (good + bad)
+    assert coverage(truth, lambda draw: measure.rate(passes(draw), groups=groups), runs=150) >= 0.9
+    unbounded = coverage(truth, lambda draw: measure.average(passes(draw), bounds=UNBOUNDED, groups=groups), runs=150)
+    assert unbounded is None or unbounded >= 0.9
+
+
 @pytest.mark.parametrize("size", [8, 50, 150, 400])
 def test_the_bound_on_a_loss_holds(size):
     draw = random.Random(3)
     for loss in (0.02, 0.1):
         samples = ({str(case): float(draw.random() < loss) for case in range(size)} for _ in range(RUNS))
-        assert sum(paired.loss_bound(intervals.clusters(one), 1.0) < loss for one in samples) / RUNS <= 0.05
+        assert sum(paired.loss_bound(intervals.units_of(one), 1.0) < loss for one in samples) / RUNS <= 0.05
 
 
 @pytest.mark.parametrize("freedom", [1, 2, 3, 7, 30, 1000])
