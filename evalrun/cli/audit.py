@@ -32,8 +32,7 @@ def audit(
     from evalrun.base.jsonio import plain
     from evalrun.cli.workspace import open_workspace
     from evalrun.report.destinations import check_writable
-    from evalrun.report.terminal.audit import print_audit
-    from evalrun.report.terminal.run import print_verdict
+    from evalrun.report.terminal.run import print_audit, print_verdict
 
     limits = read_limits(limits_in(minimums, maximums))
     with open_workspace(config, store) as workspace:

@@ -31,7 +31,7 @@ def report(
     from evalrun.api.flags import ReportFlags
     from evalrun.api.reports import Reports
     from evalrun.cli.workspace import open_workspace
-    from evalrun.report.terminal.tables import print_slices
+    from evalrun.report.terminal.run import print_slices
 
     given = flags.gathered(ReportFlags, parameters)
     if not given.reports():

@@ -24,8 +24,7 @@ def show(
     with open_workspace(config, store) as workspace:
         stored = workspace.analysed_run(run)
         if case is None:
-            has_tables = any(cell.tables for cell in stored.run.cells)
-            print_run(stored, workspace.out, verbose=verbose, scorecards=verbose or has_tables, by_tag=bool(by))
+            print_run(stored, workspace.out, verbose=verbose, scorecards=True, by_tag=bool(by))
             return
         known = [(suite, one) for suite in stored.run.suites for one in stored.layout.cases[suite.id]]
         found = [(suite, one) for suite, one in known if one.id.casefold() == case.casefold()]

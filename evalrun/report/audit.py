@@ -1,4 +1,4 @@
-"""An audit in words and rows, which the terminal and Markdown share."""
+"""An audit in words and tables, which the terminal, Markdown and a notebook share."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,8 +7,9 @@ from evalrun.base.errors import listing
 from evalrun.base.text import plural
 from evalrun.records.audit import Audit, CellAudit, Disagreement
 from evalrun.records.metrics import show_value
+from evalrun.report.tables import Entry, Row, TextTable
 
-COLUMNS = ("Cell", "Labels", "Agree", "Kappa", "False passes", "False fails", "Pass rate", "Corrected")
+_COLUMNS = ("Cell", "Labels", "Agree", "Kappa", "False passes", "False fails", "Pass rate", "Corrected")
 _CASES_A_LINE = 8
 
 
@@ -16,22 +17,22 @@ def title(audit: Audit) -> str:
     return f"Audit against {audit.labels}"
 
 
-def rows(audit: Audit) -> Iterator[list[str]]:
-    for cell in audit.cells:
-        if cell.labelled:
-            kappa = "–" if cell.kappa is None else f"{cell.kappa:.2f}"
-            yield [
-                *(audit.name_of(cell), f"{cell.labelled:,}", show_value(cell.agreement, "rate"), kappa),
-                *(f"{cell.false_passes:,}", f"{cell.false_fails:,}", show_value(cell.pass_rate, "rate")),
-                _corrected(cell),
-            ]
+def tables(audit: Audit) -> Iterator[TextTable]:
+    if rows := [_row(audit, cell) for cell in audit.cells if cell.labelled]:
+        yield TextTable(_COLUMNS, rows)
 
 
-def _corrected(cell: CellAudit) -> str:
+def _row(audit: Audit, cell: CellAudit) -> Row:
+    kappa = "–" if cell.kappa is None else f"{cell.kappa:.2f}"
+    agreement = [f"{cell.labelled:,}", show_value(cell.agreement, "rate"), kappa]
+    mistakes = [f"{cell.false_passes:,}", f"{cell.false_fails:,}"]
+    return [audit.name_of(cell), *agreement, *mistakes, show_value(cell.pass_rate, "rate"), _corrected(cell)]
+
+
+def _corrected(cell: CellAudit) -> Entry:
     rate = cell.corrected_pass_rate
-    if rate.low == rate.high:
-        return show_value(rate.value, "rate")
-    return f"{show_value(rate.value, 'rate')} ({(rate.low or 0) * 100:.0f}–{(rate.high or 0) * 100:.0f}%)"
+    interval = () if rate.low == rate.high else (f"{(rate.low or 0) * 100:.0f}–{(rate.high or 0) * 100:.0f}%",)
+    return Entry(show_value(rate.value, "rate"), asides=interval)
 
 
 def disagreements(audit: Audit, *, verbose: bool = False) -> Iterator[str]:

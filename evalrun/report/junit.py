@@ -8,8 +8,9 @@ from xml.sax.saxutils import escape, quoteattr
 from evalrun.records.run import CellSummary, GateResult, Results
 from evalrun.records.suite import Case
 from evalrun.records.trial import Trial
+from evalrun.report.failures import failed_checks, obtained
 from evalrun.report.format import ReportFormat
-from evalrun.report.wording import case_text, failed_checks, obtained, visible
+from evalrun.report.wording import case_text, visible
 
 _ELEMENTS = {"failed": "failure", "error": "error", "timeout": "error", "unmeasured": "error", "skipped": "skipped"}
 
@@ -22,12 +23,7 @@ class JUnitReport(ReportFormat):
     def write(self, results: Results, stream: TextIO) -> None:
         run = results.run
         own_gates = run.verdict.gates if run.verdict else ()
-        tallies = [
-            Counter(
-                [*(trial.status for trial in results.summaries(cell)), *(_outcome(g, run.no_gate) for g in cell.gates)]
-            )
-            for cell in run.cells
-        ]
+        tallies = [_tally(results, cell) for cell in run.cells]
         own_tally = Counter(_outcome(gate, run.no_gate) for gate in own_gates)
         stream.write('<?xml version="1.0" encoding="UTF-8"?>\n')
         stream.write(f"<testsuites{_attributes(name='evalrun', **_counts(sum(tallies, own_tally)))}>\n")
@@ -55,6 +51,12 @@ class JUnitReport(ReportFormat):
             stream.write(_test_case(opening, trial.status, f"{trial.case}: {trial.reason}", details))
 
 
+def _tally(results: Results, cell: CellSummary) -> Counter[str]:
+    tally: Counter[str] = Counter(trial.status for trial in results.summaries(cell))
+    tally.update(_outcome(gate, results.run.no_gate) for gate in cell.gates)
+    return tally
+
+
 def _outcome(gate: GateResult, no_gate: bool) -> str:
     return "skipped" if no_gate and gate.outcome == "failed" else gate.outcome
 
@@ -66,11 +68,15 @@ def _write_gates(classname: str, gates: Sequence[GateResult], no_gate: bool, str
 
 
 def _details(trial: Trial, case: Case) -> str:
-    lines = [f"{trial.case}: {case_text(case, 500)}"]
+    lines = []
     for check in failed_checks(trial):
-        lines.append(f"{check.category} {check.oracle}: {check.message}")
-        lines += [f"  got: {got}"] if (got := obtained(trial, check, 1000)) else []
-    return "\n".join(lines if len(lines) > 1 else [*lines, trial.reason or ""])
+        turn = f"turn {check.turn}: " if check.turn else ""
+        lines.append(f"{turn}{check.category} {check.oracle}: {check.message}")
+        if got := obtained(trial, check, 1000):
+            lines.append(f"  got: {got}")
+    if trial.errored or not lines:
+        lines.insert(0, trial.reason or "")
+    return "\n".join([f"{trial.case}: {case_text(case, 500)}", *lines])
 
 
 def _test_case(attributes: str, outcome: str, message: str, details: str) -> str:

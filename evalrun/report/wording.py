@@ -2,18 +2,23 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from itertools import islice
 
 from evalrun.base.errors import listing
 from evalrun.base.jsonio import to_text
 from evalrun.base.text import excerpt, plural
-from evalrun.records.comparison import CellComparison, Comparison, MetricComparison
-from evalrun.records.metrics import Metric, MetricSpec, show_value
+from evalrun.records.comparison import CaseChange, CellComparison, Comparison, MetricComparison
+from evalrun.records.metrics import Metric, MetricSpec, Unit, show_value
 from evalrun.records.run import CellSummary, Results, SuiteSummary
 from evalrun.records.suite import Case, Cell
-from evalrun.records.trial import Check, Trial
 
+CONTEXT_WORDS = "contextWords"
+# Cells differ much in their contexts when one is this many times another, and longer by this many words.
+_CONTEXT_RATIO, _CONTEXT_GAP = 2, 100
+_RANKING_METRIC = re.compile(r"mrr|map|ndcg|(?!pass@)\w+@\d+")
+_MOST_WARNINGS = 24
 # Control characters, marks that reorder text, and what XML cannot hold.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _BLAME_MEANINGS = {
@@ -65,6 +70,12 @@ def majority(metric: Metric, spec: MetricSpec) -> str:
     return "" if metric.chance is None else f"majority {show_value(metric.chance, spec.unit)}"
 
 
+def coverage(metric: Metric) -> str:
+    """Says when a figure rests on fewer cases than its row has."""
+    out_of = getattr(metric, "out_of", None)
+    return f"{metric.cases:,} of {out_of:,} cases" if out_of and metric.value is not None else ""
+
+
 def table_value(value: str | int | float | None) -> str:
     return show_value(value, "number") if value is None or isinstance(value, float) else str(value)
 
@@ -77,39 +88,31 @@ def table_row(row: Sequence[str | int | float | None]) -> list[str]:
     return shown
 
 
-def direction(spec: MetricSpec) -> str:
-    """Marks a column in which less is better, where its name may not say so."""
-    return " ↓" if spec.oracle and not spec.higher_is_better else ""
+def objective_of(suite: SuiteSummary) -> MetricSpec:
+    return suite.metric(suite.recommendation.objective if suite.recommendation else suite.objective)
 
 
-def column_labels(suite: SuiteSummary) -> list[str]:
-    return [spec.label + direction(spec) for spec in suite.headline_metrics]
+def column_metrics(suite: SuiteSummary, cells: Sequence[CellSummary]) -> list[MetricSpec]:
+    """The suite's own columns, and the size of the context where that may explain the rest."""
+    specs = suite.headline_metrics
+    if _contexts_differ(cells) and suite.metric(CONTEXT_WORDS) not in specs:
+        return [*specs, suite.metric(CONTEXT_WORDS)]
+    return specs
 
 
-def figures(suite: SuiteSummary, metrics: Mapping[str, Metric]) -> list[str]:
-    """A value for each column, with its interval."""
-    shown = []
-    for spec in suite.headline_metrics:
-        metric = metrics[spec.name]
-        aside = ", ".join(filter(None, (interval(metric, spec), majority(metric, spec))))
-        shown.append(with_denominator(metric, spec) + (f" ({aside})" if aside else ""))
-    return shown
+def _contexts_differ(cells: Sequence[CellSummary]) -> bool:
+    sizes = [cell.metrics.get(CONTEXT_WORDS, Metric()).value for cell in cells]
+    known = [size for size in sizes if size is not None]
+    return bool(known) and max(known) >= max(min(known) * _CONTEXT_RATIO, min(known) + _CONTEXT_GAP)
 
 
-def cells_table(suite: SuiteSummary, cells: Sequence[CellSummary]) -> tuple[list[str], list[list[str]]]:
-    """Its columns and rows, for a page."""
-    rows = [
-        [
-            cell.label,
-            *figures(suite, cell.metrics),
-            "–" if cell.unavailable else str(cell.errored),
-            show_value(cell.metrics["latencyP50Ms"].value, "ms"),
-            show_value(cell.metrics["costUsd"].value, "usd"),
-            f"partial: outraced after {cell.outraced.after_cases} cases" if cell.outraced else cell.status,
-        ]
-        for cell in cells
-    ]
-    return ["Cell", *column_labels(suite), "Errors", "Latency p50", "Cost", "Gate"], rows
+def column_label(spec: MetricSpec) -> str:
+    """An arrow marks a column in which less is better, where its name may not say so."""
+    return f"{spec.label} ↓" if spec.oracle and not spec.higher_is_better else spec.label
+
+
+def marked_label(cell: CellSummary) -> str:
+    return f"{cell.label} (partial)" if cell.partial else cell.label
 
 
 def weakest_first(suite: SuiteSummary, cells: Sequence[CellSummary]) -> list[str]:
@@ -121,11 +124,6 @@ def weakest_first(suite: SuiteSummary, cells: Sequence[CellSummary]) -> list[str
     return sorted(strengths, key=lambda tag: sum(strengths[tag]) / len(strengths[tag]))
 
 
-def marked_label(cell: CellSummary) -> str:
-    """For a table with no other place to say that a race cut its figures short."""
-    return f"{cell.label} (partial)" if cell.outraced else cell.label
-
-
 def describe_suite(results: Results, suite: SuiteSummary) -> str:
     targets = listing(cell.target for cell in results.run.cells_of(suite))
     repeats = f" × {suite.repeats} repeats" if suite.repeats > 1 else ""
@@ -133,40 +131,92 @@ def describe_suite(results: Results, suite: SuiteSummary) -> str:
     return f"{plural(len(results.layout.cases[suite.id]), 'case')}{repeats} · target {targets}{shard}"
 
 
-def cell_notes(cell: CellSummary) -> Iterator[str]:
-    """What a row of numbers does not say."""
+def table_remarks(suite: SuiteSummary, cells: Sequence[CellSummary]) -> Iterator[str]:
+    """What a reader must know to trust the table as a whole."""
+    if _contexts_differ(cells):
+        remark = "The cells retrieve very different amounts of text."
+        if any(_RANKING_METRIC.fullmatch(spec.name) for spec in (*suite.headline_metrics, objective_of(suite))):
+            remark += " Ranks are by document, so more passages can raise them though the first ones are the same."
+        yield remark
+    if retried := sum(cell.retried for cell in cells):
+        labels = listing((cell.label for cell in cells if cell.retried), 3)
+        yield f"Retried: {plural(retried, 'trial')} in {labels}. A request that is sent again may act twice."
+    if suite.setup_cost_usd:
+        yield f"Set-up cost {show_value(suite.setup_cost_usd, 'usd')}, apart from the cells"
+
+
+def cell_notes(cell: CellSummary, *, in_full: bool = True) -> Iterator[str]:
+    """What a row of numbers does not say. Only `in_full` has what bears neither on its figures nor on the bill."""
     if cell.unavailable:
         return
-    if cell.outraced:
-        yield f"partial: outraced by {cell.outraced.by} after {plural(cell.outraced.after_cases, 'case')}"
-    used = [
-        f"{value} ({count})" if len(seen) > 1 else value
-        for key, seen in cell.routes.items()
-        if key not in cell.config and (cell.auto or key == "model") and key != "vendor"
-        for value, count in seen.items()
-        if value != cell.label
-    ]
-    if used:
+    if cell.partial:
+        yield f"partial: {cell.partial}"
+    if used := _used(cell, in_full=in_full):
         yield f"used {listing(used, 12)}"
-    if cell.unavailable_plugins and cell.auto:
+    if in_full and cell.unavailable_plugins and cell.auto:
         yield f"unavailable: {listing(cell.unavailable_plugins)}"
     if spent := _spending(cell):
         yield spent
     for count, what in ((cell.cached, "from the cache"), (cell.reused, "reused"), (cell.not_run, "not run")):
         if count:
             yield f"{plural(count, 'trial')} {what}"
-    if not cell.outraced and (undecided := cell.counts.get("skipped", 0) - cell.not_run):
+    undecided = cell.counts.get("skipped", 0) - cell.not_run
+    if in_full and undecided and not cell.partial:
         yield f"{undecided} skipped (nothing to decide, or only advisory checks)"
 
 
+def _used(cell: CellSummary, *, in_full: bool) -> list[str]:
+    """The model that answered, and `in_full` the plugins that a planner chose, unless the cell names them."""
+    used = []
+    for key, seen in cell.routes.items():
+        is_telling = key == "model" or (in_full and cell.auto and key != "vendor")
+        if key in cell.config or not is_telling:
+            continue
+        for value, count in seen.items():
+            if value != cell.label:
+                used.append(f"{value} ({count})" if len(seen) > 1 else value)
+    return used
+
+
 def _spending(cell: CellSummary) -> str:
-    read, written, cost, judge = (
-        cell.metrics[name].value for name in ("inputTokens", "outputTokens", "costUsd", "judgeCostUsd")
-    )
-    parts = [] if read is None else [f"{read:,.0f} tokens in, {show_value(written, 'count')} out"]
-    parts += [f"cost {'unknown' if cost is None else show_value(cost, 'usd')}"] if parts or cost is not None else []
-    parts += [] if judge is None else [f"judge {show_value(judge, 'usd')} apart"]
+    read, written = cell.metrics["inputTokens"].value, cell.metrics["outputTokens"].value
+    cost, judge = cell.metrics["costUsd"].value, cell.metrics["judgeCostUsd"].value
+    parts = []
+    if read is not None:
+        parts.append(f"{read:,.0f} tokens in, {show_value(written, 'count')} out")
+    if cost is not None:
+        parts.append(f"cost {show_value(cost, 'usd')}")
+    elif read is not None:
+        parts.append("cost unknown")
+    if judge is not None:
+        parts.append(f"judge {show_value(judge, 'usd')} apart")
     return ", ".join(parts)
+
+
+def warnings(cells: Sequence[CellSummary], *, with_notes: bool) -> Iterator[str]:
+    """Each once, with the cells that it concerns."""
+    warned: dict[str, list[str]] = {}
+    for cell in cells:
+        for warning in cell.warnings:
+            if with_notes or warning not in cell.notes:
+                warned.setdefault(warning, []).append(cell.label)
+    measured = sum(not cell.unavailable for cell in cells)
+    for warning, labels in islice(warned.items(), None if with_notes else _MOST_WARNINGS):
+        yield f"{'All cells' if len(labels) == measured > 2 else listing(labels, 3)}: {warning}"
+    if len(warned) > _MOST_WARNINGS and not with_notes:
+        yield f"… and {plural(len(warned) - _MOST_WARNINGS, 'more warning')}; --verbose lists all"
+
+
+def unmet_gates(cells: Sequence[CellSummary], outcomes: Collection[str], *, grouped: bool) -> Iterator[str]:
+    """A line for each gate of each cell or, `grouped`, for each gate."""
+    for outcome in outcomes:
+        unmet = [(cell, gate) for cell in cells for gate in cell.gates if gate.outcome == outcome]
+        if not grouped:
+            yield from (f"Gate {outcome}: {cell.label}: {gate.message}" for cell, gate in unmet)
+            continue
+        for name in dict.fromkeys(gate.name for _, gate in unmet):
+            labels = [cell.label for cell, gate in unmet if gate.name == name]
+            yield f"Gate {outcome} in {len(labels)} of {len(cells)} cells: {name} ({listing(labels, 3)})"
 
 
 def advice(suite: SuiteSummary, cells: Sequence[CellSummary]) -> tuple[str, str] | None:
@@ -177,11 +227,12 @@ def advice(suite: SuiteSummary, cells: Sequence[CellSummary]) -> tuple[str, str]
     return f"Recommended: {cell}" if cell else "No recommendation", f"{reason[:1].upper()}{reason[1:]}."
 
 
-def findings(suite: SuiteSummary, cells: Sequence[CellSummary]) -> list[str]:
-    found = advice(suite, cells)
-    if found is None:
-        return list(suite.findings)
-    return [*suite.findings, ". ".join(found), *gate_hint(suite, cells)]
+def findings(suite: SuiteSummary, cells: Sequence[CellSummary], *, in_full: bool = True) -> list[str]:
+    """The findings, or only the one to act on; then the recommendation."""
+    lines = list(suite.findings if in_full else suite.findings[:1])
+    if found := advice(suite, cells):
+        lines += [". ".join(found), *gate_hint(suite, cells)]
+    return lines
 
 
 def gate_hint(suite: SuiteSummary, cells: Sequence[CellSummary]) -> Iterator[str]:
@@ -212,45 +263,32 @@ def blame_meaning(stage: str) -> str:
     return _BLAME_MEANINGS.get(stage) or f"The fault is in the {stage} stage."
 
 
-def failed_checks(trial: Trial) -> list[Check]:
-    return [check for check in trial.checks if not check.passed and not check.advisory]
-
-
-def failure(check: Check, suite: SuiteSummary) -> str:
-    """A built-in check's message speaks for itself; that of an oracle which the suite added needs its name."""
-    is_added = any(spec.oracle == check.oracle and not spec.on_demand for spec in suite.metrics)
-    if is_added and check.message:
-        return f"{check.oracle}: {check.message}"
-    return check.message or check.oracle
-
-
-def obtained(trial: Trial, check: Check, length: int) -> str | None:
-    """What stood in the field that the check judged, starting near an unwanted term if there is one."""
-    value = (trial.output or {}).get(check.field or "")
-    if value is None:
-        return None
-    text = " | ".join(map(to_text, value)) if isinstance(value, list) else to_text(value)
-    at = text.lower().find(check.found[0].lower()) if check.found and check.unwanted else 0
-    start = at - length // 3 if at > length // 2 else 0
-    return excerpt(f"…{text[start:]}" if start else text, length) or "(nothing)"
-
-
 def case_text(case: Case, length: int) -> str:
     return excerpt(case.headline or to_text(case.input), length)
 
 
-CHANGE_COLUMNS = ("Metric", "Before", "After", "Change", "95% interval", "p")
+def signed(change: float, unit: Unit) -> str:
+    """A difference. That of two rates is in points."""
+    size = f"{abs(change) * 100:.1f}" if unit == "rate" else show_value(abs(change), unit)
+    return ("−" if change < 0 else "+") + size
 
 
-def metric_change(name: str, change: MetricComparison) -> list[str]:
-    """A row under `CHANGE_COLUMNS`."""
-    before, after = (show_value(value, "number") for value in (change.before, change.after))
-    bounds = ""
-    if change.low is not None and change.high is not None:
-        style = _digits(max(abs(change.low), abs(change.high)), ".2f")
-        bounds = f"{change.low:+{style}} to {change.high:+{style}}"
-    delta = f"{change.delta:+{_digits(change.delta, '.3f')}}"
-    return [name, before, after, delta, bounds, f"{change.adjusted_p_value:.2g}"]
+def signed_interval(low: float | None, high: float | None, unit: Unit) -> str:
+    return "" if low is None or high is None else f"{signed(low, unit)} to {signed(high, unit)}"
+
+
+def deciding_p_value(change: MetricComparison) -> str:
+    return f"{change.adjusted_p_value:.2g}"
+
+
+def why_broken(cell: CellComparison, change: CaseChange) -> str:
+    if change.before == change.after:
+        return f"the output is the same; {change.reason}".removesuffix("; ")
+    return change.reason
+
+
+def comparison_notes(comparison: Comparison) -> list[str]:
+    return list(comparison.notes)
 
 
 def worst_first(comparison: Comparison) -> list[CellComparison]:

@@ -42,10 +42,10 @@ def _when(started_at: str) -> str:
 def _headline_figure(run: Run) -> str:
     """The first suite's objective, in its best cell."""
     suite = run.suites[0]
-    cells = [cell for cell in run.cells_of(suite) if cell.scored and not cell.outraced]
+    cells = [cell for cell in run.cells_of(suite) if cell.scored and not cell.partial]
     if run.exit_code is None or not cells:
         return ""
-    spec = suite.metric(suite.recommendation.objective if suite.recommendation else suite.objective)
+    spec = wording.objective_of(suite)
     best = max(cells, key=lambda cell: suite.strength(cell.metrics))
     return f"{spec.name} {show_value(best.metrics[spec.name].value, spec.unit)}"
 

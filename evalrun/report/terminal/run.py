@@ -1,104 +1,134 @@
-"""A run's tables, failures, findings and verdict."""
+"""A run in the terminal: its tables, failures, findings, comparison, audit and verdict.
 
-import math
-from collections.abc import Iterator
+By default it holds only what a reader can act on. `verbose` adds the rest.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from typing import TypeVar
 
 from evalrun.base.errors import Exit, listing
 from evalrun.base.text import excerpt, plural
-from evalrun.records.comparison import CellComparison, Comparison
-from evalrun.records.metrics import show_value
-from evalrun.records.run import CellSummary, Results, SuiteSummary, Verdict
+from evalrun.records.audit import Audit
+from evalrun.records.comparison import CaseChange, CellComparison, Comparison
+from evalrun.records.run import CellSummary, Results, Run, SuiteSummary, Verdict
 from evalrun.records.suite import Case
 from evalrun.records.trial import Trial
-from evalrun.report import wording
-from evalrun.report.terminal.audit import print_audit
-from evalrun.report.terminal.screen import Row, Screen, styled
-from evalrun.report.terminal.tables import MOST_CELLS_IN_FULL, print_cells, print_scorecard, print_slices
+from evalrun.report import audit as audit_wording
+from evalrun.report import failures, tables, wording
+from evalrun.report.steps import steps_table
+from evalrun.report.terminal.screen import TONES, Screen
 
+Item = TypeVar("Item")
 _FAILURES_A_SUITE = 3
 _CAUSES_A_CELL = 3
-_MOST_WARNINGS = 24
-_VERDICT_STYLES = {"worse": "red", "better": "green", "inconclusive": "yellow", "same": "dim"}
-_OUTPUTS_A_CELL = 3
+_CHANGES_A_CELL = 3
+_CHANGED_CELLS = 8
+_VERBOSE_LENGTH = 400
 
 
 def print_run(results: Results, screen: Screen, *, verbose: bool, scorecards: bool, by_tag: bool = False) -> None:
-    for suite in results.run.suites:
-        cells = results.run.cells_of(suite)
+    run = results.run
+    skips_told: set[str | None] = set()
+    for suite in run.suites:
+        cells = run.cells_of(suite)
         screen.paragraph((suite.id, "bold cyan"), (f"  {suite.title}" if suite.title else "", "bold"))
         screen.paragraph((f"{wording.describe_suite(results, suite)} · ranges are 95% intervals", "dim"))
-        print_cells(suite, cells, screen)
-        screen.line()
+        _print_cells(suite, cells, screen, verbose=verbose)
         if by_tag:
-            print_slices(results.run, suite, screen)
-        _print_notes(suite, cells, screen, no_gate=results.run.no_gate)
-        for cell in cells if scorecards else ():
-            print_scorecard(suite, cell, screen)
+            print_slices(run, suite, screen)
+        # Many suites lack the same thing, such as a model, which needs saying only once.
+        skipped = [cell for cell in cells if verbose or cell.unavailable not in skips_told]
+        skips_told.update(cell.unavailable for cell in cells)
+        for note in _set_apart(_notes(run, suite, skipped, verbose=verbose), screen):
+            screen.paragraph(note)
+        if scorecards:
+            _print_scorecards(results, suite, screen, verbose=verbose)
         _print_failures(results, suite, screen, verbose=verbose)
-        for finding in wording.findings(suite, cells):
+        for finding in _set_apart(wording.findings(suite, cells, in_full=verbose), screen):
             screen.paragraph(("» ", "cyan"), finding)
-        if not scorecards and any(cell.tables for cell in cells):
-            screen.paragraph((f"» Confusion matrices and thresholds: evalrun show {results.run.run_id}", "dim"))
         screen.line()
-    if results.run.comparison:
-        print_comparison(results.run.comparison, screen, verbose=verbose)
-    if results.run.audit:
-        print_audit(results.run.audit, screen, verbose=verbose)
-    print_verdict(results.run.verdict, results.run.exit_code, screen)
+    if run.comparison:
+        print_comparison(run.comparison, screen, verbose=verbose)
+    if run.audit:
+        print_audit(run.audit, screen, verbose=verbose)
+    if not verbose and (more := _what_is_left_out(run)):
+        screen.paragraph((f"For {more}: evalrun show {run.run_id} --verbose", "dim"))
+    print_verdict(run.verdict, run.exit_code, screen)
 
 
 def print_verdict(verdict: Verdict | None, exit_code: int | None, screen: Screen) -> None:
     if verdict:
-        colour = "green" if exit_code == Exit.GOOD else "red" if exit_code == Exit.NOT_GOOD_ENOUGH else "yellow"
-        screen.line((verdict.headline, f"bold {colour}"), f": {verdict.reason}")
+        colours: dict[int | None, str] = {Exit.GOOD: "green", Exit.NOT_GOOD_ENOUGH: "red"}
+        screen.line((verdict.headline, f"bold {colours.get(exit_code, 'yellow')}"), f": {verdict.reason}")
 
 
-def _print_notes(suite: SuiteSummary, cells: list[CellSummary], screen: Screen, *, no_gate: bool) -> None:
-    is_crowded = len(cells) > MOST_CELLS_IN_FULL
-    notes = [] if is_crowded else [(note, "dim") for note in _own_notes(cells)]
-    notes += [(warning, "dim") for warning in _warnings(cells)]
-    notes += [(line, "dim") for line in wording.skipped_cells(cells)]
-    if suite.setup_cost_usd:
-        notes.append((f"Set-up cost {show_value(suite.setup_cost_usd, 'usd')}, apart from the cells", "dim"))
-    if not no_gate:
-        notes += [(line, "red") for line in _failed_gates(cells, grouped=is_crowded)]
-    notes += [(line, "yellow") for line in _errors(cells, grouped=is_crowded)]
-    for note in notes:
-        screen.paragraph(note)
-    if notes:
-        screen.line()
+def _set_apart(items: Iterable[Item], screen: Screen) -> Iterator[Item]:
+    """Prints a blank line before the first of them, if there is one."""
+    for number, item in enumerate(items):
+        if not number:
+            screen.line()
+        yield item
 
 
-def _own_notes(cells: list[CellSummary]) -> Iterator[str]:
-    for cell in cells:
-        if found := list(wording.cell_notes(cell)):
-            yield f"{cell.label}: {'; '.join(found)}"
+def _what_is_left_out(run: Run) -> str:
+    parts = []
+    if failed := sum(cell.counts["failed"] for cell in run.cells):
+        parts.append(f"the {plural(failed, 'failure')}")
+    if any(cell.tables for cell in run.cells):
+        parts.append("the scorecards")
+    return " and ".join(parts)
 
 
-def _warnings(cells: list[CellSummary]) -> Iterator[str]:
-    """Each once, with the cells that it concerns."""
-    warned: dict[str, list[str]] = {}
-    for cell in cells:
-        for warning in cell.warnings:
-            warned.setdefault(warning, []).append(cell.label)
-    for warning, labels in islice(warned.items(), _MOST_WARNINGS):
-        yield f"{'All cells' if len(labels) == len(cells) > 2 else listing(labels, 3)}: {warning}"
-    if len(warned) > _MOST_WARNINGS:
-        yield f"… and {plural(len(warned) - _MOST_WARNINGS, 'more warning')}, which the reports hold"
-
-
-def _failed_gates(cells: list[CellSummary], *, grouped: bool) -> Iterator[str]:
-    failed = [(cell, gate) for cell in cells for gate in cell.gates if gate.outcome == "failed"]
-    if not grouped:
-        yield from (f"Gate failed: {cell.label}: {gate.message}" for cell, gate in failed)
+def _print_cells(suite: SuiteSummary, cells: Sequence[CellSummary], screen: Screen, *, verbose: bool) -> None:
+    if len(cells) <= tables.MOST_CELLS_IN_FULL:
+        screen.draw(tables.cells_table(suite, cells, wide=False))
         return
-    for name in dict.fromkeys(gate.name for _, gate in failed):
-        labels = [cell.label for cell, gate in failed if gate.name == name]
-        yield f"Gate failed in {len(labels)} of {len(cells)} cells: {name} ({listing(labels, 3)})"
+    shown = tables.ranked(suite, cells) if verbose else tables.best_cells(suite, cells)
+    others = tables.beside_objective(suite, cells)
+    for count in range(len(others), -1, -1):
+        table = tables.sweep_table(suite, shown, others[:count], wide=False)
+        if screen.fits(table):
+            break
+    screen.draw(table, one_line=True)
+    if len(shown) < len(cells):
+        screen.line((f"… and {plural(len(cells) - len(shown), 'more cell')}; --verbose lists all", "dim"))
+    if left_out := others[count:]:
+        screen.paragraph((f"No room for {', '.join(spec.label for spec in left_out)}; --verbose has them.", "dim"))
 
 
-def _errors(cells: list[CellSummary], *, grouped: bool) -> Iterator[str]:
+def print_slices(run: Run, suite: SuiteSummary, screen: Screen) -> None:
+    sliced = list(tables.slice_tables(suite, run.cells_of(suite)))
+    for table in sliced:
+        screen.line()
+        screen.draw(table)
+    if not sliced and run.format_version == 1:
+        screen.paragraph(("This run is too old to hold figures by tag. evalrun rescore --by tag gives them.", "dim"))
+    elif not sliced:
+        screen.paragraph((f"No scored case of {suite.id} has a tag.", "dim"))
+
+
+def _notes(
+    run: Run, suite: SuiteSummary, skipped: Sequence[CellSummary], *, verbose: bool
+) -> Iterator[tuple[str, str]]:
+    """Each with its style."""
+    cells = run.cells_of(suite)
+    grouped = len(cells) > tables.MOST_CELLS_IN_FULL and not verbose
+    if not grouped:
+        for cell in cells:
+            if found := list(wording.cell_notes(cell, in_full=verbose)):
+                yield f"{cell.label}: {'; '.join(found)}", "dim"
+    remarks = [*wording.table_remarks(suite, cells), *wording.warnings(cells, with_notes=verbose)]
+    for line in (*remarks, *wording.skipped_cells(skipped)):
+        yield line, "dim"
+    if not run.no_gate:
+        for line in wording.unmet_gates(cells, ["failed"], grouped=grouped):
+            yield line, "red"
+    for line in _errors(cells, grouped=grouped):
+        yield line, "yellow"
+
+
+def _errors(cells: Sequence[CellSummary], *, grouped: bool) -> Iterator[str]:
     erring = [cell for cell in cells if cell.errors]
     shown = erring[:_CAUSES_A_CELL] if grouped else erring
     for cell in shown:
@@ -110,38 +140,55 @@ def _errors(cells: list[CellSummary], *, grouped: bool) -> Iterator[str]:
         yield f"… and errors in {plural(len(erring) - len(shown), 'more cell')}; --verbose lists all"
 
 
-def _failures(results: Results, cells: list[CellSummary], recommended: str | None, *, verbose: bool) -> Iterator[Trial]:
-    """All of them, errors too; or a few different cases, taken from the cells in turn."""
-    if verbose:
-        yield from (
-            trial for cell in cells for trial in results.trials(cell) if trial.status == "failed" or trial.errored
-        )
-        return
-    # Those that decide the verdict come first.
-    failing = sorted((cell for cell in cells if cell.counts["failed"]), key=lambda cell: cell.status != "failed")
-    if len(cells) > MOST_CELLS_IN_FULL or any(cell.outraced for cell in cells):
-        # In a sweep, what matters is where the cell to ship fails.
-        failing = [cell for cell in failing if cell.label == recommended] or failing
-    seen: set[str] = set()
-    for cell in failing:
-        fresh = (trial for trial in results.trials(cell) if trial.status == "failed" and trial.case not in seen)
-        for trial in islice(fresh, min(math.ceil(_FAILURES_A_SUITE / len(failing)), _FAILURES_A_SUITE - len(seen))):
-            seen.add(trial.case)
-            yield trial
+def _print_scorecards(results: Results, suite: SuiteSummary, screen: Screen, *, verbose: bool) -> None:
+    """Each cell's steps, and its driver's tables. All its metrics come with the latter, or with `verbose`."""
+    cells = results.run.cells_of(suite)
+    if len(cells) > tables.MOST_CELLS_IN_FULL and not verbose:
+        cells = tables.best_cells(suite, cells)
+    for cell in cells:
+        drawn = []
+        if cell.scored and (verbose or cell.tables):
+            drawn = [tables.metrics_table(suite, cell), *map(tables.driver_table, cell.tables)]
+        if steps := steps_table(results.trials(cell)):
+            drawn.append(steps)
+        if not drawn:
+            continue
+        screen.line()
+        screen.line((f"Scorecard of {cell.label}", "bold"))
+        if cell.blame:
+            screen.paragraph("Blame: " + ", ".join(f"{stage} {count}" for stage, count in cell.blame.items()), indent=2)
+        for number, table in enumerate(drawn):
+            if number:
+                screen.line()
+            screen.draw(table, indent=2)
 
 
 def _print_failures(results: Results, suite: SuiteSummary, screen: Screen, *, verbose: bool) -> None:
-    cells = results.run.cells_of(suite)
     cases = {case.id: case for case in results.layout.cases[suite.id]}
-    recommended = suite.recommendation.cell if suite.recommendation else None
-    shown = 0
-    for trial in _failures(results, cells, recommended, verbose=verbose):
-        _print_failure(trial, cases[trial.case], suite, screen, 400 if verbose else screen.width - 14)
-        shown += 1
-    if (left := sum(cell.counts["failed"] for cell in cells) - shown) > 0:
-        screen.line((f"… and {plural(left, 'more failure')}; --verbose lists all", "dim"))
-    if shown:
-        screen.line()
+    found = _all_failures(results, suite) if verbose else _few_failures(results, suite)
+    for trial, figure in _set_apart(found, screen):
+        _print_failure(trial, cases[trial.case], suite, screen, _VERBOSE_LENGTH if verbose else screen.width - 14)
+        if figure:
+            screen.paragraph((figure, "red"), indent=2)
+
+
+def _all_failures(results: Results, suite: SuiteSummary) -> Iterator[tuple[Trial, str]]:
+    for cell in results.run.cells_of(suite):
+        for trial in results.trials(cell):
+            if trial.status == "failed" or trial.errored:
+                yield trial, ""
+
+
+def _few_failures(results: Results, suite: SuiteSummary) -> Iterator[tuple[Trial, str]]:
+    """Of what failed a gate, each with the figure that did so. In a race, only the winner's gates count."""
+    cells = results.run.cells_of(suite)
+    if suite.race and suite.recommendation and suite.recommendation.cell:
+        cells = [cell for cell in cells if cell.label == suite.recommendation.cell]
+    elif len(cells) > tables.MOST_CELLS_IN_FULL:
+        cells = tables.ranked(suite, cells)
+    for summary, figure in failures.examples(results, suite, cells, _FAILURES_A_SUITE):
+        if trial := results.trial(summary.suite, summary.cell, summary.case, summary.repeat):
+            yield trial, figure
 
 
 def _print_failure(trial: Trial, case: Case, suite: SuiteSummary, screen: Screen, length: int) -> None:
@@ -150,44 +197,73 @@ def _print_failure(trial: Trial, case: Case, suite: SuiteSummary, screen: Screen
     screen.paragraph(wording.case_text(case, length + 8), indent=2, hang=0)
     if trial.errored:
         screen.paragraph((trial.status.upper(), "bold yellow"), f" {trial.reason}", indent=2, hang=4)
-    for check in wording.failed_checks(trial):
-        screen.paragraph((check.category or "", "bold red"), f" {wording.failure(check, suite)}", indent=2, hang=4)
-        if got := wording.obtained(trial, check, length):
+    for check in failures.failed_checks(trial):
+        message = failures.message_of(check, suite)
+        screen.paragraph((check.category or "", "bold red"), f" {message}", indent=2, hang=4)
+        if check.turn and check.turn > 1 and (asked := failures.judged_output(trial, check).get("input")):
+            screen.paragraph((f"asked: {excerpt(str(asked), length - 2)}", "dim"), indent=6)
+        if got := failures.obtained(trial, check, length):
             screen.paragraph((f"got: {got}", "dim"), indent=6)
 
 
 def print_comparison(comparison: Comparison, screen: Screen, *, verbose: bool) -> None:
     screen.paragraph((f"Against {comparison.baseline}", "bold cyan"))
-    unchanged = [c for c in comparison.cells if c.verdict == "same" and not (c.added or c.removed or c.unscored)]
-    if len(unchanged) < 3 or verbose:
-        unchanged = []
-    for cell in wording.worst_first(comparison):
-        if cell not in unchanged:
-            _print_cell(cell, screen, verbose=verbose)
-    if unchanged:
-        screen.line((f"same: no case changed in {len(unchanged)} cells", "dim"))
+    cells = wording.worst_first(comparison)
+    unchanged = sum(map(_is_unchanged, cells))
+    sums_up = unchanged >= 3 and not verbose
+    if sums_up:
+        cells = [cell for cell in cells if not _is_unchanged(cell)]
+    shown = cells if verbose else cells[:_CHANGED_CELLS]
+    for cell in shown:
+        _print_compared_cell(cell, screen, verbose=verbose)
+    if len(shown) < len(cells):
+        screen.line((f"… and {plural(len(cells) - len(shown), 'more cell')}; --verbose lists all", "dim"))
+    if sums_up:
+        screen.line((f"same: no case changed in {unchanged} cells", "dim"))
     for loss in comparison.lost:
         screen.paragraph((f"Lost: {loss}.", "yellow"))
-    for note in comparison.notes:
+    for note in wording.comparison_notes(comparison):
         screen.paragraph((note, "dim"))
     screen.line()
 
 
-def _print_cell(cell: CellComparison, screen: Screen, *, verbose: bool) -> None:
-    screen.paragraph((f"{cell.suite} / {cell.label}: ", "bold"), (cell.summary, _VERDICT_STYLES[cell.verdict]))
-    length = 400 if verbose else screen.width - 16
+def _is_unchanged(cell: CellComparison) -> bool:
+    return cell.verdict == "same" and not (cell.added or cell.removed or cell.unscored)
+
+
+def _print_compared_cell(cell: CellComparison, screen: Screen, *, verbose: bool) -> None:
+    screen.paragraph((f"{cell.suite} / {cell.label}: ", "bold"), (cell.summary, TONES[cell.verdict]))
     for name in ("broken", "fixed", "added", "removed", "unscored"):
         if cases := getattr(cell, name):
             screen.paragraph(f"{name}: {listing(cases, len(cases) if verbose else 10)}", indent=2)
         if name == "broken":
-            for broken in cell.outputs if verbose else cell.outputs[:_OUTPUTS_A_CELL]:
-                screen.paragraph((broken.case, "bold"), indent=4)
-                screen.paragraph(("before: ", "dim"), excerpt(broken.before, length), indent=6)
-                screen.paragraph(("after:  ", "dim"), excerpt(broken.after, length), indent=6)
-    rows: list[Row] = [
-        [*wording.metric_change(name, change), styled((change.verdict, _VERDICT_STYLES[change.verdict]))]
-        for name, change in cell.metrics.items()
-        if verbose or change.verdict != "same"
-    ]
-    if rows:
-        screen.table([*wording.CHANGE_COLUMNS, ""], rows, indent=2)
+            for change in cell.changes if verbose else cell.changes[:_CHANGES_A_CELL]:
+                _print_change(cell, change, screen, _VERBOSE_LENGTH if verbose else 2 * screen.width)
+    table = tables.changes_table(cell, in_full=verbose)
+    if table.rows:
+        screen.draw(table, indent=2)
+
+
+def _print_change(cell: CellComparison, change: CaseChange, screen: Screen, length: int) -> None:
+    screen.paragraph((change.case, "bold"), indent=4)
+    if change.before is None or change.before == change.after:
+        screen.paragraph((f"{change.part}: ", "dim"), excerpt(change.after, length), indent=6)
+    elif change.part != "answer" and len(change.before + change.after) < length:
+        screen.paragraph((f"{change.part}: ", "dim"), f"{change.before} → {change.after}", indent=6)
+    else:
+        screen.paragraph(("before: ", "dim"), excerpt(change.before, length), indent=6)
+        screen.paragraph(("after:  ", "dim"), excerpt(change.after, length), indent=6)
+    if why := wording.why_broken(cell, change):
+        screen.paragraph(("why: ", "dim"), excerpt(why, length), indent=6)
+
+
+def print_audit(audit: Audit, screen: Screen, *, verbose: bool = False) -> None:
+    screen.line((audit_wording.title(audit), "bold"))
+    for table in audit_wording.tables(audit):
+        screen.draw(table)
+        screen.line()
+    for lines in (list(audit_wording.disagreements(audit, verbose=verbose)), list(audit_wording.notes(audit))):
+        for line in lines:
+            screen.paragraph(line)
+        if lines:
+            screen.line()

@@ -10,12 +10,21 @@ from rich.table import Table
 from rich.text import Text
 
 from evalrun.base.secrets import redact
+from evalrun.report.tables import ERRORS, Entry, TextTable
 from evalrun.report.wording import visible
 
 Piece = str | tuple[str, str]
 """Text, or text and its style."""
 Row = Sequence[Text | str]
 _LONGEST_UNWRAPPED_LABEL = 24
+TONES = {
+    **dict.fromkeys(("passed", "better"), "green"),
+    **dict.fromkeys(("failed", "worse"), "red"),
+    **dict.fromkeys(("unmeasured", "inconclusive", "error", "timeout"), "yellow"),
+    **dict.fromkeys(("skipped", "outraced", "same"), "dim"),
+    "figure": "bold",
+}
+"""The style of each status and verdict."""
 
 
 class _Console(Console):
@@ -59,6 +68,13 @@ class Screen:
     def note(self, message: str) -> None:
         self.line(("note: ", "yellow"), redact(message))
 
+    def draw(self, table: TextTable, *, indent: int = 0, one_line: bool = False) -> None:
+        if table.title:
+            self.paragraph((table.title, "bold"), indent=indent)
+        self.table(_headings(table), _rows(table), left=table.word_columns, indent=indent, one_line=one_line)
+        for note in table.notes:
+            self.paragraph((note, "dim"), indent=indent)
+
     def table(
         self, columns: Sequence[str], rows: Iterable[Row], *, left: int = 1, indent: int = 0, one_line: bool = False
     ) -> None:
@@ -79,11 +95,29 @@ class Screen:
         narrowest = self.console.measure(table, options=options).minimum + longest - longest_word
         labels.no_wrap = longest <= _LONGEST_UNWRAPPED_LABEL and narrowest <= width
 
-    def fits(self, columns: Sequence[str], rows: Iterable[Row]) -> bool:
-        return self._natural_width(_table(columns, rows, 1)) <= self.width
+    def fits(self, table: TextTable) -> bool:
+        return self._natural_width(_table(_headings(table), _rows(table), 1)) <= self.width
 
     def _natural_width(self, table: Table) -> int:
         return self.console.measure(table, options=self.console.options.update_width(10_000)).maximum
+
+
+def _headings(table: TextTable) -> list[str]:
+    """A heading of several words takes two lines, which keeps a table of many figures narrow."""
+    headings = []
+    for number, column in enumerate(table.columns):
+        heading = "Err" if column == ERRORS else column
+        headings.append(heading if number < table.word_columns else heading.replace(" ", "\n", 1))
+    return headings
+
+
+def _rows(table: TextTable) -> list[Row]:
+    return [[_entry(entry) if isinstance(entry, Entry) else entry for entry in row] for row in table.rows]
+
+
+def _entry(entry: Entry) -> Text:
+    asides = [(f"\n{aside}", "dim") for aside in entry.asides]
+    return styled((entry.text, TONES.get(entry.tone, "")), f" {entry.count}".rstrip(), *asides)
 
 
 def _table(columns: Sequence[str], rows: Iterable[Row], left: int) -> Table:
