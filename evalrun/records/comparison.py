@@ -3,6 +3,7 @@
 from typing import Literal
 
 from evalrun.base.jsonio import Record
+from evalrun.records.metrics import Unit
 
 Regression = Literal["any", "significant"]
 Change = Literal["better", "worse", "inconclusive", "same"]
@@ -23,6 +24,7 @@ class MetricComparison(Record):
     adjusted_p_value: float = 1.0
     verdict: Change = "inconclusive"
     summary: str = ""
+    unit: Unit = "number"
 
 
 class BrokenCase(Record):

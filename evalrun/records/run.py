@@ -9,7 +9,7 @@ from evalrun.base.text import plural
 from evalrun.base.version import FORMAT_VERSION, VERSION
 from evalrun.records.audit import Audit
 from evalrun.records.choice import Effect, HeadToHead, Outraced, Race, Recommendation, Regret
-from evalrun.records.comparison import Comparison
+from evalrun.records.comparison import CellComparison, Comparison
 from evalrun.records.limits import GateOutcome
 from evalrun.records.metrics import Curve, Metric, MetricSpec, Table
 from evalrun.records.suite import Case, Cell, SuiteHeader
@@ -190,6 +190,10 @@ class Run(Record, kw_only=True):
 
     def cells_of(self, suite: SuiteHeader) -> list[CellSummary]:
         return [cell for cell in self.cells if cell.suite == suite.id]
+
+    def comparison_of(self, cell: Cell) -> CellComparison | None:
+        compared = self.comparison.cells if self.comparison else []
+        return next((one for one in compared if (one.suite, one.label) == (cell.suite, cell.label)), None)
 
 
 class Layout:

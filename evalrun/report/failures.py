@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from evalrun.analysis.gates import gated_tags
+from evalrun.analysis.gates import _limits_quality
 from evalrun.analysis.values import stage_rates, trial_values
 from evalrun.base.jsonio import Json, to_text
 from evalrun.base.text import excerpt
@@ -49,7 +49,7 @@ def behind_gate(results: Results, suite: SuiteSummary, cell: CellSummary, gate: 
     elif gate.kind == "tools":
         found = [trial for trial in failed if any(map(_is_failed_tool_check, trial.checks))]
     elif gate.kind == "allPass":
-        spoken_for = gated_tags(suite)
+        spoken_for = {tag for tag, limits in suite.tag_gates.items() if _limits_quality(limits, suite)}
         found = [trial for trial in failed if spoken_for.isdisjoint(cases[trial.case].tags)]
         found = _of_cases(found, compared.added) if compared else found
     elif gate.kind == "regression" and compared:
@@ -154,3 +154,40 @@ def obtained(trial: Trial, check: Check, length: int) -> str | None:
     if at > length // 2:
         text = f"…{text[at - length // 3 :]}"
     return excerpt(text, length) or "(nothing)"
+
+
+def is_measure(check: Check) -> bool:
+    """`completeness` is a share, and falling short of the whole is no failure."""
+    return check.advisory and check.oracle == "completeness"
+
+
+class Statement(NamedTuple):
+    verdict: str
+    holds: bool
+    text: str
+
+
+def statements(name: str, value: object) -> list[Statement]:
+    """One of a check's details as sentences with their verdicts. Empty for a detail of any other shape."""
+    if not isinstance(value, list):
+        return []
+    try:
+        return [_statement(name, item) for item in value]
+    except (KeyError, TypeError):
+        return []
+
+
+def _statement(name: str, item: Any) -> Statement:
+    if name == "claims":
+        return Statement(
+            "supported" if item["supported"] else "unsupported", bool(item["supported"]), str(item["claim"])
+        )
+    if name == "unsupported":
+        return Statement("unsupported", False, str(item["text"]))
+    if name == "missedEvidence":
+        return Statement("not retrieved", False, to_text(item))
+    if name == "parts" and "contradicted" in item:
+        return Statement("contradicted", False, str(item["text"]))
+    if name == "parts":
+        return Statement("incomplete", False, f"{item['text']} (missing: {', '.join(item['missing'])})")
+    raise KeyError(name)

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, get_args
 
 from evalrun.base.jsonio import Json, to_text
 from evalrun.contracts.outputs import StepKind
-from evalrun.records.metrics import Unit, show_value
-from evalrun.records.trial import Trial
+from evalrun.records.metrics import TOOL_CHECKS, Unit, show_value
+from evalrun.records.trial import Check, Trial
 from evalrun.report.tables import ERRORS, Entry, Row, TextTable
 
 _KINDS = get_args(StepKind)
@@ -61,6 +61,28 @@ def result_text(step: Json) -> str:
     if step["kind"] == "retrieval" and isinstance(result, list) and all(isinstance(one, dict) for one in result):
         return ", ".join(to_text(passage.get("id") or passage.get("text")) for passage in result) or "(nothing)"
     return to_text(result)
+
+
+class Faults(NamedTuple):
+    """What the checks on tools found, by the steps' places."""
+
+    first_wrong: int | None
+    """One past the last step when a call is missing."""
+    failed: set[int]
+
+
+def faults_in(steps: Sequence[Json], checks: Iterable[Check]) -> Faults:
+    details = [check.details for check in checks if check.category == TOOL_CHECKS and check.details]
+    first_wrong = min((one["firstWrongStep"] for one in details if "firstWrongStep" in one), default=None)
+    failed = {place for place, step in enumerate(steps) if step.get("error")}
+    failed.update(place for one in details for place in one.get("failedSteps", ()))
+    return Faults(first_wrong, failed)
+
+
+def other_details(check: Check) -> Json:
+    """Those that a time line does not show."""
+    shown = ("firstWrongStep", "failedSteps", "blame") if check.category == TOOL_CHECKS else ()
+    return {name: value for name, value in (check.details or {}).items() if name not in shown}
 
 
 class Span(NamedTuple):

@@ -13,6 +13,7 @@ from evalrun.records.comparison import CaseChange, CellComparison, Comparison, M
 from evalrun.records.metrics import Metric, MetricSpec, Unit, show_value
 from evalrun.records.run import CellSummary, Results, SuiteSummary
 from evalrun.records.suite import Case, Cell
+from evalrun.records.trial import Trial
 
 CONTEXT_WORDS = "contextWords"
 # Cells differ much in their contexts when one is this many times another, and longer by this many words.
@@ -256,6 +257,31 @@ def _rounded_limit(bound: float, spec: MetricSpec) -> str:
 def skipped_cells(cells: Sequence[Cell]) -> Iterator[str]:
     for reason in dict.fromkeys(cell.unavailable for cell in cells if cell.unavailable):
         yield f"Skipped {listing(cell.label for cell in cells if cell.unavailable == reason)}: {reason}"
+
+
+def trial_figures(trial: Trial) -> list[str]:
+    figures = [] if trial.score is None else [f"score {trial.score:.3g}"]
+    if trial.duration_ms is not None:
+        figures.append(f"latency {show_value(trial.duration_ms, 'ms')}")
+    if trial.first_token_ms is not None:
+        figures.append(f"first token after {show_value(trial.first_token_ms, 'ms')}")
+    if trial.usage:
+        figures.append(f"{trial.usage.input_tokens:,} tokens in, {trial.usage.output_tokens:,} out")
+    if trial.cost_usd is not None:
+        figures.append(show_value(trial.cost_usd, "usd"))
+    if trial.judge and trial.judge.usage:
+        figures.append(f"judge {trial.judge.usage.input_tokens + trial.judge.usage.output_tokens:,} tokens")
+    if trial.judge and trial.judge.cost_usd is not None:
+        figures.append(f"judge {show_value(trial.judge.cost_usd, 'usd')}")
+    if trial.retries:
+        figures.append(f"retried {plural(trial.retries, 'time')}")
+    if trial.failed_stage:
+        figures.append("the call failed" if trial.failed_stage == "call" else "it answered, but scoring failed")
+    if trial.cached:
+        figures.append("cached")
+    if trial.reused:
+        figures.append("reused")
+    return figures
 
 
 def blame_meaning(stage: str) -> str:

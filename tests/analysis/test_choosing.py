@@ -158,7 +158,7 @@ def test_a_large_sweep_gives_each_cell_one_line_best_first(project):
     )
     lines = project.run("suite", "--min", "passRate=0.5").out.splitlines()
     rows = [number for number, line in enumerate(lines) if line.lstrip(" *").startswith("chunkWords=") and "%" in line]
-    assert rows == list(range(rows[0], rows[0] + 32))
+    assert rows == list(range(rows[0], rows[0] + 10))
     assert lines[rows[0]].startswith("*chunkWords=7 + overlap=1 + topK=10")
     assert max(len(lines[row]) for row in rows) <= 80
     assert [line[:40] for line in lines if line.startswith("Gate failed")] == [

@@ -237,7 +237,7 @@ def test_slices_and_their_gates(project):
     assert (outcome.code, "billing: passRate is 50%, under" in outcome.json["verdict"]["reason"]) == (1, True)
     assert "billing (2) 50% 1/2" in outcome.text
     assert "billing (2) 50% 1/2" in project.run("show", "latest", "--by", "tag").text
-    assert "| billing | 2 | default | 50% 1/2" in project.run("report", "latest", "--by", "tag").out
+    assert "| billing (2) | 50% 1/2" in project.run("report", "latest", "--by", "tag").out
     assert project.run("suite", "--tag", "shipping").code == 0
 
     project.suite(cases, tagGates={"billing": {"passRate": {"min": 0.5}}})

@@ -1,90 +1,127 @@
-"""The page of `evalrun history`: a metric over the stored runs. It needs no script."""
+"""The page of `evalrun history`: a metric over the stored runs, with what fell first. It needs no script."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TextIO
 
 from evalrun.base.errors import listing
-from evalrun.base.text import excerpt, plural
+from evalrun.base.text import plural
 from evalrun.records.history import HistoryPoint, HistorySeries
-from evalrun.records.metrics import Metric, MetricSpec, show_value
-from evalrun.report import wording
-from evalrun.report.html.markup import CLOSING, Content, Markup, badge, long_table, opening, row, tag
+from evalrun.report import history
+from evalrun.report.html.markup import CLOSING, Content, Markup, badge, disclosure, long_table, opening, row, table, tag
 from evalrun.report.html.plots import CHANGE_TONES, Axis, Plot, metric_heading
 
-_ROWS_SHOWN = 8
-_MOST_TICKS = 4
+_SERIES_IN_INDEX = 12
+_MOST_OPEN = 3
+_MOST_TICKS = 6
 _MOST_ROOMY_RUNS = 30
 _KEY = (
-    "Bands are 95% intervals. A marked step differs significantly from the run before it. "
+    "Bands are 95% intervals. A marked step differs significantly from the last measured run before it. "
     "Runs over different cases have separate lines."
 )
 
 
 def write_history(series: list[HistorySeries], stream: TextIO) -> None:
-    drawn = [one for one in series if one.points]
+    drawn = history.falls_first([one for one in series if one.points])
     stream.write(opening(f"History · {listing((one.suite for one in drawn), 3)} · evalrun"))
     masthead = tag("header.masthead", tag("b", "evalrun"), tag("h1.run-name", "History"))
-    sections: Content = [*map(_series, drawn)] or tag("p", "No stored run has this metric.")
-    stream.write(tag("main", masthead, sections, tag("footer", _KEY)) + "\n" + CLOSING)
+    sections = []
+    for number, one in enumerate(drawn):
+        is_open = number < _MOST_OPEN and (history.is_eventful(one) or len(drawn) <= _MOST_OPEN or number == 0)
+        sections.append(_series(one, number, is_open=is_open))
+    index = _index(drawn) if len(drawn) > 1 else None
+    content: Content = sections or tag("p", "No stored run has this metric.")
+    stream.write(tag("main", masthead, index, content, tag("footer", _KEY)) + "\n" + CLOSING)
 
 
-def _series(series: HistorySeries) -> Markup:
+def _index(series: Sequence[HistorySeries]) -> Markup:
+    rows = []
+    for number, one in enumerate(series):
+        name = tag("a", _name(one), href=f"#series-{number}")
+        now = tag("span.unbroken", one.metric.label, " ", tag("b", history.latest_value(one)))
+        rows.append(row(name, now, _what_happened(one), f"{len(one.points):,}"))
+    shown = max(_SERIES_IN_INDEX, sum(map(history.has_fallen, series)))
+    return tag("div.card.index", long_table("Index", ["Cell", "Now", "What happened", "Runs"], rows, shown))
+
+
+def _name(series: HistorySeries) -> Content:
+    return tag("b", series.cell, dir="auto"), " ", tag("span.title", series.suite)
+
+
+def _what_happened(series: HistorySeries) -> Markup:
+    return tag("span.fallen" if history.has_fallen(series) else "span.muted", history.what_happened(series))
+
+
+def _series(series: HistorySeries, number: int, *, is_open: bool) -> Markup:
     spec, points = series.metric, series.points
     name = f"{spec.label} of {series.cell} in {series.suite}"
-    about = f"{plural(len(points), 'run')} · {plural(points[-1].cases, 'case')}"
-    columns = ["Run", metric_heading(spec), "Step", "Revision", "Started"]
-    rows = [_row(point, spec) for point in reversed(points)]
-    return tag(
-        "section.history",
-        tag("h2", series.cell, " ", tag("span.title", series.suite)),
-        tag("p.muted", about),
-        tag("div.card", tag("div.panel", _plot(name, series)), long_table(name, columns, rows, _ROWS_SHOWN, "earlier")),
-    )
+    about = f"{plural(len(points), 'run')} · {plural(max(point.cases for point in points), 'case')}"
+
+    def runs(label: str, places: Sequence[int]) -> Markup:
+        columns = ["Run", metric_heading(spec), "Step", "Revision", "Started"]
+        return table(label, columns, (_row(series, place) for place in reversed(places)))
+
+    notable = history.notable_places(series)
+    rest = None
+    if len(notable) < len(points):
+        rest = disclosure(f"All {len(points):,} runs", runs(f"{name}, all runs", range(len(points))))
+    # A link to something inside a folded part unfolds it.
+    plot = tag("div.panel", tag("p", _what_happened(series)), _plot(name, series), id=f"series-{number}")
+    title = _name(series), " ", tag("span.title", about)
+    return tag("section.history.card", disclosure(title, plot, runs(name, notable), rest, is_open=is_open))
 
 
-def _value(point: HistoryPoint, spec: MetricSpec) -> tuple[str, str]:
-    return show_value(point.value, spec.unit), wording.interval(Metric(low=point.low, high=point.high), spec)
-
-
-def _row(point: HistoryPoint, spec: MetricSpec) -> Markup:
-    value, interval = _value(point, spec)
+def _row(series: HistorySeries, place: int) -> Markup:
+    point = series.points[place]
+    value, aside = history.value_and_interval(point, series.metric)
+    event: Content = point.step and badge(CHANGE_TONES[point.step], point.step)
+    if point.unmeasured:
+        event = badge("warn", history.OUTAGE), tag("small", point.unmeasured)
+    name = point.name and tag("b", point.name, dir="auto")
     return row(
-        (point.name and tag("b", point.name, dir="auto"), " ", tag("code", point.run_id)),
-        tag("span.unbroken", tag("b", value), " ", tag("span.muted", interval)),
-        point.step and badge(CHANGE_TONES[point.step], point.step),
-        tag("code", (point.git_revision or "–")[:10]),
+        (tag("span.number", str(place + 1)), name, " ", tag("code", point.run_id)),
+        tag("span.unbroken", tag("b", value), " ", tag("span.muted", aside)),
+        event,
+        (tag("code", (point.git_revision or "–")[:10]), point.git_changes and tag("small", "with uncommitted changes")),
         tag("span.unbroken", point.started_at),
     )
 
 
-def _short_name(point: HistoryPoint) -> str:
-    return excerpt(point.name or (point.git_revision or point.run_id)[:7], 12)
+def _plot(name: str, series: HistorySeries) -> Markup | None:
+    """Runs go by their numbers in the table, since their names would not fit."""
+    spec, last = series.metric, len(series.points) - 1
+    measured = {}
+    for place, point in enumerate(series.points):
+        if (value := history.measured_value(point)) is not None:
+            measured[place] = (point.low, value, point.high)
+    if not measured:
+        return None
+    ticks: dict[float, str] = {place: str(place + 1) for place in range(last, -1, -(last // _MOST_TICKS + 1))}
+    ends = [end for figures in measured.values() for end in figures]
+    runs = Axis("runs, oldest first", -0.5, last + 0.5, ticks)
+    plot = Plot(runs, Axis.holding(spec.label, ends, spec.unit, spec.bounds))
+    bands = (plot.upright("band", place, low, high) for place, (low, _, high) in measured.items())
+    line = plot.shape("polyline", ((place, value) for place, (_, value, _) in measured.items()))
+    return plot.draw(name, bands, tag("g.series", line), _marks(plot, series))
 
 
-def _plot(name: str, series: HistorySeries) -> Markup:
-    spec, points = series.metric, series.points
-    last = len(points) - 1
-    stride = last // _MOST_TICKS + 1
-    ticks: dict[float, str] = {place: _short_name(points[place]) for place in range(last, -1, -stride)}
-    ends = [end for point in points for end in (point.low, point.value, point.high)]
-    plot = Plot(
-        Axis("runs, oldest first", -0.5, last + 0.5, ticks), Axis.holding(spec.label, ends, spec.unit, spec.bounds)
-    )
-    bands = (plot.upright("band", place, point.low, point.high) for place, point in enumerate(points))
-    line = plot.shape("polyline", ((place, point.value) for place, point in enumerate(points)))
-    return plot.draw(name, bands, tag("g.series", line), _dots(plot, series))
-
-
-def _dots(plot: Plot, series: HistorySeries) -> Iterator[Markup]:
-    points = series.points
-    is_roomy = len(points) <= _MOST_ROOMY_RUNS
-    for place, point in enumerate(points):
-        facts = [point.name, point.run_id, point.git_revision, point.started_at, *_value(point, series.metric)]
-        description = " · ".join(filter(None, [*facts, point.step]))
-        if point.step:
-            label = tag("text.middle", point.step, x=plot.left(place), y=plot.top(point.value), dy=-12)
-            dot = plot.dot(place, point.value, 6, description)
-            yield tag(f"g.step.{CHANGE_TONES[point.step]}", dot, label if is_roomy else None)
+def _marks(plot: Plot, series: HistorySeries) -> Iterator[Markup]:
+    is_roomy = len(series.points) <= _MOST_ROOMY_RUNS
+    steps = [point for point in series.points if point.step]
+    for place, point in enumerate(series.points):
+        description, value = _description(point, series), history.measured_value(point)
+        if value is None:
+            upright = plot.upright("gap", place, plot.y.lowest, plot.y.highest)
+            sign = tag("text.middle.strong", "!", x=plot.left(place), y=-6)
+            yield tag("g.outage.warn", tag("title", description), upright, sign)
+        elif point.step:
+            label = tag("text.middle", point.step, x=plot.left(place), y=plot.top(value), dy=-12)
+            dot = plot.dot(place, value, 6, description)
+            yield tag(f"g.step.{CHANGE_TONES[point.step]}", dot, label if is_roomy or point is steps[-1] else None)
         else:
-            radius = 3.5 if is_roomy else 1.5
-            yield tag("g.point.chosen", plot.dot(place, point.value, radius, description))
+            yield tag("g.point.chosen", plot.dot(place, value, 3.5 if is_roomy else 1.5, description))
+
+
+def _description(point: HistoryPoint, series: HistorySeries) -> str:
+    facts = [point.name, point.run_id, history.revision(point), point.started_at]
+    facts += [*history.value_and_interval(point, series.metric), point.unmeasured or point.step]
+    return " · ".join(filter(None, facts))

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from evalrun.base.errors import listing
 from evalrun.base.text import excerpt, plural
 from evalrun.records.history import HistoryPoint, HistorySeries
-from evalrun.records.metrics import Metric, MetricSpec, show_value
+from evalrun.records.metrics import MetricSpec, show_value
 from evalrun.records.run import Run
-from evalrun.report import wording
-from evalrun.report.terminal.screen import Row, Screen, styled
+from evalrun.report import history, wording
+from evalrun.report.terminal.screen import TONES, Row, Screen, styled
 
-_LATEST_POINTS = 10
 _MOST_SERIES_IN_FULL = 8
 _BARS = "▁▂▃▄▅▆▇█"
 _LONGEST_SPARKLINE = 60
@@ -53,27 +52,27 @@ def _headline_figure(run: Run) -> str:
 def print_history(series: Sequence[HistorySeries], screen: Screen, *, verbose: bool) -> None:
     if not series:
         screen.line("No finished run has a value to show.")
-    in_full = verbose or len(series) <= _MOST_SERIES_IN_FULL
-    for number, line in enumerate(series):
+    is_short = verbose or len(series) <= _MOST_SERIES_IN_FULL
+    seen = set()
+    for number, line in enumerate(history.falls_first(series)):
         spec, points = line.metric, line.points
-        is_new_set = number > 0 and (series[number - 1].suite, series[number - 1].cell) == (line.suite, line.cell)
-        cases = plural(points[-1].cases, "other case" if is_new_set else "case")
+        cases = plural(
+            max(point.cases for point in points), "other case" if (line.suite, line.cell) in seen else "case"
+        )
+        seen.add((line.suite, line.cell))
         about = f"  {spec.name} · {cases} · {plural(len(points), 'run')}"
         screen.line((f"{line.suite} / {line.cell}", "bold cyan"), (about, "dim"))
-        steps = sum(bool(point.step) for point in points)
-        latest = f"  now {show_value(points[-1].value, spec.unit)}, {plural(steps, 'significant step')}"
-        screen.line("  ", (_sparkline(points), "cyan"), latest)
-        if in_full:
+        screen.line("  ", (_sparkline(points), "cyan"), f"  now {history.latest_value(line)}")
+        if history.is_eventful(line) or is_short:
+            screen.paragraph((history.what_happened(line), "red" if history.has_fallen(line) else ""), indent=2)
+        if is_short or (history.has_fallen(line) and number < _MOST_SERIES_IN_FULL):
             _print_points(line, screen, verbose=verbose)
-    if not in_full:
+    if not is_short:
         screen.line(("Narrow it with --suite and --combo, or pass --verbose, to list the runs.", "dim"))
 
 
 def _print_points(line: HistorySeries, screen: Screen, *, verbose: bool) -> None:
-    points = line.points
-    if not verbose:
-        earlier_steps = [point for point in points[:-_LATEST_POINTS] if point.step]
-        points = [*earlier_steps[-_LATEST_POINTS:], *points[-_LATEST_POINTS:]]
+    points = line.points if verbose else [line.points[place] for place in history.notable_places(line)]
     columns = ["Run", "Started (UTC)", "Revision", "Name", line.metric.name, "", ""]
     screen.table(columns, [_row(point, line.metric) for point in points], left=4, one_line=True)
     if len(points) < len(line.points):
@@ -82,18 +81,21 @@ def _print_points(line: HistorySeries, screen: Screen, *, verbose: bool) -> None
 
 
 def _row(point: HistoryPoint, spec: MetricSpec) -> Row:
-    return [
-        point.run_id[:8],
-        _when(point.started_at),
-        (point.git_revision or "")[:8],
-        excerpt(point.name or "", 30),
-        styled((show_value(point.value, spec.unit), "bold")),
-        styled((wording.interval(Metric(low=point.low, high=point.high), spec), "dim")),
-        styled((point.step or "", "green" if point.step == "better" else "red")),
-    ]
+    value, aside = history.value_and_interval(point, spec)
+    event = (history.OUTAGE, "yellow") if point.unmeasured else (point.step or "", TONES.get(point.step or "", ""))
+    names = [point.run_id[:8], _when(point.started_at), history.revision(point), excerpt(point.name or "", 40)]
+    return [*names, styled((value, "bold")), styled((aside, "dim")), styled(event)]
 
 
 def _sparkline(points: Sequence[HistoryPoint]) -> str:
-    values = [point.value for point in points[-_LONGEST_SPARKLINE:]]
-    lowest, span = min(values), max(values) - min(values)
-    return "".join(_BARS[round((value - lowest) / span * (len(_BARS) - 1)) if span else 3] for value in values)
+    values = [history.measured_value(point) for point in points[-_LONGEST_SPARKLINE:]]
+    known = [value for value in values if value is not None]
+    lowest, highest = min(known, default=0), max(known, default=0)
+
+    def bar(value: float | None) -> str:
+        if value is None:
+            return "!"
+        share = (value - lowest) / (highest - lowest) if highest > lowest else 0.5
+        return _BARS[round(share * (len(_BARS) - 1))]
+
+    return "".join(map(bar, values))

@@ -38,7 +38,9 @@ def print_run(results: Results, screen: Screen, *, verbose: bool, scorecards: bo
         if by_tag:
             print_slices(run, suite, screen)
         # Many suites lack the same thing, such as a model, which needs saying only once.
-        skipped = [cell for cell in cells if verbose or cell.unavailable not in skips_told]
+        skipped = cells
+        if not verbose and not all(cell.unavailable for cell in cells):
+            skipped = [cell for cell in cells if cell.unavailable not in skips_told]
         skips_told.update(cell.unavailable for cell in cells)
         for note in _set_apart(_notes(run, suite, skipped, verbose=verbose), screen):
             screen.paragraph(note)
