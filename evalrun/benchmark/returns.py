@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from evalrun.base.text import excerpt
-from evalrun.records.cost import read_usage
+from evalrun.replies.usage import read_usage
 
 _MOST_PIECES = 1_000_000
 _TOKEN_NAMES = (

@@ -20,9 +20,13 @@ _REASONS: dict[Finish, str] = {
     "filtered": "filtered contentfilter contentfiltered refusal schemaenforcementfailed safety recitation blocklist "
     "prohibitedcontent spii imagesafety guardrailintervened errortoxic sensitive",
     "error": "error abort aborted insufficientsystemresource networkerror failed timeout cancelled canceled "
-    "malformedfunctioncall",
+    "malformedfunctioncall malformedtooluse malformedmodeloutput",
 }
 _FINISHES = {reason: finish for finish, reasons in _REASONS.items() for reason in reasons.split()}
+
+ARGUMENT_KEYS = ("arguments", "args", "input", "params", "parameters", "tool_input", "toolInput", "tool_kwargs")
+_NAME_KEYS = ("name", "toolName", "tool_name", "tool")
+_CALL_HOLDERS = ("function", "custom", "functionCall", "function_call", "toolUse")
 
 SHORT_REPLY_TOKENS = 1024
 """Room for an answer or a verdict. A model's own `maxTokens` replaces it."""
@@ -52,15 +56,16 @@ class ToolCall(Record):
 
     @classmethod
     def read(cls, written: object) -> "ToolCall":
-        """From OpenAI's shape, Anthropic's, or a plain `name` with `arguments` or `params`."""
-        call = written.get("function", written) if isinstance(written, dict) else written
-        if not isinstance(call, dict):
+        """From the shape of any vendor or framework. The name is empty for what has none."""
+        if not isinstance(written, dict):
             return cls(name="", arguments=to_text(written))
-        arguments: Any = next((call[key] for key in ("arguments", "input", "params") if call.get(key)), {})
+        call = next((written[key] for key in _CALL_HOLDERS if isinstance(written.get(key), dict)), written)
+        name = next((call[key] for key in _NAME_KEYS if isinstance(call.get(key), str)), "")
+        arguments: Any = next((call[key] for key in ARGUMENT_KEYS if call.get(key)), {})
         if isinstance(arguments, str):
             with suppress(ValueError):
                 arguments = decode(arguments)
-        return cls(name=to_text(call.get("name") or ""), arguments=arguments)
+        return cls(name=name, arguments=arguments)
 
 
 class ChatReply(Record):

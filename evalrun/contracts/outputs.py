@@ -21,6 +21,8 @@ class Step(TypedDict):
     kind: StepKind
     name: str
     """The tool's, the retriever's or the model's. For a handoff, that of the agent that takes over."""
+    tool: NotRequired[str]
+    """For a handoff that was made by calling a tool, the tool's name."""
     arguments: NotRequired[Any]
     """An object, or the text that could not be read as one."""
     result: NotRequired[Any]
@@ -30,7 +32,7 @@ class Step(TypedDict):
     """Since the request was sent."""
     durationMs: NotRequired[float]
     usage: NotRequired[Json]
-    """`inputTokens` and `outputTokens`, and `costUsd` where the system reported one."""
+    """`inputTokens` and `outputTokens`, and `costUsd` where it is known."""
     turn: NotRequired[int]
     """In a session, from 1."""
 

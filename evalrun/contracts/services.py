@@ -38,6 +38,9 @@ class Models(Protocol):
         Raises TrialError when no model answers. A cut-off or empty reply is returned: see `defect`.
         """
 
+    def price(self, model: str | None, usage: Usage | None, log: TrialLog, pricing: Pricing | None) -> float | None:
+        """What a call that an outside target made cost, where that is known."""
+
     def account(self, model: str | None, usage: Usage | None, log: TrialLog, pricing: Pricing | None = None) -> None:
         """Logs a call that an outside target made, and raises TrialError if it broke the cell's pin."""
 

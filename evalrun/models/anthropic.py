@@ -5,11 +5,10 @@ from typing import Any
 
 from evalrun.base.errors import TrialError
 from evalrun.base.jsonio import Json, to_text
-from evalrun.base.text import excerpt, strip_reasoning
-from evalrun.contracts.chat import ChatReply, ChatRequest, ToolCall, content_text, read_finish
-from evalrun.models.provider import NO_JSON_SCHEMA, Provider, text_or_none
-from evalrun.records.cost import read_usage
-from evalrun.replies import endings
+from evalrun.base.text import excerpt
+from evalrun.contracts.chat import ChatRequest, ToolCall, content_text
+from evalrun.models.provider import NO_JSON_SCHEMA, BuiltInProvider
+from evalrun.replies.protocols import AnthropicMessages
 
 API_VERSION = "2026-10-21"
 _LAST_WITH_TEMPERATURE = "2023-06-01"
@@ -17,10 +16,11 @@ _REQUIRED_MAX_TOKENS = 4096
 _TOOL_CHOICES = {"auto": "auto", "none": "none", "required": "any"}
 
 
-class AnthropicProvider(Provider):
+class AnthropicProvider(BuiltInProvider):
     """Anthropic's Messages API."""
 
     name = "anthropic"
+    protocol = AnthropicMessages
     base_url = "https://api.anthropic.com"
     key_variable = "ANTHROPIC_API_KEY"
 
@@ -62,22 +62,9 @@ class AnthropicProvider(Provider):
             )
         return reasons
 
-    def raise_if_failed(self, body: Any) -> None:
-        endings.raise_if_failed(body)
-
-    def parse(self, body: Any) -> ChatReply:
-        content = body.get("content") if isinstance(body, dict) else None
-        if not isinstance(content, list):
+    def raise_unless_reply(self, body: Any) -> None:
+        if not isinstance(body, dict) or not isinstance(body.get("content"), list):
             raise TrialError(f"the reply has no content: {excerpt(to_text(body))}")
-        uses = [block for block in content if isinstance(block, dict) and block.get("type") == "tool_use"]
-        return ChatReply(
-            text=strip_reasoning(content_text(content)),
-            tool_calls=tuple(ToolCall.read(use) for use in uses),
-            finish=read_finish(body.get("stop_reason")),
-            id=text_or_none(body.get("id")),
-            model=text_or_none(body.get("model")),
-            usage=read_usage(body.get("usage")),
-        )
 
 
 def _turns(messages: list[Json]) -> list[Json]:

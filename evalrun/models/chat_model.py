@@ -15,7 +15,8 @@ from evalrun.models import prices
 from evalrun.models.pinning import vendor_of
 from evalrun.models.provider import NO_JSON_SCHEMA, Provider
 from evalrun.models.service import Caching, Service
-from evalrun.records.cost import Usage, read_usage
+from evalrun.records.cost import Usage
+from evalrun.replies.usage import read_usage
 from evalrun.runtime.log import TrialLog
 
 _NAMES_THE_FORMAT = re.compile(r"response_format|schema|json.(?:mode|output)|structured.output|grammar", re.IGNORECASE)

@@ -20,7 +20,8 @@ from evalrun.contracts.services import Services
 from evalrun.models import prices
 from evalrun.models.openai import OpenAIProvider
 from evalrun.models.service import Caching, Service
-from evalrun.records.cost import Usage, token_count
+from evalrun.records.cost import Usage
+from evalrun.replies.usage import token_count
 from evalrun.runtime import offload
 from evalrun.runtime.log import TrialLog
 

@@ -87,18 +87,20 @@ class ModelHub:
         reasons = (f"model {model.name}: {failure}" for model, failure in zip(models, failures, strict=True))
         raise TrialError("; then ".join(reasons), failures[-1].output)
 
+    def price(self, model: str | None, usage: Usage | None, log: TrialLog, pricing: Pricing | None) -> float | None:
+        entry = self._entry_for(model or log.cell.get("modelId"))
+        own = prices.cell_pricing(log.cell) or pricing
+        if own is None and entry and entry.pricing:
+            own = entry.pricing.to_pricing()
+        with log.paused():
+            return prices.price(usage, model, vendor_of(entry) if entry else None, own)
+
     def account(self, model: str | None, usage: Usage | None, log: TrialLog, pricing: Pricing | None = None) -> None:
         pin = log.cell.get("modelId")
         entry = self._entry_for(model or pin)
         vendor = vendor_of(entry) if entry else None
         if usage:
-            own = (
-                prices.cell_pricing(log.cell)
-                or pricing
-                or (entry.pricing.to_pricing() if entry and entry.pricing else None)
-            )
-            with log.paused():
-                log.add_spending(usage, prices.price(usage, model, vendor, own))
+            log.add_spending(usage, self.price(model, usage, log, pricing))
         if model:
             pinned = self._entry_for(pin)
             asked, aliases = (pinned.model, pinned.aliases) if pinned else (pin, [])

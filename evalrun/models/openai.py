@@ -5,21 +5,21 @@ from typing import Any
 
 from evalrun.base.errors import TrialError
 from evalrun.base.jsonio import Json, to_text
-from evalrun.base.text import excerpt, strip_reasoning
-from evalrun.contracts.chat import ChatReply, ChatRequest, ToolCall, content_text, read_finish
-from evalrun.models.provider import NO_JSON_SCHEMA, Provider, text_or_none
-from evalrun.records.cost import read_usage
-from evalrun.replies import endings
+from evalrun.base.text import excerpt
+from evalrun.contracts.chat import ChatRequest
+from evalrun.models.provider import NO_JSON_SCHEMA, BuiltInProvider
+from evalrun.replies.protocols import ChatCompletions
 
 _WANTS_SIGNATURES = re.compile(r"gemini-(?![12][.-])", re.IGNORECASE)
 _NAMES_SIGNATURES = re.compile(r"thought.?signature", re.IGNORECASE)
 _NAMES_RESPONSES = re.compile(r"v1/responses|responses (?:api|endpoint)", re.IGNORECASE)
 
 
-class OpenAIProvider(Provider):
+class OpenAIProvider(BuiltInProvider):
     """OpenAI and compatible servers: Ollama, llama.cpp, vLLM."""
 
     name = "openai"
+    protocol = ChatCompletions
     base_url = "https://api.openai.com/v1"
     key_variable = "OPENAI_API_KEY"
 
@@ -59,25 +59,13 @@ class OpenAIProvider(Provider):
     def remedy_for(self, refusal: str) -> str | None:
         return "give this model provider: openai-responses" if _NAMES_RESPONSES.search(refusal) else None
 
-    def raise_if_failed(self, body: Any) -> None:
-        endings.raise_if_failed(body)
-
-    def parse(self, body: Any) -> ChatReply:
+    def raise_unless_reply(self, body: Any) -> None:
         choices = body.get("choices") if isinstance(body, dict) else None
         if not isinstance(choices, list) or not choices:
             raise TrialError(f"the reply has no choices: {excerpt(to_text(body))}")
         message = choices[0].get("message") if isinstance(choices[0], dict) else None
         if not isinstance(message, dict):
             raise TrialError(f"the reply's first choice has no message: {excerpt(to_text(body))}")
-        return ChatReply(
-            text=strip_reasoning(content_text(message.get("content"))),
-            tool_calls=tuple(ToolCall.read(call) for call in message.get("tool_calls") or ()),
-            finish=read_finish(choices[0].get("finish_reason")),
-            refusal=text_or_none(message.get("refusal")),
-            id=text_or_none(body.get("id")),
-            model=text_or_none(body.get("model")),
-            usage=read_usage(body.get("usage")),
-        )
 
 
 def _signed(message: Json) -> Json:

@@ -5,18 +5,18 @@ from typing import Any
 
 from evalrun.base.errors import TrialError
 from evalrun.base.jsonio import Json, to_text
-from evalrun.base.text import excerpt, strip_reasoning
-from evalrun.contracts.chat import ChatReply, ChatRequest, Finish, ToolCall, content_text, read_finish
+from evalrun.base.text import excerpt
+from evalrun.contracts.chat import ChatRequest, ToolCall, content_text
 from evalrun.models.openai import OpenAIProvider
-from evalrun.models.provider import NO_JSON_SCHEMA, Provider, text_or_none
-from evalrun.records.cost import read_usage
-from evalrun.replies import endings
+from evalrun.models.provider import NO_JSON_SCHEMA, BuiltInProvider
+from evalrun.replies.protocols import Responses
 
 
-class OpenAIResponsesProvider(Provider):
+class OpenAIResponsesProvider(BuiltInProvider):
     """OpenAI's Responses API."""
 
     name = "openai-responses"
+    protocol = Responses
     base_url = OpenAIProvider.base_url
     key_variable = OpenAIProvider.key_variable
 
@@ -46,26 +46,9 @@ class OpenAIResponsesProvider(Provider):
         optional = {"max_output_tokens": request.max_tokens, "temperature": request.temperature}
         return payload | {key: value for key, value in optional.items() if value is not None}
 
-    def raise_if_failed(self, body: Any) -> None:
-        endings.raise_if_failed(body)
-
-    def parse(self, body: Any) -> ChatReply:
-        output = body.get("output") if isinstance(body, dict) else None
-        if not isinstance(output, list):
+    def raise_unless_reply(self, body: Any) -> None:
+        if not isinstance(body, dict) or not isinstance(body.get("output"), list):
             raise TrialError(f"the reply has no output: {excerpt(to_text(body))}")
-        messages, calls = _of_type(output, "message"), _of_type(output, "function_call")
-        final = [message for message in messages if message.get("phase") != "commentary"]
-        # Commentary is no answer, but it is what the model says beside its tool calls.
-        said = messages if calls and not final else final
-        return ChatReply(
-            text=strip_reasoning(_joined(said, "output_text", "text")),
-            tool_calls=tuple(ToolCall.read(call) for call in calls),
-            finish=_finish(body),
-            refusal=_joined(messages, "refusal", "refusal") or None,
-            id=text_or_none(body.get("id")),
-            model=text_or_none(body.get("model")),
-            usage=read_usage(body.get("usage")),
-        )
 
 
 def _items(message: Json) -> Iterator[Json]:
@@ -83,20 +66,3 @@ def _items(message: Json) -> Iterator[Json]:
             "name": call.name,
             "arguments": to_text(call.arguments),
         }
-
-
-def _of_type(items: object, kind: str) -> list[Json]:
-    listed = items if isinstance(items, list) else []
-    return [item for item in listed if isinstance(item, dict) and item.get("type") == kind]
-
-
-def _joined(messages: list[Json], kind: str, key: str) -> str:
-    parts = (part for message in messages for part in _of_type(message.get("content"), kind))
-    return "".join(to_text(part.get(key) or "") for part in parts)
-
-
-def _finish(body: Json) -> Finish:
-    details = body.get("incomplete_details")
-    if isinstance(details, dict) and details.get("reason") == "content_filter":
-        return "filtered"
-    return read_finish(body.get("status"))

@@ -1,4 +1,4 @@
-"""What a call cost: by the user's own prices, else by the public list, else unknown."""
+"""What a call cost: by the user's own prices, else as the vendor reports, else by the public list, else unknown."""
 
 from functools import cache
 
@@ -17,6 +17,8 @@ def price(usage: Usage | None, model: str | None, vendor: str | None, own: Prici
         return None
     if own is not None:
         return own.cost(usage.input_tokens, usage.output_tokens)
+    if usage.cost_usd is not None:
+        return usage.cost_usd
     return _listed_price(usage, model, vendor) if model and is_listed(model, vendor) else None
 
 
@@ -34,6 +36,8 @@ def _listed_price(usage: Usage, model: str, vendor: str | None) -> float | None:
         output_tokens=usage.output_tokens,
         cache_read_tokens=usage.cache_read_tokens or None,
         cache_write_tokens=usage.cache_write_tokens or None,
+        cache_write_1h_tokens=usage.hour_cache_write_tokens or None,
+        web_searches=usage.web_searches or None,
     )
     try:
         return float(genai_prices.calc_price(counted, model, provider_id=vendor).total_price)

@@ -4,8 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from evalrun.base.jsonio import Json, to_text
+from evalrun.base.jsonio import Json
 from evalrun.contracts.chat import ChatReply, ChatRequest
+from evalrun.replies import endings
+from evalrun.replies.protocols import Protocol
 
 NO_JSON_SCHEMA = "no_json_schema"
 """The quirk of a server that enforces no schema, so that the prompt alone must describe the reply."""
@@ -53,5 +55,18 @@ class Provider(ABC):
         return {}
 
 
-def text_or_none(value: object) -> str | None:
-    return to_text(value) if value else None
+class BuiltInProvider(Provider):
+    """Its replies are read as any target's in the same protocol."""
+
+    protocol: ClassVar[type[Protocol]]
+
+    @abstractmethod
+    def raise_unless_reply(self, body: Any) -> None:
+        """Raises TrialError, with what is missing, for a body that is not in the protocol."""
+
+    def raise_if_failed(self, body: Any) -> None:
+        endings.raise_if_failed(body)
+
+    def parse(self, body: Any) -> ChatReply:
+        self.raise_unless_reply(body)
+        return self.protocol.of(body).chat_reply(body)

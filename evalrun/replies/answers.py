@@ -1,14 +1,15 @@
-"""The final answer and its passages, from whatever a target returned."""
+"""The final answer, its passages and its steps, from whatever a target returned."""
 
 from typing import Any
 
 from evalrun.base.errors import TrialError
 from evalrun.base.jsonio import Json
 from evalrun.base.text import strip_reasoning
-from evalrun.contracts.outputs import Passage
+from evalrun.contracts.outputs import Passage, Step
 from evalrun.replies.extra import keep_extra
 from evalrun.replies.messages import final_answer
 from evalrun.replies.passages import read_passages
+from evalrun.replies.steps import looks_like_steps, read_steps
 
 
 def read_answer(output: Json) -> Json:
@@ -20,9 +21,38 @@ def read_answer(output: Json) -> Json:
         _keep_passages(output, listed, context)
     elif context is not None and not _are_texts(context):
         _keep_passages(output, read_passages(context))
+    if "steps" in output:
+        _take_steps(output)
     if output.get("intents") is not None:
         output["intents"] = _texts(read_passages(output["intents"], field="intents"))
     return output
+
+
+def add_steps(output: Json, steps: list[Step]) -> None:
+    """Sets `steps`, and from them `agent` and the passages where the target gave none."""
+    output["steps"] = steps
+    handoffs = [step for step in steps if step["kind"] == "handoff" and "error" not in step]
+    if handoffs:
+        output.setdefault("agent", handoffs[-1]["name"])
+    searches = [step["result"] for step in steps if step["kind"] == "retrieval" and "result" in step]
+    if searches and output.get("context") is None:
+        _keep_passages(output, [passage for found in searches for passage in found])
+    unreported = output.get("unreported", {})
+    for field in ("steps", "agent", "context"):
+        if field in output:
+            unreported.pop(field, None)
+    if not unreported:
+        output.pop("unreported", None)
+
+
+def _take_steps(output: Json) -> None:
+    """A type of target that a user wrote may mean something else by the key. That stays, and is not read."""
+    try:
+        if not looks_like_steps(output["steps"]):
+            raise TrialError("it is no list of steps, tool calls or chat messages")
+        add_steps(output, read_steps(output["steps"]))
+    except TrialError as error:
+        output.setdefault("unreported", {})["steps"] = str(error)
 
 
 def _take_passages(output: Json) -> list[Passage] | None:

@@ -13,6 +13,10 @@ _FINISH_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "d
 # Where vendors and frameworks put the reason, when it is not at the top.
 _NESTED_KEYS = ("choices", "candidates", "response_metadata", "meta", "response", "delta")
 _SIGNS = frozenset((*_FINISH_KEYS, *_NESTED_KEYS, "status"))
+_FAILED_STATUSES = ("error", "failed", "failure", "fail")
+_FLAGS_OF_FAILURE = {"success": False, "succeeded": False, "ok": False, "isError": True, "is_error": True}
+_STATUS_KEYS = ("status", "statusCode", "status_code")
+_ERROR_SIGNS = frozenset(("error", "errors", "choices", *_FLAGS_OF_FAILURE, *_STATUS_KEYS))
 _PASSING_FAULTS = ("overload", "rate_limit", "server_error", "api_error", "unavailable", "timeout")
 
 
@@ -26,6 +30,10 @@ class Ending:
     @classmethod
     def given(cls, key: str, reason: object) -> "Ending":
         return cls(read_finish(reason), key, reason)
+
+    @property
+    def is_tool_call(self) -> bool:
+        return str(self.reason).lower().startswith(("tool", "function"))
 
     def error(self, reply: str) -> TrialError:
         quoted, kept = f'({self.key} "{excerpt(to_text(self.reason), 60)}"): {excerpt(reply)}', {"reply": reply}
@@ -59,20 +67,29 @@ def _own_ending(holder: Json) -> Ending | None:
 
 
 def find_error(reply: Any) -> Any:
-    """What the reply's `error` holds, or that of its first choice. None when all is well."""
-    if not isinstance(reply, dict):
+    """What says that a reply failed: its own `error` or its first choice's, or a status. None when all is well."""
+    if not isinstance(reply, dict) or _ERROR_SIGNS.isdisjoint(reply):
         return None
-    if "error" in reply and holds_something(reply["error"]):
-        return reply["error"]
-    if (error := _first(reply.get("choices")).get("error")) and holds_something(error):
-        return error
-    return 'status "error"' if reply.get("status") == "error" else None
+    for error in (reply.get("error"), _first(reply.get("choices")).get("error"), reply.get("errors")):
+        if holds_something(error):
+            return error
+    for key, failed in _FLAGS_OF_FAILURE.items():
+        if key in reply and to_text(reply[key]).lower() == to_text(failed):
+            return {key: failed}
+    for key in _STATUS_KEYS:
+        status = reply.get(key)
+        is_failed = isinstance(status, str) and status.lower() in _FAILED_STATUSES
+        if is_failed or (type(status) is int and 400 <= status < 600):
+            return {"status": status}
+    return None
 
 
 def holds_something(value: Any) -> bool:
     """Some services send `{"code": 0, "message": ""}` with every good reply, and a table has NaN for nothing."""
     if isinstance(value, dict):
         return any(map(holds_something, value.values()))
+    if isinstance(value, list):
+        return any(map(holds_something, value))
     if isinstance(value, str):
         return value.strip().lower() not in ("", "none", "null")
     return bool(value) and value == value

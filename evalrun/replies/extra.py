@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from evalrun.base.jsonio import Json, encode
-from evalrun.replies.paths import EVERY_ITEM, Step
+from evalrun.replies.paths import EVERY_ITEM, PathStep
 
 MAX_EXTRA_BYTES = 1024 * 1024
 
 # The same in every reply of a chat endpoint, or of no use once the reply has been read.
-_CHAT_BOILERPLATE: list[tuple[Step, ...]] = [
+_CHAT_BOILERPLATE: list[tuple[PathStep, ...]] = [
     *((key,) for key in ("id", "object", "created", "created_at", "system_fingerprint", "service_tier", "obfuscation")),
     *(("choices", 0, key) for key in ("index", "finish_reason", "native_finish_reason", "stop_reason")),
     *(("choices", 0, key, "role") for key in ("message", "delta")),
@@ -27,10 +27,10 @@ _Tree = dict[Any, "_Tree | None"]
 """Paths with their common steps merged. A key of None is every item, and a value of None ends a path."""
 
 
-class Leftovers:
+class UnreadFields:
     """A reply less the values at some paths, and less a chat endpoint's boilerplate."""
 
-    def __init__(self, read: list[tuple[Step, ...]]) -> None:
+    def __init__(self, read: list[tuple[PathStep, ...]]) -> None:
         self._read = _tree(read)
         self._read_of_chat = _tree(read + _CHAT_BOILERPLATE)
 
@@ -41,7 +41,7 @@ class Leftovers:
         return _without(reply, self._read_of_chat if is_chat else self._read, keeps_empty=not is_chat) or {}
 
 
-def _tree(paths: list[tuple[Step, ...]]) -> _Tree:
+def _tree(paths: list[tuple[PathStep, ...]]) -> _Tree:
     root: _Tree = {}
     for steps in paths:
         *way, last = [None if step == EVERY_ITEM else step for step in steps]

@@ -1,5 +1,6 @@
 """Cuts the text of a stream into events: server-sent events, JSON Lines, or the AI SDK's older data stream."""
 
+import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -21,6 +22,7 @@ _OBJECT_THEN_MORE = re.compile(r"(\{[^\r\n]*+)[\r\n]\s*+\S")
 # Python's repr of a dict too: a common slip, whose frames must not pass for text.
 _MEANT_AS_JSON = re.compile(r"""\[?\s*+\{\s*+["'][^"']*+["']\s*+:""")
 _END_MARK = re.compile(r"\s*\[(?:DONE|END|EOS)\]\s*")
+_ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _ERROR_MARK = re.compile(r"\s*\[ERROR\]")
 _DATA_STREAM_TYPES = {
     "0": ("text-delta", "delta"),
@@ -45,6 +47,8 @@ class Frame:
     """A JSON value, or text."""
     name: str = ""
     """A server-sent event's own name."""
+    as_sent: str | None = None
+    """The text of data such as `"Hi"` or `{}`, which is no JSON if the other events are plain text."""
 
 
 END = Frame("[DONE]")
@@ -147,7 +151,9 @@ class ServerSentEvents(Framing):
             return END
         if _ERROR_MARK.match(data):
             return Frame(data, "error")
-        return Frame(_json_or_text(data), "" if name == "message" else name)
+        value = _json_or_text(data)
+        may_be_text = value is not data and (isinstance(value, str) or not value)
+        return Frame(value, "" if name == "message" else name, data if may_be_text else None)
 
 
 def _json_or_text(data: str) -> Any:
@@ -157,15 +163,21 @@ def _json_or_text(data: str) -> Any:
     # "[1]" is a citation, and "42" is text.
     if start.startswith(("{", '"', '["', "[{", "[]", "[[")):
         with suppress(ValueError):
-            return decode(data)
+            return _decode_piece(data)
     return data
 
 
 def _parsed(text: str) -> Any:
     try:
-        return decode(text)
+        return _decode_piece(text)
     except ValueError:
         raise TrialError(f"an event of the stream is not readable JSON: {excerpt(text)}") from None
+
+
+def _decode_piece(text: str) -> Any:
+    """Keeps half a character, whose other half is in the next event. Raises ValueError."""
+    value = decode(text)
+    return json.loads(text) if _ESCAPED_SURROGATE.search(text) else value
 
 
 def recognise(beginning: str, *, is_whole: bool) -> Framing | None:

@@ -11,7 +11,7 @@ from evalrun.base.jsonio import Json
 from evalrun.contracts.http import Response, charset_of
 from evalrun.replies.frames import END, Frame, Framing, JsonLines, ServerSentEvents, recognise
 from evalrun.replies.reader import ReplyReader
-from evalrun.replies.streams import StreamedReply
+from evalrun.replies.streams import StreamedReply, is_list_of_events
 from evalrun.runtime.log import TrialLog
 
 _LOOKS_LIKE_JSON = re.compile(r'[\s\ufeff]*+(\{|\[\s*+["\[{])')
@@ -49,6 +49,14 @@ class IncomingReply:
             self.output = streamed
             return
         document = response.json() if self._reader.has_main_path else _text_or_json(response)
+        if is_list_of_events(document, self._reader):
+            stream = StreamedReply(self._reader, self._log)
+            for event in document:
+                stream.add(event)
+            # They came all at once.
+            self._log.first_token_ms = None
+            self.output = stream.output()
+            return
         self.output = self._reader.read(document, self._log)
         if body and isinstance(document, str):
             body.note_first_text()
@@ -107,7 +115,7 @@ class _Body:
                     self._is_complete = True
                     self._stream.end()
                     return
-                self._stream.add_frame(frame.data, frame.name, at_s)
+                self._stream.add_frame(frame, at_s)
         except TrialError as error:
             raise self._stream.failure(error) from None
 

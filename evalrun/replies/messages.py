@@ -1,35 +1,272 @@
-"""The final answer among messages, content blocks and the result objects of frameworks."""
+"""The one reader of chat messages, in the shapes of the vendors and of the agent frameworks.
+
+A message becomes its parts in order: text, tool calls and their results. Reading never raises.
+"""
 
 import math
 import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from evalrun.base.errors import TrialError
-from evalrun.base.jsonio import Json, to_text
+from evalrun.base.jsonio import Json, to_text, well_formed
 from evalrun.base.text import excerpt
+from evalrun.contracts.chat import ARGUMENT_KEYS, ToolCall
+from evalrun.replies.endings import Ending, find_ending, holds_something
 
 _ASSISTANTS = {"assistant", "ai", "model", "chatbot", "bot", "agent"}
 _OTHERS = {"user", "human", "system", "developer", "tool", "function", "function_call_output"}
-_BODY_KEYS = ("content", "text", "parts", "blocks", "_content")
+_ROLE_SYNONYMS = {"human": "user", "function": "tool", "function_call_output": "tool"}
+_BODY_KEYS = ("content", "parts", "blocks", "text", "_content")
+_CALL_LIST_KEYS = ("tool_calls", "toolCalls", "function_call", "functionCall")
 # Only a message or a completion has these beside its text.
-_MESSAGE_MARKS = {"additional_kwargs", "response_metadata", "usage_metadata", "tool_calls", "meta"}
-_LISTED_TEXT_KEYS = ("text", "content", "page_content", "pageContent", "passage", "intent")
+_MESSAGE_MARKS = {"additional_kwargs", "response_metadata", "usage_metadata", "meta", *_CALL_LIST_KEYS}
+_TEXT_KEYS = ("text", "content", "page_content", "pageContent", "passage", "intent")
+
 _ASIDE = re.compile(r"reason|think|thought|tool|function_call|(?<!final)(?<!answer)_result", re.IGNORECASE)
-_ASIDE_KEYS = {"thought", "reasoning", "reasoning_text", "reasoningContent", "tool_call", "toolUse", "functionCall"}
-_MEDIA = {"image", "image_url", "file", "audio", "source-url", "source-document", "step-start"}
+_ASIDE_KEYS = (
+    *("thought", "reasoning", "reasoning_text", "reasoningContent", "image", "cachePoint"),
+    *("inlineData", "inline_data", "fileData", "file_data", "executableCode", "executable_code"),
+    *("codeExecutionResult", "code_execution_result"),
+)
+_SIGNATURE_KEYS = {"thoughtSignature", "thought_signature"}
+_MEDIA = {"image", "image_url", "file", "audio", "source", "source_url", "source_document", "step_start"}
+
+# A block says what it is by its type, or else by the one key that holds it.
+_CALL_TYPE = re.compile(r"(?:\w+_)?(?:tool_use|call)")
+_RESULT_TYPE = re.compile(r"(?:\w+_)?(?:tool_(?:result|return|error)|call_(?:output|response|result))")
+_CALL_HOLDERS = ("functionCall", "function_call", "toolUse", "tool_call")
+_RESULT_HOLDERS = ("functionResponse", "function_response", "toolResult", "tool_call_result")
+_ID_KEYS = ("tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "call_id", "callId")
+_RESULT_KEYS = ("content", "output", "result", "response", "observation")
+_BESIDE_ARGUMENTS = {"function", "extra_content", "provider_data", "providerMetadata", "metadata", "usage", "error"}
+_FAILED = ("error", "failed", "denied", "output-error", "output-denied")
+
+
+@dataclass(slots=True)
+class Text:
+    text: str
+    is_commentary: bool = False
+    """Said on the way, and no part of the answer."""
+
+
+@dataclass(slots=True)
+class Call:
+    id: str | None
+    name: str
+    """Empty for a call in an unknown shape."""
+    arguments: Any
+    written: Any = None
+    streamed_arguments: list[str] = field(default_factory=list)
+
+    def as_tool_call(self) -> ToolCall:
+        """Raises TrialError for a call in an unknown shape."""
+        if not self.name:
+            raise _unreadable("a tool call is in no known shape; give it a name and arguments", self.written)
+        if streamed := "".join(self.streamed_arguments):
+            return ToolCall.read({"name": self.name, "arguments": well_formed(streamed)})
+        return ToolCall(name=self.name, arguments=self.arguments)
+
+
+@dataclass(slots=True)
+class Result:
+    id: str | None
+    """That of its call."""
+    name: str | None
+    content: Any
+    failed: bool = False
+    passages: Any = None
+    """What the tool retrieved, where the framework keeps that apart from the text for the model."""
+    next_agent: str | None = None
+
+
+@dataclass(slots=True)
+class Other:
+    written: Any
+    is_aside: bool
+    """Reasoning or media, which an answer does without. Anything else is in an unknown shape."""
+
+
+Part = Text | Call | Result | Other
+
+
+@dataclass(slots=True)
+class Message:
+    role: str
+    """`assistant`, `user`, `tool`, or another as written."""
+    parts: list[Part] = field(default_factory=list)
+    id: str | None = None
+    author: str | None = None
+    model: str | None = None
+    usage: Json | None = None
+    ending: Ending | None = None
+    continues: bool = False
+    """Whether its text goes on from that of the message before."""
+
+    @property
+    def text(self) -> str:
+        """Vendors cut a text into blocks anywhere, at a citation for one, so nothing goes between them."""
+        return "".join(part.text for part in self.parts if isinstance(part, Text))
+
+    @property
+    def calls(self) -> list[Call]:
+        return [part for part in self.parts if isinstance(part, Call)]
+
+    @property
+    def results(self) -> list[Result]:
+        return [part for part in self.parts if isinstance(part, Result)]
+
+
+def read_messages(reported: Any) -> list[Message] | None:
+    """None unless this is a list of nothing but messages."""
+    if not isinstance(reported, list | tuple) or not reported:
+        return None
+    messages = []
+    for item in reported:
+        if item is None:
+            continue
+        message = read_message(item)
+        if message is None:
+            return None
+        messages.append(message)
+    return messages or None
+
+
+def read_message(item: Any, role: str | None = None) -> Message | None:
+    """None for what is no message. `role` is that of an object which is known to be one, and names none."""
+    fields = _message_fields(item)
+    if fields is None:
+        return None
+    if not fields.get("role") and (lone := _lone_item(fields)):
+        return lone
+    role = speaker(fields) or role or ("assistant" if fields.keys() & _MESSAGE_MARKS else None)
+    body_keys = [key for key in _BODY_KEYS if key in fields]
+    if role is None or not (body_keys or any(key in fields for key in (*_CALL_LIST_KEYS, "refusal"))):
+        return None
+    body = next((fields[key] for key in body_keys if fields[key]), fields[body_keys[0]] if body_keys else None)
+    role = _ROLE_SYNONYMS.get(role, role)
+    parts = read_parts(body, is_commentary=fields.get("phase") == "commentary")
+    if role == "tool" and not any(isinstance(part, Result) for part in parts):
+        return Message(role, [read_result(fields)], id=text_at(fields, "id"))
+    if role == "user" and parts and all(isinstance(part, Result) for part in parts):
+        # Anthropic, Gemini and Bedrock send tools' results as the user's turn.
+        role = "tool"
+    if role != "assistant":
+        return Message(role, parts, id=text_at(fields, "id"), author=text_at(fields, "name"))
+    about = object_at(fields, "response_metadata") or object_at(fields, "meta")
+    return Message(
+        role,
+        _with_listed_calls(parts, fields),
+        id=text_at(fields, "id"),
+        author=text_at(fields, "name"),
+        model=text_at(about, "model_name", "model") or text_at(fields, "model_name", "model"),
+        usage=object_at(fields, "usage_metadata", "usage") or object_at(about, "token_usage", "usage") or None,
+        ending=find_ending(fields),
+    )
+
+
+def read_parts(body: Any, *, is_commentary: bool = False) -> list[Part]:
+    """Of a message's content, be it text or a list of blocks."""
+    parts: list[Part] = []
+    for block in body if isinstance(body, list) else [body]:
+        if isinstance(block, dict):
+            parts += _tool_parts(block) or [_text_or_other(block, is_commentary)]
+        elif _is_scalar(block):
+            parts.append(Text(to_text(block), is_commentary))
+        elif block is not None:
+            parts.append(Other(block, is_aside=False))
+    return parts
+
+
+def read_call(written: Any) -> Call:
+    call = ToolCall.read(written)
+    if not isinstance(written, dict):
+        return Call(None, "", {}, written)
+    # Arguments under a name that we do not know must not pass for none.
+    fields = object_at(written, "function", "custom", *_CALL_HOLDERS) or written
+    unread = fields.keys() - _BESIDE_ARGUMENTS - set(_RESULT_KEYS) if fields.keys().isdisjoint(ARGUMENT_KEYS) else ()
+    hides_arguments = any(_may_be_arguments(fields[key]) for key in unread)
+    return Call(text_at(written, *_ID_KEYS, "id"), "" if hides_arguments else call.name, call.arguments, written)
+
+
+def read_result(fields: Json) -> Result:
+    content = next((fields[key] for key in _RESULT_KEYS if fields.get(key) is not None), None)
+    failed = any(fields.get(key) in _FAILED for key in ("status", "outcome", "state"))
+    failed |= any(fields.get(key) is True for key in ("is_error", "isError", "error"))
+    failed |= _block_type(fields) in ("tool_error", "retry_prompt")
+    if isinstance(content, dict):
+        failed |= _block_type(content).endswith(("_error", "error_text", "error_json")) or content.keys() == {"error"}
+        content = content["value"] if content.keys() == {"type", "value"} else content
+    for key in ("errorText", "error"):
+        if fields.get(key) is not True and holds_something(fields.get(key)):
+            content, failed = fields[key], True
+    origin = object_at(fields, "origin")
+    return Result(
+        # A message's own id is not its call's.
+        id=text_at(fields, *_ID_KEYS) or text_at(origin, "id") or (None if speaker(fields) else text_at(fields, "id")),
+        name=text_at(fields, "name", "tool_name", "toolName", "tool"),
+        content=_text_if_only_text(content),
+        failed=failed,
+        passages=_documents_in(fields.get("artifact")) or _documents_in(content),
+        next_agent=text_at(object_at(fields, "response_metadata"), "__handoff_destination"),
+    )
+
+
+def final_text(messages: Sequence[Message]) -> str:
+    """What the assistant said last, after any tool. Raises TrialError where the messages end otherwise."""
+    spoken = [message for message in messages if message.parts]
+    if not spoken:
+        raise TrialError("the answer has no text")
+    last = spoken[-1]
+    if last.role != "assistant":
+        raise _unreadable(f"the last message is the {last.role}'s, not the assistant's", _quoted(last))
+    first = len(spoken) - 1
+    while first and spoken[first].continues:
+        first -= 1
+    said: list[Part] = []
+    last_tool: Part | None = None
+    for message in spoken[first:]:
+        for part in message.parts:
+            if isinstance(part, Call | Result):
+                said, last_tool = [], part
+            else:
+                said.append(part)
+    text = _answer_in(said)
+    wants_a_tool = bool(last.calls) and last.ending is not None and last.ending.is_tool_call
+    if wants_a_tool or (isinstance(last_tool, Call) and not text.strip()):
+        raise _unreadable("the reply ends with a tool call, so it has no final answer", _quoted(last))
+    if last_tool and not text.strip():
+        raise _unreadable("the reply ends with a tool's result, so it has no final answer", _quoted(last))
+    if not text and any(isinstance(part, Text) and part.text for part in said):
+        raise _unreadable("the reply ends with commentary, so it has no final answer", last.text)
+    return text
 
 
 def final_answer(reported: Any) -> str:
-    """Raises TrialError for what is no answer, such as an object or a conversation that ends with a tool's turn."""
-    if isinstance(reported, str):
-        return reported
-    if isinstance(reported, list | tuple):
-        return _from_list([_as_message(item) for item in reported if item is not None])
-    if isinstance(reported, dict):
-        return _from_object(unwrapped(reported))
-    if isinstance(reported, int) or (isinstance(reported, float) and math.isfinite(reported)):
+    """The text of whatever stands for an answer. Raises TrialError for what is none, such as any other object."""
+    if _is_scalar(reported):
         return to_text(reported)
-    raise TrialError(f'"answer" must hold text, not {excerpt(repr(reported), 120)}')
+    if isinstance(reported, list | tuple):
+        return _answer_in_list([item for item in reported if item is not None])
+    if not isinstance(reported, dict):
+        raise TrialError(f'"answer" must hold text, not {excerpt(repr(reported), 120)}')
+    fields = unwrapped(reported)
+    if key := _key_of_held_answer(fields):
+        if fields[key] is None:
+            raise _unreadable("the answer has no text", fields)
+        return final_answer(fields[key])
+    is_bare_content = fields.keys() - {"type"} in ({"content"}, {"text"})
+    message = read_message(fields, "assistant" if is_bare_content else None)
+    if message is None or (is_aside(fields.get("type")) and message.role == "assistant" and not message.calls):
+        # Its other keys might echo the question or the passages, and pass for an answer.
+        raise _unreadable("the answer is an object, not text", fields)
+    return final_text([message])
+
+
+def holds_answer(fields: Json) -> bool:
+    """Whether this is a message, a completion or a framework's result, as against any other object."""
+    return _key_of_held_answer(fields) is not None or read_message(fields) is not None
 
 
 def unwrapped(item: Json) -> Json:
@@ -50,6 +287,8 @@ def speaker(item: Any) -> str | None:
     """Whose message this is: `assistant`, or another role. None for what is no message."""
     if not isinstance(item, dict):
         return None
+    if "parts" in item and item.get("kind") in ("request", "response"):
+        return "assistant" if item["kind"] == "response" else _requester(item["parts"])
     role = item.get("role") or item.get("_role")
     name = str(role or item.get("type")).lower().removesuffix("chunk").removesuffix("message")
     if name in _ASSISTANTS:
@@ -62,97 +301,210 @@ def is_aside(name: object) -> bool:
     return isinstance(name, str) and _ASIDE.search(name) is not None
 
 
-def holds_answer(fields: Json) -> bool:
-    """Whether this is a message, a completion or a framework's result, as against any other object."""
-    return _answer_key(fields) is not None
+def object_at(holder: Any, *keys: str) -> Json:
+    """The object under the first of the keys that holds one, or an empty one."""
+    for key in keys if isinstance(holder, dict) else ():
+        if isinstance(value := holder.get(key), dict) and value:
+            return value
+    return {}
 
 
-def _answer_key(fields: Json) -> str | None:
+def objects_at(holder: Any, key: str) -> list[Json]:
+    listed = holder.get(key) if isinstance(holder, dict) else None
+    return [item for item in listed if isinstance(item, dict)] if isinstance(listed, list) else []
+
+
+def text_at(holder: Json, *keys: str) -> str | None:
+    """The text or the whole number under the first of the keys that holds one."""
+    for key in keys:
+        value = holder.get(key)
+        if type(value) is int or (isinstance(value, str) and value):
+            return str(value)
+    return None
+
+
+def _message_fields(item: Any) -> Json | None:
+    if isinstance(item, list | tuple) and len(item) == 2 and speaker({"type": item[0]}):
+        # LangChain also writes a message as a pair of role and text.
+        return {"role": item[0], "content": item[1]}
+    if not isinstance(item, dict):
+        return None
+    if isinstance(item.get("raw_item"), dict):
+        # The Agents SDK's item of a run.
+        return {"next_agent": object_at(item, "target_agent").get("name"), **item["raw_item"]}
+    return unwrapped(item)
+
+
+def _lone_item(fields: Json) -> Message | None:
+    """In the Responses API a call, a result or reasoning stands by itself, among the messages."""
+    kind = _block_type(fields)
+    if kind == "reasoning" and "text" not in fields:
+        return Message("assistant")
+    parts = _tool_parts(fields) if (kind and not speaker(fields)) or kind == "function_call_output" else []
+    if not parts:
+        return None
+    if isinstance(parts[0], Result):
+        parts[0].next_agent = text_at(fields, "next_agent")
+        return Message("tool", parts)
+    return Message("assistant", parts)
+
+
+def _requester(parts: Any) -> str:
+    """pydantic-ai sends the user's words and tools' results alike, as a request."""
+    kinds = [part.get("part_kind") for part in parts if isinstance(part, dict)] if isinstance(parts, list) else []
+    if "user-prompt" in kinds:
+        return "user"
+    return "tool" if "tool-return" in kinds else "system"
+
+
+def _with_listed_calls(parts: list[Part], fields: Json) -> list[Part]:
+    """LangChain lists a call up to three times: as a block, as its own, and as the vendor wrote it."""
+    calls = _listed_calls(fields) + [read_call(call) for call in objects_at(fields, "invalid_tool_calls")]
+    calls = calls or _listed_calls(object_at(fields, "additional_kwargs"))
+    later = []
+    blocks = {index: part for index, part in enumerate(parts) if isinstance(part, Call)} if calls else {}
+    for call in calls:
+        same = next((index for index, block in blocks.items() if block.id in (call.id, None)), None)
+        if same is None:
+            later.append(call)
+        else:
+            parts[same] = call
+            del blocks[same]
+    has_results = any(isinstance(part, Result) for part in parts)
+    results = [] if has_results else [read_result(result) for result in objects_at(fields, "toolResults")]
+    return [*parts, *later, *results]
+
+
+def _listed_calls(fields: Json) -> list[Call]:
+    for key in _CALL_LIST_KEYS:
+        if listed := fields.get(key):
+            return [read_call(call) for call in (listed if isinstance(listed, list) else [listed])]
+    return []
+
+
+def _block_type(block: Json) -> str:
+    kind = block.get("type") or block.get("block_type") or block.get("part_kind") or ""
+    return str(kind).replace("-", "_")
+
+
+def _tool_parts(block: Json) -> list[Part]:
+    kind = _block_type(block)
+    if kind in ("text", "output_text"):
+        return []
+    if held := object_at(block, *_CALL_HOLDERS):
+        return [read_call(held)]
+    if held := object_at(block, *_RESULT_HOLDERS):
+        return [read_result(held)]
+    if _RESULT_TYPE.fullmatch(kind) or (kind == "retry_prompt" and block.get("tool_name")):
+        return [read_result(block)]
+    if _CALL_TYPE.fullmatch(kind):
+        return list(_call_item(block, kind))
+    invocation = object_at(block, "toolInvocation") or block
+    if "toolCallId" in invocation and "state" in invocation:
+        # The AI SDK's message has one part for a call and its outcome, of the type "tool-NAME".
+        named = {"name": str(block.get("type")).removeprefix("tool-")} if "toolName" not in invocation else {}
+        is_done = str(invocation["state"]).startswith(("output", "result"))
+        return [read_call(named | invocation), *([read_result(invocation)] if is_done else [])]
+    return []
+
+
+def _call_item(block: Json, kind: str) -> Iterator[Part]:
+    """A tool that the vendor runs, such as "web_search_call", is named by its type and holds its own outcome."""
+    is_hosted = kind.endswith("_call") and not kind.endswith(("tool_call", "function_call"))
+    if is_hosted and "name" not in block:
+        arguments = object_at(block, "action") or {key: block[key] for key in ("queries", "code") if key in block}
+        call = Call(text_at(block, *_ID_KEYS, "id"), kind.removesuffix("_call"), arguments, block)
+    else:
+        call = read_call(block)
+    yield call
+    # With a `call_id`, it is the client that runs the tool, and answers in an item of its own.
+    if is_hosted and "call_id" not in block:
+        result = read_result(block)
+        result.passages = block.get("results") if kind == "file_search_call" else None
+        yield result
+
+
+def _text_or_other(block: Json, is_commentary: bool) -> Part:
+    kind = _block_type(block)
+    if is_aside(kind) or kind in _MEDIA or kind.startswith("data_") or any(block.get(key) for key in _ASIDE_KEYS):
+        return Other(block, is_aside=True)
+    for key in _TEXT_KEYS:
+        if isinstance(text := block.get(key), str):
+            return Text(text, is_commentary or block.get("phase") == "commentary")
+    is_empty = all(value is None or key in _SIGNATURE_KEYS for key, value in block.items())
+    return Other(block, is_aside=is_empty)
+
+
+def _text_if_only_text(content: Any) -> Any:
+    if not isinstance(content, list) or not content:
+        return content
+    for block in content:
+        is_text = isinstance(block, dict) and (block.keys() == {"text"} or block.get("type") in ("text", "input_text"))
+        if not is_text:
+            return content
+    return "".join(to_text(block.get("text") or "") for block in content)
+
+
+def _documents_in(value: Any) -> list[Json] | None:
+    """LangChain's documents, or Anthropic's search results."""
+    if not isinstance(value, list) or not value or not all(isinstance(item, dict) for item in value):
+        return None
+    if all(item.get("type") == "search_result" for item in value):
+        return [{"id": item.get("source"), "text": _text_if_only_text(item.get("content"))} for item in value]
+    return value if all(unwrapped(item).keys() & {"page_content", "pageContent"} for item in value) else None
+
+
+def _may_be_arguments(value: Any) -> bool:
+    return bool(value) and (isinstance(value, dict) or (isinstance(value, str) and value.startswith("{")))
+
+
+def _is_scalar(value: Any) -> bool:
+    return isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value))
+
+
+def _key_of_held_answer(fields: Json) -> str | None:
+    """In the result of LlamaIndex or Haystack, or around one message."""
     if "source_nodes" in fields and "response" in fields:
         return "response"
     if {"data", "query"} <= fields.keys():
         return "data"
-    if speaker(fields.get("message")):
-        return "message"
-    if speaker(fields) or fields.keys() & _MESSAGE_MARKS:
-        return next((key for key in _BODY_KEYS if key in fields), None)
-    return None
+    return "message" if speaker(fields.get("message")) else None
 
 
-def _from_object(fields: Json) -> str:
-    if (role := speaker(fields)) not in (None, "assistant"):
-        raise _no_answer(f"the last message is the {role}'s, not the assistant's", fields)
-    key = _answer_key(fields)
-    if key is None and fields.keys() in ({"content"}, {"text"}, {"type", "text"}, {"type", "content"}):
-        key = "content" if "content" in fields else "text"
-    if key is None or is_aside(fields.get("type")):
-        # Its other keys might echo the question or the passages, and pass for an answer.
-        raise _no_answer("the answer is an object, not text", fields)
-    if fields.get("tool_calls") or _calls_a_tool(fields[key]):
-        raise _no_answer("the last message calls a tool, so it is no final answer", fields)
-    if fields[key] is None:
-        raise _no_answer("the answer has no text", fields)
-    if isinstance(fields[key], list):
-        return _from_blocks(fields[key])
-    return final_answer(fields[key])
-
-
-def _from_list(items: list[Any]) -> str:
-    if any(map(speaker, items)):
-        if speaker(items[-1]) is None:
-            raise _no_answer("the messages do not end with the assistant's", items[-1])
-        return _from_object(items[-1])
-    if any(map(_is_block, items)):
-        return _from_blocks(items)
-    return "\n".join(map(_listed_text, items))
-
-
-def _as_message(item: Any) -> Any:
-    """LangChain also writes a message as a pair of role and text."""
-    if isinstance(item, list | tuple) and len(item) == 2 and speaker({"type": item[0]}):
-        return {"role": item[0], "content": item[1]}
-    return unwrapped(item) if isinstance(item, dict) else item
-
-
-def _listed_text(item: Any) -> str:
-    for key in _LISTED_TEXT_KEYS if isinstance(item, dict) else ():
-        if isinstance(text := item.get(key), str):
-            return text
-    return final_answer(item)
-
-
-def _block_type(block: Json) -> str:
-    return str(block.get("type") or block.get("block_type") or "")
-
-
-def _is_block(item: Any) -> bool:
-    return isinstance(item, dict) and (_block_type(item) in ("text", "output_text") or _is_aside_block(item))
-
-
-def _is_aside_block(block: Json) -> bool:
-    return is_aside(_block_type(block)) or any(block.get(key) for key in _ASIDE_KEYS)
-
-
-def _calls_a_tool(body: Any) -> bool:
-    if not isinstance(body, list) or not body or not isinstance(body[-1], dict):
-        return False
-    last = body[-1]
-    return _block_type(last) in ("tool_use", "tool_call") or bool(
-        last.keys() & {"tool_call", "toolUse", "functionCall"}
-    )
-
-
-def _from_blocks(blocks: list[Any]) -> str:
-    """Vendors cut a text into blocks anywhere, at a citation for one, so nothing goes between them."""
+def _answer_in(parts: list[Part]) -> str:
     texts = []
-    for block in blocks:
-        if not isinstance(block, dict):
-            texts.append(final_answer(block))
-        elif not _is_aside_block(block) and _block_type(block) not in _MEDIA:
-            texts.append(_listed_text(block))
+    for part in parts:
+        if isinstance(part, Other) and not part.is_aside:
+            texts.append(final_answer(part.written))
+        elif isinstance(part, Text) and not part.is_commentary:
+            texts.append(part.text)
     return "".join(texts)
 
 
-def _no_answer(why: str, reported: Any) -> TrialError:
+def _answer_in_list(items: list[Any]) -> str:
+    """Of messages, of one message's blocks, or of lines."""
+    if any(speaker(_message_fields(item)) for item in items):
+        last = read_message(items[-1])
+        if last is None:
+            raise _unreadable("the messages do not end with the assistant's", items[-1])
+        return final_text([last])
+    items = [unwrapped(item) if isinstance(item, dict) else item for item in items]
+    parts = read_parts(items)
+    is_typed = any(isinstance(item, dict) and _block_type(item) in ("text", "output_text") for item in items)
+    if is_typed or any(
+        isinstance(part, Call | Result) or (isinstance(part, Other) and part.is_aside) for part in parts
+    ):
+        return final_text([Message("assistant", parts)])
+    return "\n".join(_answer_in([part]) for part in parts)
+
+
+def _quoted(message: Message) -> str:
+    """A message in brief, for an error."""
+    words = [message.text, *(f"[{call.name}]" for call in message.calls)]
+    words += [to_text(result.content) for result in message.results]
+    return " ".join(filter(None, words))
+
+
+def _unreadable(why: str, reported: Any) -> TrialError:
     said = to_text(reported)
     return TrialError(f"{why}: {excerpt(said)}", {"reply": said})

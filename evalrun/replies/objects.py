@@ -24,7 +24,10 @@ _ATTRIBUTES = (
     *("id", "id_", "node_id", "ref_doc_id", "score", "metadata", "meta", "node", "document"),
     *("response", "source_nodes", "message", "delta", "data", "query", "documents"),
 )
-_REPLY_ATTRIBUTES = ("answer", "context", "passages", "intents", "answers", "reply", "usage", "model", "error")
+_REPLY_ATTRIBUTES = (
+    *("answer", "context", "passages", "intents", "answers", "reply"),
+    *("steps", "agent", "usage", "model", "error"),
+)
 # Frameworks keep these in private fields, and show them as properties.
 _PROPERTIES = ("text", "role", "meta", "ref_doc_id")
 _VECTORS = ("embedding", "sparse_embedding", "embeddings")
@@ -107,11 +110,22 @@ def _members(value: Any, whole_reply: bool) -> dict[str, Any]:
     if hasattr(value, "response_gen") and hasattr(value, "get_response"):
         # LlamaIndex's streaming response has its text only once it is read to the end.
         value = value.get_response()
+    if hasattr(value, "handoffs") and hasattr(value, "instructions"):
+        # An agent of the Agents SDK, which every item of its run points to. Agents point to each other in circles.
+        model = getattr(value, "model", None)
+        return _attributes(value, ["name"]) | {
+            "model": model if isinstance(model, str) else getattr(model, "model", None)
+        }
     members = _declared_fields(value)
     if members is None:
         members = _attributes(value, _ATTRIBUTES)
         if whole_reply:
             members |= _attributes(value, getattr(value, "__dict__", ()))
+    if hasattr(value, "new_messages") and "output" in members:
+        # pydantic-ai's result keeps its run in private fields.
+        members["new_messages"] = value.new_messages()
+    if "new_items" in members:
+        members |= _attributes(value, ["last_agent"])
     if whole_reply:
         members |= _attributes(value, _REPLY_ATTRIBUTES)
     if not members.keys() & {"content", "node"}:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from evalrun.base.errors import TrialError
@@ -17,6 +18,14 @@ _METADATA_KEYS = ("metadata", "meta")
 _OWN_KEYS = {*_TEXT_KEYS, *_ID_KEYS, *_METADATA_KEYS, "score", "embedding", "sparse_embedding", "vector", "type"}
 # LlamaIndex's NodeWithScore, and its likes, hold the passage beside its score.
 _HOLDER_KEYS = ("node", "document", "doc")
+_TEXT_LISTS = ("documents", "document", "texts")
+# A distance is no score, since less of it is better.
+_OTHER_LISTS = {
+    "id": ("ids",),
+    "metadata": ("metadatas", "metadata"),
+    "score": ("scores",),
+    "distance": ("distances",),
+}
 
 
 def read_passages(reported: Any, document_id: ReplyPath | None = None, field: str = "context") -> list[Passage]:
@@ -24,19 +33,50 @@ def read_passages(reported: Any, document_id: ReplyPath | None = None, field: st
     return [_passage(item, score, document_id, field) for item, score in _scored_items(reported)]
 
 
+def has_parallel_lists(item: Any) -> bool:
+    """Chroma and Open WebUI give one list of texts, and beside it one of ids, one of metadata, and so on."""
+    if not isinstance(item, dict) or _text(item) is not None:
+        return False
+    texts = _column(item, _TEXT_LISTS)
+    if texts is None:
+        return "documents" in item and _column(item, ("ids",)) is not None
+    has_others = any(_column(item, keys) is not None for keys in _OTHER_LISTS.values())
+    return has_others and all(isinstance(text, str | None) for text in texts)
+
+
+def _column(item: Json, keys: tuple[str, ...]) -> list[Any] | None:
+    for key in keys:
+        if isinstance(column := item.get(key), list):
+            # Chroma has a list for each query.
+            is_nested = bool(column) and all(isinstance(row, list) for row in column)
+            return list(chain.from_iterable(column)) if is_nested else column
+    return None
+
+
+def _rows(item: Json) -> list[Json]:
+    columns = {}
+    for field, keys in {"text": _TEXT_LISTS, **_OTHER_LISTS}.items():
+        if column := _column(item, keys):
+            columns[field] = column
+    if len(set(map(len, columns.values()))) > 1:
+        raise TrialError(f"the passages' parallel lists differ in length: {excerpt(repr(item), 120)}")
+    shared = {key: value for key, value in item.items() if isinstance(value, dict)}
+    return [shared | dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
 def _scored_items(reported: Any) -> Iterator[tuple[Any, float | None]]:
+    if has_parallel_lists(reported):
+        reported = _rows(reported)
     if not isinstance(reported, list | tuple):
         yield reported, None
         return
     for item in reported:
-        if not isinstance(item, list | tuple):
-            if item is not None:
-                yield item, None
-        elif len(item) == 2 and isinstance(item[0], dict | str) and _is_number(item[1]):
+        is_pair = isinstance(item, list | tuple) and len(item) == 2
+        if is_pair and isinstance(item[0], dict | str) and _is_number(item[1]):
             yield item[0], _score(item[1])
-        elif len(item) == 2 and isinstance(item[1], dict) and _is_number(item[0]):
+        elif is_pair and isinstance(item[1], dict) and _is_number(item[0]):
             yield item[1], _score(item[0])
-        else:
+        elif item is not None:
             yield from _scored_items(item)
 
 

@@ -8,7 +8,7 @@ from evalrun.base.errors import UsageError
 from evalrun.base.jsonio import Json
 
 EVERY_ITEM = slice(None)
-Step = str | int | slice
+PathStep = str | int | slice
 """A key, an index, or EVERY_ITEM."""
 
 _KEY = r"[A-Za-z_][A-Za-z0-9_]*"
@@ -48,7 +48,7 @@ class ReplyPath:
                 yield document
 
 
-def _step_into(value: Any, step: Step) -> Any:
+def _step_into(value: Any, step: PathStep) -> Any:
     if isinstance(step, str):
         return value.get(step) if isinstance(value, dict) else None
     if isinstance(step, int) and isinstance(value, list) and -len(value) <= step < len(value):
@@ -56,12 +56,12 @@ def _step_into(value: Any, step: Step) -> Any:
     return None
 
 
-def _steps(written: str) -> tuple[Step, ...] | None:
+def _steps(written: str) -> tuple[PathStep, ...] | None:
     if written == "@":
         return ()
     if not _STEPS_ONLY.fullmatch(written):
         return None
-    steps: list[Step] = []
+    steps: list[PathStep] = []
     for key, index in _STEP.findall(written):
         if key:
             steps.append(key)

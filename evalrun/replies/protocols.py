@@ -1,120 +1,844 @@
-"""What the events of well-known streams mean: OpenAI's two, Anthropic's, Gemini's, Ollama's and the AI SDK's."""
+"""One description of each protocol: its text, tool calls, usage, end and failure, whole or streamed.
 
-import re
-from typing import Any
+Targets, prompt suites and model providers all read these. To add one, subclass `Protocol` and list it at the end.
+"""
 
-from evalrun.base.jsonio import Json
-from evalrun.replies.endings import Ending, holds_something
-from evalrun.replies.messages import is_aside, speaker
-from evalrun.replies.paths import ReplyPath
-from evalrun.replies.reader import ReplyReader
+from typing import Any, ClassVar, Self
 
-TEXT_EVENTS = {"", "token", "delta", "chunk", "data", "text", "content", "answer"}
-"""The names of server-sent events whose plain text is a piece of the answer."""
-
-_NAME_KEYS = ("event", "type")
-_ERROR_NAME = re.compile(r".*(?:error|exception)|abort|(?:(?:.*run|response|stream|workflow|.*chat)[._-]?)?failed")
-# The first events of streams that always say when they are complete, and the events that say it.
-_OPENINGS = {"message_start", "response.created", "start-step", "text-start", "run_started"}
-_ENDINGS = {"message_stop", "response.completed", "finish", "run_finished", "message_end", "end", "done"}
-_PIECE_BY_NAME = {
-    "content_block_delta": ReplyPath("delta.text"),
-    "response.output_text.delta": ReplyPath("delta"),
-    "text_message_content": ReplyPath("delta"),
-}
-_OPENAI_PIECE = ReplyPath("choices[0].delta.content")
-_GEMINI_PIECE = ReplyPath("candidates[0].content.parts")
-_FRAMING = {*_NAME_KEYS, "done", "done_reason", "finishReason", "finish_reason", "index", "isContinued", "id", "delta"}
-
-
-def _names(event: Any) -> list[str]:
-    if not isinstance(event, dict):
-        return []
-    return [event[key].lower() for key in _NAME_KEYS if isinstance(event.get(key), str)]
-
-
-def is_named(event: Any, name: str) -> bool:
-    return isinstance(event, dict) and event.get("type") == name
+from evalrun.base.errors import TrialError
+from evalrun.base.jsonio import Json, to_text
+from evalrun.base.text import excerpt, strip_reasoning
+from evalrun.contracts.chat import ChatReply
+from evalrun.replies.endings import reported_error
+from evalrun.replies.messages import (
+    Call,
+    Message,
+    Other,
+    Part,
+    Result,
+    Text,
+    object_at,
+    objects_at,
+    read_call,
+    read_message,
+    read_messages,
+    read_parts,
+    read_result,
+    speaker,
+    text_at,
+    unwrapped,
+)
+from evalrun.replies.transcript import Transcript
+from evalrun.replies.usage import read_usage
 
 
-def is_source(event: Any) -> bool:
-    """The AI SDK sends each source as an event of its own."""
-    return isinstance(event, dict) and event.get("type") in ("source", "source-url", "source-document")
+class Protocol:
+    """Writes one reply into a transcript. Both ways of reading may raise TrialError for a failure that it reports."""
 
+    shows_tools: ClassVar[bool] = False
+    """Whether it is an agent's own account, in which any use of a tool would be seen."""
+    has_one_text: ClassVar[bool] = True
+    """Whether its text is the answer even for a target whose path to the answer finds nothing."""
+    keys: ClassVar[tuple[str, ...]] = ()
+    """Those of a whole reply that `read` uses up."""
 
-def error_in(event: Any) -> Any:
-    """What an error event says. None for any other event, also for a tool's error, which an agent may get past."""
-    if not any(_ERROR_NAME.fullmatch(name) and not is_aside(name) for name in _names(event)):
-        return None
-    return event["error"] if holds_something(event.get("error")) else event
+    def __init__(self, transcript: Transcript) -> None:
+        self.transcript = transcript
+        transcript.shows_tools |= self.shows_tools
 
+    @classmethod
+    def of(cls, reply: Json) -> Self:
+        """With the transcript of a whole reply."""
+        protocol = cls(Transcript())
+        protocol.read(reply)
+        return protocol
 
-def is_another_kind(event: Any, first: Any) -> bool:
-    """Whether it has another name than the first event, or more keys."""
-    if isinstance(event, dict) and isinstance(first, dict):
-        return _names(event) != _names(first) or not event.keys() <= first.keys()
-    return type(event) is not type(first)
+    def chat_reply(self, reply: Any) -> ChatReply:
+        """The last model call of the whole reply. Raises TrialError for a call in an unknown shape."""
+        spoken = [message for message in self.transcript.messages if message.role == "assistant"]
+        if not spoken:
+            raise TrialError(f"the reply has no message of the assistant's: {excerpt(to_text(reply))}")
+        return chat_reply_of(spoken[-1], refusal=_refusal(reply, spoken[-1]))
 
-
-def piece_of(event: Any, at_path: Any, reader: ReplyReader) -> Any:
-    """The event's piece of the answer, or None. `at_path` is what the target's own path found there."""
-    piece = None if at_path is event or at_path is False else at_path
-    if piece is None:
-        piece = _ai_sdk_piece(event) if reader.has_main_path else _usual_piece(event)
-    if piece is None:
-        return None
-    # Reasoning, tool traffic and others' turns are no part of the answer, though its path may fit them.
-    message = piece[-1] if isinstance(piece, list) and piece else piece
-    holders = [event, *reader.main_path.holders(event), message]
-    if any(map(is_aside, _names(event))) or any(speaker(holder) not in (None, "assistant") for holder in holders):
-        return None
-    return None if isinstance(message, dict) and message.get("tool_calls") else piece
-
-
-def promises_end(event: Any) -> bool:
-    if not isinstance(event, dict):
+    @staticmethod
+    def is_reply(reply: Json) -> bool:
         return False
-    is_chat_chunk = isinstance(event.get("choices"), list)
-    return is_chat_chunk or event.get("done") is False or not _OPENINGS.isdisjoint(_names(event))
+
+    def read(self, reply: Json) -> None:
+        """A whole reply. Where that has the shape of an event, it is a stream of one."""
+        self.follow(reply)
+
+    @staticmethod
+    def is_event(event: Json) -> bool:
+        return False
+
+    def follow(self, event: Json) -> None:
+        raise NotImplementedError
 
 
-def is_end(event: Any) -> bool:
-    return isinstance(event, dict) and (event.get("done") is True or not _ENDINGS.isdisjoint(_names(event)))
+class ChatCompletions(Protocol):
+    """OpenAI's, and that of the many servers that copy it."""
+
+    keys = ("choices", "usage", "model")
+
+    @staticmethod
+    def is_reply(reply: Json) -> bool:
+        return isinstance(_first(reply, "choices").get("message"), dict)
+
+    @staticmethod
+    def is_event(event: Json) -> bool:
+        choices = event.get("choices")
+        return isinstance(choices, list) and (not choices or isinstance(choices[0], dict))
+
+    def follow(self, event: Json) -> None:
+        transcript, choice = self.transcript, _first(event, "choices")
+        if choice.get("index"):
+            return
+        if choice:
+            _begin_if_ended(transcript, text_at(event, "id"), has_content=_has_content(choice))
+        message = transcript.current
+        message.model = text_at(event, "model") or message.model
+        if isinstance(choice.get("delta"), dict):
+            self._add_delta(choice["delta"])
+        elif whole := read_message({"content": None} | object_at(choice, "message"), "assistant"):
+            transcript.add(whole.parts)
+        transcript.count(object_at(event, "usage") or object_at(choice, "usage"))
+        transcript.finish("finish_reason", choice.get("finish_reason"))
+        transcript.owes_end = message.ending is None and "message" not in choice
+
+    def _add_delta(self, delta: Json) -> None:
+        transcript = self.transcript
+        if delta.get("role") == "tool":
+            transcript.add([read_result(delta)])
+        elif delta.get("content") and speaker(delta) in (None, "assistant"):
+            transcript.add(read_parts(delta["content"]))
+        legacy = [{"function": delta["function_call"]}] if delta.get("function_call") else []
+        for piece in objects_at(delta, "tool_calls") or legacy:
+            _stream_call_piece(transcript, piece, object_at(piece, "function") or piece, "arguments")
 
 
-def is_tool_call(ending: Ending) -> bool:
-    return str(ending.reason).lower().startswith(("tool", "function"))
+class Responses(Protocol):
+    """OpenAI's Responses API."""
+
+    shows_tools = True
+    keys = ("output", "output_text", "usage", "model", "status")
+    _is_commentary = False
+
+    @staticmethod
+    def is_reply(reply: Json) -> bool:
+        if not isinstance(reply.get("output"), list):
+            return False
+        return reply.get("object") == "response" or _first(reply, "output").get("type") in _RESPONSE_ITEMS
+
+    def read(self, reply: Json) -> None:
+        transcript, message = self.transcript, self.transcript.current
+        parts: list[Part] = []
+        for item in objects_at(reply, "output"):
+            if read := read_message(item, "assistant"):
+                parts += read.parts
+        # The closing event repeats the output, but relays leave that out.
+        if parts and message.parts:
+            message.parts = parts
+        else:
+            transcript.add(parts)
+        message.id, message.model = text_at(reply, "id"), text_at(reply, "model") or message.model
+        transcript.count(object_at(reply, "usage"))
+        was_filtered = object_at(reply, "incomplete_details").get("reason") == "content_filter"
+        transcript.finish("status", "content_filter" if was_filtered else reply.get("status"))
+        if parts and isinstance(parts[-1], Call):
+            transcript.finish("status", "function_call")
+
+    @staticmethod
+    def is_event(event: Json) -> bool:
+        return _name(event).startswith("response.")
+
+    def follow(self, event: Json) -> None:
+        transcript, name = self.transcript, _name(event).removeprefix("response.")
+        if name == "created":
+            transcript.begin(continues=True)
+            transcript.owes_end = True
+        elif name == "output_text.delta":
+            transcript.add([Text(to_text(event.get("delta") or ""), self._is_commentary)])
+        elif name == "function_call_arguments.delta":
+            transcript.stream_arguments(event.get("output_index"), event.get("delta"))
+        elif name in ("output_item.added", "output_item.done"):
+            self._follow_item(object_at(event, "item"), event.get("output_index"), is_done=name.endswith("done"))
+        elif name in ("completed", "incomplete"):
+            self.read({"status": name} | object_at(event, "response"))
+            transcript.owes_end = False
+
+    def _follow_item(self, item: Json, index: object, *, is_done: bool) -> None:
+        if item.get("type") == "message":
+            if self._is_commentary:
+                self.transcript.withdraw()
+            self._is_commentary = item.get("phase") == "commentary" and not is_done
+            return
+        read = read_message(item)
+        for part in read.parts if read else ():
+            if isinstance(part, Call):
+                self.transcript.stream_call(to_text(index) if index is None else index, part)
+            elif is_done:
+                self.transcript.add([part])
 
 
-def _ai_sdk_piece(event: Any) -> Any:
-    if isinstance(event, dict) and event.get("type") == "text-delta":
-        return event.get("delta", event.get("textDelta"))
+_RESPONSE_ITEMS = ("message", "reasoning", "function_call")
+
+
+class AnthropicMessages(Protocol):
+    keys = ("content", "usage", "model", "id", "type", "role", "stop_reason", "stop_sequence")
+    _EVENTS = ("message_start", "content_block_start", "content_block_delta", "message_delta", "message_stop")
+
+    @staticmethod
+    def is_reply(reply: Json) -> bool:
+        return isinstance(reply.get("content"), list) and "stop_reason" in reply
+
+    def read(self, reply: Json) -> None:
+        self.transcript.begin(text_at(reply, "id"), text_at(reply, "model"), continues=True)
+        self.transcript.add(read_parts(reply.get("content")))
+        self.transcript.count(object_at(reply, "usage"))
+        self.transcript.finish("stop_reason", reply.get("stop_reason"))
+
+    @staticmethod
+    def is_event(event: Json) -> bool:
+        return _name(event) in AnthropicMessages._EVENTS
+
+    def follow(self, event: Json) -> None:
+        transcript, name, delta = self.transcript, _name(event), object_at(event, "delta")
+        if name == "message_start":
+            self.read(object_at(event, "message"))
+            transcript.owes_end = True
+        elif name == "content_block_start":
+            _stream_parts(transcript, event.get("index"), read_parts(event.get("content_block")))
+        elif name == "content_block_delta":
+            transcript.say(delta.get("text"))
+            transcript.stream_arguments(event.get("index"), delta.get("partial_json"))
+        elif name == "message_delta":
+            transcript.count(object_at(event, "usage"))
+            transcript.finish("stop_reason", delta.get("stop_reason"))
+        else:
+            transcript.owes_end = False
+
+
+class Gemini(Protocol):
+    """Its SDK writes the same keys in snake_case."""
+
+    keys = ("candidates", "usageMetadata", "usage_metadata", "modelVersion", "model_version")
+
+    @staticmethod
+    def is_reply(reply: Json) -> bool:
+        candidate = _first(reply, "candidates")
+        if isinstance(candidate.get("content"), dict) or candidate.keys() & {"finishReason", "finish_reason"}:
+            return True
+        return bool(object_at(reply, "usageMetadata", "promptFeedback", "prompt_feedback"))
+
+    is_event = is_reply
+
+    def follow(self, event: Json) -> None:
+        transcript, candidate = self.transcript, _first(event, "candidates")
+        parts = read_parts(object_at(candidate, "content").get("parts"))
+        _begin_if_ended(transcript, text_at(event, "responseId", "response_id"), has_content=bool(parts))
+        message = transcript.current
+        message.model = text_at(event, "modelVersion", "model_version") or message.model
+        transcript.add(parts)
+        transcript.count(object_at(event, "usageMetadata", "usage_metadata"))
+        blocked = text_at(object_at(event, "promptFeedback", "prompt_feedback"), "blockReason", "block_reason")
+        transcript.finish("blockReason", blocked)
+        reason = text_at(candidate, "finishReason", "finish_reason")
+        transcript.finish("finishReason", reason)
+        if reason and message.calls and not message.results:
+            # It says "STOP" for a call too.
+            transcript.finish("finishReason", "function_call")
+        transcript.owes_end = message.ending is None
+
+
+class Ollama(Protocol):
+    keys = ("message", "response", "model", "done", "done_reason", "prompt_eval_count", "eval_count", "context")
+
+    @staticmethod
+    def is_reply(reply: Json) -> bool:
+        has_text = isinstance(reply.get("response"), str) or speaker(reply.get("message"))
+        return isinstance(reply.get("done"), bool) and bool(has_text)
+
+    is_event = is_reply
+
+    def follow(self, event: Json) -> None:
+        transcript = self.transcript
+        if transcript.messages and transcript.current.ending:
+            transcript.begin(continues=True)
+        transcript.current.model = text_at(event, "model")
+        message = read_message(event.get("message"))
+        if message is None:
+            transcript.say(event.get("response"))
+        elif message.role in ("assistant", "tool"):
+            transcript.add(message.parts)
+        transcript.count({key: event[key] for key in ("prompt_eval_count", "eval_count") if event.get(key)})
+        if event["done"]:
+            transcript.finish("done_reason", event.get("done_reason") or "stop")
+            if transcript.current.calls and not transcript.current.results:
+                transcript.finish("done_reason", "tool_calls")
+        transcript.owes_end = not event["done"]
+
+
+class BedrockConverse(Protocol):
+    keys = ("output", "usage", "stopReason")
+    _EVENTS = frozenset(("messageStart", "contentBlockStart", "contentBlockDelta", "messageStop"))
+
+    @staticmethod
+    def is_reply(reply: Json) -> bool:
+        return "stopReason" in reply and bool(speaker(object_at(reply, "output").get("message")))
+
+    def read(self, reply: Json) -> None:
+        self.transcript.add(read_parts(reply["output"]["message"].get("content")))
+        self.transcript.count(object_at(reply, "usage"))
+        self.transcript.finish("stopReason", reply["stopReason"])
+
+    @staticmethod
+    def is_event(event: Json) -> bool:
+        """An event is under its name as a key. Relayed as a server-sent event, it has that name instead."""
+        if len(event) == 1 and next(iter(event)).endswith("Exception"):
+            return True
+        if event.keys() == {"metadata"} or event.get("event") == "metadata":
+            return "inputTokens" in object_at(object_at(event, "metadata") or event, "usage")
+        return not BedrockConverse._EVENTS.isdisjoint((*event, to_text(event.get("event"))))
+
+    def follow(self, event: Json) -> None:
+        transcript = self.transcript
+        name = text_at(event, "event") or next(iter(self._EVENTS & event.keys()), next(iter(event)))
+        body = object_at(event, name) or event
+        index = body.get("contentBlockIndex")
+        if name == "messageStart":
+            transcript.begin(continues=True)
+            transcript.owes_end = True
+        elif name == "contentBlockStart":
+            _stream_parts(transcript, index, read_parts(body.get("start")))
+        elif name == "contentBlockDelta":
+            transcript.say(object_at(body, "delta").get("text"))
+            transcript.stream_arguments(index, object_at(body.get("delta"), "toolUse").get("input"))
+        elif name == "messageStop":
+            transcript.finish("stopReason", body.get("stopReason"))
+            transcript.owes_end = False
+        elif name == "metadata":
+            transcript.count(object_at(body, "usage"))
+        else:
+            raise reported_error(event, event)
+
+
+class Cohere(Protocol):
+    """Its chat API, version 2."""
+
+    keys = ("message", "usage", "id", "finish_reason")
+    _EVENTS = ("message-start", "content-delta", "message-end")
+
+    @staticmethod
+    def is_reply(reply: Json) -> bool:
+        return "finish_reason" in reply and speaker(reply.get("message")) == "assistant"
+
+    def read(self, reply: Json) -> None:
+        if message := read_message(reply.get("message")):
+            self.transcript.add(message.parts)
+        self.transcript.count(object_at(reply.get("usage"), "billed_units") or object_at(reply, "usage"))
+        self.transcript.finish("finish_reason", reply.get("finish_reason"))
+
+    @staticmethod
+    def is_event(event: Json) -> bool:
+        return _name(event) in Cohere._EVENTS or "tool_calls" in object_at(event.get("delta"), "message")
+
+    def follow(self, event: Json) -> None:
+        transcript, name, delta = self.transcript, _name(event), object_at(event, "delta")
+        message = object_at(delta, "message")
+        if name == "message-start":
+            transcript.begin(continues=True)
+            transcript.owes_end = True
+        elif name == "message-end":
+            self.read(delta)
+            transcript.owes_end = False
+        elif piece := object_at(message, "tool_calls"):
+            function = object_at(piece, "function")
+            _stream_call_piece(transcript, piece | {"index": event.get("index")}, function, "arguments")
+        else:
+            transcript.say(object_at(message, "content").get("text"))
+
+
+class AiSdk(Protocol):
+    """Vercel's. `frames` turns the lines of its older data stream into these events."""
+
+    shows_tools = True
+    _CALLS = ("tool-input-start", "tool-input-available", "tool-input-error", "tool-call", "tool-call-start")
+    _RESULTS = ("tool-output-available", "tool-output-error", "tool-output-denied", "tool-result", "tool-error")
+    _OPENINGS = ("start-step", "text-start")
+    _EVENTS = frozenset((*_CALLS, *_RESULTS, *_OPENINGS, "text-delta", "reset-step", "finish-step"))
+
+    @staticmethod
+    def is_event(event: Json) -> bool:
+        return _name(event) in AiSdk._EVENTS
+
+    def follow(self, event: Json) -> None:
+        transcript, name = self.transcript, _name(event)
+        tool = object_at(event, "tool") or event
+        if name in self._OPENINGS:
+            # Its closing event is "finish", which closes any stream.
+            transcript.owes_end = True
+        if name == "start-step":
+            transcript.begin(continues=True)
+        elif name == "reset-step":
+            transcript.current.parts.clear()
+            transcript.restarts += 1
+        elif name == "text-delta":
+            transcript.say(text_at(event, "delta", "textDelta", "text"))
+        elif name == "finish-step":
+            transcript.count(object_at(event, "usage"))
+            transcript.finish("finishReason", event.get("finishReason"))
+        elif name in self._CALLS:
+            transcript.stream_call(text_at(tool, "toolCallId"), read_call(tool))
+        if (name in self._RESULTS or name == "tool-input-error") and not tool.get("preliminary"):
+            transcript.add([read_result(tool | {"status": name.rpartition("-")[2]})])
+
+
+class AgUi(Protocol):
+    shows_tools = True
+    _PREFIXES = ("run_started", "text_message_", "tool_call_")
+
+    @staticmethod
+    def is_event(event: Json) -> bool:
+        kind = event.get("type")
+        return isinstance(kind, str) and kind.isupper() and kind.lower().startswith(AgUi._PREFIXES)
+
+    def follow(self, event: Json) -> None:
+        transcript, name, call_id = self.transcript, _name(event), text_at(event, "toolCallId")
+        if name == "run_started":
+            # Its closing event is "RUN_FINISHED", which closes any stream.
+            transcript.owes_end = True
+        elif name == "text_message_start":
+            transcript.begin(continues=True)
+        elif name in ("text_message_content", "text_message_chunk"):
+            transcript.say(event.get("delta"))
+        elif name == "tool_call_result":
+            transcript.add([read_result(event)])
+        elif name in ("tool_call_start", "tool_call_args", "tool_call_chunk"):
+            if tool := text_at(event, "toolCallName"):
+                transcript.stream_call(call_id, Call(call_id, tool, {}, event))
+            transcript.stream_arguments(call_id, event.get("delta"))
+
+
+class Dify(Protocol):
+    keys = ("event", "task_id")
+    _EVENTS = frozenset(
+        (
+            "message",
+            "agent_message",
+            "agent_thought",
+            "text_chunk",
+            "message_end",
+            "workflow_started",
+            "workflow_finished",
+        )
+    )
+    _closing = "message_end"
+
+    @staticmethod
+    def is_reply(reply: Json) -> bool:
+        return "task_id" in reply and reply.get("event") == "message"
+
+    def read(self, reply: Json) -> None:
+        self.transcript.say(reply.get("answer"))
+        self.transcript.count(object_at(reply.get("metadata"), "usage"))
+
+    @staticmethod
+    def is_event(event: Json) -> bool:
+        return _name(event) == "message_replace" or ("task_id" in event and _name(event) in Dify._EVENTS)
+
+    def follow(self, event: Json) -> None:
+        transcript, name, data = self.transcript, _name(event), object_at(event, "data")
+        if name == "workflow_started":
+            # A workflow may fail after its message has ended.
+            self._closing = "workflow_finished"
+        elif name == "workflow_finished" and data.get("status") in ("failed", "stopped"):
+            raise reported_error(data.get("error") or f'status "{data["status"]}"', event)
+        elif name == "message_replace":
+            transcript.withdraw()
+        elif name == "agent_thought" and event.get("tool"):
+            self._follow_thought(event)
+        elif name == "text_chunk":
+            transcript.say(data.get("text"))
+        self.read(event)
+        if name == self._closing:
+            transcript.owes_end = False
+        elif name == "workflow_started" or (name in ("message", "agent_message") and self._closing == "message_end"):
+            transcript.owes_end = True
+
+    def _follow_thought(self, event: Json) -> None:
+        """It comes once with the calls, and again with their results. Both are JSON text, by the tool's name."""
+        inputs = read_call({"arguments": event.get("tool_input")}).arguments
+        outputs = read_call({"arguments": event.get("observation")}).arguments
+        for tool in to_text(event["tool"]).split(";"):
+            call_id = f"{event.get('id')} {tool}"
+            self.transcript.stream_call(call_id, Call(call_id, tool, object_at(inputs, tool) or inputs, event))
+            if outputs:
+                observed = outputs.get(tool, outputs) if isinstance(outputs, dict) else outputs
+                self.transcript.add([Result(call_id, tool, observed)])
+
+
+class AgentsSdk(Protocol):
+    """The OpenAI Agents SDK's result, and the events of its streamed run."""
+
+    shows_tools = True
+    keys = ("final_output", "new_items", "raw_responses", "last_agent", "context_wrapper", "input")
+    _EVENTS = ("raw_response_event", "run_item_stream_event", "agent_updated_stream_event")
+
+    def __init__(self, transcript: Transcript) -> None:
+        super().__init__(transcript)
+        self._responses = Responses(transcript)
+
+    @staticmethod
+    def is_reply(reply: Json) -> bool:
+        return "final_output" in reply and "new_items" in reply
+
+    def read(self, reply: Json) -> None:
+        transcript, responses = self.transcript, objects_at(reply, "raw_responses")
+        for item in objects_at(reply, "new_items"):
+            raw = object_at(item, "raw_item")
+            if responses and raw in objects_at(responses[0], "output"):
+                model = text_at(object_at(raw, "provider_data"), "model") or text_at(object_at(item, "agent"), "model")
+                transcript.begin(model=model).usage = object_at(responses.pop(0), "usage")
+            if message := read_message(item):
+                transcript.messages.append(message)
+        for response in responses:
+            transcript.begin().usage = object_at(response, "usage")
+        transcript.agent = text_at(object_at(reply, "last_agent"), "name")
+        if reply["final_output"] is not None:
+            transcript.final_output = to_text(reply["final_output"])
+
+    @staticmethod
+    def is_event(event: Json) -> bool:
+        return _name(event) in AgentsSdk._EVENTS
+
+    def follow(self, event: Json) -> None:
+        if data := object_at(event, "data"):
+            self._responses.follow(data)
+        elif agent := object_at(event, "new_agent"):
+            self.transcript.agent = text_at(agent, "name")
+        elif (message := read_message(event.get("item"))) and message.role == "tool":
+            self.transcript.add_message(message)
+
+
+class PydanticAi(Protocol):
+    """Its run's result, to which `objects` adds the new messages, and the events of its streamed run."""
+
+    shows_tools = True
+    keys = ("output", "new_messages")
+
+    @staticmethod
+    def is_reply(reply: Json) -> bool:
+        return "output" in reply and read_messages(reply.get("new_messages")) is not None
+
+    def read(self, reply: Json) -> None:
+        if messages := read_messages(reply.get("new_messages")):
+            self.transcript.messages = messages
+        if reply.get("output") is not None:
+            self.transcript.final_output = to_text(reply["output"])
+
+    @staticmethod
+    def is_event(event: Json) -> bool:
+        return "event_kind" in event
+
+    def follow(self, event: Json) -> None:
+        transcript, name, delta = self.transcript, event["event_kind"], object_at(event, "delta")
+        if name == "part_start":
+            if event.get("index") == 0:
+                transcript.begin()
+            _stream_parts(transcript, event.get("index"), read_parts(event.get("part")))
+            transcript.owes_end = True
+        elif name == "part_delta" and delta.get("part_delta_kind") == "text":
+            transcript.say(delta.get("content_delta"))
+        elif name == "part_end":
+            for part in read_parts(event.get("part")):
+                if isinstance(part, Call):
+                    transcript.stream_call(event.get("index"), part)
+            transcript.owes_end = bool(event.get("next_part_kind"))
+        elif name == "function_tool_result":
+            transcript.add(read_parts(object_at(event, "part", "result")))
+        elif name == "agent_run_result":
+            self.read(object_at(event, "result"))
+            transcript.owes_end = False
+
+
+class LangChainEvents(Protocol):
+    """The events of `astream_events`."""
+
+    shows_tools = True
+    has_one_text = False
+
+    def __init__(self, transcript: Transcript) -> None:
+        super().__init__(transcript)
+        self._root: str | None = None
+
+    @staticmethod
+    def is_event(event: Json) -> bool:
+        return "run_id" in event and _name(event).startswith("on_")
+
+    def follow(self, event: Json) -> None:
+        transcript, name, data = self.transcript, _name(event), object_at(event, "data")
+        run, tool = text_at(event, "run_id"), text_at(event, "name") or ""
+        if name == "on_chain_start" and self._root is None and not event.get("parent_ids"):
+            self._root, transcript.owes_end = run, True
+        elif name == "on_chain_end" and run == self._root:
+            transcript.owes_end = False
+        elif name == "on_chat_model_start":
+            transcript.begin()
+        elif name in ("on_chat_model_stream", "on_chat_model_end"):
+            self._follow_model(data)
+        elif name in ("on_tool_start", "on_retriever_start"):
+            transcript.add([Call(run, tool, data.get("input") or {}, event)])
+        elif name == "on_retriever_end":
+            transcript.add([Result(run, tool, None, passages=data.get("output") or [])])
+        elif name in ("on_tool_end", "on_tool_error"):
+            output = data.get("output")
+            result = read_result(unwrapped(output) if speaker(output) else data)
+            result.id = run
+            transcript.add([result])
+
+    def _follow_model(self, data: Json) -> None:
+        """Its calls are left out, since each has events of its own when it runs."""
+        read = read_message(data.get("chunk") or data.get("output"))
+        if read is None:
+            return
+        message = self.transcript.current
+        if "chunk" in data or not message.text:
+            self.transcript.say(read.text)
+        self.transcript.count(read.usage or {})
+        message.model, message.ending = read.model or message.model, read.ending or message.ending
+        if "output" in data and read.calls:
+            self.transcript.withdraw()
+
+
+class LangChain(Protocol):
+    """Chunks of messages, and LangGraph's modes `messages`, `updates` and `values`, in process or from a server."""
+
+    has_one_text = False
+    _MODES = ("messages", "messages-tuple", "messages/partial", "messages/complete", "updates", "values")
+
+    def __init__(self, transcript: Transcript) -> None:
+        super().__init__(transcript)
+        self._place: object = None
+        self._has_ended = False
+
+    @staticmethod
+    def is_event(event: Json) -> bool:
+        return bool(LangChain._messages_in(event))
+
+    @staticmethod
+    def _messages_in(event: Json) -> list[Json]:
+        """Each with `place`, the step of the graph that it comes from, where that is known."""
+        mode = _name(event).partition("|")[0]
+        payload = (
+            event.get("data", event.get(to_text(event.get("event")), event)) if mode in LangChain._MODES else event
+        )
+        if isinstance(payload, list):
+            if len(payload) == 2 and isinstance(about := payload[1], dict) and not speaker(about):
+                place = [about.get(key) for key in ("langgraph_node", "langgraph_step", "langgraph_checkpoint_ns")]
+                return [unwrapped(payload[0]) | {"place": place}] if isinstance(payload[0], dict) else []
+            return _graph_messages({"messages": payload})
+        if not isinstance(payload, dict):
+            return []
+        fields = unwrapped(payload)
+        if speaker(fields) and "role" not in fields and "content" in fields:
+            return [fields]
+        return _graph_messages(fields) or [message for state in fields.values() for message in _graph_messages(state)]
+
+    def follow(self, event: Json) -> None:
+        transcript = self.transcript
+        for fields in self._messages_in(event):
+            message = read_message(fields)
+            transcript.shows_tools |= "place" in fields
+            if message is None:
+                continue
+            if str(fields.get("type")).endswith("Chunk") and message.role == "assistant":
+                self._add_chunk(fields, message)
+                if "event" in event and "chunk_position" in fields:
+                    transcript.owes_end = not self._has_ended
+            elif "place" in fields or message.role != "assistant" or message.calls or message.ending:
+                transcript.add_message(message)
+                self._has_ended, self._place = True, None
+            else:
+                transcript.add(message.parts)
+        if _name(event) == "data":
+            # LangServe's name for a chunk. Its stream closes with "end".
+            transcript.owes_end = True
+
+    def _add_chunk(self, fields: Json, chunk: Message) -> None:
+        transcript, place = self.transcript, fields.get("place")
+        texts: list[Part] = [part for part in chunk.parts if isinstance(part, Text) and part.text]
+        pieces = objects_at(fields, "tool_call_chunks")
+        if place != self._place or (self._has_ended and (texts or chunk.calls)):
+            # Only a graph's last message is its answer, while a chain's chunks are all one text.
+            transcript.begin(chunk.id, continues=place is None)
+            self._place, self._has_ended = place, False
+        transcript.add(texts if pieces else [*texts, *chunk.calls])
+        for piece in pieces:
+            _stream_call_piece(transcript, piece, piece, "args")
+        message = transcript.current
+        message.id, message.author = message.id or chunk.id, chunk.author or message.author
+        message.model, message.ending = chunk.model or message.model, chunk.ending or message.ending
+        if chunk.usage:
+            transcript.count(_added(message.usage or {}, chunk.usage))
+        self._has_ended |= chunk.ending is not None or fields.get("chunk_position") == "last"
+
+
+class Conversation(Protocol):
+    """A list of anyone's messages, as an agent returns it, or one message. As events, they are pieces of one."""
+
+    keys = ("messages",)
+
+    @staticmethod
+    def is_reply(reply: Json) -> bool:
+        return bool(read_messages(reply.get("messages")) or read_message(reply))
+
+    def read(self, reply: Json) -> None:
+        transcript = self.transcript
+        if messages := read_messages(reply.get("messages")):
+            transcript.messages = messages
+            transcript.shows_tools = messages[-1].role != "user"
+        elif message := read_message(reply):
+            transcript.messages = [message]
+            # The AI SDK's message holds a whole run.
+            transcript.shows_tools = _first(reply, "parts").get("type") == "step-start"
+
+    @staticmethod
+    def is_event(event: Json) -> bool:
+        is_message = speaker(event) or {"content", "meta"} <= event.keys()
+        return bool(is_message and read_message(event)) or {"additional_kwargs", "delta"} <= event.keys()
+
+    def follow(self, event: Json) -> None:
+        message = read_message(event)
+        if "additional_kwargs" in event and "delta" in event:
+            # LlamaIndex's chunks hold the whole text so far as well.
+            self.transcript.say(event["delta"])
+        elif message and message.role in ("assistant", "tool"):
+            self.transcript.add(message.parts)
+
+
+class OwnToolEvents(Protocol):
+    """The events that services make up for their tools, such as {"type": "tool_call", "name": …, "args": …}."""
+
+    _CALLS = ("tool_call", "tool_use", "tool_start", "tool_call_start", "tool_called", "function_call")
+    _RESULTS = ("tool_result", "tool_end", "tool_output", "tool_call_result", "tool_response", "function_call_output")
+
+    @staticmethod
+    def is_event(event: Json) -> bool:
+        name = _name(event).replace("-", "_")
+        if name == "tool_error":
+            return bool(text_at(event, "name", "tool", "id", "tool_call_id"))
+        return name in OwnToolEvents._CALLS or name in OwnToolEvents._RESULTS
+
+    def follow(self, event: Json) -> None:
+        name = _name(event).replace("-", "_")
+        fields = event if "name" in event else object_at(event, "data", "tool", name) or event
+        if name in self._CALLS:
+            call = read_call(fields)
+            self.transcript.stream_call(call.id or object(), call)
+        else:
+            self.transcript.add([read_result(fields | {"type": name})])
+
+
+PROTOCOLS: tuple[type[Protocol], ...] = (
+    *(ChatCompletions, Responses, AnthropicMessages, Gemini, Ollama, BedrockConverse, Cohere),
+    *(AiSdk, AgUi, Dify, AgentsSdk, PydanticAi, LangChainEvents, LangChain, Conversation, OwnToolEvents),
+)
+"""In the order in which they are tried."""
+
+
+def read_whole(reply: Any) -> Protocol | None:
+    """The protocol of a whole reply, with its transcript. None for a reply in none of them."""
+    fields = {"messages": reply} if isinstance(reply, list) else reply
+    if not isinstance(fields, dict):
+        return None
+    for protocol in PROTOCOLS:
+        if protocol.is_reply(fields):
+            return protocol.of(fields)
     return None
 
 
-def _usual_piece(event: Any) -> Any:
-    """The piece of answer in an event of a known shape, for a target with no path to it."""
-    if not isinstance(event, dict):
-        return None
-    if "choices" in event:
-        return _OPENAI_PIECE.find(event)
-    if "candidates" in event:
-        return _GEMINI_PIECE.find(event)
-    for name in _names(event):
-        if name in _PIECE_BY_NAME:
-            return _PIECE_BY_NAME[name].find(event)
-    if "done" in event:
-        return event.get("message") if speaker(event.get("message")) else event.get("response")
-    if "additional_kwargs" in event and isinstance(event.get("delta"), str):
-        # LlamaIndex's chunks hold the whole text so far as well.
-        return event["delta"]
-    if speaker(event) == "assistant" or {"content", "meta"} <= event.keys():
-        return event.get("content")
-    return _ai_sdk_piece(event)
+def read_chat_reply(reply: Any) -> ChatReply | None:
+    """What a model said, and the tools that it chose. None for a reply in no known protocol. Raises TrialError."""
+    protocol = read_whole(reply)
+    return protocol.chat_reply(reply) if protocol else None
 
 
-def without_framing(event: Any, leftovers: Json) -> Json:
-    """What an event adds to `output.extra`."""
-    if any(map(is_aside, _names(event))):
-        return {}
-    return {key: value for key, value in leftovers.items() if key not in _FRAMING and value is not None}
+def chat_reply_of(message: Message, refusal: str | None = None) -> ChatReply:
+    # A call that has its result was run by the vendor, and is not the caller's to run.
+    answered = {result.id for result in message.results}
+    calls = tuple(call.as_tool_call() for call in message.calls if call.id not in answered)
+    said = "".join(part.text for part in message.parts if isinstance(part, Text) and not part.is_commentary)
+    return ChatReply(
+        # Commentary is no answer, but it is what the model says beside its tool calls.
+        text=strip_reasoning(message.text if calls and not said else said),
+        tool_calls=calls,
+        finish=message.ending.finish if message.ending else "stop",
+        refusal=refusal,
+        id=message.id,
+        model=message.model,
+        usage=read_usage(message.usage),
+    )
+
+
+def _refusal(reply: Any, message: Message) -> str | None:
+    holders = [part.written for part in message.parts if isinstance(part, Other)]
+    holders += [reply, _first(reply, "choices").get("message")] if isinstance(reply, dict) else []
+    return "".join(to_text(holder.get("refusal") or "") for holder in holders if isinstance(holder, dict)) or None
+
+
+def _name(event: Json) -> str:
+    name = event.get("type") or event.get("event")
+    return name.lower() if isinstance(name, str) else ""
+
+
+def _first(holder: Json, key: str) -> Json:
+    listed = holder.get(key)
+    return listed[0] if isinstance(listed, list) and listed and isinstance(listed[0], dict) else {}
+
+
+def _has_content(choice: Json) -> bool:
+    delta = object_at(choice, "delta", "message")
+    return any(delta.get(key) for key in ("content", "tool_calls", "function_call"))
+
+
+def _begin_if_ended(transcript: Transcript, reply_id: str | None, *, has_content: bool) -> None:
+    """For protocols with no opening event: an agent relays the chunks of one model call after another's."""
+    message = transcript.current
+    is_another = reply_id is not None and message.id not in (None, reply_id)
+    if message.ending and has_content and (is_another or message.calls):
+        message = transcript.begin(continues=True)
+    message.id = message.id or reply_id
+
+
+def _stream_parts(transcript: Transcript, key: object, parts: list[Part]) -> None:
+    for part in parts:
+        if isinstance(part, Call):
+            transcript.stream_call(key, part)
+        elif not isinstance(part, Other):
+            transcript.add([part])
+
+
+def _stream_call_piece(transcript: Transcript, piece: Json, function: Json, arguments_key: str) -> None:
+    """The first piece of a call has its id and name. All have its index, and some of its arguments' text."""
+    key, arguments = piece.get("index"), function.get(arguments_key)
+    whole = arguments if isinstance(arguments, dict) else {}
+    transcript.stream_call(key, Call(text_at(piece, "id"), text_at(function, "name") or "", whole, piece))
+    transcript.stream_arguments(key, arguments)
+
+
+def _graph_messages(state: Any) -> list[Json]:
+    listed = state.get("messages") if isinstance(state, dict) else None
+    listed = [listed] if isinstance(listed, dict) else listed
+    if not isinstance(listed, list) or read_messages(listed) is None:
+        return []
+    return [unwrapped(item) | {"place": None} for item in listed if isinstance(item, dict)]
+
+
+def _added(usage: Json, more: Json) -> Json:
+    """LangChain's chunks each count their own tokens."""
+    total = dict(usage)
+    for key, count in more.items():
+        before = total.get(key)
+        total[key] = before + count if type(before) is int and type(count) is int else count
+    return total

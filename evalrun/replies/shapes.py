@@ -5,6 +5,7 @@ from typing import Any
 from evalrun.base.jsonio import Json
 from evalrun.contracts.requests import RequestKind
 from evalrun.replies.messages import holds_answer, speaker, unwrapped
+from evalrun.replies.passages import has_parallel_lists
 from evalrun.replies.specs import ReplySpec
 
 # For each framework's result, its own names for our fields. The keys tell one result from another.
@@ -12,6 +13,7 @@ _RESULTS = (
     {"response": "answer", "source_nodes": "context"},
     {"result": "answer", "source_documents": "context"},
     {"data": "answer", "documents": "context"},
+    {"output": "answer", "intermediate_steps": "steps"},
     {"messages": "answer"},
     {"replies": "answer"},
     {"documents": "context"},
@@ -50,6 +52,8 @@ def _answer(reply: Any, *, lists_ids: bool) -> Any:
     if not isinstance(reply, dict) or "answer" in reply:
         return reply
     fields: Json = unwrapped(reply)
+    if has_parallel_lists(fields) and "context" not in fields:
+        return {key: value for key, value in fields.items() if key != "documents"} | {"context": fields}
     for names in _RESULTS:
         if names.keys() <= fields.keys() and fields.keys().isdisjoint(names.values()):
             return {names.get(key, key): value for key, value in fields.items()}

@@ -19,6 +19,9 @@ class ReplySpec(TargetSpec):
     context: Name | None = None
     document_id: Name | None = None
     intents: Name | None = None
+    steps: Name | None = None
+    agent: Name | None = None
+    session: Name | None = None
     answers: Name | None = None
     reply: Name | None = None
     usage: Name | None = None

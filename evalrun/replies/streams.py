@@ -1,47 +1,71 @@
 """Joins the events of a streamed reply, be they a server's or a generator's."""
 
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 from evalrun.base.errors import RetryableError, TrialError, listing
-from evalrun.base.jsonio import Json, to_text
-from evalrun.base.limits import MAX_REPLY_BYTES
+from evalrun.base.jsonio import Json, map_text, plain, to_text, well_formed
 from evalrun.base.text import excerpt
-from evalrun.replies import protocols
-from evalrun.replies.endings import Ending, reported_error
-from evalrun.replies.messages import final_answer
+from evalrun.replies.endings import Ending, holds_something, reported_error
+from evalrun.replies.frames import END, Frame, Framing, recognise
+from evalrun.replies.messages import final_answer, is_aside, object_at, objects_at, speaker
+from evalrun.replies.protocols import PROTOCOLS, Protocol, chat_reply_of
 from evalrun.replies.reader import ReplyReader
+from evalrun.replies.steps import stated_kind
+from evalrun.replies.transcript import Transcript
+from evalrun.replies.usage import add_report
 from evalrun.runtime.log import TrialLog
 
 _EVENTS_QUOTED = 3
 _FEWEST_TO_SHOW_GROWTH = 3
 
+# What the names of events mean in any stream, in a known protocol or not.
+_NAME_KEYS = ("event", "type")
+_TEXT_NAMES = {"", "token", "delta", "chunk", "data", "text", "content", "answer"}
+_ERROR_NAME = re.compile(r".*(?:error|exception)|abort|(?:(?:.*run|response|stream|workflow|.*chat)[._-]?)?failed")
+_CLOSING_NAMES = {"message_stop", "response.completed", "finish", "run_finished", "message_end", "end", "done"}
+_SOURCE_TYPES = ("source", "source-url", "source-document")
+_FRAMING = {*_NAME_KEYS, "done", "done_reason", "finishReason", "finish_reason", "index", "isContinued", "id", "delta"}
+
+Yielded = Sequence[tuple[float, Any]]
+"""Each value, after the trial's clock when it came."""
+
+
+@dataclass(slots=True)
+class _Piece:
+    text: str
+    event: Any
+    as_sent: str | None = None
+    """For a server's event that reads as JSON, but would be text in a stream of plain text."""
+
 
 class StreamedReply:
-    """`add` each event as it comes, then take `output`. Both raise TrialError."""
+    """`add` each event as it comes, then take `output`. Both raise TrialError.
+
+    The events of a known protocol make a transcript. Beside it are the pieces that the target's own path finds.
+    """
 
     def __init__(self, reader: ReplyReader, log: TrialLog) -> None:
         self._reader, self._log = reader, log
         self._keeps_last = bool(reader.spec.stream and reader.spec.stream.join == "last")
-        self._pieces: list[str] = []
-        self._size = 0
-        self._first_holder: Any = None
-        self._last_holder: Any = None
-        """The events that held the first piece and the last."""
+        self._transcript = Transcript()
+        self._protocols: dict[type[Protocol], Protocol] = {}
+        self._pieces: list[_Piece] = []
+        self._transcript_at: int | None = None
+        """Where among the pieces the transcript's text began."""
         self._found: Json = {}
+        self._usages: list[Json] = []
         self._extra: Json = {}
         self._sources: list[Json] = []
         self._first_events: list[Any] = []
-        self._step_start = 0
         self._ending: Ending | None = None
-        self._awaits_end = reader.end_path is not None
-        self._has_ended = False
-        self._unnamed_texts = self._unnamed_objects = 0
-
-    @property
-    def has_begun(self) -> bool:
-        """Whether a piece of the answer has come."""
-        return bool(self._pieces)
+        self._has_own_end = False
+        self._is_accounted = False
+        self._has_run_id = False
+        self._texts = self._quoted_texts = self._unnamed_texts = self._unnamed_objects = 0
 
     def add(self, event: Any, at_s: float | None = None) -> None:
         """Text is a piece of the answer. `at_s` is the trial's clock when the event came, if that was earlier."""
@@ -49,20 +73,30 @@ class StreamedReply:
             self._first_events.append(event)
         try:
             if isinstance(event, str):
-                self._add_piece(event, event, at_s)
+                self._add_piece(_Piece(event, event), at_s)
             else:
                 self._add_object(event, at_s)
         except TrialError as error:
             raise self.failure(error) from None
 
-    def add_frame(self, data: Any, name: str, at_s: float | None) -> None:
+    def add_frame(self, frame: Frame, at_s: float | None) -> None:
         """A server's event. Its name becomes the key `event`, and the key of data that is no object."""
-        if isinstance(data, dict):
-            self._unnamed_objects += not name
-            self.add({"event": name} | data if name else data, at_s)
-        elif isinstance(data, str) and not self._reader.has_main_path and name in protocols.TEXT_EVENTS:
+        data, name = frame.data, frame.name
+        # LangServe opens with the id of its run, sends "data", and closes with "end".
+        self._transcript.owes_end |= name == "data" and self._has_run_id
+        self._has_run_id |= name == "metadata" and isinstance(data, dict) and "run_id" in data
+        may_be_text = not self._reader.has_main_path and name in _TEXT_NAMES
+        if may_be_text and frame.as_sent is not None:
+            self._quoted_texts += isinstance(data, str)
+            self._unnamed_texts += isinstance(data, str) and not name
+            self._add_piece(_Piece(data if isinstance(data, str) else "", "", frame.as_sent), at_s)
+        elif may_be_text and isinstance(data, str):
+            self._texts += 1
             self._unnamed_texts += not name
             self.add(data, at_s)
+        elif isinstance(data, dict):
+            self._unnamed_objects += not name
+            self.add({"event": name} | data if name else data, at_s)
         elif name or isinstance(data, str):
             self.add({"event": name, name or "message": data}, at_s)
         else:
@@ -70,120 +104,219 @@ class StreamedReply:
 
     def end(self) -> None:
         """The stream has said `[DONE]`."""
-        self._has_ended |= self._reader.end_path is None
+        self._transcript.owes_end = False
+
+    def failure(self, error: TrialError) -> TrialError:
+        """The error to end the trial with. It keeps what came so far, and forbids a retry once anything has."""
+        self._account()
+        so_far = "".join(piece.text for piece in self._pieces)
+        so_far = so_far or "".join(message.text for message in self._transcript.messages)
+        if not so_far and not self._transcript.has_tools():
+            return error
+        steps = {"steps": self._found["steps"]} if self._found.get("steps") else {}
+        return TrialError(str(error), map_text({"reply": so_far} | steps, well_formed))
+
+    def output(self) -> Json:
+        """What `Target.respond` returns."""
+        try:
+            self._raise_unless_whole()
+            answer = self._answer()
+        except TrialError as error:
+            raise self.failure(error) from None
+        reader, output = self._reader, self._found
+        if answer:
+            output[reader.main_field] = answer
+        self._account()
+        # Among many objects, a line of text such as "done" is no answer.
+        is_stray_text = 0 < self._unnamed_texts < self._unnamed_objects and reader.main_path.written != "@"
+        is_retrievers = "context" in output and not reader.has_main_path
+        if (answer and is_stray_text) or not (reader.main_field in output or is_retrievers):
+            raise self._no_piece()
+        # A character may have come in two halves.
+        output = map_text(reader.completed(output, self._extra), well_formed)
+        if reader.main_field not in output:
+            # A case that checks the answer gets its error from that check.
+            output.setdefault("unreported", {})["answer"] = str(self._no_piece())
+        return output
 
     def _add_object(self, event: Any, at_s: float | None) -> None:
-        reader = self._reader
-        if protocols.is_source(event):
+        reader, transcript = self._reader, self._transcript
+        if isinstance(event, dict) and event.get("type") in _SOURCE_TYPES:
+            # The AI SDK sends each source as an event of its own.
             self._sources.append(event)
             event = {"sources": self._sources}
-        found = reader.find(event)
-        piece = protocols.piece_of(event, found.pop(reader.main_field, None), reader)
-        self._remember(found)
-        if (error := protocols.error_in(event)) is not None:
-            raise reported_error(error, event)
-        reader.raise_reported_error(event)
-        is_last = self._follow(event)
-        if piece is None or is_last or self._keeps_last:
-            self._extra |= protocols.without_framing(event, reader.leftovers(event))
-        if piece is not None:
-            self._add_piece(piece, event, at_s)
+        found = reader.find(event, self._log)
+        at_path = found.pop(reader.main_field, None)
+        pieces, restarts, usage_reports = transcript.pieces, transcript.restarts, transcript.usage_reports
+        is_known = self._follow(_as_object(event))
+        if transcript.usage_reports > usage_reports:
+            found.pop("usage", None)
+        self._remember(found, event)
+        is_tool_traffic = transcript.restarts > restarts or any(map(is_aside, _names(event)))
+        if transcript.restarts > restarts:
+            self._pieces.clear()
+            self._transcript_at = None
+        if not is_tool_traffic:
+            # An agent may get past a tool's error.
+            self._raise_reported_error(event)
+        is_last = self._note_end(event, is_known=is_known)
 
-    def _follow(self, event: Any) -> bool:
-        """Notes what the event says about the stream's course, and returns whether it is the closing one."""
+        piece = self._piece_at_path(event, at_path)
+        if piece is not None:
+            text = final_answer(piece) if reader.kind == "question" else to_text(piece)
+            self._add_piece(_Piece(text, event), at_s)
+        if transcript.pieces > pieces and self._may_use_transcript():
+            self._note_first_token(at_s)
+            if self._transcript_at is None:
+                self._transcript_at = len(self._pieces)
+        has_text = piece is not None or transcript.pieces > pieces
+        if (not has_text or is_last or self._keeps_last) and not any(map(is_aside, _names(event))):
+            for key, value in reader.unread(event).items():
+                if key not in _FRAMING and value is not None:
+                    self._extra[key] = value
+
+    def _follow(self, event: Json) -> bool:
+        """Hands the event to its protocol, if it has one."""
+        for protocol in PROTOCOLS:
+            if protocol.is_event(event):
+                if protocol not in self._protocols:
+                    self._protocols[protocol] = protocol(self._transcript)
+                self._protocols[protocol].follow(event)
+                return True
+        return False
+
+    def _raise_reported_error(self, event: Any) -> None:
+        if any(map(_ERROR_NAME.fullmatch, _names(event))):
+            raise reported_error(event["error"] if holds_something(event.get("error")) else event, event)
+        self._reader.raise_reported_error(event)
+
+    def _note_end(self, event: Any, *, is_known: bool) -> bool:
+        """Notes what the event says of the stream's end, and returns whether it is the closing one."""
         ending = self._reader.ending(event)
         # An agent's stream ends several steps, and one that was cut off spoils the whole.
         if ending and (self._ending is None or self._ending.finish == "stop"):
             self._ending = ending
-        if protocols.is_named(event, "start-step"):
-            self._step_start = len(self._pieces)
-        elif protocols.is_named(event, "reset-step"):
-            self._size -= sum(map(len, self._pieces[self._step_start :]))
-            del self._pieces[self._step_start :]
         is_last = self._is_closing(event)
-        self._has_ended |= is_last
-        if self._reader.end_path is None:
-            self._awaits_end |= protocols.promises_end(event)
-            self._has_ended |= ending is not None and not protocols.is_named(event, "finish-step")
+        self._has_own_end |= is_last
+        if is_known:
+            return is_last
+        if is_last or ending:
+            self._transcript.owes_end = False
+        elif isinstance(event, dict) and event.get("done") is False:
+            self._transcript.owes_end = True
         return is_last
 
     def _is_closing(self, event: Any) -> bool:
-        end_path = self._reader.end_path
-        return bool(end_path.find(event)) if end_path else protocols.is_end(event)
+        if end_path := self._reader.end_path:
+            return bool(end_path.find(event))
+        return isinstance(event, dict) and (event.get("done") is True or not _CLOSING_NAMES.isdisjoint(_names(event)))
 
-    def _remember(self, found: Json) -> None:
+    def _remember(self, found: Json, event: Any) -> None:
+        if isinstance(usage := found.pop("usage", None), dict) and usage:
+            add_report(self._usages, usage)
+        steps = found.pop("steps", None)
+        if steps is None and stated_kind(event) and "kind" in event:
+            steps = event
+        if steps is not None:
+            self._found["steps"] = _gathered(self._found.get("steps"), steps)
         for field, value in found.items():
-            before = self._found.get(field)
-            if field == "usage" and isinstance(before, dict) and isinstance(value, dict):
-                # Anthropic counts the prompt in its first event, and the answer in its last.
-                self._found[field] = before | {key: count for key, count in value.items() if count}
-            elif value is not False and (value or before is None):
+            if value is not False and (value or field not in self._found):
                 self._found[field] = value
 
-    def _add_piece(self, piece: Any, event: Any, at_s: float | None) -> None:
-        text = final_answer(piece) if self._reader.kind == "question" else to_text(piece)
-        if not text:
-            return
+    def _piece_at_path(self, event: Any, piece: Any) -> Any:
+        """Reasoning, tool traffic and others' turns are no part of the answer, though its path may fit them."""
+        if piece is None or piece is event or piece is False or any(map(is_aside, _names(event))):
+            return None
+        message = piece[-1] if isinstance(piece, list) and piece else piece
+        for holder in (event, *self._reader.main_path.holders(event), message):
+            if speaker(holder) not in (None, "assistant"):
+                return None
+        return None if object_at(message, "functionCall") or objects_at(message, "tool_calls") else piece
+
+    def _add_piece(self, piece: _Piece, at_s: float | None) -> None:
+        if piece.text:
+            self._note_first_token(at_s)
+            if self._keeps_last:
+                self._pieces.clear()
+        if piece.text or piece.as_sent:
+            self._pieces.append(piece)
+
+    def _note_first_token(self, at_s: float | None) -> None:
         if at_s is None:
             self._log.note_first_token()
         elif self._log.first_token_ms is None:
             self._log.first_token_ms = round(at_s * 1000, 3)
-        if self._keeps_last:
-            self._pieces.clear()
-            self._size = 0
-        if not self._pieces:
-            self._first_holder = event
-        self._last_holder = event
-        self._pieces.append(text)
-        self._size += len(text)
-        if self._size > MAX_REPLY_BYTES:
-            self._pieces[:] = [excerpt(self._pieces[0])]
-            raise TrialError(f"the reply is over the limit of {MAX_REPLY_BYTES >> 20} MB")
 
-    def failure(self, error: TrialError) -> TrialError:
-        """The error to end the trial with: it keeps the answer so far, and forbids a retry once there is one."""
-        self._reader.account(self._found, self._log)
-        return TrialError(str(error), {"reply": "".join(self._pieces)}) if self._pieces else error
+    def _account(self) -> None:
+        if not self._is_accounted:
+            self._is_accounted = True
+            self._reader.account(self._found, self._usages, self._transcript, self._log)
 
-    def output(self) -> Json:
-        """What `Target.respond` returns."""
-        self._reader.account(self._found, self._log)
-        text = self._joined()
-        if self._ending and self._ending.finish != "stop":
-            raise self.failure(self._ending.error(text))
-        if self._ending and protocols.is_tool_call(self._ending):
-            raise self.failure(TrialError("the stream ends with a tool call. Those are read only from a whole reply."))
-        if self._awaits_end and not self._has_ended:
-            why = f"the stream broke off before its closing event, after {len(text):,} characters of answer"
-            raise self.failure(RetryableError(why))
-        # Among many objects, a line of text such as "done" is no answer.
-        is_stray_text = 0 < self._unnamed_texts < self._unnamed_objects and self._reader.main_path.written != "@"
-        if not text and "context" in self._found and not self._reader.has_main_path:
-            # A retriever's stream. A case that checks the answer gets its error from that check.
-            output = self._reader.completed(self._found, self._extra)
-            output.setdefault("unreported", {})["answer"] = str(self._no_piece())
-            return output
-        if not text or is_stray_text:
-            raise self._no_piece()
-        return self._reader.completed({self._reader.main_field: text} | self._found, self._extra)
+    def _raise_unless_whole(self) -> None:
+        reader, transcript = self._reader, self._transcript
+        so_far = "".join(piece.text for piece in self._pieces) or "".join(m.text for m in transcript.messages)
+        for ending in (self._ending, None if reader.spec.finish else transcript.ending()):
+            if ending and ending.finish != "stop" and not self._is_scored_in_prompt(ending):
+                raise ending.error(so_far)
+        is_cut = not self._has_own_end if reader.end_path else transcript.owes_end
+        if is_cut:
+            raise RetryableError(f"the stream broke off before its closing event, after {len(so_far):,} characters")
+        if self._ending and self._ending.is_tool_call and not transcript.has_tools():
+            raise TrialError("the reply ends with a tool call, so it has no final answer")
 
-    def _joined(self) -> str:
+    def _is_scored_in_prompt(self, ending: Ending) -> bool:
+        is_outcome = self._reader.kind == "prompt" and ending.finish in ("length", "filtered")
+        return is_outcome and bool(self._transcript.messages) and self._transcript.current.ending is not None
+
+    def _may_use_transcript(self) -> bool:
+        return not self._reader.has_main_path or all(protocol.has_one_text for protocol in self._protocols)
+
+    def _answer(self) -> Any:
+        """Empty where the stream has none."""
+        transcript = self._transcript
+        if self._reader.kind == "prompt" and transcript.messages:
+            reply = chat_reply_of(transcript.current)
+            if reply.tool_calls or reply.finish != "stop":
+                return {"content": reply.text, "tool_calls": plain(reply.tool_calls), "finish_reason": reply.finish}
+        pieces = self._pieces_as_meant()
+        ending = self._ending or transcript.ending()
+        wants_a_tool = ending is not None and ending.is_tool_call and transcript.has_tools()
+        if wants_a_tool and transcript.current.calls and not transcript.current.results:
+            raise TrialError("the reply ends with a tool call, so it has no final answer")
+        has_text = transcript.pieces or transcript.final_output
+        if not pieces and (transcript.has_tools() or has_text):
+            answer = transcript.answer()
+            return answer if self._may_use_transcript() else ""
+        if self._transcript_at is not None and all(isinstance(piece.event, str) for piece in pieces):
+            # A generator may yield words of its own around a model's chunks.
+            pieces.insert(self._transcript_at, _Piece(transcript.answer(), {}))
+        return well_formed(self._joined(pieces))
+
+    def _pieces_as_meant(self) -> list[_Piece]:
+        is_plain_text = self._texts >= max(self._quoted_texts, 1)
+        pieces = []
+        for piece in self._pieces:
+            if is_plain_text and piece.as_sent:
+                pieces.append(_Piece(piece.as_sent, piece.event))
+            elif piece.text:
+                pieces.append(piece)
+        return pieces
+
+    def _joined(self, pieces: list[_Piece]) -> str:
         """Many streams close with the whole answer once more, beside its sources. That counts once."""
-        if len(self._pieces) < 2:
-            return "".join(self._pieces)
-        *earlier, last = self._pieces
-        so_far = "".join(earlier)
+        texts = [piece.text for piece in pieces]
+        if len(texts) < 2:
+            return "".join(texts)
+        so_far, last = "".join(texts[:-1]), pieces[-1]
         # Two like pieces may be the "20" and "20" of a year.
-        if so_far.strip() == last.strip() and (len(earlier) > 1 or self._last_stands_apart()):
-            return last
-        if len(self._pieces) >= _FEWEST_TO_SHOW_GROWTH and _each_extends_the_last(self._pieces):
+        stands_apart = len(texts) > 2 or self._is_closing(last.event) or _is_another_kind(last.event, pieces[0].event)
+        if so_far.strip() == last.text.strip() and stands_apart:
+            return last.text
+        if len(texts) >= _FEWEST_TO_SHOW_GROWTH and _each_extends_the_last(texts):
             self._reader.note(
                 "each event of the stream repeats the answer so far, and all were joined. Set stream: {join: last}."
             )
-        return so_far + last
-
-    def _last_stands_apart(self) -> bool:
-        return self._is_closing(self._last_holder) or protocols.is_another_kind(self._last_holder, self._first_holder)
+        return so_far + last.text
 
     def _no_piece(self) -> TrialError:
         field, began = self._reader.main_field, to_text(self._first_events)
@@ -195,6 +328,92 @@ class StreamedReply:
             f'Set "{field}" to its path in an event. {seen}',
             {"reply": began},
         )
+
+
+def read_yielded(yielded: Yielded, failure: TrialError | None, reader: ReplyReader, log: TrialLog) -> Json:
+    """What `Target.respond` returns for a generator, which raised `failure` in the end. Raises TrialError.
+
+    It yields pieces and events, or the frames that a web framework would send on.
+    """
+    stream = StreamedReply(reader, log)
+    if framing := _framing_of(yielded):
+        try:
+            _add_frames(_frames(yielded, framing), stream)
+        except TrialError as error:
+            failure = failure or error
+    else:
+        for at_s, value in yielded:
+            stream.add(to_text(value) if type(value) in (int, float) else value, at_s)
+    if failure:
+        raise stream.failure(failure)
+    return stream.output()
+
+
+def is_list_of_events(reply: Any, reader: ReplyReader) -> bool:
+    """Google's APIs, among others, send a stream as one JSON array. A list of messages or of ranked answers is none."""
+    if not isinstance(reply, list) or not reply or reader.main_path.find(reply) is not None:
+        return False
+    if not all(isinstance(item, dict) for item in reply):
+        return False
+    if any(speaker(item) or not item.keys().isdisjoint(("score", "confidence", "probability")) for item in reply):
+        return False
+    is_known = any(protocol.is_event(reply[0]) for protocol in PROTOCOLS)
+    return is_known or any(reader.main_path.find(item) is not None for item in reply)
+
+
+def _framing_of(yielded: Yielded) -> Framing | None:
+    """Frames come as whole lines. An answer that only looks like them, such as JSON Lines, comes token by token."""
+    texts = [value for _, value in yielded]
+    if texts and all(isinstance(text, str) for text in texts) and ("\n" in texts[0] or "\r" in texts[0]):
+        return recognise("".join(texts), is_whole=True)
+    return None
+
+
+def _frames(yielded: Yielded, framing: Framing) -> Iterator[tuple[float, Frame]]:
+    for at_s, text in yielded:
+        for frame in framing.feed(text):
+            yield at_s, frame
+    for frame in framing.close():
+        yield at_s, frame
+
+
+def _add_frames(frames: Iterator[tuple[float, Frame]], stream: StreamedReply) -> None:
+    for at_s, frame in frames:
+        if frame is END:
+            stream.end()
+            return
+        stream.add_frame(frame, at_s)
+
+
+def _as_object(event: Any) -> Json:
+    """LangGraph yields tuples: a message with its metadata, after the namespace and the mode where those vary."""
+    if not isinstance(event, list) or len(event) < 2:
+        return event if isinstance(event, dict) else {}
+    if isinstance(event[-2], str):
+        return {"event": event[-2], "data": event[-1]}
+    return _as_object(event[-1]) if isinstance(event[0], list) else {"event": "messages", "data": event}
+
+
+def _names(event: Any) -> list[str]:
+    if not isinstance(event, dict):
+        return []
+    return [event[key].lower() for key in _NAME_KEYS if isinstance(event.get(key), str)]
+
+
+def _gathered(before: Any, reported: Any) -> Any:
+    """An event holds one step, some more of them, or all so far."""
+    steps = [reported] if isinstance(reported, dict) else reported
+    if not isinstance(before, list) or not isinstance(steps, list):
+        return steps
+    is_all_so_far = isinstance(reported, list) and steps[: len(before)] == before
+    return steps if is_all_so_far else before + steps
+
+
+def _is_another_kind(event: Any, first: Any) -> bool:
+    """Whether it has another name than the first event, or more keys."""
+    if isinstance(event, dict) and isinstance(first, dict):
+        return _names(event) != _names(first) or not event.keys() <= first.keys()
+    return type(event) is not type(first)
 
 
 def _each_extends_the_last(pieces: list[str]) -> bool:

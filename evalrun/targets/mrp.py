@@ -11,7 +11,7 @@ from evalrun.contracts.http import Response
 from evalrun.contracts.requests import Request
 from evalrun.contracts.target import Readiness, TargetContext
 from evalrun.records.cell_config import CellConfig
-from evalrun.records.cost import read_usage, token_count
+from evalrun.replies.usage import read_usage, token_count
 from evalrun.runtime.log import TrialLog
 from evalrun.targets.served import ServedSpec, ServedTarget
 from evalrun.transport.urls import expanded_headers

@@ -102,7 +102,7 @@ class PythonTarget(Target):
         if type(outcome.returned) is str and _SERVER_SENT.match(outcome.returned):
             events = [(outcome.seconds, outcome.returned)]
         if events is not None:
-            from evalrun.replies.yielded import read_yielded
+            from evalrun.replies.streams import read_yielded
 
             return read_yielded([(began_s + seconds, value) for seconds, value in events], failure, self._reader, log)
         if failure:

@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from evalrun.base.errors import RetryableError, TrialError
-from evalrun.records.cost import read_usage
 from evalrun.replies.paths import ReplyPath
 from evalrun.replies.shapes import under_our_names
 from evalrun.replies.specs import ReplySpec
+from evalrun.replies.usage import read_usage
 from tests.support.replies import received, returned
 from tests.support.server import completion
 
@@ -172,7 +172,7 @@ def test_only_the_final_answer_is_taken(answer):
     [
         ([Message(content="Bergen"), Message(type="tool", content="Bergen")], "the tool's"),
         ([Turn(Role.USER, "Bergen?")], "the user's"),
-        (Message(content="Bergen, I think", tool_calls=[{"name": "look"}]), "calls a tool"),
+        (Message(content="Bergen, I think", tool_calls=[{"name": "look"}]), "ends with a tool call"),
         (Message(content="Berg", response_metadata={"finish_reason": "length"}), "cut off"),
         ({"question": "Bergen?", "text": "no"}, "an object"),
         (object(), "cannot be read"),

@@ -14,7 +14,7 @@ from evalrun.targets.python import PythonSpec
 
 
 def _reader(spec):
-    models = SimpleNamespace(account=lambda model, usage, log, pricing: log.add_spending(usage, None))
+    models = SimpleNamespace(account=lambda *call: None, price=lambda *call: None)
     services = SimpleNamespace(models=models, hosting=SimpleNamespace(warn_once=lambda note: None))
     return ReplyReader(spec, SimpleNamespace(request_kind="question", place="t", services=services))
 
