@@ -75,7 +75,7 @@ def find_error(reply: Any) -> Any:
             return error
     for key, failed in _FLAGS_OF_FAILURE.items():
         if key in reply and to_text(reply[key]).lower() == to_text(failed):
-            return {key: failed}
+            return f'"{key}" is {to_text(failed)}'
     for key in _STATUS_KEYS:
         status = reply.get(key)
         is_failed = isinstance(status, str) and status.lower() in _FAILED_STATUSES

@@ -231,7 +231,9 @@ class Gemini(Protocol):
             return True
         return bool(object_at(reply, "usageMetadata", "promptFeedback", "prompt_feedback"))
 
-    is_event = is_reply
+    @staticmethod
+    def is_event(event: Json) -> bool:
+        return Gemini.is_reply(event)
 
     def follow(self, event: Json) -> None:
         transcript, candidate = self.transcript, _first(event, "candidates")
@@ -259,7 +261,9 @@ class Ollama(Protocol):
         has_text = isinstance(reply.get("response"), str) or speaker(reply.get("message"))
         return isinstance(reply.get("done"), bool) and bool(has_text)
 
-    is_event = is_reply
+    @staticmethod
+    def is_event(event: Json) -> bool:
+        return Ollama.is_reply(event)
 
     def follow(self, event: Json) -> None:
         transcript = self.transcript
@@ -592,8 +596,8 @@ class LangChainEvents(Protocol):
         elif name == "on_retriever_end":
             transcript.add([Result(run, tool, None, passages=data.get("output") or [])])
         elif name in ("on_tool_end", "on_tool_error"):
-            output = data.get("output")
-            result = read_result(unwrapped(output) if speaker(output) else data)
+            output = unwrapped(object_at(data, "output"))
+            result = read_result(output if speaker(output) else data)
             result.id = run
             transcript.add([result])
 

@@ -115,7 +115,8 @@ class _Run:
         elif kind == "tool" and call.id:
             self._waiting.append((call, step))
         for key in ("startMs", "durationMs"):
-            if type(time := fields.get(key)) in (int, float) and 0 <= time < math.inf:
+            time = fields.get(key)
+            if isinstance(time, int | float) and 0 <= time < math.inf:
                 step[key] = time
         if usage := read_usage(fields.get("usage")):
             step["usage"] = plain(usage)

@@ -133,7 +133,7 @@ class StreamedReply:
         if (answer and is_stray_text) or not (reader.main_field in output or is_retrievers):
             raise self._no_piece()
         # A character may have come in two halves.
-        output = map_text(reader.completed(output, self._extra), well_formed)
+        output = dict(map_text(reader.completed(output, self._extra), well_formed))
         if reader.main_field not in output:
             # A case that checks the answer gets its error from that check.
             output.setdefault("unreported", {})["answer"] = str(self._no_piece())
