@@ -17,7 +17,7 @@ from typing import Any
 
 import bm25s
 
-from evalrun.scoring.ranking import RankingMetric
+from evalrun.scoring.ranking import RankingMetric, rank_documents
 
 TOP_K = 10
 KBS = ["kb-fast", "kb-balanced", "kb-thinkingdb"]
@@ -60,7 +60,11 @@ def built_in(folder: Path, questions: list[Line]) -> dict[str, Rankings]:
 
 
 def mean(metric: RankingMetric, rankings: Rankings, questions: list[Line]) -> float:
-    return fmean(metric.value(rankings[one["id"]], dict.fromkeys(one["expected"]["documents"], 1)) for one in questions)
+    values = []
+    for question in questions:
+        relevant = [[document] for document in question["expected"]["documents"]]
+        values.append(metric.value(rank_documents(rankings[question["id"]], relevant, [1] * len(relevant))))
+    return fmean(values)
 
 
 def main() -> int:

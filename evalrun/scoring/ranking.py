@@ -2,58 +2,75 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from evalrun.base.errors import UsageError
 
-Grades = Mapping[str, float]
-"""By document id. A grade above 0 is relevant, and is the document's gain."""
+
+@dataclass(slots=True)
+class Ranked:
+    """What one search returned, against what is wanted: documents, groups of them, or quotes. Ranks count from 1."""
+
+    grades: Sequence[float]
+    """Of each thing that is wanted. A grade is above 0, and is its gain."""
+    found_at: dict[int, int]
+    """By the place in `grades`, the rank by which it was found."""
+    relevant_ranks: list[int]
+    """In order. A second alternative of one group is relevant too, though it finds nothing new."""
+    length: int
+
+    def cut(self, cutoff: int | None) -> "Ranked":
+        """A place that was left empty counts as a miss."""
+        if cutoff is None:
+            return self
+        found_at = {wanted: rank for wanted, rank in self.found_at.items() if rank <= cutoff}
+        return Ranked(self.grades, found_at, self.relevant_ranks[: bisect_right(self.relevant_ranks, cutoff)], cutoff)
 
 
-@dataclass(frozen=True)
-class _Judged:
-    gains: list[float]
-    """Of the documents returned, in order and down to the cutoff."""
-    ideal: list[float]
-    """Of all the relevant documents, highest first."""
-    cutoff: int | None
-
-    @property
-    def relevant_ranks(self) -> list[int]:
-        return [rank for rank, gain in enumerate(self.gains, 1) if gain]
-
-
-def _recall(judged: _Judged) -> float:
-    return len(judged.relevant_ranks) / len(judged.ideal)
+def rank_documents(ranking: Sequence[str], groups: Sequence[Sequence[str]], grades: Sequence[float]) -> Ranked:
+    """`ranking` holds each id once. Any one document of a group will do."""
+    rank_of = {document: rank for rank, document in enumerate(ranking, 1)}
+    found_at: dict[int, int] = {}
+    relevant_ranks: set[int] = set()
+    for place, group in enumerate(groups):
+        if ranks := [rank_of[document] for document in group if document in rank_of]:
+            found_at[place] = min(ranks)
+            relevant_ranks.update(ranks)
+    return Ranked(grades, found_at, sorted(relevant_ranks), len(ranking))
 
 
-def _precision(judged: _Judged) -> float:
-    """A place that was left empty counts as a miss."""
-    return len(judged.relevant_ranks) / (judged.cutoff or len(judged.gains))
+def _recall(ranked: Ranked) -> float:
+    return len(ranked.found_at) / len(ranked.grades)
 
 
-def _hit(judged: _Judged) -> float:
-    return float(any(judged.gains))
+def _precision(ranked: Ranked) -> float:
+    return len(ranked.relevant_ranks) / ranked.length
 
 
-def _reciprocal_rank(judged: _Judged) -> float:
-    return 1 / min(judged.relevant_ranks, default=math.inf)
+def _hit(ranked: Ranked) -> float:
+    return float(bool(ranked.found_at))
 
 
-def _average_precision(judged: _Judged) -> float:
-    return math.fsum(found / rank for found, rank in enumerate(judged.relevant_ranks, 1)) / len(judged.ideal)
+def _reciprocal_rank(ranked: Ranked) -> float:
+    return 1 / min(ranked.found_at.values(), default=math.inf)
 
 
-def _ndcg(judged: _Judged) -> float:
-    return min(1.0, _discounted(judged.gains) / _discounted(judged.ideal[: judged.cutoff]))
+def _average_precision(ranked: Ranked) -> float:
+    precisions = (bisect_right(ranked.relevant_ranks, rank) / rank for rank in ranked.found_at.values())
+    return math.fsum(precisions) / len(ranked.grades)
 
 
-def _discounted(gains: Sequence[float]) -> float:
-    return math.fsum(gain / math.log2(rank + 1) for rank, gain in enumerate(gains, 1))
+def _ndcg(ranked: Ranked) -> float:
+    """One passage may hold two quotes, and so beat the ideal of one a rank."""
+    gain = math.fsum(ranked.grades[wanted] / math.log2(rank + 1) for wanted, rank in ranked.found_at.items())
+    best_first = sorted(ranked.grades, reverse=True)[: ranked.length]
+    ideal = math.fsum(grade / math.log2(rank + 1) for rank, grade in enumerate(best_first, 1))
+    return min(1.0, gain / ideal)
 
 
-_MEASURES: dict[str, Callable[[_Judged], float]] = {
+_MEASURES: dict[str, Callable[[Ranked], float]] = {
     "recall": _recall,
     "precision": _precision,
     "hit": _hit,
@@ -74,11 +91,9 @@ class RankingMetric:
     def name(self) -> str:
         return self.measure if self.cutoff is None else f"{self.measure}@{self.cutoff}"
 
-    def value(self, ranking: Sequence[str], grades: Grades) -> float:
-        """`ranking` holds each id once. With no relevant document the value is 0, as in trec_eval."""
-        ideal = sorted((grade for grade in grades.values() if grade > 0), reverse=True)
-        gains = [max(grades.get(document, 0), 0) for document in ranking[: self.cutoff]]
-        return _MEASURES[self.measure](_Judged(gains, ideal, self.cutoff)) if ideal else 0.0
+    def value(self, ranked: Ranked) -> float:
+        """With nothing relevant to find, the value is 0, as in trec_eval."""
+        return _MEASURES[self.measure](ranked.cut(self.cutoff)) if ranked.grades else 0.0
 
 
 def ranking_metric(name: str) -> RankingMetric | None:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from evalrun.drivers.question_answering.sources import Sources
+from evalrun.drivers.question_answering.blame import TermIndex
 from evalrun.scoring.terms import find, fold
 from tests.support.project import question
 
@@ -53,10 +53,12 @@ def test_a_changed_document_makes_only_built_in_trials_stale(project):
 def test_an_unreadable_document_stops_only_what_needs_its_text(project):
     project.write("suites/s/docs/broken.pdf", "%PDF-")
     outside = scored(project, {"documents": ["light.md"]}, context=passages("light.md"))
-    assert (outside.code, "broken.pdf" in outside.err) == (0, False)
+    assert outside.code == 0
+    assert "broken.pdf" not in outside.err
     assert "broken.pdf" in project.run("validate").text
     built_in = project.results("--target", "builtin")
-    assert (built_in.code, "broken.pdf" in built_in.err) == (2, True)
+    assert built_in.code == 2
+    assert "broken.pdf" in built_in.err
 
 
 def test_validate_names_what_the_documents_lack(project):
@@ -95,9 +97,41 @@ def test_retrieving_nothing_is_zero(project):
     assert (outcome.statuses, outcome.metric("mrr"), outcome.metric("contextF1")) == (["failed"], 0, 0)
 
 
+def test_one_document_of_each_group_will_do(project):
+    expected = {"documents": [["a1", "a2"], "b"]}
+    outcome = scored(project, expected, keys={"metrics": ["recall@2"]}, context=passages("a2", "a1", "b", "x"))
+    assert outcome.statuses == ["passed"]
+    assert [outcome.metric(name) for name in ("recall@2", "contextRecall", "contextPrecision")] == [0.5, 1, 0.75]
+    assert 'missing "a1" or "a2"' in scored(project, expected, context=passages("b")).results[0]["reason"]
+
+
+def test_ids_compare_in_one_unicode_form(project):
+    assert scored(project, {"documents": ["cafe\u0301.md"]}, context=passages("caf\u00e9.md")).statuses == ["passed"]
+
+
+def test_evidence_is_a_context_check_and_ranks_by_passage(project):
+    expected = {"evidence": ["the ferry leaves the harbour", ["Marta keeps the light", "the keeper is Marta"], "1742"]}
+    context = ["The school closed.", "In May, the keeper is Marta.", "The ferry leaves the har-\nbour at seven.", "No."]
+    outcome = scored(project, expected, keys={"metrics": ["mrr", "recall@2"]}, context=context)
+    names = ("mrr", "recall@2", "contextRecall", "contextPrecision", "contextPassRate")
+    assert [outcome.metric(name) for name in names] == pytest.approx([1 / 2, 1 / 3, 2 / 3, 1 / 2, 0])
+    assert outcome.results[0]["reason"] == 'evidence-recall: missing "1742"'
+
+
+def test_documents_rank_where_a_case_has_evidence_too(project):
+    context = [{"id": "a", "text": "No."}, {"id": "a", "text": "No."}, {"id": "b", "text": "Marta keeps the light."}]
+    outcome = scored(project, {"documents": ["b"], "evidence": "Marta keeps"}, "--metric", "mrr", context=context)
+    assert (outcome.metric("mrr"), outcome.metric("contextPrecision")) == (1 / 2, 1 / 3)
+
+
+def test_evidence_cannot_be_looked_for_in_bare_ids(project):
+    assert scored(project, {"evidence": ["Marta keeps"]}, context=[{"id": "a"}]).statuses == ["error"]
+
+
 def test_a_bad_k_is_refused(project):
     outcome = scored(project, {"documents": ["a"]}, keys={"metrics": ["recall@0"]}, context=[])
-    assert (outcome.code, "recall@0" in outcome.err) == (2, True)
+    assert outcome.code == 2
+    assert "recall@0" in outcome.err
 
 
 def test_ids_that_never_match_get_a_warning_with_one_of_each(project):
@@ -109,7 +143,8 @@ def test_ids_that_never_match_get_a_warning_with_one_of_each(project):
 def test_a_long_id_is_masked_before_it_is_cut(project, monkeypatch):
     monkeypatch.setenv("BUCKET_TOKEN", token := "Ab3dEf9hIjK1mn0pQr")
     outcome = scored(project, {"documents": ["light.md"]}, context=passages("z" * 290 + token))
-    assert (outcome.statuses, token[:8] in outcome.out) == (["failed"], False)
+    assert outcome.statuses == ["failed"]
+    assert token[:8] not in outcome.out
 
 
 def test_f1_on_recall_alone_says_so(project):
@@ -120,7 +155,7 @@ def test_f1_on_recall_alone_says_so(project):
 
 
 def test_blame_goes_only_as_far_as_the_evidence(project):
-    marta = {"answer": "Marta."}
+    marta, prose = {"answer": "Marta."}, {"answer": "At seven a ferry is leaving our harbour."}
     rows = [
         (marta, [], "retrieval"),
         (marta, ["The ferry leaves."], "retrieval"),
@@ -134,6 +169,20 @@ def test_blame_goes_only_as_far_as_the_evidence(project):
         ({"answer": "No"}, ["No ferry leaves."], "unknown"),
         ({"unanswerable": True}, [], "answer"),
         ({"contextMustMention": ["Edda"]}, [], "suite"),
+        (marta | {"documents": ["light.md"]}, [{"id": "light.md", "text": "It was built in 1742."}], "retrieval"),
+        (marta | {"documents": ["light.md", "school.html"]}, [{"id": "light.md", "text": "Marta keeps it."}], "answer"),
+        (marta | {"contextMustMention": ["1742"]}, ["Marta keeps it."], "answer"),
+        (marta | {"contextMustMention": ["1742"]}, ["It was built in 1742."], "answer"),
+        ({"answer": "Jonas", "documents": ["light.md"]}, [{"id": "x", "text": "Jonas is here."}], "retrieval"),
+        ({"answer": "Edda", "documents": ["light.md"]}, [{"id": "light.md", "text": "Marta keeps it."}], "answer"),
+        ({"answer": "Edda", "evidence": ["It was built in 1742"]}, ["It was built in 1742."], "answer"),
+        ({"answer": "Edda", "evidence": ["It was built in 1742"]}, ["Marta keeps it."], "retrieval"),
+        (prose, ["The ferry leaves the harbour at seven."], "answer"),
+        (
+            prose | {"documents": ["ferry/times.txt"]},
+            [{"id": "ferry/times.txt", "text": "Built in 1990."}],
+            "retrieval",
+        ),
     ]
     write(project, [question(f"q{number}", **row[0]) for number, row in enumerate(rows)])
     project.recorded([{"id": f"q{number}", "answer": "Jonas", "context": row[1]} for number, row in enumerate(rows)])
@@ -148,7 +197,7 @@ def test_the_index_of_many_documents_finds_what_reading_them_all_would():
     terms = ["marta", "Café costs", "5000", "stop", "玛尔塔", "izmir", "10 km", "page 29", "filler page", "Mart"]
     terms.append("ılık")
     found = [find(term, [fold(text) for text in texts]) is not None for term in terms]
-    assert list(map(Sources(texts, whole_words=True).hold, terms)) == found
+    assert list(map(TermIndex(texts, whole_words=True).hold, terms)) == found
     assert set(found) == {True, False}
 
 

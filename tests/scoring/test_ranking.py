@@ -3,9 +3,20 @@ import random
 import pytest
 
 from evalrun.base.errors import UsageError
-from evalrun.scoring.ranking import ranking_metric
+from evalrun.scoring.ranking import rank_documents, ranking_metric
 
 THEIR_NAMES = {"recall": "R", "precision": "P", "hit": "Success", "mrr": "RR", "map": "AP", "ndcg": "nDCG"}
+
+
+def ranked(ranking, grades):
+    relevant = {document: grade for document, grade in grades.items() if grade > 0}
+    return rank_documents(ranking, [[document] for document in relevant], list(relevant.values()))
+
+
+def test_a_second_alternative_is_relevant_and_finds_nothing_new():
+    result = rank_documents(["a1", "a2", "x", "b"], [["a1", "a2"], ["b"], ["c"]], [1, 1, 1])
+    values = {name: ranking_metric(name).value(result) for name in ("recall@2", "recall@4", "precision@4", "map")}
+    assert values == pytest.approx({"recall@2": 1 / 3, "recall@4": 2 / 3, "precision@4": 3 / 4, "map": 1.75 / 3})
 
 
 def test_every_metric_equals_ir_measures_on_random_graded_cases():
@@ -22,7 +33,7 @@ def test_every_metric_equals_ir_measures_on_random_graded_cases():
     for metric in map(ranking_metric, names):
         theirs = ir_measures.parse_measure(metric.name.replace(metric.measure, THEIR_NAMES[metric.measure]))
         expected = {one.query_id: one.value for one in ir_measures.iter_calc([theirs], grades, run)}
-        ours = {case: metric.value(rankings[case], grades[case]) for case in rankings}
+        ours = {case: metric.value(ranked(rankings[case], grades[case])) for case in rankings}
         assert ours == pytest.approx(expected), metric.name
 
 

@@ -1,70 +1,173 @@
-"""Which stage is at fault in a failed trial, as far as the evidence goes."""
+"""Which stage is at fault in a failed trial, as far as the passages and the suite's own sources show."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import chain
 
+from evalrun.contracts.outputs import Answer
 from evalrun.drivers.question_answering.expected import references, relevant_documents
-from evalrun.drivers.question_answering.sources import Sources, sources_of
+from evalrun.drivers.question_answering.retrieval import has_bare_ids, same_form
+from evalrun.records.metrics import TOOL_CHECKS
 from evalrun.records.suite import Case, Suite
-from evalrun.records.trial import Check, Output
-from evalrun.scoring.terms import Term, find, fold, wordings
+from evalrun.records.trial import Check
+from evalrun.scoring.patterns import unicode_pattern
+from evalrun.scoring.terms import Folded, Term, find, fold, wordings
 
 # A passage that settles a yes-no question need not hold the word, and one that holds it may settle nothing.
 _VERDICT_WORDS = frozenset({"yes", "no", "true", "false"})
+# A reference of so many words of its own is seldom a quotation, and is held where this share of them is.
+_FEWEST_WORDS_IN_PROSE = 4
+_LEAST_SHARE_OF_PROSE = 0.6
+# In other scripts a term may match inside a run of letters.
+_SPACED_WORD = unicode_pattern(r"[\p{Latin}\p{Cyrillic}\p{Greek}]+")
+_FEW_TEXTS = 20
 
 
 def needs_sources(case: Case) -> bool:
     """Whether blaming a failure of this case may take a look into the story or documents."""
-    return "contextMustMention" in case.expected or (not relevant_documents(case) and bool(_answer_terms(case)))
+    return "contextMustMention" in case.expected or bool(_answer_terms(case))
+
+
+class Blame:
+    def __init__(self, suite: Suite) -> None:
+        self.suite = suite
+        self._whole_words = suite.options["match"] == "word"
+
+    def prepare(self) -> None:
+        """Reads and indexes what the cases may need, which mid-run would hold up the trials in flight."""
+        cases = filter(needs_sources, self.suite.cases)
+        if self._texts and any("contextMustMention" in case.expected or not relevant_documents(case) for case in cases):
+            _ = self._index
+
+    def impossible_terms(self, case: Case) -> list[Term]:
+        """Those that the context must mention, and no source does."""
+        terms = case.expected.get("contextMustMention", ())
+        return [term for term in terms if self._texts and not self._index.hold(term)]
+
+    def stage(self, case: Case, output: Answer, checks: Sequence[Check]) -> str:
+        binding = [check for check in checks if not check.advisory and check.category != TOOL_CHECKS]
+        failed = [check for check in binding if not check.passed]
+        # That nothing unwanted was retrieved does not show that the answer was.
+        met = {check.oracle for check in binding if check.category == "CTX" and check.passed and not check.unwanted}
+        if self.impossible_terms(case):
+            return "suite"
+        if any(check.oracle == "intent" for check in failed):
+            return "intent"
+        answer_failed = any(check.category != "CTX" for check in failed)
+        if answer_failed and ("evidence-recall" in met or self._hold_the_answer(case, output.get("context") or ())):
+            return "answer"
+        if any(check.category == "CTX" for check in failed):
+            return "retrieval"
+        if case.expected.get("unanswerable") or "context-recall" in met:
+            return "answer"
+        if self._missed_the_answer(case, output, has_the_document="document-recall" in met):
+            return "retrieval"
+        return "answer" if met else "unknown"
+
+    def _hold_the_answer(self, case: Case, texts: Sequence[str]) -> bool:
+        return bool(_answer_terms(case)) and not self._lacking(case, texts)
+
+    def _missed_the_answer(self, case: Case, output: Answer, *, has_the_document: bool) -> bool:
+        """Whether the passages lack an answer that was there to be found."""
+        context = output.get("context")
+        if context is None or has_bare_ids(output):
+            return False
+        if not any(text.strip() for text in context):
+            return True
+        if not (lacking := self._lacking(case, context)):
+            return False
+        if not self._texts:
+            # The case says that the document has the answer, so these are its wrong passages.
+            return has_the_document
+        if relevant := relevant_documents(case):
+            documents = [self._texts[one] for one in map(same_form, relevant) if one in self._texts]
+            if not documents:
+                return has_the_document
+            return len(self._lacking(case, documents)) < len(lacking)
+        return any(map(self._index.hold, lacking))
+
+    def _lacking(self, case: Case, texts: Sequence[str]) -> list[Term]:
+        folded = [fold(text) for text in texts]
+        absent = [term for term in _answer_terms(case) if not find(term, folded, whole_words=self._whole_words)]
+        return [term for term in absent if not _is_paraphrased(term, case.input, texts)]
+
+    @cached_property
+    def _texts(self) -> dict[str, str]:
+        """By id. Empty when the suite has neither story nor documents, or some of its documents cannot be read."""
+        corpus = self.suite.corpus
+        if corpus is None:
+            return {"": self.suite.data["story"]} if self.suite.data["story"] else {}
+        from evalrun.loading.corpus.reading import readable_documents
+
+        documents = readable_documents(corpus, lambda warning: None)
+        if corpus.problems:
+            return {}
+        return {same_form(document.id): f"{document.title}\n{document.text}" for document in documents}
+
+    @cached_property
+    def _index(self) -> "TermIndex":
+        return TermIndex(self._texts.values(), whole_words=self._whole_words)
 
 
 def _answer_terms(case: Case) -> list[Term]:
-    """What a passage must hold to hold the expected answer."""
+    """What the passages must hold to hold the expected answer."""
     terms: list[Term] = [*case.expected.get("answerMustMention", ())]
     if accepted := references(case):
         terms.append([reference.strip().rstrip(".。") or reference for reference in accepted])
     return [term for term in terms if _VERDICT_WORDS.isdisjoint(map(fold, wordings(term)))]
 
 
-class Blame:
-    def __init__(self, suite: Suite) -> None:
-        self.suite = suite
+def _is_paraphrased(term: Term, question: str, texts: Sequence[str]) -> bool:
+    """Whether it is prose, of which the texts have every number and most words beyond the question's own."""
+    if all(len(wording) < 4 * _FEWEST_WORDS_IN_PROSE for wording in wordings(term)):
+        return False
+    from evalrun.scoring.claims import keys_of
 
-    @cached_property
-    def sources(self) -> Sources | None:
-        return sources_of(self.suite)
+    known = set(chain.from_iterable(map(keys_of, texts)))
+    for wording in wordings(term):
+        own = set(keys_of(wording)).difference(keys_of(question))
+        is_mostly_known = len(own) >= _FEWEST_WORDS_IN_PROSE and len(own & known) >= _LEAST_SHARE_OF_PROSE * len(own)
+        if is_mostly_known and not any(key[-1].isdigit() for key in own - known):
+            return True
+    return False
 
-    def impossible_terms(self, case: Case) -> list[Term]:
-        """Those that the context must mention, and no source does."""
-        terms = case.expected.get("contextMustMention", ())
-        return [term for term in terms if self.sources and not self.sources.hold(term)]
 
-    def stage(self, case: Case, output: Output, checks: Sequence[Check]) -> str:
-        binding = [check for check in checks if not check.advisory]
-        failed = [check for check in binding if not check.passed]
-        if self.impossible_terms(case):
-            return "suite"
-        if any(check.oracle == "intent" for check in failed):
-            return "intent"
-        if any(check.category == "CTX" for check in failed):
-            return "retrieval"
-        # That nothing unwanted was retrieved does not show that the answer was.
-        if any(check.category == "CTX" and not check.unwanted for check in binding):
-            return "answer"
-        return "answer" if case.expected.get("unanswerable") else self._by_passages(case, output)
+class TermIndex:
+    """Whether any of many texts holds a term, without reading them all for each."""
 
-    def _by_passages(self, case: Case, output: Output) -> str:
-        context, passages = output.get("context"), output.get("passages") or ()
-        if context is None:
-            return "unknown"
-        has_bare_ids = any(passage["text"] is None for passage in passages)
-        if not has_bare_ids and not any(text.strip() for text in context):
-            return "retrieval"
-        if not (terms := _answer_terms(case)):
-            return "unknown"
-        texts, whole_words = [fold(text) for text in context], self.suite.options["match"] == "word"
-        absent = [term for term in terms if not find(term, texts, whole_words=whole_words)]
-        if not absent:
-            return "answer"
-        was_there_to_find = not has_bare_ids and self.sources and any(map(self.sources.hold, absent))
-        return "retrieval" if was_there_to_find else "unknown"
+    def __init__(self, texts: Iterable[str], *, whole_words: bool) -> None:
+        self._texts = [fold(text) for text in texts]
+        self._whole_words = whole_words
+        self._held: dict[str, bool] = {}
+        is_indexed = whole_words and len(self._texts) > _FEW_TEXTS
+        self._texts_by_word = _texts_by_word(self._texts) if is_indexed else None
+
+    def hold(self, term: Term) -> bool:
+        return any(map(self._hold_wording, wordings(term)))
+
+    def _hold_wording(self, wording: str) -> bool:
+        if wording not in self._held:
+            self._held[wording] = find(wording, self._candidates(wording), whole_words=self._whole_words) is not None
+        return self._held[wording]
+
+    def _candidates(self, wording: str) -> Sequence[Folded]:
+        if self._texts_by_word is None or not (words := _words(fold(wording))):
+            return self._texts
+        return min((self._texts_by_word.get(word, []) for word in words), key=len)
+
+
+def _words(folded: str) -> list[str]:
+    """Turkish "ı" matches "I", which folds to "i"."""
+    return _SPACED_WORD.findall(folded.replace("ı", "i"))
+
+
+def _texts_by_word(texts: Sequence[Folded]) -> dict[str, list[Folded]]:
+    found: dict[str, list[Folded]] = defaultdict(list)
+    words_in: dict[str, list[str]] = {}
+    for text in texts:
+        chunks = set(text.split())
+        words_in.update((chunk, _words(chunk)) for chunk in chunks.difference(words_in))
+        for word in set(chain.from_iterable(map(words_in.__getitem__, chunks))):
+            found[word].append(text)
+    return found

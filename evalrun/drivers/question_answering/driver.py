@@ -19,9 +19,9 @@ from evalrun.drivers.question_answering import long_references, metrics
 from evalrun.drivers.question_answering.blame import Blame, needs_sources
 from evalrun.drivers.question_answering.cells import MODE_PINS, Combo, Mode, Profile, default_combos, legacy_cells
 from evalrun.drivers.question_answering.columns import ColumnsSpec
-from evalrun.drivers.question_answering.document_sets import document_facts, id_warnings
 from evalrun.drivers.question_answering.expected import STEP_KEYS, relevant_documents
 from evalrun.drivers.question_answering.questions import QuestionSpec, read_questions
+from evalrun.drivers.question_answering.retrieval import id_warnings, retrieval_facts, same_form
 from evalrun.records.corpus import Corpus
 from evalrun.records.metrics import TOOL_CHECKS, Scorecard
 from evalrun.records.suite import Case, Cell, Suite, SuiteHeader
@@ -38,6 +38,7 @@ _CHECKS = {
     "context-recall": "contextMustMention",
     "context-precision": "contextMustNotMention",
     "document-recall": "documents",
+    "evidence-recall": "evidence",
     "answer-content": "answerMustMention",
     "answer-noise": "answerMustNotContain",
     "reference-answer": "answer",
@@ -144,9 +145,8 @@ class QuestionAnsweringDriver(Driver):
         return super().check(suite, cell, target, services)
 
     async def setup(self, suite: Suite, services: Services, log: TrialLog) -> None:
-        # Indexing them mid-run would hold up the trials in flight.
         if (suite.corpus or suite.data["story"]) and any(map(needs_sources, suite.cases)):
-            await offload.call(lambda: self._blame_for(suite).sources)
+            await offload.call(self._blame_for(suite).prepare)
 
     async def run(self, suite: Suite, case: Case, target: Target, fixtures: None, log: TrialLog) -> Output:
         request = QuestionRequest(
@@ -161,10 +161,10 @@ class QuestionAnsweringDriver(Driver):
         return read_answer(await target.respond(request, log))
 
     def interpret(self, suite: Suite, cell: Cell, case: Case, output: Output) -> Json | None:
-        return document_facts(case, output, suite.corpus) if "documents" in case.expected else None
+        return retrieval_facts(case, cast("Answer", output), suite.corpus) or None
 
     def blame(self, suite: Suite, case: Case, output: Output, checks: Sequence[Check]) -> str:
-        stage = self._blame_for(suite).stage(case, output, checks)
+        stage = self._blame_for(suite).stage(case, cast("Answer", output), checks)
         if "steps" not in output and "agent" not in case.expected:
             return stage
         from evalrun.drivers.question_answering.tool_calls import blame_with_steps
@@ -240,14 +240,14 @@ def _corpus_warnings(suite: Suite, corpus: Corpus) -> list[str]:
 
     warnings: list[str] = []
     was_reported = corpus.documents is not None
-    known = {document.id for document in readable_documents(corpus, warnings.append)}
+    known = {same_form(document.id) for document in readable_documents(corpus, warnings.append)}
     if not was_reported:
         warnings += corpus.problems
     lacking = {
         f'"{document}" ({case.id})': None
         for case in suite.cases
         for document in relevant_documents(case)
-        if document not in known
+        if same_form(document) not in known
     }
     if lacking and known:
         warnings.append(

@@ -34,5 +34,14 @@ def relevant_documents(case: Case) -> list[str]:
     return [document for document, grade in document_grades(case).items() if grade > 0]
 
 
+def document_groups(case: Case) -> tuple[list[list[str]], list[float]]:
+    """The relevant documents, each as its alternatives, and their grades."""
+    written = case.expected.get("documents") or []
+    if isinstance(written, dict):
+        relevant = relevant_documents(case)
+        return [[document] for document in relevant], [written[document] for document in relevant]
+    return list(map(_alternatives, written)), [1.0] * len(written)
+
+
 def _alternatives(item: str | list[str]) -> list[str]:
     return [item] if isinstance(item, str) else item

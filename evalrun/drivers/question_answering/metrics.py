@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from evalrun.drivers.question_answering.document_sets import recall_and_precision
 from evalrun.drivers.question_answering.expected import expects_of_steps
+from evalrun.drivers.question_answering.retrieval import recall_and_precision
 from evalrun.records.metrics import Metric, MetricSpec
 from evalrun.records.suite import Case, SuiteHeader
 from evalrun.records.trial import TrialSummary
@@ -17,10 +17,10 @@ METRICS = (
 )
 _CHECKED_KEYS = {
     "answerPassRate": ("intents", "answerMustMention", "answerMustNotContain", "rubric", "answer", "unanswerable"),
-    "contextPassRate": ("contextMustMention", "contextMustNotMention", "documents"),
+    "contextPassRate": ("contextMustMention", "contextMustNotMention", "documents", "evidence"),
 }
-_RECALL_CHECKS = frozenset({"context-recall", "document-recall"})
-_PRECISION_CHECKS = frozenset({"context-precision", "document-recall"})
+# These give both recall and precision, to a case that has no contextMustMention.
+_SET_CHECKS = ("evidence-recall", "document-recall")
 
 
 def context_f1(recall: float, precision: float) -> float:
@@ -38,17 +38,18 @@ def rates_at_stake(case: Case, *, checks_every_case: bool) -> Iterator[str]:
 
 
 def context_values(case: Case, trial: TrialSummary) -> dict[str, float]:
-    """From the terms, or else from the set of documents."""
+    """From the terms, or else from the evidence, or else from the documents."""
     scores = {check.oracle: check.score or 0.0 for check in trial.checks if not check.advisory}
-    by_documents = "document-recall" in scores and "contextMustMention" not in case.expected
-    counts = trial.facts if by_documents else None
-    if not counts and "context-recall" not in scores and "context-precision" not in scores:
+    of_set = None
+    if trial.facts and "contextMustMention" not in case.expected:
+        of_set = recall_and_precision(trial.facts, scores)
+    if not of_set and "context-recall" not in scores and "context-precision" not in scores:
         return {}
     # An empty list gives 1, but a list whose check was ignored gives nothing.
     recall: float | None = 1.0
     precision: float | None = 1.0
-    if counts:
-        recall, precision = recall_and_precision(counts)
+    if of_set:
+        recall, precision = of_set
     if "contextMustMention" in case.expected:
         recall = scores.get("context-recall")
     if "contextMustNotMention" in case.expected:
@@ -61,15 +62,14 @@ def context_values(case: Case, trial: TrialSummary) -> dict[str, float]:
 
 def never_checked(cases: Mapping[str, Case], trials: Sequence[TrialSummary]) -> dict[str, Metric]:
     """Recall or precision that no case checks is unknown, and not the 1 that stands in for it in F1."""
-    checked = {
-        check.oracle
-        for trial in trials
-        for check in trial.checks
-        if not check.advisory
-        and (check.oracle != "document-recall" or "contextMustMention" not in cases[trial.case].expected)
-    }
-    sources = {"contextRecall": _RECALL_CHECKS, "contextPrecision": _PRECISION_CHECKS}
-    return {name: Metric() for name, oracles in sources.items() if checked.isdisjoint(oracles)}
+    checked: set[str] = set()
+    for trial in trials:
+        oracles = {check.oracle for check in trial.checks if not check.advisory}
+        if not oracles.isdisjoint(_SET_CHECKS) and "contextMustMention" not in cases[trial.case].expected:
+            return {}
+        checked |= oracles
+    sources = {"contextRecall": "context-recall", "contextPrecision": "context-precision"}
+    return {name: Metric() for name, oracle in sources.items() if oracle not in checked}
 
 
 def f1_warnings(suite: SuiteHeader, unchecked: Mapping[str, Metric]) -> Iterator[str]:

@@ -1,0 +1,256 @@
+"""Finds an answer's citation markers and its list of sources, and the passages that they name."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from evalrun.scoring.numbers import citations as numbered_markers
+from evalrun.scoring.patterns import pattern
+from evalrun.scoring.vocabulary import FUNCTION_WORDS
+
+# All patterns read the answer in lower case.
+_NOUN = r"(?:sources?|src|ref(?:erence)?s?|citations?|cite|doc(?:ument)?s?|passages?|chunks?|context|id)"
+_HEADING = r"(?:sources?|references?|citations?|bibliography|further reading|quellen?|fuentes?|来源|参考(?:资料|文献)?)"
+_URL = r"https?://[^\s<>]{0,2000}[^\s<>.,;:!?)\]]"
+_MARKER = pattern(
+    r"(?P<aside>\()?!?\[(?P<label>\[?[^\[\]\n]{0,200}\]?)\]\((?P<address>(?:[^()\n]|\([^()\n]{0,200}\)){0,2000}+)\)"
+    r"(?(aside)\))"
+    r"|\[\[?(?P<square>[^\[\]\n]{1,300})\]\]?|【(?P<wide>[^【】\n]{1,300})】"
+    r"|\((?P<round>[^()\[\n]{1,300})\)"
+    r"|<(?P<tag>sup|cite)>\[?(?P<tagged>[^<>\]\n]{1,300})\]?</(?P=tag)>|##(?P<from_zero>\d{1,3})\$\$"
+    r"|(?:(?<=[a-z]{3})|(?<=[.,]))(?P<raised>[¹²³⁴-⁹][⁰¹²³⁴-⁹]?)"
+    rf"|<?(?P<url>{_URL})>?"
+    r"|\b(?:passage|source|document)s? (?P<prose>\d\d?(?:(?:,|,? and| &) (?:passage )?\d\d?){0,9})\b(?![.,]\d)"
+    rf"|(?<=[.!?\]] )[*_]{{0,2}}{_HEADING}[*_]{{0,2}}: ?(?P<trailing>(?:[^.\n]|\.(?=\S| \d)){{1,300}}+)"
+)
+# Every marker and list has one of these, and they are far quicker to look for.
+_CUES = (
+    "[",
+    "(",
+    "【",
+    "<",
+    "##",
+    "http",
+    "source",
+    "passage",
+    "document",
+    "reference",
+    "citation",
+    "bibliog",
+    "further",
+)
+_LIST_HEADING = pattern(rf"[\s#*_>-]*{_HEADING}(?: used| cited| consulted)?[\s*_]*(?:[:：](?P<entries>.*)|$)")
+_ENTRY = pattern(r"\s*(?:[-*•+]\s+)?(?:\[\^?(?P<number>[^\[\]]{1,40})\](?!\()|(?P<ordinal>\d{1,3})[.)]\s)?")
+_LONGEST_PLAIN_ENTRY = 12
+_ATTRIBUTION = pattern(
+    r"\b(?:according to|based on|per|see(?: also)?|(?:as )?(?:stated|mentioned|described|noted|shown|explained) in"
+    r"|for (?:more|further)(?: \w+)?,? (?:see|visit)|(?:read|learn) more(?: at| in)?):? (?:the )?$"
+)
+_LONGEST_ATTRIBUTION = 50
+_LAST_WORD = pattern(r"([^\W\d]+) $")
+_PREFIX = pattern(rf"(?:see (?:also )?)?{_NOUN}(?: ?[:=#] ?|[ ._-]{{0,2}}(?=\d))|\^")
+_SEPARATOR = pattern(r"[,;|]| and | & ")
+_LOCATOR = pattern(r"(?:pp?|pages?|sec|section|§|lines?|para|paragraph)\.? ?[\d.–-]+")
+_RANGE = pattern(r"(\d{1,3}) ?[-–] ?(\d{1,3})")
+_LONGEST_RANGE = 30
+_NUMBER = pattern(r"[0-9]{1,3}")
+_FILE_SEARCH = pattern(r"(?:\d+:(?P<from_zero>\d{1,3})|(?P<from_one>\d{1,3}))†.*")
+_FILE_OR_URL = pattern(rf"\S+\.(?:md|pdf|txt|html?|docx?|xlsx?|pptx?|csv|json|rst)(?:#\S*)?|{_URL}")
+_LIKE_AN_ID = pattern(r"(?=\S*[a-z])(?=\S*[\d_/#-])[\w./#:-]+")
+_RAISED_DIGITS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789")
+
+
+class Marker(NamedTuple):
+    start: int
+    end: int
+    labels: tuple[str, ...] = ()
+    """One for each source that it cites: a number or a name, in lower case. A list of sources has none."""
+
+
+class Citations:
+    """The markers of one answer. `names` gives, for each passage, what it may be called, such as its id."""
+
+    def __init__(self, answer: str, names: Callable[[], Sequence[Sequence[str]]] = list) -> None:
+        self._get_names = names
+        # "İ" is the one letter that would grow, and so shift every place after it.
+        self._text = answer.replace("İ", "I").lower()
+        self._entries: dict[str, str] = {}
+        self.markers: list[Marker] = []
+        if not self._text.isascii() or any(cue in self._text for cue in _CUES):
+            self._read_lines()
+
+    def passages_cited(self, label: str) -> list[int]:
+        """Their positions, from 0. Several passages may be of one document, and none is for an invented source."""
+        if named := self._named_in(self._entries.get(label, "")):
+            return named
+        number = _PREFIX.sub("", label, count=1)
+        if not _NUMBER.fullmatch(number):
+            return self._named(label) or self._named(number)
+        if self._cites_ids:
+            return self._named(label) or self._named(number)
+        position = int(number) if self._counts_from_zero else int(number) - 1
+        return [position] if position < len(self._names) else []
+
+    @cached_property
+    def _names(self) -> Sequence[Sequence[str]]:
+        return self._get_names()
+
+    @cached_property
+    def _numbered_labels(self) -> dict[str, str]:
+        numbers = {label: _PREFIX.sub("", label, count=1) for marker in self.markers for label in marker.labels}
+        return {label: number for label, number in numbers.items() if _NUMBER.fullmatch(number)}
+
+    @cached_property
+    def _cites_ids(self) -> bool:
+        """[2] is a position unless every such number is an id. [doc2] is an id wherever ids have that shape."""
+        labels = self._numbered_labels
+        shapes = {label.removesuffix(number) for label, number in labels.items()} - {""}
+        if any(name.rstrip("0123456789") in shapes for name in self._positions):
+            return True
+        return all(number in self._positions for number in labels.values())
+
+    @cached_property
+    def _counts_from_zero(self) -> bool:
+        return any(int(number) == 0 for number in self._numbered_labels.values())
+
+    @cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        """By each name, and by a file's name without its folder or its ending."""
+        positions: dict[str, list[int]] = {}
+        for position, names in enumerate(self._names):
+            spellings = set()
+            for name in map(str.lower, names):
+                file = name.partition("#")[0].rpartition("/")[2]
+                spellings |= {name, file, file.rpartition(".")[0]}
+            for spelling in spellings - {""}:
+                positions.setdefault(spelling, []).append(position)
+        return positions
+
+    def _named(self, name: str) -> list[int]:
+        if name in self._positions:
+            return self._positions[name]
+        path = name.partition("#")[0].rstrip("/")
+        if "://" in path and path not in self._positions:
+            path = path.rpartition("/")[2]
+        return self._positions.get(path, [])
+
+    def _named_in(self, entry: str) -> list[int]:
+        """The passages that an entry of the list of sources names."""
+        for name in (entry, *re.split(r"[\s()\[\]<>,]+", entry)):
+            name = name.strip(" .:*_\"'")
+            if not name.isdigit() and (named := self._named(name)):
+                return named
+        return []
+
+    def _read_lines(self) -> None:
+        start, in_list = 0, False
+        cited: set[str] = set()
+        for line in self._text.split("\n"):
+            end = start + len(line)
+            entry = _ENTRY.match(line)
+            assert entry, "every part of the pattern is optional"
+            number = entry["number"] or entry["ordinal"]
+            is_plain_entry = len(line.split()) <= _LONGEST_PLAIN_ENTRY and not line.rstrip().endswith((".", "!", "。"))
+            in_list = bool(_LIST_HEADING.match(line)) or (in_list and (bool(entry[0].strip()) or is_plain_entry))
+            if in_list or self._is_footnote(entry, line, cited):
+                self.markers.append(Marker(start, end))
+                if number:
+                    self._entries[number] = line[entry.end() :]
+            else:
+                markers = list(self._markers_in(start, end))
+                self.markers += markers
+                cited.update(label for marker in markers for label in marker.labels)
+            start = end + 1
+
+    def _is_footnote(self, entry: re.Match[str], line: str, cited: set[str]) -> bool:
+        """Such as "[1] Timetable", under a sentence that cites [1]. A whole sentence there is a claim."""
+        if entry["number"] is None:
+            return False
+        rest = line[entry.end() :].strip()
+        if rest.startswith(":"):
+            return True
+        return entry["number"] in cited and (not rest.endswith((".", "!", "。")) or bool(self._named_in(rest)))
+
+    def _markers_in(self, start: int, end: int) -> Iterator[Marker]:
+        while found := _MARKER.search(self._text, start, end):
+            opening = found.start()
+            before = self._text[max(start, opening - _LONGEST_ATTRIBUTION) : opening]
+            attribution = _ATTRIBUTION.search(before)
+            is_grammatical = not (attribution or found["aside"]) and _needs_an_object(before)
+            start = found.end()
+            if found["address"] is not None:
+                labels = self._labels_of_link(found["label"], found["address"])
+                if is_grammatical and not self._labels_in(found["label"].strip("[]"), sure=False):
+                    # The link's words are a part of the sentence.
+                    yield Marker(found.end("label"), found.end(), labels)
+                    continue
+            elif found["url"]:
+                labels = () if is_grammatical and not self._named(found["url"]) else (found["url"],)
+            else:
+                labels = self._labels_of(found)
+            if attribution:
+                opening -= len(attribution[0])
+            elif found["prose"]:
+                # "Passage 2 says" keeps its subject.
+                opening = found.start("prose")
+            if labels:
+                yield Marker(opening, found.end(), labels)
+            elif found["round"]:
+                start = found.start("round")
+
+    def _labels_of_link(self, label: str, address: str) -> tuple[str, ...]:
+        address, label = address.strip().partition(" ")[0], label.strip("[] ")
+        if self._named(address):
+            return (address,)
+        return self._labels_in(label, sure=False) or (address,)
+
+    def _labels_of(self, found: re.Match[str]) -> tuple[str, ...]:
+        if found["from_zero"]:
+            return (str(int(found["from_zero"]) + 1),)
+        if found["raised"]:
+            return (found["raised"].translate(_RAISED_DIGITS),)
+        if inner := found["round"]:
+            is_sure = bool(_PREFIX.match(inner))
+            names_a_source = not inner.isdigit() and (self._named(inner) or _FILE_OR_URL.match(inner))
+            return self._labels_in(inner, sure=True) if is_sure or names_a_source else ()
+        if inner := found["square"]:
+            is_data = _NUMBER.match(inner) and found.start() in self._lists_of_numbers
+            return () if is_data else self._labels_in(inner, sure=bool(_PREFIX.match(inner)))
+        return self._labels_in(found["wide"] or found["tagged"] or found["prose"] or found["trailing"], sure=True)
+
+    @cached_property
+    def _lists_of_numbers(self) -> set[int]:
+        """Where a list starts that is itself the answer, as in "the roots are [1, 2]"."""
+        lists = {found.start() for found in re.finditer(r"\[\d{1,3}(?:, ?\d{1,3})+\]", self._text)}
+        return lists.difference(start for start, _ in numbered_markers(self._text))
+
+    def _labels_in(self, inner: str, *, sure: bool) -> tuple[str, ...]:
+        """None for brackets that hold something else, such as [sic], unless it is `sure` that they cite."""
+        inner = inner.strip(" ^*_")
+        if self._named(whole := _PREFIX.sub("", inner, count=1)) and not whole.isdigit():
+            return (whole,)
+        if searched := _FILE_SEARCH.fullmatch(inner):
+            file = inner.partition("†")[2]
+            return (file,) if self._named(file) else (searched["from_one"] or str(int(searched["from_zero"]) + 1),)
+        labels: list[str] = []
+        for part in _SEPARATOR.split(inner):
+            part = part.strip(" ^[]\"'")
+            name = part if self._named(part) else _PREFIX.sub("", part, count=1)
+            if not name or _LOCATOR.fullmatch(name):
+                continue
+            if not self._named(name) and (span := _RANGE.fullmatch(name)):
+                labels += map(str, range(int(span[1]), int(span[2]) + 1)[:_LONGEST_RANGE])
+            elif _NUMBER.fullmatch(name):
+                labels.append(part)
+            elif sure or self._named(name) or _FILE_OR_URL.fullmatch(name) or _LIKE_AN_ID.fullmatch(name):
+                labels.append(name)
+            else:
+                return ()
+        return tuple(labels)
+
+
+def _needs_an_object(before: str) -> bool:
+    """Whether a sentence that has come this far, such as "The fare is ", goes on in what follows."""
+    last = _LAST_WORD.search(before)
+    return last is not None and last[1] in FUNCTION_WORDS

@@ -1,0 +1,141 @@
+"""Finds quotes in passages, whatever their spacing, hyphenation and case. docs/documents.md states the rules."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import accumulate, islice, pairwise
+
+from evalrun.scoring.folding import UNSPACED, fold
+from evalrun.scoring.patterns import pattern, unicode_pattern
+from evalrun.scoring.ranking import Ranked
+
+_LEAST_SHARE = 0.8
+# A passage may spread a quote over this many times its length, as when the quote leaves a clause out.
+_WIDEST_SPREAD = 3
+_MOST_PLACES_OF_A_PAIR = 50
+_ASCII_WORD = pattern(r"[a-z0-9]+")
+_WORD = unicode_pattern(rf"(?V1)[{UNSPACED}]|[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]+")
+_NUMBER = pattern(r"\d+")
+_LONGEST_KEPT = 6000
+
+
+@dataclass(frozen=True, slots=True)
+class _Piece:
+    """The part of a quote that a passage has."""
+
+    words: frozenset[int] = frozenset()
+    is_cut: bool = False
+    """Whether it may be one of several: it goes on to the end of the quote, or to that of the passage."""
+
+
+class _Quote:
+    """Both sides are compared as their letters and digits alone, and the quote is looked for two words at a time."""
+
+    def __init__(self, text: str) -> None:
+        self._words = _words(text)
+        self._letters = "".join(self._words)
+        self._starts = [0, *accumulate(map(len, self._words))]
+        self._pairs = [first + second for first, second in pairwise(self._words)]
+
+    def is_most(self, words: frozenset[int]) -> bool:
+        return bool(words) and sum(len(self._words[word]) for word in words) >= _LEAST_SHARE * len(self._letters)
+
+    def piece_in(self, passage: str) -> _Piece:
+        if self._letters in passage:
+            return _Piece(frozenset(range(len(self._words))))
+        chain = _longest_in_order(_densest(sorted(self._matches(passage)), _WIDEST_SPREAD * len(self._letters)))
+        if not chain:
+            return _Piece()
+        (first_at, first_pair), (last_at, last_pair) = chain[0], chain[-1]
+        quote_rest = self._letters[self._starts[last_pair + 2] :]
+        end = last_at + len(self._pairs[last_pair])
+        stretch = passage[max(0, first_at - self._starts[first_pair]) : end + len(quote_rest)]
+        if self._has_another_number(stretch):
+            return _Piece()
+        words = frozenset(word for _, pair in chain for word in (pair, pair + 1))
+        return _Piece(words, is_cut=not quote_rest or quote_rest.startswith(passage[end:]))
+
+    def _matches(self, passage: str) -> Iterator[tuple[int, int]]:
+        """Each as its place in the passage, and the number of the pair."""
+        for number, pair in enumerate(self._pairs):
+            for place in islice(_places(pair, passage), _MOST_PLACES_OF_A_PAIR):
+                yield place, number
+
+    def _has_another_number(self, stretch: str) -> bool:
+        """The same sentence about another year or price is not the quote."""
+        own, theirs = set(_NUMBER.findall(self._letters)), set(_NUMBER.findall(stretch))
+        return bool(own - theirs) and any(number not in self._letters for number in theirs - own)
+
+
+def rank_passages(passages: Sequence[str], quotes: Sequence[Sequence[str]]) -> Ranked:
+    """Each quote is given as its alternatives. One that was cut is found at the rank that completes it."""
+    letters = [_kept_letters(text) if len(text) <= _LONGEST_KEPT else _letters(text) for text in passages]
+    found_at: dict[int, int] = {}
+    relevant_ranks: set[int] = set()
+    for place, alternatives in enumerate(quotes):
+        holders = [ranks for wording in alternatives for ranks in _holders(_read_quote(wording), letters)]
+        if holders:
+            found_at[place] = min(map(max, holders))
+            relevant_ranks.update(*holders)
+    return Ranked([1.0] * len(quotes), found_at, sorted(relevant_ranks), len(passages))
+
+
+def _holders(quote: _Quote, passages: Sequence[str]) -> Iterator[list[int]]:
+    """The rank of each passage that holds the quote, and the ranks of the first that hold it between them."""
+    gathered: frozenset[int] = frozenset()
+    ranks: list[int] = []
+    for rank, passage in enumerate(passages, 1):
+        piece = quote.piece_in(passage)
+        if quote.is_most(piece.words):
+            yield [rank]
+        elif piece.is_cut and not piece.words <= gathered and not quote.is_most(gathered):
+            gathered |= piece.words
+            ranks.append(rank)
+    if quote.is_most(gathered):
+        yield ranks
+
+
+def _places(part: str, text: str) -> Iterator[int]:
+    place = text.find(part)
+    while place >= 0:
+        yield place
+        place = text.find(part, place + 1)
+
+
+def _densest(matches: list[tuple[int, int]], width: int) -> list[tuple[int, int]]:
+    """The stretch of that width with the most matches. Common words, all over a long passage, are no quote."""
+    if not matches:
+        return []
+    ends = [bisect_left(matches, (place + width,)) for place, _ in matches]
+    start = max(range(len(matches)), key=lambda start: ends[start] - start)
+    return matches[start : ends[start]]
+
+
+def _longest_in_order(matches: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """The longest run of them whose pairs come in the quote's order."""
+    last_pairs: list[int] = []
+    lengths: list[int] = []
+    for _, pair in matches:
+        length = bisect_left(last_pairs, pair)
+        last_pairs[length : length + 1] = [pair]
+        lengths.append(length)
+    chain: list[tuple[int, int]] = []
+    for match, length in zip(reversed(matches), reversed(lengths), strict=True):
+        if length == len(last_pairs) - len(chain) - 1:
+            chain.append(match)
+    return chain[::-1]
+
+
+def _words(text: str) -> list[str]:
+    if text.isascii():
+        return _ASCII_WORD.findall(text.lower())
+    return _WORD.findall(fold(text))
+
+
+def _letters(text: str) -> str:
+    return "".join(_words(text))
+
+
+_kept_letters = lru_cache(maxsize=8192)(_letters)
+_read_quote = lru_cache(maxsize=1024)(_Quote)
