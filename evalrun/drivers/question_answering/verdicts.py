@@ -2,15 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable
 
-from evalrun.base.jsonio import Json, map_text, too_deep, well_formed
+from evalrun.base.jsonio import Json
+from evalrun.base.text import FoundObject, json_objects
 
-_OBJECT_START = re.compile(r"""\{\s*+["']?\w++["']?\s*+:""")
-_TOKEN = re.compile(r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|[\w.+-]++|\S""", re.DOTALL)
-_ESCAPE_OR_QUOTE = re.compile(r"""\\(?:u[0-9a-fA-F]{4}|.)|\"""", re.DOTALL)
-_PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
 _TRUTHS = {"true": True, "yes": True, "pass": True, "false": False, "no": False, "fail": False}
 _VERDICT_IN_PROSE = re.compile(
     r"""\bverdict\W++(?:is\W++)?(true|false|pass|fail)\b
@@ -18,11 +14,6 @@ _VERDICT_IN_PROSE = re.compile(
     | (?:\A|[^\w\ ])\ *+(pass|fail|yes|no)\W*+\Z""",
     re.IGNORECASE | re.VERBOSE,
 )
-
-
-class _Found(NamedTuple):
-    value: Json
-    end: int
 
 
 def read_verdict(reply: str, key: str, graded: Iterable[str]) -> Json:
@@ -64,52 +55,5 @@ def _spelling(value: Json) -> str:
     return json.dumps(value, sort_keys=True)
 
 
-def _objects_with(key: str, text: str) -> list[_Found]:
-    return [found for found in _objects(text) if key in found.value] if key in text else []
-
-
-def _objects(text: str) -> Iterator[_Found]:
-    """The outermost ones. A broken object is passed over whole, so that no part of it can pass for a verdict."""
-    position = 0
-    while start := _OBJECT_START.search(text, position):
-        tokens: list[str] = []
-        depth = 0
-        for token in _TOKEN.finditer(text, start.start()):
-            tokens.append(token[0])
-            position = token.end()
-            depth += (token[0] == "{") - (token[0] == "}")
-            if not depth:
-                break
-        try:
-            value = json.loads(_as_json(tokens), strict=False, object_pairs_hook=_unambiguous)
-        except (ValueError, RecursionError):
-            continue
-        if not too_deep(value):
-            yield _Found(map_text(value, well_formed), position)
-
-
-def _as_json(tokens: list[str]) -> str:
-    mended = []
-    for token, following in zip(tokens, [*tokens[1:], ""], strict=True):
-        if token[0] in "\"'":
-            mended.append(f'"{_ESCAPE_OR_QUOTE.sub(_json_escape, token[1:-1])}"')
-        elif following == ":":
-            mended.append(json.dumps(token))
-        elif token != "," or following not in ("}", "]"):
-            mended.append(_PYTHON_WORDS.get(token, token))
-    return " ".join(mended)
-
-
-def _json_escape(match: re.Match[str]) -> str:
-    written = match[0]
-    if written == "\\'":
-        return "'"
-    is_valid = len(written) > 2 or (len(written) == 2 and written[1] in '"\\/bfnrt')
-    return written if is_valid else f"\\{written}"
-
-
-def _unambiguous(pairs: list[tuple[str, Any]]) -> Json:
-    value = dict(pairs)
-    if any(value[key] != item for key, item in pairs):
-        raise ValueError("a key has two values")
-    return value
+def _objects_with(key: str, text: str) -> list[FoundObject]:
+    return [found for found in json_objects(text) if key in found.value] if key in text else []
