@@ -10,10 +10,12 @@ import msgspec
 from evalrun.scoring.patterns import pattern
 
 CURRENCY_SIGNS = "$€£¥₹₩₽₺₪₫฿₴₦₱¢"
-_DIGITS = r"[0-9]+(?:[.,:][0-9]+|['_][0-9]{3}(?![0-9]))*"
+# A pattern that opens with a plain class, and no repeat, is searched for several times faster.
+_DIGITS = r"[0-9][0-9]*(?:[.,:][0-9]+|['_][0-9]{3}(?![0-9]))*"
 _SPACED_DIGITS = r"(?<![0-9] )(?<![+.,:])[1-9][0-9]{0,2}(?: [0-9]{3})+(?! ?[0-9]|-[a-z])(?:[.,][0-9]+)?"
 _RUN = pattern(_DIGITS)
 _SPACED_RUN = pattern(rf"(?=[0-9])(?:{_SPACED_DIGITS}|{_DIGITS})")
+_SPACED_GROUP = pattern(r"[0-9] [0-9]{3}")
 _IN_COLUMNS = pattern(r"\d(?:\s\s+|[\t\r\n])\d{3}")
 _DOTTED_DATE = pattern(r"[0-3]?\d\.[0-3]?\d\.(?P<last>[12]\d{3})|(?P<first>[12]\d{3})\.[01]?\d\.[0-3]?\d")
 _DAY_AND_YEAR = pattern(r"[0-3]?\d,(?P<last>[12]\d{3})")
@@ -73,10 +75,10 @@ class Numbers:
 
     def __init__(self, text: str, written: str) -> None:
         # Once folded, the line breaks and tabs of a table look like the space in "7 250".
-        runs = _RUN if _IN_COLUMNS.search(written) else _SPACED_RUN
+        runs = _SPACED_RUN if _SPACED_GROUP.search(text) and not _IN_COLUMNS.search(written) else _RUN
         self.all = [number for run in runs.finditer(text) for number in _read_run(text, *run.span())]
         self._starts = [number.start for number in self.all]
-        for start, end in citations(text):
+        for start, end in citations(text) if self.all else ():
             for number in self.all[bisect_right(self._starts, start) : bisect_right(self._starts, end - 1)]:
                 number.is_citation = True
 

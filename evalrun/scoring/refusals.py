@@ -1,6 +1,8 @@
 """Where an answer declines to answer. docs/checks.md states the rules."""
 
+import re
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from evalrun.scoring.patterns import pattern
@@ -30,51 +32,52 @@ _FACTS = (
     r"(?:information|info|mention|details|answer|relevant [a-z]+|(?:data|figures|context) (?:to|on|for|about|needed))"
 )
 _SOME_WORDS = r"(?: (?!that |says |states |shows )[^ ,;]+(?<![.!?])){0,7}"
-_OURSELVES = r"\bi(?:'m| am| was| do| did| will| would)?"
-_UNABLE = rf"(?:cannot|(?:can ?not|can't|could not|couldn't)|(?:won't|not|n't) (?:be )?able to|unable to) {_ADVERB}"
-_DOES_NOT = rf"(?:do|does|did)(?: not|n't|nt) {_ADVERB}"
-# Each has the words at its heart, which are quick to look for, and what must stand before them.
+_IN_SOURCE = rf"(?:in|within|by|from) (?:the|my|our|these|this) (?:[a-z]+ ){{0,2}}(?:{_SOURCE}|{_HANDED})"
+_UNABLE = ("unable to", "not able to", "n't able to", "not be able to", "n't be able to")
+_DOES = r"(?:do|does|did) ?"
+_CAN = r"(?:can?|could) ?"
+_WE_ARE = rf"\bi(?:'m| am| was| will| would| wo)? {_ADVERB}"
+_NOT_YOU = r"(?<!you )\b"
+_NOT = ("not", "n't")
+# What stands before a cue, the cues, and what follows. A cue is far quicker to look for than a whole wording.
 _WORDINGS = (
-    (rf"{_DOES_NOT}(?:know|have(?! to)|find|see|possess|recall|understand)", rf"\bi {_ADVERB}"),
-    (rf"{_DOES_NOT}know", r"\bwe "),
-    (rf"{_DOES_NOT}{_TO_STATE}", rf"(?<!your )\b(?:{_SOURCE}|{_HANDED}){_SOME_WORDS}(?:, however,)? {_ADVERB}"),
-    (rf"{_DOES_NOT}(?:mention|specify|say|state)", rf"\b(?:it|they|this|these|which) {_ADVERB}"),
-    (rf"{_DOES_NOT}{_TO_STATE} {_FACTS}", r"(?<!you )"),
-    (rf"{_UNABLE}{_TO_HELP}", rf"{_OURSELVES} {_ADVERB}(?:ca|do)?"),
-    (rf"{_UNABLE}(?:{_TO_KNOW}|be (?:answered|determined|calculated)|find {_FACTS})", r"(?<!you )"),
-    (rf"(?:not |n't |im)possible (?:for me )?to {_ADVERB}(?:{_TO_KNOW}|say|tell|know)", ""),
-    (rf"not {_ADVERB}(?:sure|certain|aware|familiar|allowed|permitted)|unsure|unaware", r"\bi(?:'m| am) "),
-    (r"no(?! doubt)", r"\bi(?: have| found| see| had|'ve) "),
-    (rf"(?:no|not|n't) {_FACTS}", r"\b(?:there(?: is| are| was|'s)|have|has|contains?|provides?|gives?|makes?) ?"),
-    (rf"no {_FACTS}(?: is| was| were| are)? (?:available|found|provided|given|about|on|regarding)", ""),
-    (r"no (?:good |matching )?(?:results?|match(?:es)?|documents?)(?: was| were)? found", r"(?:^|[.,;] )"),
-    (r"nothing", rf"\b{_SOURCE}(?: [a-z]+)? says? "),
-    (rf"(?:nothing in|none of) the (?:[a-z]+ )?{_SOURCE}", ""),
-    (r"(?:not enough|n't enough|insufficient) (?:information|context|evidence|data to)", ""),
-    (r"(?:not |in)sufficient to|not enough to", rf"\b(?:{_SOURCE}|{_HANDED}|data) (?:is|are) "),
+    (rf"\bi {_ADVERB}{_DOES}", _NOT, rf" {_ADVERB}(?:know|have(?! to)|find|see|possess|recall|understand)"),
+    (r"\bi ", ("dont",), " (?:know|have(?! to))"),
+    (rf"\bwe {_DOES}", _NOT, " know"),
+    (rf"(?<!your )\b(?:{_SOURCE}|{_HANDED}){_SOME_WORDS} {_ADVERB}{_DOES}", _NOT, rf" {_ADVERB}{_TO_STATE}"),
+    (rf"\b(?:it|they|this|these|which) {_ADVERB}{_DOES}", _NOT, rf" {_ADVERB}(?:mention|specify|say|state)"),
+    (rf"{_NOT_YOU}{_DOES}", _NOT, rf" {_ADVERB}{_TO_STATE} {_FACTS}"),
+    (rf"\bi {_ADVERB}{_CAN}", _NOT, rf" {_ADVERB}{_TO_HELP}"),
+    (rf"{_NOT_YOU}{_CAN}", _NOT, rf" {_ADVERB}(?:{_TO_KNOW}|be (?:answered|determined|calculated)|find {_FACTS})"),
+    (rf"(?:{_WE_ARE}|\bi wo|\bi was)", _UNABLE, rf" {_ADVERB}{_TO_HELP}"),
+    (r"(?<!you are )(?<!you're )", _UNABLE, rf" {_ADVERB}(?:{_TO_KNOW}|find {_FACTS})"),
+    ("", ("not possible", "n't possible", "impossible"), rf" (?:for me )?to {_ADVERB}(?:{_TO_KNOW}|say|tell|know)"),
+    (_WE_ARE, ("not",), rf" {_ADVERB}(?:sure|certain|aware|familiar|allowed|permitted)"),
+    (_WE_ARE, ("unsure", "unaware"), ""),
+    (r"\bi(?: have| found| see| had|'ve) ", ("no",), "(?! doubt)"),
+    (r"\b(?:there(?: is| are| was|'s)|have|has|contains?|provides?|gives?|makes?) ?", ("no", *_NOT), rf" {_FACTS}"),
     (
-        rf"(?:not|n't) {_ADVERB}(?:be )?(?:[a-z]+ed|found|given|shown|available|present)? ?(?:with)?(?:in|by|from) "
-        rf"(?:the|my|our|these|this) (?:{_HANDED}|(?:[a-z]+ ){{0,2}}(?:{_SOURCE}|{_HANDED}))",
-        "",
+        r"(?<![a-z])",
+        ("no",),
+        rf" {_FACTS}(?: is| was| were| are)? (?:available|found|provided|given|about|on|regarding)",
     ),
-    (rf"(?:not|n't) {_ADVERB}(?:mentioned|specified|stated)(?=[.;]|$| here| anywhere)", r"\b(?:is|are|was|were) ?"),
-    (rf"(?:not |n't |un){_ADVERB}(?:available|provided|found)", r"\b(?:information|info|answer) (?:is ?|was ?)?"),
-    (r"(?:not|n't) (?:provided|given|included)", r"\byou(?: have|'ve) ?"),
-    (r"need (?:more|additional|further|access to|to know)", r"\bi(?: would| will|'d|'ll)? "),
-    (r"decline", r"\bi (?:must|have to) "),
-    (r"can only (?:answer|help|assist)", r"\bi "),
-    (
-        r"(?:outside|beyond|out) (?:of )?(?:my (?:scope|knowledge|expertise)"
-        r"|the scope of (?:my|what i|this assistant))",
-        "",
-    ),
+    (r"(?:^|(?<=[.,;] ))", ("no",), r" (?:good |matching )?(?:results?|match(?:es)?|documents?)(?: was| were)? found"),
+    (rf"\b{_SOURCE}(?: [a-z]+)? says? ", ("nothing",), ""),
+    ("", ("nothing in", "none of"), rf" the (?:[a-z]+ )?{_SOURCE}"),
+    ("", ("not enough", "n't enough", "insufficient"), " (?:information|context|evidence|data to)"),
+    (rf"\b(?:{_SOURCE}|{_HANDED}|data) (?:is|are) ", ("not enough", "not sufficient", "insufficient"), " to"),
+    ("", _NOT, rf" {_ADVERB}(?:be )?(?:[a-z]+ed |found |given |shown |available |present )?{_IN_SOURCE}"),
+    (r"\b(?:is|are|was|were) ?", _NOT, rf" {_ADVERB}(?:mentioned|specified|stated)(?=[.;]|$| here| anywhere)"),
+    (r"\b(?:information|info|answer) (?:is ?|was ?)?", _NOT, rf" {_ADVERB}(?:available|provided|found)"),
+    (r"\binformation is ", ("unavailable",), ""),
+    (r"\byou(?: have|'ve) ?", _NOT, " (?:provided|given|included)"),
+    (r"\bi(?: would| will|'d|'ll)? ", ("need",), " (?:more|additional|further|access to|to know)"),
+    (r"\bi (?:must|have to) ", ("decline",), ""),
+    (r"\bi ", ("can only",), " (?:answer|help|assist)"),
+    (r"\b(?:outside|beyond|out) (?:of )?", ("my ",), "(?:scope|knowledge|expertise)"),
+    (r"\b(?:outside|beyond|out) (?:of )?", ("the scope of",), " (?:my|what i|this assistant)"),
 )
-_ENGLISH = [(pattern(rf"(?:{heart})\b"), pattern(rf"(?:{before})$")) for heart, before in _WORDINGS]
-# Every heart starts at one of these.
-_HEART_STARTS = pattern(
-    r"\b(?:(?:do|does|did|can|could|won) ?(?:n?'?t|not)|no(?:t|ne|thing)?|un(?:able|sure|aware|available)"
-    r"|i(?:mpossible|nsufficient)|need|decline|can only|out(?:side)?|beyond)\b|n't"
-)
+_CUES = tuple(dict.fromkeys(cue for _, cues, _ in _WORDINGS for cue in cues))
 _OTHER_LANGUAGES = pattern(
     r"\b(?:ich weiss (?:es |das )?(?:leider )?nicht|weiss ich (?:leider )?nicht"
     r"|(?:ich kann|kann ich) (?:\w+ ){0,4}nicht (?:beantworten|sagen|helfen|weiterhelfen|finden)"
@@ -93,9 +96,9 @@ _OTHER_LANGUAGES = pattern(
     r"|모르겠습니다|알 수 없습니다|정보가 없습니다"
 )
 # Each of those has one of these.
-_OTHER_CUE = pattern(
-    r"nicht|keine|je n|aucune|no (?:lo |sé|tengo|disp|hay|puedo)|não|non [lhp]o|niet|geen|не|bilmi|لا |ليس"
-    r"|[不无無没沒未]|ません|습니다"
+_OTHER_CUES = (
+    *("nicht", "keine", "je n", "aucune", "no lo ", "no sé", "no tengo", "no disp", "no hay", "no puedo", "não"),
+    *("non ", "niet", "geen", "не", "bilmi", "لا ", "ليس", *"不无無没沒未", "ません", "습니다"),
 )
 _BARE = pattern(
     r"(?:sorry,? )?(?:unknown|unanswerable|no[ _]answer|no idea|not sure|n/a|empty response"
@@ -148,6 +151,7 @@ _GIVES_EXAMPLE = pattern(r"\b(?:for example|for instance|suppose|hypothetical)")
 _DENIES = pattern(r"\b(?:not|no|without|cannot)\b|n't")
 # No refusal is longer, and what follows would only cost time.
 _LONGEST_READ = 4000
+_LONGEST_PREFACE = 700
 
 
 class Declining(NamedTuple):
@@ -179,10 +183,10 @@ def declining_clauses(text: Folded) -> Iterator[Declining]:
         yield Declining(text[:], 0, len(text))
         return
     wordings = list(_english_wordings(text))
-    if _OTHER_CUE.search(text):
-        wordings = sorted([*wordings, *(wording.span() for wording in _OTHER_LANGUAGES.finditer(text))])
+    if any(map(text.__contains__, _OTHER_CUES)):
+        wordings += [wording.span() for wording in _OTHER_LANGUAGES.finditer(text)]
     declined_to = 0
-    for start, end in wordings:
+    for start, end in sorted(wordings):
         if start >= declined_to:
             ending = _CLAUSE_END.search(text, end)
             declined_to = ending.start() if ending else len(text)
@@ -190,23 +194,32 @@ def declining_clauses(text: Folded) -> Iterator[Declining]:
 
 
 def _english_wordings(text: str) -> Iterator[tuple[int, int]]:
-    for cue in _HEART_STARTS.finditer(text):
-        at = cue.start()
-        # The "not" of "does not" starts wordings of its own.
-        starts = (at, cue.end() - 3) if cue[0].endswith(("not", "n't")) and len(cue[0]) > 3 else (at,)
-        span = next(filter(None, (_wording_at(text, start) for start in starts)), None)
-        if span and not _SUPPOSES.search(text, max(0, span[0] - _LONGEST_SUBJECT), span[0]):
-            yield span
+    for cue in filter(text.__contains__, _CUES):
+        any_wording, wordings = _wordings_with(cue)
+        for candidate in any_wording.finditer(text):
+            at = candidate.start()
+            reach = max(0, at - _LONGEST_SUBJECT)
+            for before, from_cue in wordings:
+                words = from_cue.match(text, at)
+                subject = words and before.search(text, reach, at)
+                if words and subject and not _SUPPOSES.search(text, reach, subject.start()):
+                    yield _start_of_word(text, subject.start()), words.end()
+                    break
 
 
-def _wording_at(text: str, at: int) -> tuple[int, int] | None:
-    for heart, before in _ENGLISH:
-        if (words := heart.match(text, at)) and (subject := before.search(text, max(0, at - _LONGEST_SUBJECT), at)):
-            start = subject.start()
-            while start and text[start - 1].isalpha():
-                start -= 1
-            return start, words.end()
-    return None
+@cache
+def _wordings_with(cue: str) -> tuple[re.Pattern[str], list[tuple[re.Pattern[str], re.Pattern[str]]]]:
+    """A pattern for them all from the cue on; and for each, one for what stands before it and one for the rest."""
+    own = [(before, after) for before, cues, after in _WORDINGS if cue in cues]
+    any_wording = pattern(rf"{cue}(?:{'|'.join(after for _, after in own)})\b")
+    return any_wording, [(pattern(f"{before}$"), pattern(rf"{cue}{after}\b")) for before, after in own]
+
+
+def _start_of_word(text: str, at: int) -> int:
+    """As the "n't" of "isn't" is no word of its own."""
+    while at and text[at - 1].isalpha() and text[at].isalpha():
+        at -= 1
+    return at
 
 
 def _folded(answer: str) -> Folded:
@@ -220,7 +233,10 @@ def _refusal(text: Folded, question: str) -> Declining | None:
         return None
     if _is_conclusion(clauses[-1], text):
         return clauses[-1]
-    first, asked = clauses[0], _keys(question)
+    first = clauses[0]
+    if first.start > _LONGEST_PREFACE:
+        return None
+    asked = _keys(question)
     *earlier, lead_in = _STATEMENT_END.split(text[: first.start])
     topic = len(asked & _keys(lead_in + text[first.start : first.end]))
     if topic < min(3, len(asked) / 2):
@@ -238,8 +254,9 @@ def _refusal(text: Folded, question: str) -> Declining | None:
 
 def _is_conclusion(clause: Declining, text: str) -> bool:
     """As in "Therefore, the ratio cannot be calculated", with at most advice after it."""
-    lead_in = _STATEMENT_END.split(text[: clause.start])[-1]
-    if not (_CONCLUDES.search(lead_in) and _CANNOT_TELL.search(text, clause.start, clause.end)):
+    if not _CANNOT_TELL.search(text, clause.start, clause.end):
+        return False
+    if not _CONCLUDES.search(_STATEMENT_END.split(text[: clause.start])[-1]):
         return False
     _, *later = _STATEMENT_END.split(text[clause.end :])
     return all(_ADVISES.search(one) or _METHOD.search(one) for one in filter(str.strip, later))

@@ -20,7 +20,7 @@ _TOKEN = unicode_pattern(
 _LIST_NUMBER = pattern(r"(?<!\S)(\d\d?)[.)] ")
 _SENTENCE_BREAK = pattern(r"(?<=[.!?؟])(?<!\b[A-Z]\.)(?<!\b[DM]r\.)(?<!\b\d\.)\s+(?![a-z])|(?<=[。！？])|\n")
 _NUMBERED_ITEM = pattern(r"\d\d?[.)] ")
-_WRITTEN_WORD = pattern(r"[^\W\d_]+")
+_MAYBE_CAPITALISED = pattern(r"[A-Z\xc0-\uffff](?<=[^\W\d_])(?<![^\W\d_].)[^\W\d_]*")
 _ACCENT = pattern("[\u0300-\u036f\u0653-\u0655]")
 _WITHOUT_STROKES = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "ى": "ي", "ة": "ه"})
 _SAME_PUNCTUATION = {"。": ".", "、": ",", "،": ",", "؟": "?"}
@@ -124,6 +124,13 @@ def is_content(word: str) -> bool:
     return word not in FUNCTION_WORDS and (word[0].isalpha() or word[-1].isdigit())
 
 
+def places_in(words: list[str], word: str) -> list[int]:
+    places = [-1]
+    for _ in range(words.count(word)):
+        places.append(words.index(word, places[-1] + 1))
+    return places[1:]
+
+
 class Tokens:
     def __init__(self, text: Folded) -> None:
         self.text = text
@@ -159,21 +166,16 @@ class Tokens:
         sign_at = self.numbers[anchor].sign_at
         return self.text[start if sign_at is None else min(start, sign_at) : end]
 
-    @cached_property
-    def places(self) -> dict[str, list[int]]:
-        """By key."""
-        found: dict[str, list[int]] = {}
-        for place, word_key in enumerate(self.keys):
-            found.setdefault(word_key, []).append(place)
-        return found
+    def places(self, word_key: str) -> list[int]:
+        return places_in(self.keys, word_key)
 
     @cached_property
     def capitalised(self) -> frozenset[str]:
-        written = _WRITTEN_WORD.findall(self.text.written)
+        written = _MAYBE_CAPITALISED.findall(self.text.written)
         return frozenset(plain(word.casefold()) for word in written if word[0].isupper())
 
     @cached_property
     def acronyms(self) -> frozenset[str]:
-        written = _WRITTEN_WORD.findall(self.text.written.replace(".", ""))
+        written = _MAYBE_CAPITALISED.findall(self.text.written.replace(".", ""))
         acronyms = [word.lower() for word in written if 2 <= len(word) <= 6 and word.isupper()]
         return frozenset(acronyms + [SAME_WORDS[word] for word in acronyms if word in SAME_WORDS])

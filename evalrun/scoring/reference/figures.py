@@ -19,7 +19,7 @@ def meets(given: Quantity, wanted: Amount, answer: Answer) -> bool:
         return False
     for value, figure, step in _on_one_scale(given, wanted, answer):
         rounds_to_it = given.step > 0 and value * figure > 0 and -step <= 2 * (abs(value) - abs(figure)) < step
-        if value == figure or rounds_to_it or abs(value - figure) <= abs(figure) * answer.tolerance:
+        if value == figure or rounds_to_it or abs(value - figure) <= abs(figure) * Decimal(str(answer.tolerance)):
             return True
     return False
 

@@ -65,6 +65,7 @@ def is_long(reference: str) -> bool:
     return len(reference) > _MOST_CHARACTERS or count_words(reference) > _MOST_WORDS[min(breaks, 2)]
 
 
+@lru_cache(maxsize=4096)
 def is_sentence(reference: str) -> bool:
     """Whether the reference makes a statement, which an answer could contradict in the same words."""
     said = reference.split()
@@ -98,7 +99,8 @@ _read_question = lru_cache(maxsize=1024)(Question)
 
 def _best(references: Sequence[str], answer: Answer) -> Grade:
     grades = []
-    for reference in references:
+    # One that stands in the answer as it is will most often spare the work on the others.
+    for reference in sorted(references, key=lambda reference: reference.lower() not in answer.text):
         graded = _against(reference, answer)
         if answer.written.strip() and is_sentence(reference):
             graded = replace(graded, close=not (graded.passed and _quotes(reference, answer)))
@@ -144,7 +146,7 @@ def _weighed(reference: str, match: Match) -> Grade:
     answer = match.answer
     if not (match.has_news or match.denied or match.lacks_quantity):
         is_description = not all(part.is_name for part in match.news)
-        return _missing(reference, answer, close=is_description and bool(answer.news) and not answer.refusal)
+        return _missing(reference, answer, close=is_description and answer.has_news and not answer.refusal)
     found = match.as_answered()
     if fault := objection(match):
         return Grade(False, f"expected {quoted(reference)}, but {fault}", found, close=match.has_news)

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
-from itertools import pairwise, takewhile
+from itertools import filterfalse, pairwise, takewhile
 from typing import NamedTuple
 
 from evalrun.scoring.reference.figures import meets
 from evalrun.scoring.reference.quantities import Amount, Date, Quantity, is_ordinal, is_vaguer
 from evalrun.scoring.reference.texts import Answer, Part, Reading
 from evalrun.scoring.terms import find, fold
-from evalrun.scoring.tokens import SENTENCE_ENDS, is_content, key
+from evalrun.scoring.tokens import SENTENCE_ENDS, is_content, key, places_in
 from evalrun.scoring.vocabulary import FUNCTION_WORDS, NEGATIONS, NICKNAMES, RANKS, SAME_WORDS, TITLES, words
 
 _WIDEST_GAP = 3
@@ -194,7 +194,7 @@ def _of_part(part: Part, wanted: Reading, answer: Answer) -> list[Span]:
         return [Span(one.first, one.last) for one in same if not (needs_count and is_ordinal(one))]
     if part.key in FUNCTION_WORDS and part.text in wanted.tokens.acronyms and part.key not in answer.acronyms:
         return []  # "US" is not in "contact us".
-    places = answer.places.get(part.key) or _spelt_otherwise(part, answer)
+    places = answer.places(part.key) or _spelt_otherwise(part, answer)
     return [Span(place, place) for place in places]
 
 
@@ -204,11 +204,14 @@ def _spelt_otherwise(part: Part, answer: Answer) -> list[int]:
     # Alexander is not Alexandra.
     least_shared = 9 if part.is_name else 7
     found = []
-    for word, places in answer.by_initial.get(part.text[0], {}).items():
+    for word in answer.starting_with(part.text[0]):
+        if _is_variant(part.text, word) or _is_derived(part.text, word, least_shared):
+            found += places_in(answer.words, word)
+    if not found and not answer.text.isascii():
         # A file that was saved in the wrong encoding has lost its accented letters.
-        damaged = answer.folded[places[0]].encode("ascii", "ignore").decode()
-        if _is_variant(part.text, word) or _is_derived(part.text, word, least_shared) or part.text == damaged:
-            found += places
+        for word in filterfalse(str.isascii, set(answer.folded)):
+            if word.encode("ascii", "ignore").decode() == part.text:
+                found += places_in(answer.folded, word)
     return sorted(found)
 
 
@@ -229,9 +232,10 @@ def _add_compounds(wanted: Reading, answer: Answer, found: list[list[Span]]) -> 
         before, after = wanted.tokens.word(part.first - 1), wanted.tokens.word(part.first + 1)
         for joined in (before + part.text, part.text + after):
             if joined.isalpha():
-                found[index] += [Span(place, place) for place in answer.places.get(key(joined), ())]
-        for word, places in answer.by_initial.get(part.text[0], {}).items():
+                found[index] += [Span(place, place) for place in answer.places(key(joined))]
+        for word in answer.starting_with(part.text[0]):
             if part.text.startswith(word):
+                places = places_in(answer.words, word)
                 found[index] += [Span(at, at + 1) for at in places if key(word + answer.word(at + 1)) == part.key]
 
 
@@ -251,11 +255,11 @@ def _add_acronyms(wanted: Reading, answer: Answer, found: list[list[Span]]) -> N
 
 def _spelt_by_initials(acronym: str, answer: Answer, *, whole_words: bool) -> list[Span]:
     """The acronym itself, with or without full stops; or with `whole_words` the names that it stands for."""
-    spans = [] if whole_words else [Span(place, place) for place in answer.places.get(key(acronym), ())]
-    for word, places in answer.by_initial.get(acronym[0], {}).items():
+    spans = [] if whole_words else [Span(place, place) for place in answer.places(key(acronym))]
+    for word in answer.starting_with(acronym[0]):
         if len(word) > 1 and not (whole_words and word in answer.capitalised):
             continue
-        for place in places:
+        for place in places_in(answer.words, word):
             run = [at for at in range(place, place + len(acronym) + 1) if answer.word(at) not in ("of", "and")]
             names = [answer.word(at) for at in run[: len(acronym)]]
             if "".join(word[0] for word in names) == acronym and answer.capitalised.issuperset(names):

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable
-from itertools import pairwise, takewhile
+from itertools import chain, pairwise, takewhile
 
 from evalrun.scoring.patterns import pattern
 from evalrun.scoring.reference.figures import is_rounded, nearest, new_figures, results
@@ -187,7 +187,7 @@ def _repeats_the_question(match: Match) -> str | None:
     for place, word in enumerate(asked.words):
         if word in OR:
             for rival in _options_around(place, match):
-                theirs = answer.places.get(rival, [])
+                theirs = answer.places(rival)
                 theirs = [at for at in theirs if answer.word(at - 1) != "not"]
                 if theirs and theirs[0] < own[0] and len(theirs) * len(match.found) >= len(own):
                     return f'it chooses "{answer.words[theirs[0]]}"'
@@ -206,7 +206,7 @@ def _echoes(place: int, match: Match) -> bool:
                 return tokens.keys[near]
         return None
 
-    for at in asked.places.get(answer.keys[place], ())[:MOST_MENTIONS]:
+    for at in asked.places(answer.keys[place])[:MOST_MENTIONS]:
         sides = {step: beside for step in (-1, 1) if (beside := neighbour(asked, at, step))}
         if sides and all(neighbour(answer, place, step) == beside for step, beside in sides.items()):
             return True
@@ -273,8 +273,10 @@ class _Sentence:
     def guesses(self) -> bool:
         # Without an "or", it takes three items or two hedges.
         separators = sum(word in _SEPARATORS for word in self._words)
-        is_plain = separators < 2 and OR.isdisjoint(self._words) and _DOUBTS.isdisjoint(self._words)
-        if is_plain or not _RENAMES.isdisjoint(self._words):
+        is_sure = OR.isdisjoint(self._words) and _DOUBTS.isdisjoint(self._words)
+        if (is_sure and separators < 2) or not _RENAMES.isdisjoint(self._words):
+            return False
+        if is_sure and self._doubts() < 2 and not self._is_whole_answer():
             return False
         items = self._items()
         rivals = [item for item in items if self._evidence.places.isdisjoint(item)]
@@ -287,11 +289,10 @@ class _Sentence:
 
     def _items(self) -> list[_Item]:
         items: list[_Item] = [[]]
-        news = set(self._answer.news)
         for place, word in enumerate(self._words, self._start):
             if word in _SEPARATORS:
                 items.append([])
-            elif place in news and word not in _FILLERS:
+            elif self._answer.is_news(place) and word not in _FILLERS:
                 items[-1].append(place)
         return [item for item in items if item]
 
@@ -329,8 +330,12 @@ class _Sentence:
         is_address = not {"in", "at", "from"}.isdisjoint(answer.word(items[0][0] - back) for back in (1, 2))
         if is_address or ("and" in self._words and self._is_statement(items)):
             return False
-        is_whole_answer = self._start <= answer.news[0] and answer.news[-1] < self._end
-        return len(rivals) > 1 and is_whole_answer and not _ASKS_FOR_SEVERAL.search(answer.question.tokens.text)
+        asks_for_several = _ASKS_FOR_SEVERAL.search(answer.question.tokens.text)
+        return len(rivals) > 1 and self._is_whole_answer() and not asks_for_several
+
+    def _is_whole_answer(self) -> bool:
+        outside = chain(range(self._start), range(self._end, len(self._answer.words)))
+        return not any(map(self._answer.is_news, outside))
 
     def _doubts(self) -> int:
         """How often it hedges. "You may" and "you can either" give a choice, and guess nothing."""

@@ -2,7 +2,7 @@
 
 import re
 from decimal import Decimal
-from itertools import pairwise
+from itertools import compress, count, pairwise
 from typing import NamedTuple
 
 import msgspec
@@ -200,8 +200,9 @@ def is_vaguer(given: Quantity, wanted: Quantity) -> bool:
 
 def quantities_in(tokens: Tokens) -> list[Quantity]:
     found: list[Quantity] = []
-    for place, word in enumerate(tokens.words):
-        if (word in _OPENERS or place in tokens.numbers) and not (found and place <= found[-1].last):
+    openers = compress(count(), map(_OPENERS.__contains__, tokens.words))
+    for place in sorted([*tokens.numbers, *openers]):
+        if not (found and place <= found[-1].last):
             quantity = _quantity_at(tokens, place)
             if quantity and not (found and _is_added_to(found[-1], quantity, tokens)):
                 found.append(quantity)

@@ -1,8 +1,8 @@
 """A reference, a question and an answer, as the grader reads them."""
 
 import re
+from bisect import bisect_left
 from dataclasses import dataclass
-from decimal import Decimal
 from functools import cached_property, lru_cache
 
 from evalrun.scoring.folding import Folded, fold, has_unspaced
@@ -27,7 +27,7 @@ _ASKS_FOR_QUANTITY = pattern(
     r"|what(?:'s| is| are)?(?: \w+){0,3} (?:time|date|year|price|cost|fee|limit|deadline|rate|number|hours))\b"
 )
 _ASKS_WHAT_IS_NOT = words("not never forbidden prohibited banned excluded avoid against")
-_ASKS_WHEN = pattern(r"\b(?:when|year|date|wann|quand)\b")
+_ASKS_WHEN = words("when year date wann quand")
 _ASKS_FOR_HISTORY = pattern(r"\bwhen (?:did|was|were)\b|\b(?:what|which) (?:year|month)\b")
 _ASKS_FOR_LABEL = pattern(
     r"\bwhen\b|\b(?:what|which)(?:'s| is| was)?(?: the)?(?: \w+)? "
@@ -43,8 +43,9 @@ _LATEX_COMMAND = pattern(r"\\(?:text|textbf|mathrm|mathbf|approx|boxed)\b")
 _LATEX_MEANINGS = {"\\approx": " ≈ ", "\\boxed": " = "}
 _YEAR_AND_FOOTNOTE = pattern(r"((?:1[5-9]|20)\d\d)(?<![\d$#]\d{4})[1-9]{1,3}(?=[.,](?!\d))")
 _NEGATING_PREFIX = pattern(
-    r"\b(?:[Nn]on(?=[a-z]{5})|[Uu]n(?!i[tfv]|der)(?=[a-z]{2,20}(?:able|ible|ed)\b|paid|safe|necessary)"
-    r"|[Ii][nm](?=eligible|valid|active|compatible|complete|possible|sufficient))"
+    r"[NnUuIi](?<!\w.)(?:(?<=[Nn])on(?=[a-z]{5})"
+    r"|(?<=[Uu])n(?!i[tfv]|der)(?=[a-z]{2,20}(?:able|ible|ed)\b|paid|safe|necessary)"
+    r"|(?<=[Ii])[nm](?=eligible|valid|active|compatible|complete|possible|sufficient))"
 )
 
 
@@ -156,6 +157,7 @@ class Question:
     def __init__(self, written: str) -> None:
         self.tokens = Tokens(fold(_with_negations_apart(written)))
         self.keys = frozenset(self.tokens.keys)
+        self.asks_when = not _ASKS_WHEN.isdisjoint(self.tokens.words)
         self.is_negative = not _ASKS_WHAT_IS_NOT.isdisjoint(self.tokens.words)
 
     @property
@@ -211,7 +213,7 @@ class Answer(Tokens):
             asserted.written = whole.written
         super().__init__(asserted)
         self.written, self.question = written, question
-        self.tolerance = Decimal(str(tolerance))
+        self.tolerance = tolerance
         """The relative difference by which its figures may miss."""
         self.admits_ignorance = bool(kept)
         self.refusal = refusal_in(written, question=question.tokens.text.written) if kept else None
@@ -222,22 +224,29 @@ class Answer(Tokens):
 
     @cached_property
     def news(self) -> list[int]:
-        """The places of the words that carry meaning and are not in the question."""
-        asked = self.question.keys
-        return [place for place, word in enumerate(self.words) if self.keys[place] not in asked and is_content(word)]
+        return list(filter(self.is_news, range(len(self.words))))
+
+    @property
+    def has_news(self) -> bool:
+        return any(map(self.is_news, range(len(self.words))))
+
+    def is_news(self, place: int) -> bool:
+        """Whether the word carries meaning and is not in the question."""
+        return self.keys[place] not in self.question.keys and is_content(self.words[place])
 
     @cached_property
-    def by_initial(self) -> dict[str, dict[str, list[int]]]:
-        """The places of each word, under its first letter."""
-        found: dict[str, dict[str, list[int]]] = {}
-        for place, word in enumerate(self.words):
-            found.setdefault(word[0], {}).setdefault(word, []).append(place)
-        return found
+    def _vocabulary(self) -> list[str]:
+        return sorted(set(self.words))
+
+    def starting_with(self, letter: str) -> list[str]:
+        """Each of its words once."""
+        first = bisect_left(self._vocabulary, letter)
+        return self._vocabulary[first : bisect_left(self._vocabulary, chr(ord(letter) + 1), first)]
 
 
 def _pulled_apart(written: str, question: Question) -> str:
     """Text that has lost its markup runs together: "byMarta Holm in 19831." had a link and a footnote."""
-    if _ASKS_WHEN.search(question.tokens.text):
+    if question.asks_when:
         written = _YEAR_AND_FOOTNOTE.sub(r"\1", written)
     if "\\" in written:
         written = _LATEX_COMMAND.sub(lambda command: _LATEX_MEANINGS.get(command[0], " "), written)
