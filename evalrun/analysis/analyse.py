@@ -89,6 +89,7 @@ def _apply_gates(
     if cell.scored and not run.shard and not cell.partial:
         applied += gates.limit_gates(cell, suite)
         applied.append(gates.all_pass_gate(cell, suite, measurer.cases, trials, earlier.outcomes))
+        applied.append(gates.tools_gate(cell, suite, measurer.cases, trials, earlier.outcomes))
         applied.append(gates.must_pass_gate(measurer.cases, trials))
         if not run.no_gate:
             applied.append(_judged_gate(run, cell, measurer, trials, earlier))

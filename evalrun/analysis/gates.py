@@ -8,7 +8,7 @@ from evalrun.base.text import excerpt, plural
 from evalrun.contracts.driver import Unjudged
 from evalrun.records.comparison import CellComparison, Regression
 from evalrun.records.limits import Gate, GateOutcome, Limit, check_limit, is_over
-from evalrun.records.metrics import Metric, MetricSpec, show_value
+from evalrun.records.metrics import TOOL_CHECKS, Metric, MetricSpec, show_value
 from evalrun.records.run import CellSummary, GateResult
 from evalrun.records.suite import Case, SuiteHeader
 from evalrun.records.trial import TrialSummary
@@ -110,6 +110,42 @@ def all_pass_gate(
         found += f" ({listing(failed, 3)}); with no quality limit, all must pass"
     name = "every trial outside the baseline passes" if in_baseline else "every trial passes"
     return GateResult(name, _outcome(holds=not failed), found, "allPass")
+
+
+def tools_gate(
+    cell: CellSummary,
+    suite: SuiteHeader,
+    cases: Mapping[str, Case],
+    trials: Sequence[TrialSummary],
+    in_baseline: Collection[str],
+) -> GateResult | None:
+    """Good answers excuse no wrong action: only a baseline, or a limit that counts such failures, allows for one."""
+    if not any(spec.category == TOOL_CHECKS for spec in suite.metrics) or _limits_tools(cell.gate, suite):
+        return None
+    covered_tags = {tag for tag, gate in suite.tag_gates.items() if _limits_tools(gate, suite)}
+    failed = []
+    for trial in trials:
+        if not fails_a_tool_check(trial) or trial.case in in_baseline:
+            continue
+        if covered_tags.isdisjoint(cases[trial.case].tags):
+            failed.append(trial.case)
+    if not failed:
+        return None
+    found = f"{plural(len(failed), 'trial')} failed a check on tools ({listing(failed, 3)})"
+    return GateResult("every check on tools passes", "failed", f"{found}; to allow some, limit toolPassRate", "tools")
+
+
+def fails_a_tool_check(trial: TrialSummary) -> bool:
+    return any(check.category == TOOL_CHECKS and not (check.passed or check.advisory) for check in trial.checks)
+
+
+def _limits_tools(gate: Gate, suite: SuiteHeader) -> bool:
+    tool_oracles = {spec.oracle for spec in suite.metrics if spec.category == TOOL_CHECKS}
+    for spec in map(suite.metric, gate):
+        counts_every_check = spec.name in ("passRate", "score") or spec.tries
+        if counts_every_check or (spec.quality and spec.oracle in tool_oracles):
+            return True
+    return False
 
 
 def gated_tags(suite: SuiteHeader) -> set[str]:

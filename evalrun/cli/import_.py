@@ -14,13 +14,14 @@ def import_(
     to: To,
     split: Annotated[str | None, Option(metavar="NAME", help="Which of BEIR's qrels.  [default: test]")] = None,
 ) -> None:
-    """Make a suite from SQuAD, HotpotQA, BEIR, ragas, DeepEval or promptfoo.
+    """Make a suite from SQuAD, HotpotQA, BEIR, ragas, DeepEval, promptfoo or a chat log.
 
     It never overwrites.
     """
     from evalrun.cli.workspace import open_workspace
     from evalrun.importers.importing import flags_for_outputs, import_suite
     from evalrun.importers.new_suite import SETTINGS_FILE, check_destination
+    from evalrun.importers.routing_log import RoutingSuite
 
     with open_workspace() as workspace:
         check_destination(to, source)
@@ -39,6 +40,9 @@ def import_(
             out.line("  ", run_command(to, "--config", str(to / SETTINGS_FILE), *flags_for_outputs(suite)))
         if suite.documents or suite.documents_file:
             out.line("Run it on your default target, or else the built-in pipeline:")
+            out.line("  ", run_command(to))
+        elif isinstance(suite, RoutingSuite):
+            out.line("Run it on your default target, or else the word-overlap reference:")
             out.line("  ", run_command(to))
         else:
             out.line("It has no documents, so run it on a target of yours, from evalrun.yaml:")

@@ -8,6 +8,7 @@ from evalrun.base.text import plural
 from evalrun.importers.beir import read_beir
 from evalrun.importers.new_suite import NewSuite
 from evalrun.importers.promptfoo import read_promptfoo
+from evalrun.importers.routing_log import RoutingSuite, is_chat_log, read_chat_log
 from evalrun.importers.samples import holds_samples, read_samples
 from evalrun.importers.source import read_source
 from evalrun.importers.wikipedia import read_hotpotqa, read_squad
@@ -15,7 +16,7 @@ from evalrun.loading.decoding import Warn, shown
 from evalrun.scoring.reference.grading import is_long
 
 _RECORDED_TAG = "recorded"
-_KNOWN = "Import reads SQuAD, HotpotQA, a BEIR folder, ragas and DeepEval data sets, and promptfoo tests."
+_KNOWN = "Import reads SQuAD, HotpotQA, a BEIR folder, ragas and DeepEval data sets, promptfoo tests, and chat logs."
 _FIRST_GATES = {"tokenF1": 0.3, "groundedness": 0.7}
 _ANSWER_KEYS = {"answer", "answerMustMention", "answerMustNotContain", "unanswerable", "rubric"}
 
@@ -31,6 +32,8 @@ def import_suite(source: Path, split: str | None, warn: Warn) -> NewSuite:
     if not suite.cases:
         raise UsageError(f"{shown(source)}: holds no case that can be imported.", *suite.losses())
     suite.keys = {"title": f"{source.absolute().name} ({suite.kind})"} | suite.keys
+    if isinstance(suite, RoutingSuite):
+        return suite
     _tag_recorded(suite)
     if "metrics" not in suite.keys:
         suite.keys["metrics"] = _metrics(suite)
@@ -61,6 +64,8 @@ def _read_file(file: Path, warn: Warn) -> NewSuite:
         return read_promptfoo(records, file, warn)
     if isinstance(first.get("expected"), dict) or "questionsFile" in keys or "answerMustMention" in keys:
         raise UsageError(f"{shown(file)}: is in evalrun's own form already. Use it in a suite as it is.")
+    if is_chat_log(keys):
+        return read_chat_log(records, keys)
     if holds_samples(keys):
         return read_samples(records, keys, shown(file), {})
     raise UsageError(f"{shown(file)}: is in no known format: its keys are {listing(keys, 8)}. {_KNOWN}")

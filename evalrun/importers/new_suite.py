@@ -90,23 +90,28 @@ class NewSuite:
             parts.append(plural(len(self.outputs), "recorded output"))
         return ", ".join(parts)
 
-    def write(self, folder: Path) -> None:
-        """All of the files or none, and never over another."""
-        keys = dict(self.keys)
-        files: dict[str, Iterable[bytes] | Path] = {"questions.jsonl": _lines(self.cases.values())}
+    def data_files(self) -> tuple[dict[str, Iterable[bytes] | Path], Json]:
+        """The files beside eval.json, and its keys that name them."""
+        files: dict[str, Iterable[bytes] | Path] = {"questions.jsonl": json_lines(self.cases.values())}
+        keys = {"questionsFile": "questions.jsonl"}
         if self.documents or self.documents_file:
             keys["documents"] = "documents.jsonl"
-            files["documents.jsonl"] = self.documents_file or _lines(self.documents.values())
+            files["documents.jsonl"] = self.documents_file or json_lines(self.documents.values())
         if self.outputs:
-            files |= {"outputs.jsonl": _lines(self.outputs.values()), SETTINGS_FILE: [_SETTINGS.encode()]}
+            files |= {"outputs.jsonl": json_lines(self.outputs.values()), SETTINGS_FILE: [_SETTINGS.encode()]}
+        return files, keys
+
+    def write(self, folder: Path) -> None:
+        """All of the files or none, and never over another."""
+        files, file_keys = self.data_files()
         comments = {"_notes": self.notes, "_notCarriedOver": self.losses()}
-        keys |= {"questionsFile": "questions.jsonl"} | {key: lines for key, lines in comments.items() if lines}
+        keys = self.keys | file_keys | {key: lines for key, lines in comments.items() if lines}
         # Last, so that a folder which was left unfinished is no suite.
         files["eval.json"] = [json.dumps(keys, indent=2, ensure_ascii=False).encode(errors="replace") + b"\n"]
         _write_all(folder, files)
 
 
-def _lines(records: Iterable[Json]) -> Iterable[bytes]:
+def json_lines(records: Iterable[Json]) -> Iterable[bytes]:
     return (encode(record) + b"\n" for record in records)
 
 

@@ -16,6 +16,7 @@ _KNOWN_NAMES = {
     "answer": names.REFERENCE,
     "response": names.RESPONSE,
     "retrieved": names.RETRIEVED,
+    **names.CHAT_LOG,
     "others": Names(("turns", "scenario", "__expected", "__expected1", "__description")),
 }
 

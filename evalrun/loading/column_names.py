@@ -162,3 +162,13 @@ RETRIEVED_IDS = Names(
 UTTERANCE = Names(usual=("text", "request", "utterance", "input", "query", "message", "sentence"))
 LABEL = Names(usual=("category", "label", "intent", "agent"))
 CONVERSATION = Names(usual=("group",), likely="conversationid")
+
+CHAT_LOG = {
+    "conversation": Names(
+        usual=("conversation", "conversation_id", "session", "session_id", "thread_id", "chat_id", "dialogue_id")
+    ),
+    "role": Names(usual=("role", "speaker", "sender", "author")),
+    "text": Names(usual=("text", "message", "content", "utterance")),
+    "agent": Names(usual=("agent", "agent_id", "agent_name")),
+}
+"""A log with a row for each message."""

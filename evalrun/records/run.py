@@ -15,7 +15,7 @@ from evalrun.records.metrics import Curve, Metric, MetricSpec, Table
 from evalrun.records.suite import Case, Cell, SuiteHeader
 from evalrun.records.trial import Trial, TrialSummary
 
-GateKind = Literal["measured", "limit", "allPass", "mustPass", "judged", "regression", "coverage", "run"]
+GateKind = Literal["measured", "limit", "allPass", "tools", "mustPass", "judged", "regression", "coverage", "run"]
 
 
 class GateResult(Record):
@@ -25,8 +25,8 @@ class GateResult(Record):
     outcome: GateOutcome
     message: str
     kind: GateKind = "run"
-    """Whether the trials were `measured`, a `limit` holds, `allPass`, `mustPass` cases pass, values are `judged`, there
-    is no `regression`, the baseline's `coverage` is kept, or the `run` as a whole is sound."""
+    """Whether the trials were `measured`, a `limit` holds, `allPass`, the checks on `tools` and the `mustPass` cases
+    pass, values are `judged`, there is no `regression`, the baseline's `coverage` is kept, or the `run` is sound."""
     metric: str | None = None
     """The one that is limited, left unjudged, or that fell furthest."""
     tag: str | None = None

@@ -238,3 +238,61 @@ def test_an_outside_targets_unfinished_reply_fails_as_a_models_would(project, re
     project.recorded([{"id": "a", "reply": {"content": "Hel", "stop_reason": reason}}])
     (result,) = project.results().results
     assert result["reason"].startswith("response-well-formed: the reply is")
+
+
+def test_plain_values_stand_for_matchers_and_follow_the_suites_ignore_case(project):
+    expect = {"kind": "action", "actions": [{"name": "weather.get", "params": {"at": {"city": "oslo"}, "days": 2}}]}
+    project.recorded([{"id": "c", "reply": actions(at={"city": "Oslo", "country": "NO"}, days=2)}])
+    suite(project, case(expect))
+    assert project.results().results[0]["reason"].endswith('weather.get: at.city is "Oslo", wanted "oslo"')
+    suite(project, case(expect), ignoreCase=True)
+    assert project.results().statuses == ["passed"]
+
+
+def test_an_optional_argument_that_is_left_out_equals_its_default(project):
+    units = {"type": "object", "properties": {"heat": {"default": "C"}}}
+    schema = {"properties": {"days": {"default": 1}, "city": {"default": "Oslo"}, "units": units}, "required": ["city"]}
+    wanted = [{"days": 1}, {"units": {"heat": "C"}}, {"days": {"matcher": "absent"}}, {"days": 2}, {"city": "Oslo"}]
+    cases = [
+        case({"kind": "action", "actions": [{"name": "weather.get", "params": params}]}, f"c{number}")
+        for number, params in enumerate(wanted)
+    ]
+    suite(project, *cases, tools=[{"name": "weather.get", "parameters": schema}])
+    project.recorded([{"id": each["id"], "reply": actions(units={})} for each in cases])
+    assert project.results().statuses == ["passed"] * 3 + ["failed"] * 2
+
+
+def test_cells_put_two_prompts_side_by_side(project, serve):
+    server = serve(lambda request: completion("Hello."))
+    cells = [
+        {"label": "agent's", "params": {"words": 5}},
+        {"label": "file", "promptFile": "terse.md", "templateData": {"shop": "Dale"}, "params": {"words": 9}},
+    ]
+    suite(project, case({"kind": "chat"}, templateData={"shop": "Fell"}) | {"agent": "clerk"}, cells=cells)
+    project.write("suites/s/prompts/clerk.md", "Serve {{ shop }} in {{ params.words }} words.")
+    project.write("suites/s/terse.md", "{{ shop }}: {{ params.words }}.")
+    outcome = project.run("suite", *model_flags(server))
+    prompts = {request.json["messages"][0]["content"] for request in server.requests}
+    assert prompts == {"Serve Fell in 5 words.", "Dale: 9."}
+    assert "send the same" not in outcome.text
+
+
+@pytest.mark.parametrize(
+    "matrix", [{"promptFile": ["a.md", "b.md"]}, {"templateData.tone": ["warm", "cool"]}, {"params.n": [1, 2]}]
+)
+def test_two_cells_that_send_the_same_prompt_are_warned_of(project, serve, matrix):
+    suite(project, case({"kind": "chat"}, systemPrompt="Be brief."), matrix=matrix)
+    for name in ("a.md", "b.md"):
+        project.write(f"suites/s/{name}", "Help.")
+    assert "send the same" in project.run("suite", *model_flags(serve(lambda request: completion("Hello.")))).text
+
+
+@pytest.mark.parametrize(("file", "message"), [("a.md", "'shop' is undefined"), ("lost.md", "lost.md")])
+def test_a_cells_prompt_is_tried_before_any_call(project, serve, file, message):
+    server = serve(lambda request: completion("Hello."))
+    suite(project, cells=[{"label": "terse", "promptFile": file}])
+    project.write("suites/s/a.md", "{{ shop }}")
+    outcome = project.run("suite", *model_flags(server))
+    assert outcome.code == 2
+    assert message in outcome.text
+    assert server.requests == []

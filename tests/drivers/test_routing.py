@@ -150,3 +150,32 @@ def test_word_overlap_stays_on_shared_words_and_leaves_on_new_ones(project):
     outcome = project.results("--combo", "word-overlap")
     assert outcome.statuses == ["passed", "passed"]
     assert outcome.results[0]["ran"]["model"] == "word-overlap"
+
+
+def destinations(project, labelled_and_picked):
+    """Each point follows turns of the agents b and then a. Of the catalog, c and d have not spoken."""
+    points = [point(f"p{n}", history=[spoke("b"), spoke("a")]) for n in range(len(labelled_and_picked))]
+    routing(project, ["switch"] * len(points), points, agents=catalog({"ID": "d"}))
+    labels, lines = [], []
+    for number, (wanted, picked) in enumerate(labelled_and_picked):
+        labels.append({"id": f"p{number}", "label": "switch", "agentId": wanted})
+        lines.append({"id": f"p{number}", "answers": {"value": picked, "confidence": 0.9}})
+    project.write("suites/s/labels.jsonl", labels)
+    project.recorded(lines)
+
+
+def test_a_switch_must_go_to_the_labelled_agent(project):
+    destinations(project, [("b", "b"), ("Travel Policy", "C"), ("b", "c"), ("c", "b"), ("c", "d"), ("b", "none")])
+    outcome = project.results()
+    assert outcome.statuses == ["passed"] * 2 + ["failed"] * 4
+    assert outcome.results[4]["reason"] == "destination-match: labelled c; picked d"
+    assert outcome.metric("destinationAccuracy") == approx(2 / 6)
+    assert outcome.metric("accuracy") == 1
+    assert project.results("--ignore-check", "destination-match").code == 0
+
+
+def test_an_agent_that_was_not_on_offer_is_not_held_against_a_router(project):
+    destinations(project, [("c", "someone-else"), ("unlisted", "b"), (None, "b")])
+    outcome = project.results()
+    assert outcome.statuses == ["passed"] * 3
+    assert outcome.metric("destinationAccuracy") is None

@@ -72,7 +72,7 @@ def test_steps_that_pass(expected, steps, config):
 @pytest.mark.parametrize(
     ("expected", "steps", "config", "message"),
     [
-        ({"tools": [REFUND]}, [], {}, "never called refund (it called no tool)"),
+        ({"tools": [REFUND]}, [], {}, "never called refund (it called none)"),
         ({"tools": [REFUND]}, [tool("get"), tool("get")], {}, "never called refund (it called get)"),
         ({"tools": [REFUND]}, [tool("refunds")], {}, "never called refund (the nearest call is refunds)"),
         ({"tools": [REFUND]}, [tool("refund", order="A-2")], FORBID, 'refund: order is "A-2", wanted "A-1"'),
@@ -227,8 +227,8 @@ def test_a_limit_that_covers_tool_checks_allows_for_their_failures(project, limi
 
 def test_a_baseline_allows_for_the_failures_that_it_holds(project):
     two_agents(project)
-    project.run("suite")
-    assert project.results("--baseline", "latest").code == 0
+    earlier = project.results().json["runId"]
+    assert project.results("--baseline", earlier).code == 0
 
 
 def test_unreported_steps_spoil_the_tool_check_alone_and_say_the_remedy(project):

@@ -13,10 +13,9 @@ from typing import Any, Literal, NamedTuple
 
 from evalrun.base.errors import TrialError, nearest
 from evalrun.base.jsonio import Json, decode, to_text
-from evalrun.base.text import excerpt, find_json_object, strip_reasoning
+from evalrun.base.text import bare_key, excerpt, find_json_object, strip_reasoning
 from evalrun.contracts.requests import Question
 from evalrun.drivers.decisions.catalog import Roster, folded, same_id
-from evalrun.drivers.decisions.specs import bare_key
 
 _LARGEST = 1e300
 # A float32 probability can overshoot 1 by this much.

@@ -1,5 +1,6 @@
 """Reads a decision suite's files: its points, their labels, the catalog, prompts and calibrations."""
 
+import re
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
@@ -9,10 +10,10 @@ from pydantic import ValidationError
 from evalrun.base.errors import TrialError, listing
 from evalrun.base.jsonio import Json
 from evalrun.base.schema import as_json, as_text
-from evalrun.base.text import excerpt, plural
+from evalrun.base.text import bare_key, excerpt, plural
 from evalrun.contracts.driver import SuiteSource
 from evalrun.drivers.decisions.catalog import Catalog
-from evalrun.drivers.decisions.specs import CalibrationFile, DecisionSuiteSpec, LabelSpec, PointSpec, bare_key
+from evalrun.drivers.decisions.specs import CalibrationFile, DecisionSuiteSpec, LabelSpec, PointSpec
 from evalrun.drivers.decisions.wording import DEFAULT_PROMPT_NAME
 from evalrun.drivers.sandbox import names_in
 from evalrun.records.suite import Case
@@ -122,7 +123,7 @@ class Hindsight:
     """
 
     def __init__(self, hidden: Sequence[str] = ()) -> None:
-        self._patterns = {name: bare_key(name) for name in (*_ALWAYS_HIDDEN, *hidden)}
+        self._patterns = {name: _bare_path(name) for name in (*_ALWAYS_HIDDEN, *hidden)}
         self._hides: dict[KeyPath, bool] = {}
         self.found: set[str] = set()
         """The names that have matched a field so far."""
@@ -142,10 +143,15 @@ class Hindsight:
         return kept
 
     def _matches(self, path: KeyPath) -> bool:
-        tails = [bare_key(".".join(path[start:])) for start in range(len(path))]
+        tails = [_bare_path(".".join(path[start:])) for start in range(len(path))]
         names = [name for name, pattern in self._patterns.items() if any(fnmatchcase(tail, pattern) for tail in tails)]
         self.found.update(names)
         return bool(names)
+
+
+def _bare_path(path: str) -> str:
+    """Each key in it as `bare_key` spells it, between the dots and the signs of a glob."""
+    return re.sub(r"[^.*?!\[\]]+", lambda key: bare_key(key[0]), path)
 
 
 def find_hindsight(

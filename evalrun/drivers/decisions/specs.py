@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import AliasChoices, Field, model_validator
 
 from evalrun.base.schema import Duration, Free, Model, Name, OpenModel, Probability, Text
+from evalrun.base.text import bare_key
 from evalrun.contracts.driver import SuiteSource
 from evalrun.contracts.specs import OracleSpec, PricedCellSpec, SuiteSpec
 
@@ -133,11 +134,6 @@ def apply_matrix_file(spec: SuiteSpec, name: str | None, model: type[MatrixFile]
             spec.repeats = matrix.reps
 
 
-@lru_cache(maxsize=4096)
-def bare_key(key: str) -> str:
-    return key.replace("_", "").replace("-", "").replace(" ", "").casefold()
-
-
 @cache
 def _keys_of(model: type[OpenModel]) -> dict[str, str]:
     """Leaves out the fields that list their own spellings."""
@@ -150,5 +146,10 @@ def _keys_of(model: type[OpenModel]) -> dict[str, str]:
 def _respellings(model: type[OpenModel], keys: tuple[str, ...]) -> list[tuple[str, str]]:
     """Each key that is spelt another way, with the model's spelling. Most lines of a file have the same keys."""
     known = _keys_of(model)
-    pairs = [(written, known.get(bare_key(written), written)) for written in keys if not written.startswith("_")]
-    return [(written, key) for written, key in pairs if key not in keys]
+    respellings = []
+    for written in keys:
+        key = known.get(bare_key(written), written)
+        # `_id` and `@id` are another tool's own.
+        if key not in keys and written[:1].isalnum():
+            respellings.append((written, key))
+    return respellings

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from evalrun.base.errors import TrialError, unknown
 from evalrun.base.jsonio import Json
+from evalrun.base.text import bare_key
 from evalrun.contracts.driver import SuiteSource
 from evalrun.contracts.requests import Decision
 from evalrun.contracts.services import Services
@@ -14,7 +15,7 @@ from evalrun.drivers.decisions.catalog import Agent, Catalog, same_id
 from evalrun.drivers.decisions.corpus import Points
 from evalrun.drivers.decisions.driver import Fixtures, PendingDecision, TypedDecisionDriver
 from evalrun.drivers.decisions.production import TOLERANCE, ProductionView
-from evalrun.drivers.decisions.specs import SEMANTIC_SEARCH, bare_key
+from evalrun.drivers.decisions.specs import SEMANTIC_SEARCH
 from evalrun.drivers.discovery import scorecard
 from evalrun.drivers.discovery.builder import discovery_decision, enough, runnable_agents, trimmed_request
 from evalrun.drivers.discovery.corpus import DiscoveryLabel, DiscoveryPoint, DiscoverySuiteSpec, is_table, read_table

@@ -228,7 +228,7 @@ class _Matching:
             return _Fault(self._end, f"called {name} {plural(called.count(name), 'time')}, wanted {times_wanted}")
         if similar := nearest(name, called, cutoff=0.8):
             return _Fault(self._end, f"never called {name} (the nearest call is {similar})")
-        return _Fault(self._end, f"never called {name} (it called {listing(dict.fromkeys(called), 5) or 'no tool'})")
+        return _Fault(self._end, f"never called {name} (it called {listing(called, 5)})")
 
     def _out_of_order(self) -> list[_Fault]:
         if len(pair(self._costs, ordered=True)) == len(self._wanted):
