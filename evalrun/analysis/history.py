@@ -112,7 +112,7 @@ class History:
     def _add_point(self, reading: _Reading) -> None:
         run, suite, cell, metric = reading.stored.run, reading.suite, reading.cell, reading.metric
         outage = _outage(cell, reading.spec)
-        if metric.value is None:
+        if metric.value is None and not outage:
             return
         key = (suite.id, cell.label, reading.spec.name, suite.cases_digest or "")
         if key not in self._lines:

@@ -11,7 +11,8 @@ class HistoryPoint(Record):
     name: str | None
     started_at: str
     git_revision: str | None
-    value: float
+    value: float | None
+    """None when no trial was scored."""
     low: float | None
     high: float | None
     cases: int

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from evalrun.analysis.gates import _limits_quality
+from evalrun.analysis.gates import gated_tags
 from evalrun.analysis.values import stage_rates, trial_values
 from evalrun.base.jsonio import Json, to_text
 from evalrun.base.text import excerpt
@@ -49,7 +49,7 @@ def behind_gate(results: Results, suite: SuiteSummary, cell: CellSummary, gate: 
     elif gate.kind == "tools":
         found = [trial for trial in failed if any(map(_is_failed_tool_check, trial.checks))]
     elif gate.kind == "allPass":
-        spoken_for = {tag for tag, limits in suite.tag_gates.items() if _limits_quality(limits, suite)}
+        spoken_for = gated_tags(suite)
         found = [trial for trial in failed if spoken_for.isdisjoint(cases[trial.case].tags)]
         found = _of_cases(found, compared.added) if compared else found
     elif gate.kind == "regression" and compared:

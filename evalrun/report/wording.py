@@ -73,8 +73,7 @@ def majority(metric: Metric, spec: MetricSpec) -> str:
 
 def coverage(metric: Metric) -> str:
     """Says when a figure rests on fewer cases than its row has."""
-    out_of = getattr(metric, "out_of", None)
-    return f"{metric.cases:,} of {out_of:,} cases" if out_of and metric.value is not None else ""
+    return f"{metric.cases:,} of {metric.out_of:,} cases" if metric.out_of and metric.value is not None else ""
 
 
 def table_value(value: str | int | float | None) -> str:

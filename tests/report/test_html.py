@@ -161,7 +161,7 @@ def test_history_has_a_line_a_series_and_marks_the_steps():
     words = MetricSpec(name="words", unbounded=True, higher_is_better=False)
     page = history_page(HistorySeries("s", "a", PASS_RATE, [first, second]), HistorySeries("s", "b", words, [alone]))
     assert [page.count(style) for style in ("plot", "band", "step")] == [2, 2, 1]
-    assert f"run2 60% 50–70% ✗ worse – 2026-01-02 {HOSTILE} run1 90% 80–95% abcdef0123 2026-01-01" in page.text
+    assert f"run2 60% 50–70% ✗ worse – 2026-01-02 1 {HOSTILE} run1 90% 80–95% abcdef0123 2026-01-01" in page.text
     assert "lower is better" in page.text
     assert not {"script", "img"} & {name for name, _ in page.elements}
     assert "No stored run" in history_page().text

@@ -55,7 +55,7 @@ def print_run(results: Results, screen: Screen, *, verbose: bool, scorecards: bo
     if run.audit:
         print_audit(run.audit, screen, verbose=verbose)
     if not verbose and (more := _what_is_left_out(run)):
-        screen.paragraph((f"For {more}: evalrun show {run.run_id} --verbose", "dim"))
+        screen.paragraph((f"For {more}, pass --verbose here or to evalrun show.", "dim"))
     print_verdict(run.verdict, run.exit_code, screen)
 
 
