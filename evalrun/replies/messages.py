@@ -418,9 +418,11 @@ def _call_item(block: Json, kind: str) -> Iterator[Part]:
         call = read_call(block)
     yield call
     # With a `call_id`, it is the client that runs the tool, and answers in an item of its own.
-    if is_hosted and "call_id" not in block:
+    has_outcome = any(block.get(key) is not None for key in ("result", "output", "error"))
+    if has_outcome or (is_hosted and "call_id" not in block):
         result = read_result(block)
-        result.passages = block.get("results") if kind == "file_search_call" else None
+        if kind == "file_search_call" and block.get("results") is not None:
+            result.passages = [{"id": hit.get("filename")} | hit for hit in objects_at(block, "results")]
         yield result
 
 

@@ -37,8 +37,6 @@ class Protocol:
 
     shows_tools: ClassVar[bool] = False
     """Whether it is an agent's own account, in which any use of a tool would be seen."""
-    has_one_text: ClassVar[bool] = True
-    """Whether its text is the answer even for a target whose path to the answer finds nothing."""
     keys: ClassVar[tuple[str, ...]] = ()
     """Those of a whole reply that `read` uses up."""
 
@@ -122,13 +120,14 @@ class Responses(Protocol):
 
     shows_tools = True
     keys = ("output", "output_text", "usage", "model", "status")
+    _ITEMS = ("message", "reasoning", "function_call")
     _is_commentary = False
 
     @staticmethod
     def is_reply(reply: Json) -> bool:
         if not isinstance(reply.get("output"), list):
             return False
-        return reply.get("object") == "response" or _first(reply, "output").get("type") in _RESPONSE_ITEMS
+        return reply.get("object") == "response" or _first(reply, "output").get("type") in Responses._ITEMS
 
     def read(self, reply: Json) -> None:
         transcript, message = self.transcript, self.transcript.current
@@ -179,9 +178,6 @@ class Responses(Protocol):
                 self.transcript.stream_call(to_text(index) if index is None else index, part)
             elif is_done:
                 self.transcript.add([part])
-
-
-_RESPONSE_ITEMS = ("message", "reasoning", "function_call")
 
 
 class AnthropicMessages(Protocol):
@@ -570,7 +566,6 @@ class LangChainEvents(Protocol):
     """The events of `astream_events`."""
 
     shows_tools = True
-    has_one_text = False
 
     def __init__(self, transcript: Transcript) -> None:
         super().__init__(transcript)
@@ -618,7 +613,6 @@ class LangChainEvents(Protocol):
 class LangChain(Protocol):
     """Chunks of messages, and LangGraph's modes `messages`, `updates` and `values`, in process or from a server."""
 
-    has_one_text = False
     _MODES = ("messages", "messages-tuple", "messages/partial", "messages/complete", "updates", "values")
 
     def __init__(self, transcript: Transcript) -> None:

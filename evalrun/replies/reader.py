@@ -1,6 +1,5 @@
 """Reads a target's reply: its fields, how it ended, what it cost, and whatever else it holds."""
 
-from contextlib import suppress
 from typing import Any
 
 from evalrun.base.errors import RetryableError, TrialError
@@ -9,18 +8,19 @@ from evalrun.base.text import excerpt
 from evalrun.contracts.outputs import Step
 from evalrun.contracts.requests import RequestKind
 from evalrun.contracts.target import TargetContext
+from evalrun.records.cost import Usage
 from evalrun.replies import shapes
 from evalrun.replies.endings import Ending, find_ending, find_error, holds_something, reported_error
 from evalrun.replies.extra import UnreadFields, keep_extra
-from evalrun.replies.messages import text_at, unwrapped
+from evalrun.replies.messages import speaker, text_at, unwrapped
 from evalrun.replies.objects import UNREADABLE
 from evalrun.replies.passages import read_passages
 from evalrun.replies.paths import ReplyPath
-from evalrun.replies.protocols import read_whole
+from evalrun.replies.protocols import Protocol, read_whole
 from evalrun.replies.specs import ReplySpec
-from evalrun.replies.steps import looks_like_steps, model_step, read_steps
+from evalrun.replies.steps import UNNAMED_MODEL, looks_like_steps, model_step, read_steps, stated_kind
 from evalrun.replies.transcript import Transcript
-from evalrun.replies.usage import read_usage
+from evalrun.replies.usage import is_same_total, read_usage
 from evalrun.runtime.log import TrialLog
 
 FIELDS: dict[RequestKind, tuple[str, ...]] = {
@@ -78,51 +78,58 @@ class ReplyReader:
         """What `Target.respond` returns, from a whole reply of plain data. Raises TrialError."""
         if isinstance(reply, str) and not self.has_main_path:
             return {self.main_field: reply}
-        as_sent = reply
         if not self.has_main_path:
             reply = shapes.under_our_names(reply, self.spec, self.kind)
         found, extra = self.find(reply, log), self.unread(reply)
-        answer = found.get(self.main_field)
-        if self.spec.steps and "steps" not in found and (listed := self.paths["steps"].find(as_sent)) is not None:
-            # What would have been taken for the answer was named as the steps.
-            found["steps"] = listed
-            if listed is answer:
-                answer = None
-                del found["answer"]
-        holds_answer = self.kind == "question" and isinstance(answer, dict | list)
-        protocol = None if self.kind == "decision" else read_whole(answer if holds_answer else reply)
+        at_path, listed = found.get(self.main_field), found.get("steps")
+        protocol = self._protocol_of(reply, at_path)
         transcript = protocol.transcript if protocol else Transcript()
         transcript.keep_last_turn()
         # First, since a reply that is of no use was paid for too.
-        usage = found.pop("usage", None)
-        self.account(found, [] if usage is None else [usage], transcript, log)
+        self.take_steps(found, transcript, log)
+        self.account(found, [found.pop("usage", None)], transcript, log)
         try:
             self.raise_reported_error(reply)
-            self.raise_unless_whole(self.ending(reply, answer), reply)
-            self.raise_unless_whole(None if self._finish_path else transcript.ending(), reply)
-            if protocol and not (answer is None and (self.has_main_path or self.spec.steps)):
-                self._take_answer(found, answer, transcript, reply, is_held=holds_answer)
+            self._raise_unless_whole(self.ending(reply, at_path), reply)
+            self._raise_unless_whole(None if self._finish_path else transcript.ending(), reply)
+            if protocol and at_path is not None:
+                self._keep_final_answer(found, transcript)
+            elif protocol and self._take_answer(found, transcript, reply):
+                extra = {key: value for key, value in extra.items() if key not in protocol.keys}
         except TrialError as error:
-            if found.get("steps"):
-                error.output = (error.output or {}) | {"steps": found["steps"]}
-            raise
-        if found.keys() <= {"agent", "unreported"}:
-            raise self._nothing_found(reply)
-        if protocol and answer is None and self.main_field in found and "context" not in found:
-            extra = {key: value for key, value in extra.items() if key not in protocol.keys}
+            raise with_steps(error, found) from None
+        lists_steps = listed is not None and "steps" in found
+        if found.keys() <= {"steps", "agent", "unreported"} and not lists_steps:
+            raise self._nothing_found(reply, found)
         return self.completed(found, extra)
 
-    def _take_answer(self, found: Json, at_path: Any, transcript: Transcript, reply: Any, *, is_held: bool) -> None:
-        """Sets the main field from a reply in a known protocol. `is_held` says that this is what the path found."""
-        if transcript.owes_end and at_path is None:
-            raise RetryableError("the stream broke off after its first event", {"reply": to_text(reply)})
-        if self.kind == "prompt":
-            found.setdefault("reply", reply)
-        elif at_path is None and found.keys() & {"context", "steps"} and not transcript.has_tools():
-            with suppress(TrialError):
-                found["answer"] = transcript.answer()
-        elif at_path is None or is_held or transcript.was_said_on_the_way(at_path):
+    def _protocol_of(self, reply: Any, at_path: Any) -> Protocol | None:
+        """That of the answer, where it is more than text, and else that of the reply around it."""
+        if self.kind == "decision":
+            return None
+        return read_whole(at_path if self.kind == "question" and isinstance(at_path, dict | list) else reply)
+
+    def _keep_final_answer(self, found: Json, transcript: Transcript) -> None:
+        """The path has found messages, or a text that may not be their last."""
+        if self.kind != "question":
+            return
+        if isinstance(found["answer"], dict | list) or transcript.was_said_on_the_way(found["answer"]):
             found["answer"] = transcript.answer()
+
+    def _take_answer(self, found: Json, transcript: Transcript, reply: Any) -> bool:
+        """For a reply in a known protocol, in which the path has found nothing. Returns whether it had an answer."""
+        if transcript.owes_end:
+            raise RetryableError("the stream broke off after its first event", {"reply": to_text(reply)})
+        try:
+            answer = reply if self.kind == "prompt" else transcript.answer()
+        except TrialError:
+            # A target that names its steps, or has passages, need not have an answer.
+            if self.spec.steps or "context" in found:
+                return False
+            raise
+        if not self.has_main_path:
+            found[self.main_field] = answer
+        return not self.has_main_path
 
     def note(self, text: str) -> None:
         self._services.hosting.warn_once(f"{self._place}: {text}")
@@ -134,6 +141,8 @@ class ReplyReader:
             value = path.find_passages(reply) if field == "context" else path.find(reply)
             if value is not None:
                 found[field] = value
+        if self.kind == "question" and not self.spec.steps and (calls := _calls_beside_answer(reply)) is not None:
+            found.setdefault("steps", calls)
         if self._session_path and log.session and (session_id := self._session_path.find(reply)) not in (None, ""):
             log.session.id = session_id
         return found
@@ -141,62 +150,74 @@ class ReplyReader:
     def unread(self, reply: Any) -> Json:
         return {} if self.main_path.steps == () else self._unread.of(reply)
 
-    def account(self, found: Json, usages: list[Any], transcript: Transcript, log: TrialLog) -> None:
-        """Reads the steps into `found`, and logs the model calls: those of `usages`, or else of the steps."""
-        if self.kind == "question":
-            self._read_steps(found, transcript, log)
-        models, model = self._services.models, found.pop("model", None)
-        name = to_text(model) if model else None
-        reported = [usage for usage in map(read_usage, usages) if usage]
-        calls = [step for step in found.get("steps", ()) if step["kind"] == "model"]
-        # A target that names its paths, and none for usage, does not count a lone completion's tokens.
-        if not calls and (not self.has_main_path or "usage" in self.paths):
-            calls = [step for step in map(model_step, transcript.messages) if step]
-        if any("usage" in call for call in calls):
-            for call in calls:
-                usage = read_usage(call.get("usage"))
-                cost = models.price(call["name"] if call["name"] != "model" else name, usage, log, self._pricing)
-                if cost is not None:
-                    call["usage"]["costUsd"] = cost
-                if not reported:
-                    log.add_spending(usage, cost)
-        only_model = calls[0]["name"] if len({call["name"] for call in calls}) == 1 else None
-        for usage in reported:
-            log.add_spending(usage, models.price(name or only_model, usage, log, self._pricing))
-        if name:
-            models.account(name, None, log)
-
-    def _read_steps(self, found: Json, transcript: Transcript, log: TrialLog) -> None:
-        """Replaces what the paths `steps` and `agent` found with what it means, if anything."""
+    def take_steps(self, found: Json, transcript: Transcript, log: TrialLog) -> None:
+        """Replaces what the paths `steps` and `agent` found with what it means, or with what the transcript shows."""
         listed, agent = found.pop("steps", None), found.pop("agent", None)
-        if agent is None and listed is None and not transcript.messages:
+        if self.kind != "question" or (listed is None and agent is None and not transcript.messages):
             return
-        if self.spec.steps and isinstance(listed, list):
-            listed = [{"kind": "tool", "name": item} if isinstance(item, str) else item for item in listed]
-        steps: list[Step] | None = None
+        is_conversation = not (isinstance(listed, list) and any(map(stated_kind, listed)))
+        if is_conversation and (protocol := read_whole(listed)):
+            transcript, listed = protocol.transcript, None
+            transcript.shows_tools = True
+            if log.session and log.session.turn > 1:
+                transcript.keep_last_turn()
+            if not self.has_main_path and (said := transcript.last_words()):
+                found.setdefault("answer", said)
         try:
-            if protocol := read_whole(listed):
-                transcript = protocol.transcript
-                if log.session and log.session.turn > 1:
-                    transcript.keep_last_turn()
-                steps = read_steps(transcript.messages, self._document_id)
-                if not self.has_main_path and "answer" not in found and (said := transcript.last_words()):
-                    found["answer"] = said
-            elif looks_like_steps(listed) or (self.spec.steps and listed is not None):
-                steps = read_steps(listed if isinstance(listed, list) else [listed], self._document_id)
-            else:
-                steps = transcript.steps(self._document_id)
+            if (steps := self._steps_in(listed, transcript)) is not None:
+                found["steps"] = steps
         except TrialError as error:
             found["unreported"] = {"steps": str(error)}
-        if steps is not None:
-            found["steps"] = steps
-        if self.spec.agent and isinstance(agent, dict | int):
-            agent = text_at(agent, "name", "id") if isinstance(agent, dict) else str(agent)
-        if not (isinstance(agent, str) and agent):
-            was_handed_over = any(step["kind"] == "handoff" for step in steps or ())
-            agent = transcript.agent or (None if was_handed_over else transcript.last_author())
-        if agent:
-            found["agent"] = agent
+        if name := self._agent_name(agent) or transcript.last_agent(found.get("steps", [])):
+            found["agent"] = name
+
+    def _steps_in(self, listed: Any, transcript: Transcript) -> list[Step] | None:
+        if self.spec.steps and listed is not None:
+            # Where the target says that these are its steps, a bare word is a tool's name.
+            items = listed if isinstance(listed, list) else [listed]
+            return read_steps([{"name": item} if isinstance(item, str) else item for item in items], self._document_id)
+        if looks_like_steps(listed):
+            return read_steps(listed, self._document_id)
+        return transcript.steps(self._document_id)
+
+    def _agent_name(self, reported: Any) -> str | None:
+        if self.spec.agent and not isinstance(reported, str):
+            return text_at(reported if isinstance(reported, dict) else {"id": reported}, "name", "id")
+        return reported if isinstance(reported, str) else None
+
+    def account(self, found: Json, usages: list[Any], transcript: Transcript, log: TrialLog) -> None:
+        """Logs what the reply cost: by the `usages` that the target's path found, or else by its model calls."""
+        models, named = self._services.models, found.pop("model", None)
+        model = to_text(named) if named else None
+        calls = [step for step in found.get("steps", ()) if step["kind"] == "model"]
+        # A target that names its paths, and none for usage, has not asked for a lone completion's tokens.
+        if not calls and transcript.messages and (not self.has_main_path or "usage" in self.paths):
+            calls = [step for step in map(model_step, transcript.messages) if step]
+        spent = self._priced(calls, model, log)
+        reported = [usage for usage in map(read_usage, usages) if usage]
+        # A total has no price where several models share in it, but their calls have.
+        if reported and not is_same_total(reported, [usage for usage, _ in spent]):
+            names = {call["name"] for call in calls}
+            priced_as = model or (names.pop() if len(names) == 1 else None)
+            spent = [(usage, models.price(priced_as, usage, log, self._pricing)) for usage in reported]
+        for usage, cost in spent:
+            log.add_spending(usage, cost)
+        if model:
+            models.account(model, None, log)
+
+    def _priced(self, calls: list[Step], model: str | None, log: TrialLog) -> list[tuple[Usage | None, float | None]]:
+        """Each call's usage and cost, which its step gets too. Nothing where none of them counts its tokens."""
+        if not any("usage" in call for call in calls):
+            return []
+        spent = []
+        for call in calls:
+            usage = read_usage(call.get("usage"))
+            name = model if call["name"] == UNNAMED_MODEL else call["name"]
+            cost = self._services.models.price(name, usage, log, self._pricing)
+            if cost is not None:
+                call["usage"]["costUsd"] = cost
+            spent.append((usage, cost))
+        return spent
 
     def raise_reported_error(self, reply: Any) -> None:
         error = self._error_path.find(reply) if self._error_path else self._usual_error(reply)
@@ -224,7 +245,7 @@ class ReplyReader:
                 return ending
         return None
 
-    def raise_unless_whole(self, ending: Ending | None, reply: Any) -> None:
+    def _raise_unless_whole(self, ending: Ending | None, reply: Any) -> None:
         # In a prompt case, being cut off or filtered is an outcome that the driver scores.
         scored = ("stop", "length", "filtered") if self.kind == "prompt" else ("stop",)
         if ending is None or ending.finish in scored:
@@ -248,12 +269,28 @@ class ReplyReader:
             keep_extra(output, extra)
         return output
 
-    def _nothing_found(self, reply: Any) -> TrialError:
+    def _nothing_found(self, reply: Any, found: Json) -> TrialError:
         said, field = to_text(reply), self.main_field
-        if field in self._expected:
+        if "unreported" in found:
+            why = f"the reply has no {field}, and its steps cannot be read ({found['unreported']['steps']})"
+        elif field in self._expected:
             why = f'the reply has nothing at the path "{self.paths[field].written}"'
         elif self.kind == "question" and isinstance(reply, list):
             why = 'the target returned a bare list (put it under "answer" or "context", or set documentId: "@" for ids)'
         else:
             why = f"the target returned no {field} (give text, or a mapping with {', '.join(FIELDS[self.kind])})"
         return TrialError(f"{why}: {excerpt(said)}", {"reply": said})
+
+
+def with_steps(error: TrialError, found: Json) -> TrialError:
+    """What an agent did before it failed is kept with the error."""
+    if found.get("steps"):
+        error.output = (error.output or {}) | {"steps": found["steps"]}
+    return error
+
+
+def _calls_beside_answer(reply: Any) -> Any:
+    """The tools that a service says it has used. In a message, the same key holds those that it wants used."""
+    if not isinstance(reply, dict) or not ("tool_calls" in reply or "toolCalls" in reply) or speaker(reply):
+        return None
+    return reply.get("tool_calls", reply.get("toolCalls"))

@@ -6,6 +6,7 @@ from evalrun.base.jsonio import Json
 from evalrun.contracts.requests import RequestKind
 from evalrun.replies.messages import holds_answer, speaker, unwrapped
 from evalrun.replies.passages import has_parallel_lists
+from evalrun.replies.protocols import read_whole
 from evalrun.replies.specs import ReplySpec
 
 # For each framework's result, its own names for our fields. The keys tell one result from another.
@@ -26,7 +27,9 @@ def under_our_names(reply: Any, spec: ReplySpec, kind: RequestKind) -> Any:
     if kind == "decision" and spec.answers is None:
         return _decision(reply)
     if kind == "question" and spec.uses_our_names and spec.answer is None and spec.context is None:
-        return _answer(reply, lists_ids=spec.document_id == "@")
+        named = _answer(reply, lists_ids=spec.document_id == "@")
+        # The target's path to its steps is into the reply as it came.
+        return reply if spec.steps and named is not reply and read_whole(reply) else named
     return reply
 
 

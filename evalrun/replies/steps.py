@@ -15,6 +15,8 @@ from evalrun.replies.passages import read_passages
 from evalrun.replies.paths import ReplyPath
 from evalrun.replies.usage import read_usage
 
+UNNAMED_MODEL = "model"
+
 _KINDS: dict[str, StepKind] = {
     "tool": "tool",
     "retrieval": "retrieval",
@@ -54,7 +56,7 @@ def model_step(message: Message) -> Step | None:
     usage = read_usage(message.usage)
     if not (message.model or usage):
         return None
-    step = Step(kind="model", name=message.model or "model")
+    step = Step(kind="model", name=message.model or UNNAMED_MODEL)
     if usage:
         step["usage"] = plain(usage)
     return step

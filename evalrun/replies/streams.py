@@ -12,8 +12,8 @@ from evalrun.base.text import excerpt
 from evalrun.replies.endings import Ending, holds_something, reported_error
 from evalrun.replies.frames import END, Frame, Framing, recognise
 from evalrun.replies.messages import final_answer, is_aside, object_at, objects_at, speaker
-from evalrun.replies.protocols import PROTOCOLS, Protocol, chat_reply_of
-from evalrun.replies.reader import ReplyReader
+from evalrun.replies.protocols import PROTOCOLS, AiSdk, Protocol, chat_reply_of
+from evalrun.replies.reader import ReplyReader, with_steps
 from evalrun.replies.steps import stated_kind
 from evalrun.replies.transcript import Transcript
 from evalrun.replies.usage import add_report
@@ -109,12 +109,10 @@ class StreamedReply:
     def failure(self, error: TrialError) -> TrialError:
         """The error to end the trial with. It keeps what came so far, and forbids a retry once anything has."""
         self._account()
-        so_far = "".join(piece.text for piece in self._pieces)
-        so_far = so_far or "".join(message.text for message in self._transcript.messages)
+        so_far = self._text_so_far()
         if not so_far and not self._transcript.has_tools():
             return error
-        steps = {"steps": self._found["steps"]} if self._found.get("steps") else {}
-        return TrialError(str(error), map_text({"reply": so_far} | steps, well_formed))
+        return with_steps(TrialError(str(error), {"reply": so_far}), self._found)
 
     def output(self) -> Json:
         """What `Target.respond` returns."""
@@ -250,11 +248,17 @@ class StreamedReply:
     def _account(self) -> None:
         if not self._is_accounted:
             self._is_accounted = True
+            self._reader.take_steps(self._found, self._transcript, self._log)
             self._reader.account(self._found, self._usages, self._transcript, self._log)
+
+    def _text_so_far(self) -> str:
+        said = [piece.text for piece in self._pieces]
+        said = said or [message.text for message in self._transcript.messages if message.role == "assistant"]
+        return well_formed("".join(said))
 
     def _raise_unless_whole(self) -> None:
         reader, transcript = self._reader, self._transcript
-        so_far = "".join(piece.text for piece in self._pieces) or "".join(m.text for m in transcript.messages)
+        so_far = self._text_so_far()
         for ending in (self._ending, None if reader.spec.finish else transcript.ending()):
             if ending and ending.finish != "stop" and not self._is_scored_in_prompt(ending):
                 raise ending.error(so_far)
@@ -269,7 +273,8 @@ class StreamedReply:
         return is_outcome and bool(self._transcript.messages) and self._transcript.current.ending is not None
 
     def _may_use_transcript(self) -> bool:
-        return not self._reader.has_main_path or all(protocol.has_one_text for protocol in self._protocols)
+        """A target's own path is not second-guessed, but the AI SDK's older lines have no keys for one to name."""
+        return not self._reader.has_main_path or AiSdk in self._protocols
 
     def _answer(self) -> Any:
         """Empty where the stream has none."""

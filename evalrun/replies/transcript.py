@@ -42,23 +42,26 @@ class Transcript:
         except TrialError:
             return None
 
-    def last_author(self) -> str | None:
-        return self.messages[-1].author if self._is_speaking() else None
+    def last_agent(self, steps: list[Step]) -> str | None:
+        """Who answered, as the framework says. A handoff says more than the name on the last message."""
+        was_handed_over = any(step["kind"] == "handoff" for step in steps)
+        if self.agent or was_handed_over or not self._is_speaking():
+            return self.agent
+        return self.messages[-1].author
 
     def was_said_on_the_way(self, text: object) -> bool:
         """Whether this is commentary, or what the assistant said before it went on to use a tool."""
-        ending = self.ending()
         parts = [part for message in self.messages if message.role == "assistant" for part in message.parts]
-        is_said = False
-        for part in parts:
-            if isinstance(part, Text) and part.text == text:
-                if part.is_commentary:
-                    return True
-                is_said = True
-            elif is_said and isinstance(part, Call):
-                # Some endpoints list the tools that they have used beside a final answer.
-                return (part is not parts[-1] and isinstance(parts[-1], Text)) or ending is None or ending.is_tool_call
-        return False
+        places = [index for index, part in enumerate(parts) if isinstance(part, Text) and part.text == text]
+        if not places:
+            return False
+        said, *later = parts[places[-1] :]
+        if isinstance(said, Text) and said.is_commentary:
+            return True
+        # Some endpoints list the tools that they have used beside a final answer.
+        ending = self.ending()
+        went_on = isinstance(parts[-1], Text) or (ending is not None and ending.is_tool_call)
+        return went_on and any(isinstance(part, Call) for part in later)
 
     def steps(self, document_id: ReplyPath | None) -> list[Step] | None:
         """None where they were not reported. Raises TrialError."""

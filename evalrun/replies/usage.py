@@ -1,5 +1,7 @@
 """Tokens and cost as vendors and frameworks report them."""
 
+from collections.abc import Sequence
+
 from evalrun.base.jsonio import Json
 from evalrun.records.cost import Usage
 
@@ -79,20 +81,23 @@ def add_report(calls: list[Json], report: Json) -> None:
         calls.append(report)
     elif before is None or now is None or _is_running_count(before, now):
         calls[-1] = updated(calls[-1], report)
-    elif len(calls) > 1 and _is_total(calls, now):
+    elif len(calls) > 1 and is_same_total([now], list(map(read_usage, calls))):
         calls[:] = [report]
     else:
         calls.append(report)
+
+
+def is_same_total(some: Sequence[Usage | None], others: Sequence[Usage | None]) -> bool:
+    return all(some) and all(others) and _tokens(some) == _tokens(others)
 
 
 def _is_running_count(before: Usage, now: Usage) -> bool:
     return now.input_tokens in (0, before.input_tokens) and now.output_tokens > before.output_tokens
 
 
-def _is_total(calls: list[Json], now: Usage) -> bool:
-    usages = [usage for usage in map(read_usage, calls) if usage]
-    total = sum(usages[1:], usages[0])
-    return (total.input_tokens, total.output_tokens) == (now.input_tokens, now.output_tokens)
+def _tokens(usages: Sequence[Usage | None]) -> tuple[int, int]:
+    known = [usage for usage in usages if usage]
+    return sum(usage.input_tokens for usage in known), sum(usage.output_tokens for usage in known)
 
 
 def _reported_cost(reported: Json) -> float | None:
