@@ -101,7 +101,7 @@ def plan_run(project: Project, flags: SuiteFlags, reports: Reports, inline: Sequ
     for warning in (warning for suite in suites for warning in suite.warnings):
         project.note(warning)
     if flags.race:
-        enter_race(plan, project.registry)
+        enter_race(plan, project.registry, project.note)
     conclusion = Conclusion(project, flags, reports, plan.run, plan.layout)
     reuse = find_reuse(project, flags.resume, plan.run)
     return PlannedRun(project, plan, services, _executor(project, flags.scheduler, services), reuse, conclusion)

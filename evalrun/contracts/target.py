@@ -1,13 +1,16 @@
 """The seam between a driver and the system under test."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from contextlib import AbstractAsyncContextManager, nullcontext
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
+from pydantic import AfterValidator, Field
+
+from evalrun.base.errors import TrialError
 from evalrun.base.jsonio import Json
-from evalrun.base.schema import Model
+from evalrun.base.schema import Duration, Model, Text
 from evalrun.contracts.requests import Request, RequestKind
 from evalrun.contracts.services import Services
 from evalrun.records.cell_config import CellConfig
@@ -15,10 +18,20 @@ from evalrun.records.corpus import Corpus
 from evalrun.runtime.log import TrialLog
 
 
+class _Words(list[str]):
+    """Marks a command of evalrun's to run. A plugin's spec may have a `setup` of its own, which is left to it."""
+
+
+Command = Annotated[list[Text], Field(min_length=1), AfterValidator(_Words)]
+
+
 class TargetSpec(Model):
     """An entry under `targets:` in the settings. Each type of target extends it."""
 
     type: str
+    setup: Command | None = None
+    teardown: Command | None = None
+    setup_timeout: Duration | None = None
 
     not_identity: ClassVar[set[str]] = set()
     """The fields that do not change what the target replies, so that editing them keeps a run resumable."""
@@ -74,6 +87,33 @@ class Target(ABC):
         """Held once, on the machine that hands out the work, while the suite runs."""
         return nullcontext()
 
+    def cell_setup_key(self, cell: CellConfig) -> Json:
+        """What `cell_setup` comes to for this cell, or nothing. Cells with one key share it. Raises UsageError."""
+        commands = {name: _command(self, name, cell) for name in ("setup", "teardown")}
+        return {name: words for name, words in commands.items() if words}
+
+    @asynccontextmanager
+    async def cell_setup(self, cell: CellConfig, limit_s: float) -> AsyncIterator[None]:
+        """Held on the machine that hands out the work, while the cells with this one's key run, and no others."""
+        from evalrun.runtime.commands import started
+
+        services = self.context.services
+        # What a set-up leaves running in the background lives until after the teardown.
+        with ExitStack() as processes:
+
+            async def run(name: str) -> None:
+                if words := _command(self, name, cell):
+                    await processes.enter_context(started(words, services.folder, services.dotenv)).finish(limit_s)
+
+            try:
+                await run("setup")
+                yield
+            finally:
+                try:
+                    await run("teardown")
+                except TrialError as error:
+                    services.warn(f"{self.context.place}.teardown failed: {error}")
+
     async def __aenter__(self) -> Self:
         """Entered in every process that runs trials."""
         return self
@@ -90,3 +130,12 @@ class Target(ABC):
 
         A field that it does not report is left out, and `unreported` may say why, by field.
         """
+
+
+def _command(target: Target, name: str, cell: CellConfig) -> list[str]:
+    written = getattr(target.spec, name, None)
+    if not isinstance(written, _Words):
+        return []
+    from evalrun.runtime.commands import filled_in
+
+    return filled_in(written, cell, target.context.services.variables, f"{target.context.place}.{name}")

@@ -1,14 +1,14 @@
 """Settles what a run will do, and finds every mistake that can be found without a call."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 from msgspec.structs import asdict
 
-from evalrun.analysis.race import require_raceable
+from evalrun.analysis.race import few_cases_warning, require_raceable
 from evalrun.base.errors import UsageError, unknown
 from evalrun.base.jsonio import Json, digest
 from evalrun.base.limits import MAX_TRIALS
@@ -104,7 +104,7 @@ def make_plan(
     return Plan(run, cases, Layout(run, cases), sessions)
 
 
-def enter_race(plan: Plan, registry: Registry) -> None:
+def enter_race(plan: Plan, registry: Registry, warn: Callable[[str], None]) -> None:
     """Every suite with cells to choose from is raced. Raises UsageError."""
     run, layout = plan.run, plan.layout
     for suite, session in zip(run.suites, plan.sessions, strict=True):
@@ -112,6 +112,8 @@ def enter_race(plan: Plan, registry: Registry) -> None:
             if suite.objective == PASS_RATE.name and _checks_nothing(session.suite, registry):
                 suite.objective = next((s.name for s in suite.headline_metrics if s.on_demand), suite.objective)
             require_raceable(suite, cells)
+            if warning := few_cases_warning(suite, layout.cases[suite.id], cells):
+                warn(warning)
             suite.race = Race(objective=suite.objective, cases=len(layout.cases[suite.id]))
     if not any(suite.race for suite in run.suites):
         raise UsageError("--race: no suite has two cells that can run, so there is nothing to race. Add a matrix.")

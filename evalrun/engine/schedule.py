@@ -3,11 +3,11 @@
 import asyncio
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AsyncExitStack
+from functools import partial
 from typing import NamedTuple
 
 from evalrun.analysis.metrics import SuiteMeasurer
-from evalrun.analysis.race import Referee
+from evalrun.analysis.race import Elimination
 from evalrun.base.errors import StorageError
 from evalrun.base.jsonio import encode
 from evalrun.base.text import plural
@@ -18,6 +18,7 @@ from evalrun.engine.plan import Plan
 from evalrun.engine.reuse import Reuse, needs_new_call
 from evalrun.engine.services import RunServices
 from evalrun.engine.session import SuiteSession
+from evalrun.engine.setups import Setups
 from evalrun.records.run import CellSummary, SuiteSummary
 from evalrun.records.suite import Case, Cell
 from evalrun.records.trial import SkipReason, Trial
@@ -77,13 +78,12 @@ class Backlog:
         return planned, trial
 
 
-class _SuiteRun:
-    def __init__(self, session: SuiteSession, summary: SuiteSummary) -> None:
-        self.session = session
-        self.summary = summary
-        self.resources = AsyncExitStack()
-        self.is_open = False
-        self.referee: Referee | None = None
+class _SuiteRun(NamedTuple):
+    session: SuiteSession
+    summary: SuiteSummary
+    cells: list[CellSummary]
+    """Those that can run."""
+    race: Elimination | None
 
 
 class Schedule:
@@ -109,16 +109,11 @@ class Schedule:
         self._recorded = bytearray(plan.layout.size)
 
     async def run(self) -> None:
-        for session, summary in zip(self._plan.sessions, self._run.suites, strict=True):
-            if self._run.stopped:
-                break
-            suite = _SuiteRun(session, summary)
-            cells = [cell for cell in self._run.cells_of(summary) if not cell.unavailable]
-            async with suite.resources:
-                if summary.race and not self._options.rescoring:
-                    await self._race(suite, cells)
-                else:
-                    await self._run_trials(suite, cells, None)
+        suites = list(zip(self._plan.sessions, self._run.suites, strict=True))
+        for session, summary in suites:
+            if not session.setup_keys:
+                await self._run_suites([self._suite_run(session, summary)])
+        await self._run_suites([self._suite_run(session, summary) for session, summary in suites if session.setup_keys])
         if self._budget:
             self._run.stopped = self._run.stopped or self._budget.overspent()
 
@@ -129,22 +124,50 @@ class Schedule:
             for position, _, case, repeat in self._unrecorded([cell], None):
                 self._recorder.add(position, skipped_trial(cell, case, repeat, skip_reason, why))
 
-    async def _race(self, suite: _SuiteRun, cells: list[CellSummary]) -> None:
-        summary = suite.summary
+    def _suite_run(self, session: SuiteSession, summary: SuiteSummary) -> _SuiteRun:
+        cells = [cell for cell in self._run.cells_of(summary) if not cell.unavailable]
+        if summary.race is None or self._options.rescoring:
+            return _SuiteRun(session, summary, cells, None)
         cases = {case.id: case for case in self._plan.layout.cases[summary.id]}
         measurer = SuiteMeasurer(summary, self._registry.get("driver", summary.decision)(), cases)
-        referee = suite.referee = Referee(measurer, cells)
-        field = len(cells)
-        for next_cases in referee.rounds():
-            if stopped := field - len(referee.running):
-                field = len(referee.running)
-                news = f"race: {field} of {len(cells)} cells are left after {plural(referee.cases_run, 'case')}"
-                self._progress.cells_stopped(news, stopped * (len(cases) - referee.cases_run) * summary.repeats)
-            await self._run_trials(suite, referee.running, next_cases)
+        return _SuiteRun(session, summary, cells, Elimination(measurer, cells))
+
+    async def _run_suites(self, suites: Sequence[_SuiteRun]) -> None:
+        """Set-up by set-up, so that each is made once, and no trial overlaps a trial of another."""
+        keys = dict.fromkeys(suite.session.setup_keys.get(cell.label) for suite in suites for cell in suite.cells)
+        async with Setups(self._executor) as setups:
+            for key in keys:
+                for suite in suites:
+                    cells = [cell for cell in suite.cells if suite.session.setup_keys.get(cell.label) == key]
+                    if not cells or self._run.stopped:
+                        continue
+                    if suite.race:
+                        await self._race(suite, suite.race, cells, setups)
+                    else:
+                        await self._run_trials(suite, cells, None, setups)
+                await setups.tear_down_cells()
+
+    async def _race(self, suite: _SuiteRun, race: Elimination, cells: list[CellSummary], setups: Setups) -> None:
+        all_cases = len(self._plan.layout.cases[suite.summary.id])
+        running = len(cells)
+
+        def tell_of_stopped_cells() -> None:
+            nonlocal running
+            if stopped := running - len(race.running):
+                running -= stopped
+                news = f"race: {running} of {len(cells)} cells are left after {plural(race.cases_run, 'case')}"
+                self._progress.cells_stopped(news, stopped * (all_cases - race.cases_run) * suite.summary.repeats)
+
+        for next_cases in race.rounds(cells):
+            tell_of_stopped_cells()
+            await self._run_trials(suite, race.running, next_cases, setups)
             if self._run.stopped:
                 return
+        tell_of_stopped_cells()
 
-    async def _run_trials(self, suite: _SuiteRun, cells: Sequence[Cell], cases: Sequence[Case] | None) -> None:
+    async def _run_trials(
+        self, suite: _SuiteRun, cells: Sequence[CellSummary], cases: Sequence[Case] | None, setups: Setups
+    ) -> None:
         """Returns when all of them are scored. Outputs come from an earlier run where they can, or else from calls."""
         backlog = Backlog()
         trials = sum(map(self._plan.size, cells))
@@ -156,7 +179,7 @@ class Schedule:
                 if self._reuse:
                     planned = iter(await self._recall(suite, planned, self._reuse, backlog))
                 if (first := next(planned, None)) and not self._run.stopped:
-                    await self._open(suite)
+                    await setups.prepare(suite.session, cells, partial(self._spend_on_setup, suite.summary))
                     planned = itertools.chain([first], planned)
                     async with asyncio.TaskGroup() as calling:
                         for _ in range(min(trials, self._options.concurrency)):
@@ -195,19 +218,11 @@ class Schedule:
                 break
         return to_call
 
-    async def _open(self, suite: _SuiteRun) -> None:
-        """Only before a call, since a run whose trials are all reused needs no server and no index."""
-
-        def spend(cost_usd: float) -> None:
-            if cost_usd:
-                suite.summary.setup_cost_usd = (suite.summary.setup_cost_usd or 0.0) + cost_usd
-                if self._budget:
-                    self._budget.spend(cost_usd)
-
-        if not suite.is_open:
-            suite.is_open = True
-            await suite.resources.enter_async_context(suite.session.hosted())
-            await suite.resources.enter_async_context(self._executor.open(suite.session, spend))
+    def _spend_on_setup(self, suite: SuiteSummary, cost_usd: float) -> None:
+        if cost_usd:
+            suite.setup_cost_usd = (suite.setup_cost_usd or 0.0) + cost_usd
+            if self._budget:
+                self._budget.spend(cost_usd)
 
     async def _call(self, suite: _SuiteRun, trials: Iterator[PlannedTrial], backlog: Backlog) -> None:
         for planned in trials:
@@ -250,8 +265,8 @@ class Schedule:
     async def _end(self, suite: _SuiteRun, planned: PlannedTrial, trial: Trial) -> None:
         self._record(planned, trial)
         self._progress.trial_ended(trial)
-        if suite.referee:
-            suite.referee.add(trial)
+        if suite.race:
+            suite.race.add(trial)
         if self._budget:
             await self._budget.settle(trial)
 

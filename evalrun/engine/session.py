@@ -19,6 +19,7 @@ from evalrun.records.trial import Trial
 from evalrun.runtime.log import TrialLog
 
 _TEARDOWN_S = 30.0
+_CALL_LIMITS_A_SETUP = 10
 
 
 class SuiteSession:
@@ -32,6 +33,10 @@ class SuiteSession:
         self._targets: dict[str, Target] = {}
         self._broken: dict[str, str] = {}
         """Why a target could not be set up, by name."""
+        self.broken_cells: dict[str, str] = {}
+        """Why a cell's own set-up failed, by label."""
+        self.setup_keys: dict[str, str] = {}
+        """By label, for the cells that have a set-up. Cells with one key share it."""
         self._fixtures: Any = None
         data = digest(suite.data)
         timeout_ms = services.options.timeout_ms
@@ -44,11 +49,12 @@ class SuiteSession:
     def check(self) -> None:
         """Builds the targets, and marks the cells that cannot run. Raises UsageError; makes no call."""
         problems: dict[str, str] = {}
-        senders: dict[tuple[str, str], list[str]] = {}
+        senders: dict[str, list[str]] = {}
         for cell in self.suite.cells:
             try:
                 target = self._target(cell.target)
                 readiness = self._driver.check(self.suite, cell, target, self._services)
+                setup = target.cell_setup_key(cell.view())
                 self.scorers[cell.label].require_models()
             except Unavailable as missing:
                 cell.unavailable = str(missing)
@@ -57,10 +63,12 @@ class SuiteSession:
                     problems.setdefault(problem, self._placed(problem, cell))
             else:
                 cell.unavailable_plugins = tuple(readiness.unavailable_plugins)
-                written = target.spec.as_json(exclude=target.spec.not_identity)
+                written = target.spec.as_json(exclude={"setup_timeout", *target.spec.not_identity})
                 cell.target_digest = digest(written, self._services.variables.settings_in(written), readiness.identity)
+                if setup:
+                    self.setup_keys[cell.label] = digest(setup)
                 if readiness.sent:
-                    senders.setdefault((cell.target, readiness.sent), []).append(cell.label)
+                    senders.setdefault(digest(cell.target, readiness.sent, setup), []).append(cell.label)
         if problems:
             raise UsageError(*problems.values())
         self._warn_of_twins([labels for labels in senders.values() if len(labels) > 1])
@@ -119,12 +127,32 @@ class SuiteSession:
                     await oracle.set_up()
 
     @asynccontextmanager
-    async def hosted(self) -> AsyncIterator[None]:
-        """Holds what the engine's machine provides, such as a server that a target starts."""
+    async def hosted(self, faults: dict[str, str | None]) -> AsyncIterator[None]:
+        """Holds what the engine's machine provides, such as a server that a target starts.
+
+        `faults` has the targets that another suite already hosts, each with why that failed, and gains this suite's.
+        """
         async with AsyncExitStack() as stack:
             for name in self._cells_by_target():
-                await self._set_up([name], self._enter(stack, self._target(name).hosted()))
+                if name not in faults:
+                    await self._set_up([name], self._enter(stack, self._target(name).hosted()))
+                    faults[name] = self._broken.get(name)
+                elif fault := faults[name]:
+                    self._broken[name] = fault
             yield
+
+    async def set_up_cell(self, cell: Cell, stack: AsyncExitStack) -> str | None:
+        """Leaves its teardown on `stack`. Returns why it failed, if it did."""
+        if fault := self.broken(cell):
+            return fault
+        target = self._target(cell.target)
+        call_limit_s = time_limit_s(self._services.options.timeout_ms, self.suite.time_limit_ms)
+        limit_s = time_limit_s(getattr(target.spec, "setup_timeout", None), 1000 * call_limit_s * _CALL_LIMITS_A_SETUP)
+        try:
+            await stack.enter_async_context(target.cell_setup(cell.view(), limit_s))
+        except (Exception, SystemExit) as error:
+            return f"set-up failed: {describe(error)}"
+        return None
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
@@ -164,7 +192,7 @@ class SuiteSession:
             self._services.warn(f"{self.suite.id}: teardown failed: {describe(error)}")
 
     def broken(self, cell: Cell) -> str | None:
-        return self._broken.get(cell.target)
+        return self._broken.get(cell.target) or self.broken_cells.get(cell.label)
 
     async def call(self, cell: Cell, case: Case, repeat: int) -> Trial:
         if fault := self.broken(cell):

@@ -57,6 +57,8 @@ class CellSummary(Cell, kw_only=True):
     """Known to have made no model call."""
     cached: int = 0
     reused: int = 0
+    setup_ms: float | None = None
+    """How long its set-up took, which the cells that share it all state."""
     retried: int = 0
     """The trials in which a request was sent again."""
     regret: Regret | None = None

@@ -23,8 +23,8 @@ from evalrun.replies.incoming import IncomingReply
 from evalrun.replies.reader import ReplyReader
 from evalrun.replies.specs import ReplySpec
 from evalrun.runtime.child import ProcessGroup, describe_exit, serve_pipe, write_all
+from evalrun.runtime.commands import last_words
 from evalrun.runtime.log import TrialLog
-from evalrun.targets.served import last_words
 from evalrun.targets.templates import RequestTemplates
 
 # Under this label a body may be text, JSON or a stream, and shows by itself which it is.
