@@ -4,6 +4,8 @@ import io
 import warnings
 import zipfile
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ from evalrun.loading.columns import ColumnMapper, Rows
 from evalrun.loading.decoding import Warn, read_bytes, shown
 from evalrun.loading.tables import Row, find_header, read_rows
 
+_KINDS = {".xlsx": "Excel workbook", ".docx": "Word document", ".pptx": "PowerPoint presentation"}
 _NOT_CALCULATED = "is a formula with no stored value. Open the workbook in a spreadsheet program, and save it."
 
 
@@ -47,25 +50,52 @@ def _too_large(name: str) -> UsageError:
     return UsageError(f"{name}: unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 20} MB. Split it.")
 
 
-def workbook_as_text(path: Path) -> str:
-    """The visible sheets, as JSON."""
-    name, data = shown(path), read_bytes(path)
+@contextmanager
+def opened_office_file(path: Path) -> Iterator[bytes]:
+    """Its bytes, if they unpack within the limit. What goes wrong in reading them becomes a UsageError."""
+    name, data, ending = shown(path), read_bytes(path), path.suffix.lower().replace(".xlsm", ".xlsx")
+    kind = _KINDS[ending]
     if data.startswith(b"\xd0\xcf\x11\xe0"):
-        raise UsageError(f"{name}: has a password, or is an old .xls file. Save it as .xlsx, with no password.")
+        raise UsageError(
+            f"{name}: has a password, or is an old {ending[:-1]} file. Save it as {ending}, with no password."
+        )
     if not data.startswith(b"PK"):
-        raise UsageError(f"{name}: is not an Excel workbook. If it is text, give it the ending .csv.")
+        raise UsageError(
+            f"{name}: is no {kind}. If it is text, give it the ending {'.csv' if ending == '.xlsx' else '.txt'}."
+        )
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             # zipfile reads no more of a part than its stated size.
             if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
                 raise _too_large(name)
-        with warnings.catch_warnings(action="ignore"):
-            return msgspec.json.encode(_read_sheets(data, _Allowance(name))).decode()
+        yield data
     except UsageError:
         raise
-    except Exception as error:  # openpyxl lets through whatever its zip and XML readers raise.
+    except Exception as error:  # The libraries let through whatever their zip and XML readers raise.
         reason = excerpt(str(error), 80) or type(error).__name__
-        raise UsageError(f"{name}: is damaged, or no Excel workbook ({reason}). Save it again as .xlsx.") from None
+        raise UsageError(f"{name}: is damaged, or no {kind} ({reason}). Save it again as {ending}.") from None
+
+
+def read_workbook(path: Path) -> list[Sheet]:
+    """The visible sheets. Raises UsageError."""
+    with opened_office_file(path) as data, warnings.catch_warnings(action="ignore"):
+        # Counting the cells takes a hundredth of the time that reading them would.
+        _Allowance(shown(path)).take(_count_filled_cells(data), 0)
+        return _read_sheets(data, _Allowance(shown(path)))
+
+
+def workbook_as_text(path: Path) -> str:
+    return msgspec.json.encode(read_workbook(path)).decode()
+
+
+def _count_filled_cells(data: bytes) -> int:
+    count = 0
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        for part in archive.namelist():
+            if "worksheets/" in part and part.endswith(".xml"):
+                content = archive.read(part)
+                count += content.count(b"</c>") + content.count(b"</x:c>")
+    return count
 
 
 def _read_sheets(data: bytes, allowance: _Allowance) -> list[Sheet]:
@@ -76,7 +106,10 @@ def _read_sheets(data: bytes, allowance: _Allowance) -> list[Sheet]:
 
 
 def _parser(sheet: Any, source: Any) -> Any:
-    """openpyxl's own parser: its read-only sheets hide merged cells, and its others build every cell of a range."""
+    """openpyxl's own parser: its read-only sheets hide merged cells, and its others build every cell of a range.
+
+    No public name gives both, so pyproject.toml caps its version.
+    """
     from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
 
     class Parser(WorkSheetParser):

@@ -118,9 +118,9 @@ def test_a_pdf_is_one_document(read):
 
 def test_what_is_left_out_is_named(read):
     files = {"a.md": "Text.", "empty.txt": " \n", "app.html": "<script>x</script>", "scan.pdf": pdf_of("")}
-    documents, warnings = read(files | {"b.docx": b"PK", "c.jsonl": [{"id": "blank", "text": ""}], "d.jsonl": ""})
+    documents, warnings = read(files | {"b.odt": b"PK", "c.jsonl": [{"id": "blank", "text": ""}], "d.jsonl": ""})
     assert list(documents) == ["a.md"]
-    for name in ("empty.txt", "app.html", "scan.pdf", "b.docx", "blank", "d.jsonl", "OCR"):
+    for name in ("empty.txt", "app.html", "scan.pdf", "b.odt", "blank", "d.jsonl", "OCR"):
         assert name in warnings
 
 
@@ -143,7 +143,7 @@ def test_an_unreadable_file_is_refused_by_name(read, name, content, message):
 
 def test_a_pdf_without_the_extra_says_how_to_install_it(read, monkeypatch):
     monkeypatch.setitem(sys.modules, "pypdf", None)
-    with pytest.raises(UsageError, match=r"a\.pdf: .*pip install pypdf"):
+    with pytest.raises(UsageError, match=r"a\.pdf: .*pip install .pypdf"):
         read({"a.pdf": b"%PDF-"})
 
 
@@ -151,7 +151,7 @@ def test_a_pdf_without_the_extra_says_how_to_install_it(read, monkeypatch):
     ("module", "limit", "message"),
     [
         (reading, "MAX_DOCUMENTS", "limit of 1 documents"),
-        (reading, "MAX_CHARACTERS", "limit of 1 characters"),
+        (reading, "MAX_CORPUS_CHARACTERS", "limit of 1 characters"),
         (reading, "MAX_DOCUMENT_FILE_BYTES", "MB a document"),
         (pdf, "MAX_PDF_PAGES", "has 2 pages, over the limit"),
     ],

@@ -1,14 +1,18 @@
 """Excel workbooks as people save them."""
 
 import io
+import re
 import zipfile
 from datetime import date, datetime, time
 
 import openpyxl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from evalrun.base.errors import UsageError
 from evalrun.loading import workbook
+from evalrun.loading.cell_formats import cell_text
 from evalrun.loading.columns import ColumnMapper
 from evalrun.loading.decoding import files_read
 from evalrun.loading.documents import read_records
@@ -46,6 +50,18 @@ def test_a_cell_reads_as_the_sheet_shows_it(read):
         *((1250, '#,##0.00\\ "€"', "1250.00"), (-2.5, "0;(0)", "-3"), (True, "General", "true")),
         *((date(2024, 3, 5), "mm-dd-yy", "2024-03-05"), (date(2024, 3, 5), "d mmmm yyyy", "5 March 2024")),
         *((datetime(2024, 3, 5, 7, 30), "m/d/yy h:mm", "2024-03-05 7:30"), (time(12, 30), "h:mm", "12:30")),
+        *((1310100, "00000-000", "01310-100"), (15, '0"%"', "15%"), (15, "0\\%", "15%"), (2.5, '0.0" kg"', "2.5 kg")),
+        *(
+            (42, '"INV-"0000', "INV-0042"),
+            (1500000, '0.0,,"M"', "1.5M"),
+            (0.5, "#.##", "0.5"),
+            (3, 'General" h"', "3 h"),
+        ),
+        (5551234567, "[<=9999999]###\\-####;\\(###\\)\\ ###\\-####", "(555) 123-4567"),
+        (5551234, "[<=9999999]###\\-####;\\(###\\)\\ ###\\-####", "555-1234"),
+        (-1250, '_("$"* #,##0_);_("$"* \\(#,##0\\);_("$"* "-"_);_(@_)', "-1250"),
+        *((0, '#,##0;(#,##0);"-"', "0"), (-0.05, "0.0%;[Red]-0.0%", "-5.0%"), (9.9, "[$€-407] #,##0.00", "9.90")),
+        *((12345.6, "0.00E+00", "12345.6"), (0.75, "# ?/?", "0.75"), (1e30, "0.00", "1" + "0" * 30)),
         (" one_x000D_\ntwo ", "General", "one\ntwo"),
     ]
     made = book(["a"], *([value] for value, _, _ in cells))
@@ -106,3 +122,18 @@ def test_one_workbook_as_the_questions_and_the_recorded_outputs(project):
     book(*rows).save(project.root / "suites/s/q.xlsx")
     project.target(type="recorded", file="suites/s/q.xlsx")
     assert project.results().statuses == ["passed", "failed"]
+
+
+@settings(derandomize=True, max_examples=150)
+@given(
+    st.floats(allow_nan=False, allow_infinity=False) | st.integers(), st.text('0#?.,%;"\\_*[]<=-()E+ a', max_size=12)
+)
+def test_any_number_has_a_text_in_any_format(number, number_format):
+    assert re.search(r"\d", cell_text(number, number_format))
+
+
+def test_too_many_cells_are_refused_before_any_is_read(read, monkeypatch):
+    monkeypatch.setattr(workbook, "MAX_WORKBOOK_CELLS", 3)
+    monkeypatch.setattr(openpyxl, "load_workbook", None)
+    with pytest.raises(UsageError, match="limit of 3 cells"):
+        read(book(["a", "b"], [1, 2]))

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections import Counter
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -11,6 +12,13 @@ from evalrun.loading.decoding import Warn, read_text, shown, unicode_encoding
 _CHARSET = re.compile(rb"""<(?:meta|\?xml)[^>]{0,200}?(?:charset|encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 # Browsers read these labels as the wider encodings that pages really use.
 _WIDER = {"iso8859-1": "cp1252", "ascii": "cp1252", "gb2312": "gb18030", "shift_jis": "cp932", "euc_kr": "cp949"}
+_MARKUP = re.compile(
+    r"""(?P<section><!--|<!\[CDATA\[)
+    | <!\[(?:if|endif)[^<>\]]*+\]>
+    | <[/!?]?[a-zA-Z](?:=\s*+"[^"]*+" | =\s*+'[^']*+' | [^<>]){0,2000}+>
+    | (?P<stray><)""",
+    re.VERBOSE,
+)
 _UNSEEN = frozenset({"script", "style", "template", "noscript", "svg", "nav", "select", "iframe"})
 _HEADINGS = {f"h{level}": "#" * level + " " for level in range(1, 7)}
 _LINES = {"li": "- ", "dt": "- ", "tr": "| ", "dd": "", "br": ""}
@@ -24,11 +32,22 @@ def read_html(path: Path, warn: Warn) -> tuple[str, str]:
     """Its title and its text. Raises UsageError."""
     page = _Page()
     try:
-        page.feed(_as_declared(path) or read_text(path, warn))
+        page.feed(_closed(_as_declared(path) or read_text(path, warn)))
         page.close()
     except AssertionError as error:  # The parser's way to refuse a broken declaration.
         raise UsageError(f"{shown(path)}: cannot be read as HTML ({error}). Save it again, or move it away.") from None
     return " ".join(page.title.split()), page.text()
+
+
+def _closed(html: str) -> str:
+    """With each `<` that opens nothing as text. Older parsers search the rest of the page anew for each of them."""
+    pieces, start = [], 0
+    last_ends = {"<!--": html.rfind("-->"), "<![CDATA[": html.rfind("]]>")}
+    for opening in _MARKUP.finditer(html):
+        if opening["stray"] or (opening["section"] and opening.start() > last_ends[opening["section"]]):
+            pieces += [html[start : opening.start()], "&lt;"]
+            start = opening.start() + 1
+    return "".join([*pieces, html[start:]])
 
 
 def _as_declared(path: Path) -> str | None:
@@ -61,6 +80,7 @@ class _Page(HTMLParser):
         self._marker = ""
         """What opens the line, once it has text."""
         self._unseen: list[str] = []
+        self._unseen_counts: Counter[str] = Counter()
         self._in_title = self._in_cell = self._preformatted = False
 
     def text(self) -> str:
@@ -70,6 +90,7 @@ class _Page(HTMLParser):
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         if tag in _UNSEEN:
             self._unseen.append(tag)
+            self._unseen_counts[tag] += 1
         elif self._unseen:
             return
         elif tag == "title":
@@ -85,9 +106,9 @@ class _Page(HTMLParser):
 
     def handle_endtag(self, tag: str) -> None:
         if self._unseen:
-            if tag in self._unseen:
-                while self._unseen.pop() != tag:
-                    pass
+            still_open = self._unseen_counts[tag] - 1
+            while self._unseen_counts[tag] > still_open >= 0:
+                self._unseen_counts[self._unseen.pop()] -= 1
         elif tag == "title":
             self._in_title = False
         else:

@@ -11,12 +11,12 @@ from typing import Literal
 
 from evalrun.base.errors import UsageError, listing, nearest
 from evalrun.base.jsonio import well_formed
+from evalrun.base.limits import MAX_DOCUMENTS
 from evalrun.base.text import plural
-from evalrun.loading.corpus.limits import MAX_DOCUMENTS
 from evalrun.loading.decoding import Warn, files_read, shown
 from evalrun.records.corpus import Corpus
 
-Kind = Literal["text", "html", "pdf", "lines"]
+Kind = Literal["text", "html", "pdf", "office", "lines"]
 Confine = Callable[[Path], object]
 """Raises UsageError for a path that may not be read."""
 
@@ -24,9 +24,10 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("", ".txt", ".text", ".nl", ".md", ".markdown", ".mdx", ".rst", ".adoc"), "text"),
     **dict.fromkeys((".html", ".htm", ".xhtml"), "html"),
     **dict.fromkeys((".jsonl", ".ndjson"), "lines"),
+    **dict.fromkeys((".docx", ".xlsx", ".xlsm", ".pptx"), "office"),
     ".pdf": "pdf",
 }
-_KINDS_IN_WORDS = "text, Markdown, HTML, PDF or JSON Lines"
+_KINDS_IN_WORDS = "text, Markdown, HTML, PDF, Word, Excel, PowerPoint or JSON Lines"
 _WILDCARD = re.compile(r"[*?\[]")
 _SYSTEM_FILE = re.compile(r"\.|~\$|(?:__MACOSX|Thumbs\.db|desktop\.ini)$", re.IGNORECASE)
 

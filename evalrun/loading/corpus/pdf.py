@@ -9,10 +9,16 @@ from typing import Any
 
 from evalrun.base.errors import UsageError, describe
 from evalrun.base.jsonio import well_formed
+from evalrun.base.limits import MAX_PDF_PAGES, MAX_PDF_UNPACKED_BYTES
 from evalrun.base.text import excerpt
-from evalrun.loading.corpus.limits import MAX_PDF_PAGES, MAX_PDF_UNPACKED_BYTES
-from evalrun.loading.decoding import shown
+from evalrun.loading.decoding import missing_extra, shown
 
+_PACKAGES = '"pypdf[crypto]"'
+_SOFT_HYPHEN = re.compile("\xad\\s*")
+_BROKEN_WORD = re.compile(r"(?<!\w)([^\W\d_]++)[-‐] *\n\s*+(?=([^\W\d_]+))")
+_WORD = re.compile(r"[^\W\d_]++(?:[-‐][^\W\d_]++)*+")
+# These keep their hyphen in English, and hardly ever start a word without one.
+_HYPHENATED_STARTS = frozenset({"self", "well", "non", "half", "third", "full", "long", "short", "high", "low"})
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
 
 
@@ -22,7 +28,7 @@ def read_pdf(path: Path) -> str:
     try:
         import pypdf
     except ImportError:
-        raise UsageError(f"{name}: reading a PDF needs the pdf extra. Run: pip install pypdf") from None
+        raise missing_extra(name, "a PDF", "pdf", _PACKAGES) from None
 
     if not path.stat().st_size:
         return ""
@@ -36,12 +42,38 @@ def read_pdf(path: Path) -> str:
         raise
     except pypdf.errors.FileNotDecryptedError:
         raise UsageError(f"{name}: is locked with a password. Save a copy without one.") from None
+    except pypdf.errors.DependencyError:
+        raise missing_extra(name, "a PDF that is encrypted with AES", "pdf", _PACKAGES) from None
     except pypdf.errors.LimitReachedError:
         raise _too_large(name) from None
     except Exception as error:
         cause = excerpt(describe(error), 100)
         raise UsageError(f"{name}: cannot be read as a PDF ({cause}). Export it again, or move it away.") from None
-    return _LIGATURE.sub(lambda ligature: unicodedata.normalize("NFKC", ligature[0]), well_formed(text))
+    text = _LIGATURE.sub(lambda ligature: unicodedata.normalize("NFKC", ligature[0]), well_formed(text))
+    return with_whole_words(text)
+
+
+def with_whole_words(text: str) -> str:
+    """Joins the words that are broken at a line's end. The rest of the text tells whether a hyphen belongs there."""
+    text = _SOFT_HYPHEN.sub("", text)
+    whole = set(_WORD.findall(_BROKEN_WORD.sub("0", text).casefold().replace("‐", "-")))
+
+    def join(broken: re.Match[str]) -> str:
+        start, rest = broken[1], broken[2]
+        if (start + rest).casefold() in whole:
+            return start
+        if rest in ("and", "or", "und", "oder"):  # As in "pre- and post-war".
+            return f"{start}- "
+        is_compound = (
+            f"{start}-{rest}".casefold() in whole
+            or text[broken.start() - 1 : broken.start()] == "-"
+            or rest[0].isupper() != start[-1].isupper()
+            or len(start) == 1
+            or (start.casefold() in _HYPHENATED_STARTS and len(rest) > 3)
+        )
+        return f"{start}-" if is_compound else start
+
+    return _BROKEN_WORD.sub(join, text)
 
 
 def _check_limits(pages: Any, name: str) -> None:

@@ -1,13 +1,14 @@
 """Reads the files of a corpus as documents."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
 from evalrun.base.errors import UsageError, listing
 from evalrun.base.jsonio import to_text, well_formed
+from evalrun.base.limits import MAX_CORPUS_CHARACTERS, MAX_DOCUMENT_FILE_BYTES, MAX_DOCUMENTS
 from evalrun.base.text import plural
-from evalrun.loading.corpus.limits import MAX_CHARACTERS, MAX_DOCUMENT_FILE_BYTES, MAX_DOCUMENTS
 from evalrun.loading.corpus.listing import kind_of, list_corpus
 from evalrun.loading.decoding import Warn, read_text, shown
 from evalrun.loading.documents import parse_record_lines
@@ -78,7 +79,7 @@ class _Reader:
     def _limit_passed(self) -> str | None:
         if len(self._places) > MAX_DOCUMENTS:
             return f"{MAX_DOCUMENTS:,} documents"
-        return f"{MAX_CHARACTERS:,} characters of text" if self._characters > MAX_CHARACTERS else None
+        return f"{MAX_CORPUS_CHARACTERS:,} characters of text" if self._characters > MAX_CORPUS_CHARACTERS else None
 
     def _read(self, inner_path: str, path: Path) -> None:
         if kind_of(path) != "lines":
@@ -120,6 +121,10 @@ def _read_file(path: Path, warn: Warn) -> tuple[str, str]:
             from evalrun.loading.corpus.pdf import read_pdf
 
             return "", read_pdf(path)
+        if kind_of(path) == "office":
+            from evalrun.loading.corpus.office import read_office
+
+            return read_office(path)
         if kind_of(path) == "html":
             from evalrun.loading.corpus.html import read_html
 
@@ -152,4 +157,5 @@ def _read_lines(path: Path, problems: list[str], warn: Warn) -> Iterator[tuple[s
             problems.append(f'{place}: has no text. Add "text", as a string. Found: {listing(line)}.')
         else:
             body = "" if text is None else to_text(text)
-            yield place, Document(to_text(identifier), to_text(title), body if body.strip() else to_text(title))
+            document_id = unicodedata.normalize("NFC", to_text(identifier))
+            yield place, Document(document_id, to_text(title), body if body.strip() else to_text(title))
