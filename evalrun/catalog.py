@@ -37,7 +37,7 @@ _BUILT_IN: dict[Kind, dict[str, str]] = {
         "python": "targets.python:PythonTarget",
         "recorded": "targets.recorded:RecordedTarget",
     },
-    "provider": {"openai": "models.openai:OpenAIProvider", "anthropic": "models.anthropic:AnthropicProvider"},
+    "provider": {"openai": "models.providers:OpenAIProvider", "anthropic": "models.providers:AnthropicProvider"},
     "report": {
         "json": "report.json:JsonReport",
         "junit": "report.junit:JUnitReport",
@@ -65,7 +65,7 @@ _LATER: dict[Kind, dict[str, str]] = {
         "answer-overlap": "drivers.question_answering.overlap:AnswerOverlap",
     },
     "target": {"command": "targets.command:CommandTarget"},
-    "provider": {"openai-responses": "models.openai_responses:OpenAIResponsesProvider"},
+    "provider": {"openai-responses": "models.providers:OpenAIResponsesProvider"},
 }
 
 

@@ -13,7 +13,7 @@ from evalrun.contracts.model_specs import ModelSpec
 from evalrun.contracts.services import Services
 from evalrun.models import prices
 from evalrun.models.pinning import vendor_of
-from evalrun.models.provider import NO_JSON_SCHEMA, Provider
+from evalrun.models.providers import NO_JSON_SCHEMA, Provider
 from evalrun.models.service import Caching, Service
 from evalrun.records.cost import Usage
 from evalrun.replies.usage import read_usage

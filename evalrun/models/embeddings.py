@@ -18,7 +18,7 @@ from evalrun.contracts.http import StatusError
 from evalrun.contracts.model_specs import EmbeddingsSpec
 from evalrun.contracts.services import Services
 from evalrun.models import prices
-from evalrun.models.openai import OpenAIProvider
+from evalrun.models.providers import OpenAIProvider
 from evalrun.models.service import Caching, Service
 from evalrun.records.cost import Usage
 from evalrun.replies.usage import token_count

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 from urllib.parse import urlsplit
 
 from evalrun.base.errors import TrialError, UsageError
@@ -12,9 +12,11 @@ from evalrun.base.secrets import SOUNDS_SECRET, holds_secret, redact
 from evalrun.contracts.http import Response
 from evalrun.contracts.model_specs import ServiceSpec, looks_like_a_key
 from evalrun.contracts.services import Services
-from evalrun.models.provider import Provider
 from evalrun.runtime.log import TrialLog
 from evalrun.transport.urls import check_header, expanded_headers, expanded_url
+
+if TYPE_CHECKING:
+    from evalrun.models.providers import Provider
 
 
 class ReplyCache(Protocol):
@@ -39,7 +41,7 @@ class Service:
     def __init__(
         self,
         spec: ServiceSpec,
-        provider: Provider,
+        provider: "Provider",
         route: Callable[[str], str],
         place: str,
         services: Services,

@@ -1,23 +1,23 @@
 """Reads a target's reply: its fields, how it ended, what it cost, and whatever else it holds."""
 
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 from evalrun.base.errors import RetryableError, TrialError
 from evalrun.base.jsonio import Json, to_text
+from evalrun.base.schema import Model, Name
 from evalrun.base.text import excerpt
+from evalrun.contracts.model_specs import PricingSpec
 from evalrun.contracts.outputs import Step
 from evalrun.contracts.requests import RequestKind
-from evalrun.contracts.target import TargetContext
+from evalrun.contracts.target import TargetContext, TargetSpec
 from evalrun.records.cost import Usage
-from evalrun.replies import shapes
 from evalrun.replies.endings import Ending, find_ending, find_error, holds_something, reported_error
 from evalrun.replies.extra import UnreadFields, keep_extra
-from evalrun.replies.messages import speaker, text_at, unwrapped
+from evalrun.replies.messages import holds_answer, speaker, text_at, unwrapped
 from evalrun.replies.objects import UNREADABLE
-from evalrun.replies.passages import read_passages
+from evalrun.replies.passages import has_parallel_lists, read_passages
 from evalrun.replies.paths import ReplyPath
 from evalrun.replies.protocols import Protocol, read_whole
-from evalrun.replies.specs import ReplySpec
 from evalrun.replies.steps import UNNAMED_MODEL, looks_like_steps, model_step, read_steps, stated_kind
 from evalrun.replies.transcript import Transcript
 from evalrun.replies.usage import is_same_total, read_usage
@@ -31,6 +31,46 @@ FIELDS: dict[RequestKind, tuple[str, ...]] = {
 """What each kind of request asks for. The first is the main field."""
 
 _WRAPPER_KEYS = ("data", "result", "response", "output", "body")
+
+# For each framework's result, its own names for our fields. The keys tell one result from another.
+_RESULTS = (
+    {"response": "answer", "source_nodes": "context"},
+    {"result": "answer", "source_documents": "context"},
+    {"data": "answer", "documents": "context"},
+    {"output": "answer", "intermediate_steps": "steps"},
+    {"messages": "answer"},
+    {"replies": "answer"},
+    {"documents": "context"},
+)
+_BESIDE_A_DECISION = ("usage", "model", "error")
+
+
+class StreamSpec(Model):
+    join: Literal["all", "last"] = "all"
+    end: Name | None = None
+
+
+class ReplySpec(TargetSpec):
+    """Where a target's reply holds each thing. All but `stream` and `pricing` are JMESPaths."""
+
+    answer: Name | None = None
+    context: Name | None = None
+    document_id: Name | None = None
+    intents: Name | None = None
+    steps: Name | None = None
+    agent: Name | None = None
+    session: Name | None = None
+    answers: Name | None = None
+    reply: Name | None = None
+    usage: Name | None = None
+    model: Name | None = None
+    error: Name | None = None
+    finish: Name | None = None
+    stream: StreamSpec | None = None
+    pricing: PricingSpec | None = None
+
+    uses_our_names: ClassVar[bool] = True
+    """Whether a field with no path is looked up by its own name. In a service's reply, `context` may be anything."""
 
 
 class ReplyReader:
@@ -79,7 +119,7 @@ class ReplyReader:
         if isinstance(reply, str) and not self.has_main_path:
             return {self.main_field: reply}
         if not self.has_main_path:
-            reply = shapes.under_our_names(reply, self.spec, self.kind)
+            reply = under_our_names(reply, self.spec, self.kind)
         found, extra = self.find(reply, log), self.unread(reply)
         at_path, listed = found.get(self.main_field), found.get("steps")
         protocol = self._protocol_of(reply, at_path)
@@ -294,3 +334,44 @@ def _calls_beside_answer(reply: Any) -> Any:
     if not isinstance(reply, dict) or not ("tool_calls" in reply or "toolCalls" in reply) or speaker(reply):
         return None
     return reply.get("tool_calls", reply.get("toolCalls"))
+
+
+def under_our_names(reply: Any, spec: ReplySpec, kind: RequestKind) -> Any:
+    """Names the fields of a reply whose shape says what they are. For a target with no path to its main field."""
+    if kind == "decision" and spec.answers is None:
+        return _named_as_decision(reply)
+    if kind == "question" and spec.uses_our_names and spec.answer is None and spec.context is None:
+        named = _named_as_answer(reply, lists_ids=spec.document_id == "@")
+        # The target's path to its steps is into the reply as it came.
+        return reply if spec.steps and named is not reply and read_whole(reply) else named
+    return reply
+
+
+def _named_as_decision(reply: Any) -> Any:
+    """A classifier's own reply, such as `{value, confidence}`, is the answer as a whole."""
+    if not isinstance(reply, dict):
+        return {"answers": reply}
+    if isinstance(name := reply.get("answers"), str) and "{" not in name and "confidence" in reply:
+        # Read as a name alone, the pick would count as certain.
+        reply = {"value" if key == "answers" else key: value for key, value in reply.items()}
+    if "answers" in reply or "choices" in reply or reply.keys() <= set(_BESIDE_A_DECISION):
+        return reply
+    return {key: reply[key] for key in _BESIDE_A_DECISION if key in reply} | {"answers": reply}
+
+
+def _named_as_answer(reply: Any, *, lists_ids: bool) -> Any:
+    if isinstance(reply, list):
+        if any(isinstance(item, dict) and speaker(unwrapped(item)) for item in reply):
+            return {"answer": reply}
+        # A retriever's hits. Bare strings could be hits or sentences of an answer, so they need their name.
+        is_unclear = not lists_ids and any(isinstance(item, str) for item in reply)
+        return reply if is_unclear else {"context": reply}
+    if not isinstance(reply, dict) or "answer" in reply:
+        return reply
+    fields: Json = unwrapped(reply)
+    if has_parallel_lists(fields) and "context" not in fields:
+        return {key: value for key, value in fields.items() if key != "documents"} | {"context": fields}
+    for names in _RESULTS:
+        if names.keys() <= fields.keys() and fields.keys().isdisjoint(names.values()):
+            return {names.get(key, key): value for key, value in fields.items()}
+    return {"answer": fields} if holds_answer(fields) else reply

@@ -20,8 +20,7 @@ from evalrun.contracts.requests import Request
 from evalrun.contracts.target import Readiness, Target, TargetContext
 from evalrun.records.cell_config import CellConfig
 from evalrun.replies.incoming import IncomingReply
-from evalrun.replies.reader import ReplyReader
-from evalrun.replies.specs import ReplySpec
+from evalrun.replies.reader import ReplyReader, ReplySpec
 from evalrun.runtime.child import ProcessGroup, describe_exit, serve_pipe, write_all
 from evalrun.runtime.commands import last_words
 from evalrun.runtime.log import TrialLog

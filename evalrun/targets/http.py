@@ -10,8 +10,7 @@ from evalrun.contracts.requests import Request
 from evalrun.contracts.target import Readiness, TargetContext
 from evalrun.records.cell_config import CellConfig
 from evalrun.replies.incoming import IncomingReply
-from evalrun.replies.reader import ReplyReader
-from evalrun.replies.specs import ReplySpec
+from evalrun.replies.reader import ReplyReader, ReplySpec
 from evalrun.runtime.log import TrialLog
 from evalrun.targets.served import ServedSpec, ServedTarget
 from evalrun.targets.templates import Render, RequestTemplates, for_header, for_url

@@ -17,8 +17,7 @@ from evalrun.contracts.requests import Request
 from evalrun.contracts.services import Services
 from evalrun.contracts.target import Readiness, Target, TargetContext
 from evalrun.records.cell_config import CellConfig
-from evalrun.replies.reader import ReplyReader
-from evalrun.replies.specs import ReplySpec
+from evalrun.replies.reader import ReplyReader, ReplySpec
 from evalrun.runtime import offload
 from evalrun.runtime.hosting import Hosting
 from evalrun.runtime.imports import import_attribute, source_digest

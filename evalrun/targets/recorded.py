@@ -16,8 +16,7 @@ from evalrun.loading.documents import parse_record_lines, parse_records, validat
 from evalrun.loading.made_ids import id_from_input, plain_input
 from evalrun.loading.retrieval_runs import read_retrieval_run
 from evalrun.records.cell_config import CellConfig
-from evalrun.replies.reader import ReplyReader
-from evalrun.replies.specs import ReplySpec
+from evalrun.replies.reader import ReplyReader, ReplySpec
 from evalrun.runtime.log import TrialLog
 from evalrun.targets.recorded_lines import RecordedColumns, RecordedColumnsSpec
 

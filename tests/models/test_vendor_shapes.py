@@ -6,9 +6,7 @@ import pytest
 from pydantic import TypeAdapter
 
 from evalrun.contracts.chat import ChatRequest, ToolCall
-from evalrun.models.anthropic import AnthropicProvider
-from evalrun.models.openai import OpenAIProvider
-from evalrun.models.openai_responses import OpenAIResponsesProvider
+from evalrun.models.providers import AnthropicProvider, OpenAIProvider, OpenAIResponsesProvider
 from evalrun.records.cost import Usage
 from tests.support.server import completion
 

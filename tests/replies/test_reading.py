@@ -13,8 +13,7 @@ from pydantic import BaseModel
 
 from evalrun.base.errors import RetryableError, TrialError
 from evalrun.replies.paths import ReplyPath
-from evalrun.replies.shapes import under_our_names
-from evalrun.replies.specs import ReplySpec
+from evalrun.replies.reader import ReplySpec, under_our_names
 from evalrun.replies.usage import read_usage
 from tests.support.replies import received, returned
 from tests.support.server import completion
