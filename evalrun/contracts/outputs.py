@@ -22,7 +22,7 @@ class Step(TypedDict):
     name: str
     """The tool's, the retriever's or the model's. For a handoff, that of the agent that takes over."""
     tool: NotRequired[str]
-    """For a handoff that was made by calling a tool, the tool's name."""
+    """For a handoff or a retrieval that was made by calling a tool, the tool's name."""
     arguments: NotRequired[Any]
     """An object, or the text that could not be read as one."""
     result: NotRequired[Any]

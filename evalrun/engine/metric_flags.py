@@ -42,6 +42,16 @@ class MetricFlags:
             if suite.id in objective:
                 suite.objective = objective[suite.id].name
             suite.metrics = _with_columns(metrics[suite.id].specs, suite.columns, suite.objective)
+            _require_repeats(suite)
+
+
+def _require_repeats(suite: SuiteHeader) -> None:
+    for spec in suite.metrics:
+        if spec.tries and spec.tries > suite.repeats:
+            raise UsageError(
+                f"{suite.path}: {spec.name} needs {spec.tries} repeats of each case, and the run has {suite.repeats}. "
+                f'Pass --repeats {spec.tries}, set "repeats", or choose a smaller K.'
+            )
 
 
 def _find(name: str, metrics: dict[str, SuiteMetrics], flag: str) -> dict[str, MetricSpec]:

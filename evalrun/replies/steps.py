@@ -106,7 +106,7 @@ class _Run:
         if name is None and kind == "handoff":
             raise TrialError(f'a handoff needs the "name" of the agent that takes over: {excerpt(to_text(fields))}')
         step = Step(kind=kind, name=name or kind)
-        if kind == "handoff" and (tool := text_at(fields, "tool")):
+        if kind in ("handoff", "retrieval") and (tool := text_at(fields, "tool")):
             step["tool"] = tool
         if "function" in fields or not fields.keys().isdisjoint(ARGUMENT_KEYS):
             step["arguments"] = call.arguments
@@ -160,7 +160,8 @@ class _Run:
         if result.failed or (isinstance(content, str) and content.startswith(_TOOL_RAISED)):
             step["error"] = to_text(content or "the call failed")
         elif step["kind"] == "retrieval" or (step["kind"] == "tool" and result.passages is not None):
-            step["kind"] = "retrieval"
+            if step["kind"] == "tool":
+                step.update({"kind": "retrieval", "tool": step["name"]})
             step["result"] = read_passages(result.passages or content or [], self._document_id, "result")
         elif step["kind"] == "tool" and (agent := result.next_agent or _agent_taking_over(step, content)):
             step.update({"kind": "handoff", "name": agent, "tool": step["name"]})

@@ -17,6 +17,7 @@ from evalrun.records.trial import Check
 from tests.support.project import question
 
 REFUND = {"name": "refund", "arguments": {"order": "A-1"}}
+TRANSFER = {"kind": "handoff", "name": "kb", "tool": "transfer_to_kb"}
 FORBID = {"others": "forbid"}
 
 
@@ -60,7 +61,9 @@ def checked(expected, steps, config=None, **output):
         ),
         ({"forbiddenTools": ["delete"]}, [tool("undelete")], FORBID),
         ({"maxSteps": 2}, [handoff("a"), tool("a"), {"kind": "model", "name": "m"}, search()], {}),
-        ({"maxSteps": 0}, [], {}),
+        ({"maxSteps": 0}, [TRANSFER], {}),
+        ({"tools": ["transfer_to_kb"]}, [TRANSFER], {}),
+        ({"tools": []}, [TRANSFER], FORBID),
     ],
 )
 def test_steps_that_pass(expected, steps, config):
@@ -72,8 +75,8 @@ def test_steps_that_pass(expected, steps, config):
 @pytest.mark.parametrize(
     ("expected", "steps", "config", "message"),
     [
-        ({"tools": [REFUND]}, [], {}, "never called refund (it called none)"),
-        ({"tools": [REFUND]}, [tool("get"), tool("get")], {}, "never called refund (it called get)"),
+        ({"tools": [REFUND]}, [], {}, "never called refund"),
+        ({"tools": [REFUND]}, [tool("get"), tool("get")], {}, "never called refund"),
         ({"tools": [REFUND]}, [tool("refunds")], {}, "never called refund (the nearest call is refunds)"),
         ({"tools": [REFUND]}, [tool("refund", order="A-2")], FORBID, 'refund: order is "A-2", wanted "A-1"'),
         (
@@ -90,6 +93,8 @@ def test_steps_that_pass(expected, steps, config):
             {},
             'refund: its arguments are no object: {"or',
         ),
+        ({"forbiddenTools": ["transfer_*"]}, [TRANSFER], {}, "called transfer_to_kb, which is forbidden"),
+        ({"tools": []}, [search() | {"tool": "search"}], FORBID, "called search, which is not expected"),
         ({"tools": ["a", "a"]}, [tool("a")], {}, "called a 1 time, wanted 2"),
         ({"tools": ["a"]}, [tool("a"), tool("a")], FORBID, "called a, which is not expected"),
         ({"tools": []}, [tool("a", n=1)], FORBID, 'called a {"n":1}, which is not expected'),
@@ -143,6 +148,11 @@ def test_the_agent_is_checked_without_steps_and_however_its_name_is_spaced():
 def test_what_was_not_reported_is_an_error(expected, steps, missing):
     with pytest.raises(Unreported, match=f'"{missing}"'):
         checked(expected, steps)
+
+
+def test_a_value_of_steps_that_means_something_else_is_not_read():
+    with pytest.raises(Unreported, match="a count"):
+        checked({"maxSteps": 3}, 2, unreported={"steps": "a count"})
 
 
 def test_the_worked_values():

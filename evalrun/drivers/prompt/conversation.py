@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
 
 from evalrun.base.errors import TrialError, unknown
 from evalrun.base.jsonio import Json, to_text
-from evalrun.contracts.chat import ChatRequest, ToolCall, content_text
+from evalrun.contracts.chat import ChatRequest, ToolCall
 from evalrun.drivers.sandbox import names_in, render
 from evalrun.records.cell_config import CellConfig
+from evalrun.replies.messages import Message, Other, object_at, read_message, text_at
 
 _LONGEST_TOOL_NAME = 64
 _PAYLOAD_NAMES = ("payload", "_CURRENT_PAYLOAD")
@@ -27,7 +27,6 @@ _HYBRID = (
     "To use a tool, call it directly. For any other step, reply with one JSON object and nothing else. Its forms are:"
     f"\n{_STEPS_WITHOUT_TOOLS}"
 )
-_BLOCK_TYPES = ("text", "tool_use", "tool_result")
 
 
 @dataclass
@@ -71,7 +70,7 @@ def tools_of(case_input: Json, data: Json) -> list[Json]:
 def build_chat(case_input: Json, data: Json, cell: CellConfig) -> tuple[ChatRequest, ToolNames]:
     """`data` holds the suite's `tools`, its agents' `prompts` and its cells' `promptFiles`. Raises TrialError."""
     tools = tools_of(case_input, data)
-    history = read_history(case_input["conversationMessages"])
+    history = _read_history(case_input["conversationMessages"])
     choice = _tool_choice(case_input.get("toolChoice"), [tool["name"] for tool in tools])
     system = _system_parts(case_input, data, cell)
     request = ChatRequest(
@@ -119,7 +118,7 @@ def _system_parts(case_input: Json, data: Json, cell: CellConfig) -> list[str]:
 
 def last_user_text(case_input: Json) -> str:
     """Raises TrialError."""
-    history = read_history(case_input["conversationMessages"])
+    history = _read_history(case_input["conversationMessages"])
     return next((turn.text for turn in reversed(history) if turn.role == "user"), "")
 
 
@@ -193,66 +192,44 @@ def _envelope_parts(tools: list[Json], choice: str | None) -> list[str]:
     return [*parts, _ENVELOPE, *([demand] if demand else [])]
 
 
-def read_history(messages: list[Json]) -> list[Turn]:
+def _read_history(messages: list[Json]) -> list[Turn]:
     """Raises TrialError."""
     history: list[Turn] = []
     unanswered: dict[str, ToolCall] = {}
-    for number, message in enumerate(messages):
+    for number, written in enumerate(messages):
         place = f"conversationMessages[{number}]"
-        results = _results(message)
-        for written_id, content in results:
-            call_id = to_text(written_id) if written_id else next(iter(unanswered), "")
+        message = _sendable_message(written, place)
+        for result in message.results:
+            call_id = result.id or next(iter(unanswered), "")
             if call_id not in unanswered:
                 raise TrialError(f"{place} is the result of no earlier tool call")
-            history.append(Turn("tool", _result_text(content), answers=(call_id, unanswered.pop(call_id))))
-        if message["role"] != "tool":
-            turn = Turn(message["role"], _text(message.get("content", ""), place))
-            _add_calls(turn, message, number, place)
-            unanswered |= turn.calls
-            if turn.text or turn.calls or not results:
-                history.append(turn)
+            content = "" if result.content is None else to_text(result.content)
+            history.append(Turn("tool", content, answers=(call_id, unanswered.pop(call_id))))
+        turn = Turn(message.role, message.text)
+        for index, call in enumerate(message.calls):
+            call_id = call.id or f"call_{number}_{index}"
+            if not call.name or call_id in turn.calls:
+                raise TrialError(f"{place} has a tool call in no known shape, or with the id of another")
+            turn.calls[call_id] = call.as_tool_call()
+            if signature := _signature(call.written):
+                turn.signatures[call_id] = signature
+        unanswered |= turn.calls
+        if turn.text or turn.calls or not message.results:
+            history.append(turn)
     return history
 
 
-def _blocks(content: Any, *types: str) -> list[Json]:
-    listed = content if isinstance(content, list) else []
-    return [block for block in listed if isinstance(block, dict) and block.get("type") in types]
+def _sendable_message(written: Json, place: str) -> Message:
+    content = written.get("content", "")
+    if isinstance(content, dict):
+        content = to_text(content)  # It is data for the model, and no block.
+    message = read_message(written | {"content": content})
+    if message is None or any(isinstance(part, Other) for part in message.parts):
+        raise TrialError(f"{place} has content that would not be sent; a block is text, a tool call or its result")
+    return message
 
 
-def _text(content: Any, place: str) -> str:
-    if isinstance(content, list) and len(_blocks(content, *_BLOCK_TYPES)) < len(content):
-        raise TrialError(
-            f"{place} has content that would not be sent; a block's type is one of {', '.join(_BLOCK_TYPES)}"
-        )
-    return content_text(content)
-
-
-def _add_calls(turn: Turn, message: Json, number: int, place: str) -> None:
-    for index, use in enumerate([*message.get("toolCalls", ()), *_blocks(message.get("content"), "tool_use")]):
-        call_id, call = to_text(use.get("id") or f"call_{number}_{index}"), ToolCall.read(use)
-        if not call.name or call_id in turn.calls:
-            raise TrialError(f"{place} has a tool call with no name, or with the id of another")
-        turn.calls[call_id] = call
-        if signature := _signature(use):
-            turn.signatures[call_id] = to_text(signature)
-
-
-def _signature(use: Json) -> object:
-    holder: Any = use
-    for key in ("extra_content", "google"):
-        if isinstance(holder.get(key), dict):
-            holder = holder[key]
-    return holder.get("thought_signature") or use.get("thought_signature") or use.get("thoughtSignature")
-
-
-def _results(message: Json) -> list[tuple[Any, Any]]:
-    """The call's id, if it is given, and the content of each result in a message."""
-    if blocks := _blocks(message.get("content"), "tool_result"):
-        return [(block.get("toolCallId") or block.get("tool_use_id"), block.get("content", "")) for block in blocks]
-    return [(message.get("toolCallId"), message.get("content", ""))] if message["role"] == "tool" else []
-
-
-def _result_text(content: Any) -> str:
-    """Text blocks are their text. Any other value, such as an empty list of hits, is sent as JSON."""
-    is_text_blocks = isinstance(content, list) and content and len(_blocks(content, "text")) == len(content)
-    return content_text(content) if is_text_blocks else to_text(content)
+def _signature(call: Json) -> str | None:
+    extra = object_at(call, "extra_content") or call
+    holder = object_at(extra, "google") or extra
+    return text_at(holder, "thought_signature") or text_at(call, "thought_signature", "thoughtSignature")

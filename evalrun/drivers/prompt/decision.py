@@ -4,15 +4,15 @@ from typing import Any
 
 from evalrun.base.errors import TrialError
 from evalrun.base.jsonio import Json, to_text
-from evalrun.base.text import excerpt, find_json_object, strip_reasoning
-from evalrun.contracts.chat import ChatReply, ToolCall, content_text, read_finish
+from evalrun.base.text import bare_key, excerpt, find_json_object, strip_reasoning
+from evalrun.contracts.chat import ChatReply, ToolCall
 from evalrun.drivers.prompt.cases import Mode
 from evalrun.drivers.prompt.conversation import ToolNames
+from evalrun.replies.messages import speaker
+from evalrun.replies.protocols import read_chat_reply
 
 _ENVELOPE_KEYS = {"nextStep", "taskComplete", "payloadChangeRequest"}
-_MESSAGE_KEYS = {"text", "content", "toolCalls", "tool_calls"}
 _STEP_KINDS = {"actions": "action", "action": "action", "subagent": "subAgent", "chat": "chat"}
-_FINISH_KEYS = ("finish", "finishReason", "finish_reason", "stop_reason")
 
 
 def is_envelope(reported: Any) -> bool:
@@ -21,47 +21,32 @@ def is_envelope(reported: Any) -> bool:
 
 
 def read_reply(reported: Any, *, envelope: bool) -> ChatReply:
-    """Takes text, an envelope, a message with its tool calls, or a whole chat completion."""
+    """Takes text, an envelope, or a message or a whole reply in any known protocol. Raises TrialError."""
     if reported is None:
         raise TrialError('the target does not report "reply"')
     if isinstance(reported, str):
         return ChatReply(text=strip_reasoning(reported))
-    if isinstance(reported, dict) and not is_envelope(reported):
-        if "choices" in reported:
-            return _read_message(_first_choice(reported))
-        if reported.keys() & _MESSAGE_KEYS:
-            return _read_message(reported)
+    reply = None if is_envelope(reported) else read_chat_reply(_with_role(reported))
+    if reply and reply.finish in ("error", "unknown"):
+        raise _unreadable("ended in an error, or for an unknown reason", reported)
+    if reply:
+        return reply
+    if isinstance(reported, dict) and "choices" in reported and not is_envelope(reported):
+        raise _unreadable("has no choices", reported)
     if not envelope:
         raise _unreadable("is not text, an envelope, or a message with content or toolCalls", reported)
     return ChatReply(text=to_text(reported))
 
 
+def _with_role(reported: Any) -> Any:
+    """A reply that is only a message's body need not say that it is the assistant's."""
+    if isinstance(reported, dict) and reported.keys() & {"text", "content"} and not speaker(reported):
+        return {"role": "assistant"} | reported
+    return reported
+
+
 def _unreadable(why: str, reported: Any) -> TrialError:
     return TrialError(f"the reply {why}: {excerpt(to_text(reported))}", {"reply": to_text(reported)})
-
-
-def _first_choice(completion: Json) -> Json:
-    choices = completion["choices"]
-    choice = choices[0] if isinstance(choices, list) and choices else None
-    if not isinstance(choice, dict) or not isinstance(choice.get("message"), dict):
-        raise _unreadable("has no choices", completion)
-    return {**choice["message"], "finish": choice.get("finish_reason")}
-
-
-def _read_message(message: Json) -> ChatReply:
-    content = message.get("text") or message.get("content")
-    blocks = [block for block in content if isinstance(block, dict)] if isinstance(content, list) else []
-    calls = message.get("toolCalls") or message.get("tool_calls")
-    calls = calls or [block for block in blocks if block.get("type") == "tool_use"]
-    finish = next((message[key] for key in _FINISH_KEYS if key in message), "")
-    if read_finish(finish) in ("error", "unknown"):
-        raise _unreadable(f'ended with the reason "{excerpt(to_text(finish), 40)}"', message)
-    return ChatReply(
-        text=strip_reasoning(content_text(content)),
-        tool_calls=tuple(map(ToolCall.read, _as_list(calls))),
-        finish=read_finish(finish),
-        refusal=to_text(message["refusal"]) if message.get("refusal") else None,
-    )
 
 
 def _as_list(value: Any) -> list[Any]:
@@ -110,7 +95,7 @@ def _read_envelope(text: str) -> Json:
         "message": to_text(envelope.get("message") or ""),
         "payloadChange": envelope.get("payloadChangeRequest"),
     }
-    kind = _STEP_KINDS.get("".join(filter(str.isalpha, str(chosen.get("type")))).lower())
+    kind = _STEP_KINDS.get(bare_key(str(chosen.get("type"))))
     if kind == "action":
         return step | _actions([ToolCall.read(call) for call in _as_list(chosen.get("actions"))])
     if kind == "subAgent":

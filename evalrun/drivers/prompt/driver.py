@@ -85,14 +85,7 @@ class PromptDriver(Driver):
 
     def check(self, suite: Suite, cell: Cell, target: Target, services: Services) -> Readiness:
         readiness = super().check(suite, cell, target, services)
-        if not suite.options.get("promptsVary"):
-            return readiness
-        chats = []
-        for case in suite.cases:
-            try:
-                chats.append(digest(build_chat(case.input, suite.data, cell.view())[0]))
-            except TrialError as error:
-                raise UsageError(f"{case.id}: {error}. Correct the case, its prompt or the cell.") from None
+        chats = _digests_of_chats(suite, cell) if suite.options.get("promptsVary") else []
         return replace(readiness, sent=digest(chats, _sent_beside_the_chat(cell, target)))
 
     def validate(self, suite: Suite) -> list[str]:
@@ -179,6 +172,17 @@ def _read_prompt_files(spec: PromptSuiteSpec, source: SuiteSource) -> dict[str, 
     names += [*spec.matrix.get("promptFile", ()), *spec.matrix.get("prompt_file", ())]
     files = dict.fromkeys(str(name).strip() for name in names if name is not None)
     return {file: _read_prompt(file, "promptFile", source) for file in files}
+
+
+def _digests_of_chats(suite: Suite, cell: Cell) -> list[str]:
+    digests = []
+    for case in suite.cases:
+        try:
+            chat, _ = build_chat(case.input, suite.data, cell.view())
+        except TrialError as error:
+            raise UsageError(f"{case.id}: {error}. Correct the case, its prompt or the cell.") from None
+        digests.append(digest(chat))
+    return digests
 
 
 def _sent_beside_the_chat(cell: Cell, target: Target) -> object:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import field_validator
 
-from evalrun.base.errors import Unreported, listing, nearest
+from evalrun.base.errors import Unreported, nearest
 from evalrun.base.jsonio import Json, to_text
 from evalrun.base.schema import FilledText, Model, Name
 from evalrun.base.text import excerpt, plural
@@ -38,7 +38,7 @@ class ToolCallsConfig(Model):
 
 
 class _Call(NamedTuple):
-    """A tool or retrieval step."""
+    """A tool or retrieval step, or a handoff that was made by calling a tool."""
 
     position: int
     """Among all the steps, from 0."""
@@ -47,7 +47,16 @@ class _Call(NamedTuple):
 
     @property
     def name(self) -> str:
-        return self.step["name"]
+        return self.step.get("tool") or self.step["name"]
+
+    @property
+    def is_handoff(self) -> bool:
+        return self.step["kind"] == "handoff"
+
+    @property
+    def is_tool_use(self) -> bool:
+        """Not a handoff, which `agent` checks, nor a retriever's own step, which is often the inside of a tool."""
+        return self.step["kind"] == "tool" or ("tool" in self.step and not self.is_handoff)
 
 
 class _Fault(NamedTuple):
@@ -85,6 +94,7 @@ class ToolCalls(Oracle[Answer]):
 
     def _judge(self, case: Case, output: Answer) -> Judgement:
         expected = case.expected
+        output = _without_foreign_steps(output)
         if self._measures_on_request or expected.keys() & {"tools", "forbiddenTools", "maxSteps"}:
             self.reported(output, "steps")
         steps = output.get("steps") or []
@@ -109,7 +119,7 @@ class ToolCalls(Oracle[Answer]):
     def _calls(self, steps: Sequence[Step]) -> list[_Call]:
         calls = []
         for position, step in enumerate(steps):
-            if step["kind"] in ("tool", "retrieval"):
+            if step["kind"] in ("tool", "retrieval") or "tool" in step:
                 calls.append(_Call(position, step, step.get("error") or self._error_in_result(step)))
         return calls
 
@@ -122,9 +132,18 @@ class ToolCalls(Oracle[Answer]):
         return None
 
 
+def _without_foreign_steps(output: Answer) -> Answer:
+    """A user's type of target may mean something else by `steps`. That is kept in the output, and marked."""
+    if "steps" not in output.get("unreported", ()):
+        return output
+    output = output.copy()
+    output.pop("steps", None)
+    return output
+
+
 def _measures(calls: Sequence[_Call]) -> dict[str, float | None]:
-    failures = [call.error is not None for call in calls if call.step["kind"] == "tool"]
-    return {"steps": len(calls), "toolErrorRate": _share(sum(failures), len(failures))}
+    failures = [call.error is not None for call in calls if call.is_tool_use]
+    return {"steps": sum(not call.is_handoff for call in calls), "toolErrorRate": _share(sum(failures), len(failures))}
 
 
 def _share(part: int, whole: int) -> float | None:
@@ -178,9 +197,10 @@ def _is_among(name: str, patterns: Iterable[str]) -> bool:
 
 
 def _too_many_steps(most: int, calls: Sequence[_Call]) -> list[_Fault]:
-    if len(calls) <= most:
+    counted = [call for call in calls if not call.is_handoff]
+    if len(counted) <= most:
         return []
-    return [_Fault(calls[most].position, f"took {plural(len(calls), 'step')}, over the maximum of {most}")]
+    return [_Fault(counted[most].position, f"took {plural(len(counted), 'step')}, over the maximum of {most}")]
 
 
 class _Matching:
@@ -217,8 +237,7 @@ class _Matching:
         return faults
 
     def _unexpected(self, unpaired: Sequence[_Call]) -> list[_Call]:
-        """A retrieval step is often the inside of a tool, so only tools count."""
-        succeeded = [call for call in unpaired if call.step["kind"] == "tool" and not call.error]
+        succeeded = [call for call in unpaired if call.is_tool_use and not call.error]
         return [call for call in succeeded if not _is_among(call.name, self._rules.ignore)]
 
     def _not_called(self, name: str) -> _Fault:
@@ -226,9 +245,9 @@ class _Matching:
         if name in called:
             times_wanted = sum(expected["name"] == name for expected in self._wanted)
             return _Fault(self._end, f"called {name} {plural(called.count(name), 'time')}, wanted {times_wanted}")
-        if similar := nearest(name, called, cutoff=0.8):
+        if similar := nearest(name, [call.name for call in self._unpaired]):
             return _Fault(self._end, f"never called {name} (the nearest call is {similar})")
-        return _Fault(self._end, f"never called {name} (it called {listing(called, 5)})")
+        return _Fault(self._end, f"never called {name}")
 
     def _out_of_order(self) -> list[_Fault]:
         if len(pair(self._costs, ordered=True)) == len(self._wanted):
@@ -260,11 +279,16 @@ def _differences(expected: Json, call: _Call) -> list[str]:
 
 def _nearest_calls(missing: Sequence[Json], calls: Sequence[_Call]) -> list[_Call | None]:
     """For each expected call, one of its tool, so that the fewest arguments differ."""
-    costs: list[list[int | None]] = []
-    for expected in missing:
-        costs.append([len(_differences(expected, call)) if call.name == expected["name"] else None for call in calls])
+    costs = [[_distance(expected, call) for call in calls] for expected in missing]
     pairs = pair(costs, ordered=False)
     return [calls[pairs[row]] if row in pairs else None for row in range(len(missing))]
+
+
+def _distance(expected: Json, call: _Call) -> int | None:
+    """A failure counts as one more difference, and loses a tie: it is the call that took effect that matters."""
+    if call.name != expected["name"]:
+        return None
+    return 2 * len(_differences(expected, call)) + (3 if call.error else 0)
 
 
 def _near_miss(expected: Json, call: _Call) -> _Fault:
@@ -292,25 +316,25 @@ def blame_with_steps(stage: str, case: Case, output: Answer, checks: Sequence[Ch
     """The first step that went wrong. `stage` is what the passages and the answer alone would blame."""
     if stage in ("suite", "intent"):
         return stage
-    steps = output.get("steps") or []
-    tool_checks = [check for check in checks if check.category == TOOL_CHECKS and check.details]
+    steps = _without_foreign_steps(output).get("steps")
+    binding = [check for check in checks if not check.advisory]
+    details: Json = {}
+    for check in binding:
+        if check.category == TOOL_CHECKS:
+            details |= check.details or {}
+    if "blame" in details:
+        fails_otherwise = any(not check.passed and check.category != TOOL_CHECKS for check in binding)
+        searched_before = any(step["kind"] == "retrieval" for step in (steps or [])[: details["firstWrongStep"]])
+        return stage if stage == "retrieval" and fails_otherwise and searched_before else str(details["blame"])
     has_passages = any(text.strip() for text in output.get("context") or ())
-    for check in tool_checks:
-        if check.details and "blame" in check.details and not check.advisory:
-            searched_before = any(step["kind"] == "retrieval" for step in steps[: check.details["firstWrongStep"]])
-            failed_otherwise = any(not (other.passed or other.advisory or other is check) for other in checks)
-            if stage == "retrieval" and searched_before and failed_otherwise:
-                return stage
-            return str(check.details["blame"])
-    if stage == "answer" or (stage == "retrieval" and has_passages) or output.get("steps") is None:
+    if steps is None or stage == "answer" or (stage == "retrieval" and has_passages):
         return stage
-    failed_steps = {position for check in tool_checks for position in (check.details or {}).get("failedSteps", ())}
-    if _has_broken_tool(steps, failed_steps):
+    if _has_broken_tool(steps, details.get("failedSteps", ())):
         return "tool"
     return _blame_for_empty_context(case, steps) if stage == "retrieval" else stage
 
 
-def _has_broken_tool(steps: Sequence[Step], failed_steps: set[int]) -> bool:
+def _has_broken_tool(steps: Sequence[Step], failed_steps: Sequence[int]) -> bool:
     """Whether the last call of some tool failed. One that worked on a later try explains nothing."""
     last_failed = {}
     for position, step in enumerate(steps):
