@@ -120,3 +120,16 @@ class SuiteSpec(Model):
     tag_gates: Annotated[dict[str, GateSpec], Commented] = {}
     max_execution_time_ms: Duration | None = None
     metadata: Free = None
+
+    def listed_cells(self) -> list[Any]:
+        """Those that are written out, under either key. A matrix makes others."""
+        return [*(self.plugin_combos or []), *(self.cells or [])]
+
+    def listed_oracles(self) -> list[OracleSpec]:
+        """The suite's, and those of its cells."""
+        return [oracle for holder in (self, *self.listed_cells()) for oracle in holder.oracles]
+
+    def add_oracle(self, oracle_type: str) -> None:
+        """Unless the suite lists one of this type."""
+        if all(oracle.type != oracle_type for oracle in self.oracles):
+            self.oracles = [*self.oracles, OracleSpec(type=oracle_type)]

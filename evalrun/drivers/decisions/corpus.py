@@ -191,7 +191,7 @@ def read_calibrations(spec: DecisionSuiteSpec, source: SuiteSource) -> dict[str,
 
 
 def read_prompts(spec: DecisionSuiteSpec, source: SuiteSource) -> dict[str, str]:
-    names = [cell.prompt_name for cell in (*(spec.cells or []), *(spec.plugin_combos or []))]
+    names = [cell.prompt_name for cell in spec.listed_cells()]
     names += [str(name) for key in ("promptName", "prompt_name") for name in spec.matrix.get(key, ())]
     prompts = {}
     for name in dict.fromkeys([*filter(None, names), DEFAULT_PROMPT_NAME]):

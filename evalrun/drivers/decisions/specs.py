@@ -126,7 +126,7 @@ def apply_matrix_file(spec: SuiteSpec, name: str | None, model: type[MatrixFile]
     """Adds the file's cells and oracles to the suite's own, whose title, repeats and oracles of a type win."""
     found = source.document(name, "matrixFile") if name else None
     if found and (matrix := source.parse(model, found[1], found[0])):
-        spec.cells, spec.plugin_combos = [*(spec.plugin_combos or []), *(spec.cells or []), *matrix.cells], None
+        spec.cells, spec.plugin_combos = [*spec.listed_cells(), *matrix.cells], None
         own = {oracle.type for oracle in spec.oracles}
         spec.oracles = [*spec.oracles, *(oracle for oracle in matrix.oracles if oracle.type not in own)]
         spec.title = spec.title or matrix.suite_name

@@ -26,7 +26,7 @@ def read_reply(reported: Any, *, envelope: bool) -> ChatReply:
         raise TrialError('the target does not report "reply"')
     if isinstance(reported, str):
         return ChatReply(text=strip_reasoning(reported))
-    reply = None if is_envelope(reported) else read_chat_reply(_with_role(reported))
+    reply = None if is_envelope(reported) else read_chat_reply(_as_message(reported))
     if reply and reply.finish in ("error", "unknown"):
         raise _unreadable("ended in an error, or for an unknown reason", reported)
     if reply:
@@ -38,11 +38,16 @@ def read_reply(reported: Any, *, envelope: bool) -> ChatReply:
     return ChatReply(text=to_text(reported))
 
 
-def _with_role(reported: Any) -> Any:
-    """A reply that is only a message's body need not say that it is the assistant's."""
-    if isinstance(reported, dict) and reported.keys() & {"text", "content"} and not speaker(reported):
-        return {"role": "assistant"} | reported
-    return reported
+def _as_message(reported: Any) -> Any:
+    """A reply may be only a message's body, and may name its `finish` as a `ChatReply` does."""
+    if not isinstance(reported, dict):
+        return reported
+    message = dict(reported)
+    if message.keys() & {"text", "content"} and not speaker(message):
+        message["role"] = "assistant"
+    if "finish" in message:
+        message["finish_reason"] = message.pop("finish")
+    return message
 
 
 def _unreadable(why: str, reported: Any) -> TrialError:

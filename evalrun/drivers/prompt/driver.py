@@ -158,17 +158,13 @@ def _input_of(written: PromptCaseSpec) -> Json:
     return case_input
 
 
-def _listed_cells(spec: PromptSuiteSpec) -> list[PromptCell]:
-    return [*(spec.cells or []), *(spec.plugin_combos or [])]
-
-
 def _cells_set_template_data(spec: PromptSuiteSpec) -> bool:
     is_swept = any(key.startswith(("templateData", "template_data")) for key in spec.matrix)
-    return is_swept or any(cell.template_data for cell in _listed_cells(spec))
+    return is_swept or any(cell.template_data for cell in spec.listed_cells())
 
 
 def _read_prompt_files(spec: PromptSuiteSpec, source: SuiteSource) -> dict[str, str]:
-    names = [cell.prompt_file for cell in _listed_cells(spec)]
+    names = [cell.prompt_file for cell in spec.listed_cells()]
     names += [*spec.matrix.get("promptFile", ()), *spec.matrix.get("prompt_file", ())]
     files = dict.fromkeys(str(name).strip() for name in names if name is not None)
     return {file: _read_prompt(file, "promptFile", source) for file in files}

@@ -13,7 +13,7 @@ from evalrun.contracts.driver import Content, DefaultCell, Driver, SuiteSource, 
 from evalrun.contracts.outputs import Answer
 from evalrun.contracts.requests import QuestionRequest
 from evalrun.contracts.services import Services
-from evalrun.contracts.specs import OracleSpec, SuiteSpec
+from evalrun.contracts.specs import SuiteSpec
 from evalrun.contracts.target import Readiness, Target
 from evalrun.drivers.question_answering import long_references, metrics
 from evalrun.drivers.question_answering.blame import Blame, needs_sources
@@ -214,10 +214,8 @@ def _add_tool_calls(spec: QuestionSuiteSpec, cases: Sequence[Case], source: Suit
     if _TOOL_CALLS not in source.built_in_oracles:
         keys = listing(STEP_KEYS)
         source.problem(source.place(""), f"{keys} need the built-in oracle {_TOOL_CALLS}. Rename your plugin.")
-    if all(oracle.type != _TOOL_CALLS for oracle in spec.oracles):
-        spec.oracles = [*spec.oracles, OracleSpec(type=_TOOL_CALLS)]
-    holders = (spec, *(spec.cells or []), *(spec.plugin_combos or []))
-    forbids_others = any(oracle.config.get("others") == "forbid" for holder in holders for oracle in holder.oracles)
+    spec.add_oracle(_TOOL_CALLS)
+    forbids_others = any(oracle.config.get("others") == "forbid" for oracle in spec.listed_oracles())
     if not forbids_others and (idle := [case.id for case in cases if case.expected.get("tools") == []]):
         source.warn(
             f'{source.place("oracles")}: "tools: []" ({listing(idle, 3)}) holds whatever is called. To mean that no '

@@ -11,7 +11,6 @@ from evalrun.base.schema import as_text
 from evalrun.contracts.driver import Content, SuiteSource
 from evalrun.contracts.requests import Decision
 from evalrun.contracts.services import Services
-from evalrun.contracts.specs import OracleSpec
 from evalrun.contracts.target import Readiness, Target
 from evalrun.drivers.decisions.answers import AgentChoice, Choice
 from evalrun.drivers.decisions.catalog import Catalog, Roster, same_id
@@ -53,8 +52,7 @@ class RoutingDriver(TypedDecisionDriver):
     def load(self, spec: DecisionSuiteSpec, source: SuiteSource) -> Content:
         content = super().load(spec, source)
         if DestinationMatch.name in source.built_in_oracles and any("agentId" in c.expected for c in content.cases):
-            if all(oracle.type != DestinationMatch.name for oracle in spec.oracles):
-                spec.oracles = [*spec.oracles, OracleSpec(type=DestinationMatch.name)]
+            spec.add_oracle(DestinationMatch.name)
             catalog = Catalog.of(content.data["agents"])
             content.options["activeAgents"] = [agent.id for agent in catalog.agents if agent.is_active]
             content.options["elsewhere"] = catalog.conversation_manager_id or SOMEONE_ELSE
