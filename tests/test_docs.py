@@ -25,6 +25,7 @@ BLOCK = re.compile(r"(?:`(?P<file>[\w./-]+)`:\n\n)?```(?P<language>\w*)\n(?P<bod
         "choosing",
         "importing",
         "decisions",
+        "agents",
         "routing",
         "discovery",
         "prompt",

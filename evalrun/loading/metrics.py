@@ -11,7 +11,7 @@ from evalrun.base.jsonio import Json, encode
 from evalrun.contracts.driver import Driver
 from evalrun.contracts.oracle import Oracle
 from evalrun.contracts.registry import Registry
-from evalrun.contracts.specs import CellSpec, GateSpec, OracleSpec, SuiteSpec
+from evalrun.contracts.specs import GateSpec, OracleSpec, SuiteSpec
 from evalrun.loading.source import FolderSource
 from evalrun.records.limits import Gate, Limit, out_of_range
 from evalrun.records.metrics import MetricSpec, Unit, all_metrics, metric_key, metric_over_repeats
@@ -109,7 +109,7 @@ class MetricReader:
         self.metrics = SuiteMetrics(registry, driver)
         self._registry = registry
         self._source = source
-        oracles = _oracles_in(spec)
+        oracles = spec.listed_oracles()
         for oracle in oracles:
             self._add_oracle(oracle)
         known = [*registry.names("oracle"), *(oracle.name for oracle in oracles if oracle.name)]
@@ -117,7 +117,7 @@ class MetricReader:
             for name in names:
                 if name not in known:
                     source.problem(source.place(key), unknown("oracle", name, known))
-        for holder in _oracle_holders(spec):
+        for holder in (spec, *spec.listed_cells()):
             named = [entry_name(oracle.as_json()) for oracle in holder.oracles if oracle.name]
             for name in {name for name in named if named.count(name) > 1}:
                 source.problem(source.place("oracles"), f'the name "{name}" is used twice. Give each its own.')
@@ -181,7 +181,7 @@ def names_added_metrics(spec: SuiteSpec, driver: Driver, in_flags: Sequence[str]
 
 def names_own_scoring(spec: SuiteSpec, registry: Registry, in_flags: Sequence[str]) -> bool:
     """Whether they name an oracle of the user's, or one of its metrics."""
-    named = {*map(metric_key, _named(spec, in_flags)), *(metric_key(oracle.type) for oracle in _oracles_in(spec))}
+    named = {*map(metric_key, _named(spec, in_flags)), *(metric_key(oracle.type) for oracle in spec.listed_oracles())}
     for name in registry.users("oracle"):
         declared = _declared_by(registry.get("oracle", name), name, {}) or ()
         if metric_key(name) in named or any(metric_key(metric.name) in named for metric in declared):
@@ -194,14 +194,6 @@ def _named(spec: SuiteSpec, in_flags: Sequence[str]) -> list[str]:
     for gate in (spec.gate, *spec.tag_gates.values(), *(cell.gate for cell in spec.cells or [])):
         names += gate
     return [*names, spec.objective] if spec.objective else names
-
-
-def _oracle_holders(spec: SuiteSpec) -> list[SuiteSpec | CellSpec]:
-    return [spec, *(spec.cells or []), *(spec.plugin_combos or [])]
-
-
-def _oracles_in(spec: SuiteSpec) -> list[OracleSpec]:
-    return [oracle for holder in _oracle_holders(spec) for oracle in holder.oracles]
 
 
 def _declared_by(oracle: type[Oracle], name: str, config: Json) -> Sequence[MetricSpec] | None:

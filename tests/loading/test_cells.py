@@ -101,3 +101,20 @@ def test_limit_picks_by_id_whatever_the_order(project):
     assert len(five) == 5
     assert five == picked(questions(30)[::-1], 5)
     assert five < picked(questions(30), 10)
+
+
+def test_a_suite_may_bring_recorded_outputs_of_its_own_which_a_flag_overrides(project):
+    project.suite([{"id": "q", "input": "Who?", "expected": {"answerMustMention": ["Marta"]}}], target="runs.jsonl")
+    project.write("suites/s/runs.jsonl", [{"id": "q", "answer": "Marta"}])
+    assert project.results().statuses == ["passed"]
+    project.recorded([{"id": "q", "answer": "Jonas"}])
+    assert project.results().statuses == ["passed"]
+    assert project.results("--target", "t").statuses == ["failed"]
+
+
+def test_a_suites_recorded_outputs_may_not_lie_outside_the_suites_folder(project):
+    project.suite([{"input": "Who?", "expected": {"answer": "Marta"}}], target="../../outputs.jsonl")
+    project.write("outputs.jsonl", [{"input": "Who?", "answer": "Marta"}])
+    outcome = project.run("suite")
+    assert outcome.code == 2
+    assert "outside the suites folder" in outcome.text
