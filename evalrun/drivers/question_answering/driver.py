@@ -64,6 +64,8 @@ class QuestionSuiteSpec(SuiteSpec):
     ingest_seed_detector_plugin: Name | None = None
     ingest_processing_mode: Mode | None = None
     match: Literal["word", "substring"] = "word"
+    ignore_self_hits: bool = False
+    """BEIR's rule: where the queries are among the documents, finding the query itself is no hit."""
 
 
 class QuestionAnsweringDriver(Driver):
@@ -87,7 +89,9 @@ class QuestionAnsweringDriver(Driver):
         if story and corpus:
             source.warn(f"{source.place('documents')}: the builtin target and blame use these, and not the story.")
         by_mode = MODE_PINS.get(spec.ingest_processing_mode or "", {}).get("seedDetectorPlugin")
-        data = {"story": story, "ingestSeedDetectorPlugin": spec.ingest_seed_detector_plugin or by_mode}
+        data: Json = {"story": story, "ingestSeedDetectorPlugin": spec.ingest_seed_detector_plugin or by_mode}
+        if spec.ignore_self_hits:
+            data["ignoreSelfHits"] = True
         cases = self._cases(spec, source)
         expected = {key for case in cases for key in case.expected}
         columns = []
@@ -158,7 +162,8 @@ class QuestionAnsweringDriver(Driver):
             history=list(case.history),
             vars=case.vars or {},
         )
-        return read_answer(await target.respond(request, log))
+        output = read_answer(await target.respond(request, log))
+        return _without_document(output, case.id) if suite.data.get("ignoreSelfHits") else output
 
     def interpret(self, suite: Suite, cell: Cell, case: Case, output: Output) -> Json | None:
         return retrieval_facts(case, cast("Answer", output), suite.corpus) or None
@@ -221,6 +226,14 @@ def _add_tool_calls(spec: QuestionSuiteSpec, cases: Sequence[Case], source: Suit
             f'{source.place("oracles")}: "tools: []" ({listing(idle, 3)}) holds whatever is called. To mean that no '
             f"tool is, list {{type: {_TOOL_CALLS}, config: {{others: forbid}}}}."
         )
+
+
+def _without_document(output: Output, document_id: str) -> Output:
+    passages = [passage for passage in output.get("passages") or () if passage["id"] != document_id]
+    if len(passages) == len(output.get("passages") or ()):
+        return output
+    texts = [passage["text"] for passage in passages if passage["text"] is not None]
+    return output | {"passages": passages} | ({"context": texts} if "context" in output else {})
 
 
 def _story(spec: QuestionSuiteSpec, source: SuiteSource) -> str | None:

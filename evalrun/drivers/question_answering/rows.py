@@ -7,6 +7,7 @@ from typing import Any
 from evalrun.base.jsonio import Json, digest
 from evalrun.base.schema import as_text
 from evalrun.base.text import bare_key, excerpt, plural
+from evalrun.drivers.question_answering.expected import STEP_KEYS
 from evalrun.loading import cell_values as cells
 from evalrun.loading.columns import Rows
 from evalrun.loading.decoding import Warn
@@ -14,8 +15,7 @@ from evalrun.loading.decoding import Warn
 TERM_KEYS = ("contextMustMention", "contextMustNotMention", "answerMustMention", "answerMustNotContain")
 FIRST_CHECKS = ("intentMustMention", *TERM_KEYS, "rubric")
 """Those of the first release."""
-_STEP_KEYS = ("tools", "forbiddenTools", "agent", "maxSteps")
-EXPECTED_KEYS = (*FIRST_CHECKS, "answer", "documents", "evidence", "unanswerable", *_STEP_KEYS)
+EXPECTED_KEYS = (*FIRST_CHECKS, "answer", "documents", "evidence", "unanswerable", *STEP_KEYS)
 
 _SPREADSHEET_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#ERROR!")
 _LOOKS_LIKE_SEVERAL = re.compile(r"[,;，、]\s*[^\W\d]|[,;]\s|^\[[\d.]+\s+[\d.]")
