@@ -46,6 +46,7 @@ def analyse(
     run.comparison = None
     if baseline and not run.shard:
         run.comparison = compare_baselines(baseline, as_baseline(results, run.run_id, values))
+        run.comparison.regression = regression
         for measured in suites:
             _gate_on_comparison(run, measured, regression)
     if not run.shard:

@@ -1,79 +1,96 @@
-"""Paired comparison of cells, metric by metric and case by case."""
+"""Two runs side by side, cell by cell: the cases that broke, the metrics that moved, and a line that says so."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
 
-from evalrun.analysis import comparison_words
 from evalrun.analysis.broken import explain_broken
 from evalrun.analysis.losses import note_losses
+from evalrun.analysis.regression import CellTest, Sides, decide_together
 from evalrun.base.errors import UsageError, listing, unknown
+from evalrun.base.text import plural
 from evalrun.records.comparison import CellComparison, Comparison, MetricComparison
-from evalrun.records.metrics import PASS_RATE, MetricSpec
-from evalrun.records.outcomes import Baseline, CellKey, CellValues, Outcomes, SuiteCases
+from evalrun.records.metrics import PASS_RATE, show_value
+from evalrun.records.outcomes import Baseline, CellKey, CellValues, Outcomes
 from evalrun.records.run import Layout, Run
-from evalrun.stats import intervals, paired
-from evalrun.stats.intervals import Groups
+from evalrun.stats import paired
+
+_VERDICTS_IN_ORDER = ("worse", "better", "inconclusive", "same")
 
 
-def shares_a_case(baseline: Baseline, run: Run, layout: Layout) -> bool:
+def require_overlap(baseline: Baseline, run: Run, layout: Layout) -> None:
+    """Raises UsageError unless the baseline has scored one of the run's cases, in the same cell."""
     for cell in run.cells:
         covered = baseline.cells.get((cell.suite, cell.label), CellValues()).cases()
         if any(case.id in covered for case in layout.cases[cell.suite]):
-            return True
-    return False
-
-
-@dataclass
-class _Tested:
-    spec: MetricSpec
-    result: MetricComparison
-    pattern: tuple[tuple[str, float], ...]
-    """The changes, up to scale. Metrics with one pattern are one test, and are corrected as one."""
-    prominence: float
-    """How far it moved, on a scale that metrics share."""
-
-
-def _test_metric(
-    spec: MetricSpec, before: dict[str, float], after: dict[str, float], groups: Groups, repeats: tuple[int, int]
-) -> _Tested:
-    changes = paired.differences(before, after)
-    changed = [(case, change) for case, change in changes.items() if change]
-    lowest, highest = spec.bounds
-    then, now = (math.fsum(side[case] for case in changes) / len(changes) for side in (before, after))
-    span = highest - lowest
-    units = intervals.units_of(changes, groups)
-    low, high = intervals.mean_interval(units, -span, span) or (None, None)
-    result = MetricComparison(
-        before=then,
-        after=now,
-        delta=math.fsum(changes.values()) / len(changes),
-        low=low,
-        high=high,
-        p_value=paired.across_runs([total for total in units.totals if total], span, repeats),
-        cases=len(changes),
-        worse_cases=sum(change * spec.direction < 0 for _, change in changed),
-        better_cases=sum(change * spec.direction > 0 for _, change in changed),
-        verdict="inconclusive" if changed else "same",
+            return
+    has = listing((" / ".join(key) for key, values in baseline.cells.items() if values.by_metric), 8)
+    raise UsageError(
+        f"the baseline ({baseline.name}) shares no case with this run. Its cells are: {has}. Name another."
     )
-    scale = span if math.isfinite(span) else max(abs(then), abs(now), 1.0)
-    pattern = tuple((case, round(change / changed[0][1], 6)) for case, change in changed)
-    return _Tested(spec, result, pattern, abs(result.delta) / scale if scale else 0.0)
+
+
+def compare_baselines(before: Baseline, after: Baseline, labels: tuple[str, str] | None = None) -> Comparison:
+    """With `labels`, it sets the first cell of `before` against the second of `after`, in each suite."""
+    pairs = _named_pairs(before, after, *labels) if labels else {key: key for key in after.cells}
+    compared: list[tuple[CellComparison, CellTest, Sides]] = []
+    notes: list[str] = []
+    for key, earlier in pairs.items():
+        then, now = before.cells.get(earlier, CellValues()), after.cells[key]
+        if not then.by_metric and not now.by_metric:
+            continue
+        repeats_then, repeats_now = _repeats(before, earlier), _repeats(after, key)
+        repeats = (repeats_then or repeats_now or 1, repeats_now or repeats_then or 1)
+        if repeats[0] != repeats[1]:
+            notes.append(
+                f"{key[0]}: the repeats differ ({repeats[0]} and {repeats[1]}), so the fewer limit what shows."
+            )
+        sides = Sides(then, now, after.suites[key[0]], repeats)
+        cell = _compare_cases(key, earlier[1], sides)
+        cell.edited = _edited(cell, before, after)
+        explain_broken(cell, before, after)
+        compared.append((cell, CellTest(sides), sides))
+    decide_together([test for _, test, _ in compared])
+    for cell, test, sides in compared:
+        _conclude(cell, test, sides)
+    name = f"{labels[0]} in {before.name}" if labels else before.name
+    comparison = Comparison(baseline=name, cells=[cell for cell, _, _ in compared], notes=notes)
+    note_losses(comparison, before, after, whole_runs=labels is None)
+    return comparison
+
+
+def _named_pairs(before: Baseline, after: Baseline, first: str, second: str) -> dict[CellKey, CellKey]:
+    for side, label in ((before, first), (after, second)):
+        if label not in (labels := [known for _, known in side.cells]):
+            raise UsageError(f"--cell: {unknown('cell', label, labels)}")
+    suites = [suite for suite, label in after.cells if label == second and (suite, first) in before.cells]
+    return {(suite, second): (suite, first) for suite in suites}
 
 
 def _repeats(side: Baseline, key: CellKey) -> int | None:
-    """A baseline file tells them by its tallies, which a cell with values alone lacks."""
-    if side.results:
-        return next((header.repeats for header in side.results.run.suites if header.id == key[0]), None)
-    return max((outcome.checked for outcome in side.cells.get(key, CellValues()).outcomes.values()), default=None)
+    """An early baseline file tells them by its tallies, which a cell with values alone lacks."""
+    if key not in side.cells:
+        return None
+    tallies = (outcome.checked for outcome in side.cells[key].outcomes.values())
+    return side.suites[key[0]].repeats or max(tallies, default=None)
 
 
-def _test_metrics(before: CellValues, after: CellValues, suite: SuiteCases, repeats: tuple[int, int]) -> list[_Tested]:
-    return [
-        _test_metric(spec, before.by_metric[name], after.by_metric[name], suite.groups, repeats)
-        for name, spec in suite.metrics.items()
-        if spec.quality and not before.by_metric.get(name, {}).keys().isdisjoint(after.by_metric.get(name, ()))
-    ]
+def _compare_cases(key: CellKey, against: str, sides: Sides) -> CellComparison:
+    before, after, ids = sides.before, sides.after, sides.suite.ids
+    then, now = before.cases(), after.cases()
+    never_passed = {case for case, outcome in before.outcomes.items() if not outcome.passed}
+    lost_verdict = before.outcomes.keys() - after.outcomes.keys()
+    return CellComparison(
+        suite=key[0],
+        label=key[1],
+        against=against,
+        cases=sum(case in then for case in now),
+        broken=_broken(before.outcomes, after.outcomes),
+        fixed=[case for case, outcome in after.outcomes.items() if outcome.mostly_passes and case in never_passed],
+        added=[case for case in now if case not in then],
+        removed=[case for case in then if case not in ids],
+        unscored=[case for case in then if case in ids and (case not in now or case in lost_verdict)],
+        delta=None,
+        p_value=None,
+    )
 
 
 def _broken(before: Outcomes, after: Outcomes) -> list[str]:
@@ -93,96 +110,59 @@ def _broken(before: Outcomes, after: Outcomes) -> list[str]:
     return [case for case in after if case in broken]
 
 
-def _compare_cases(key: CellKey, before: CellValues, after: CellValues, suite: SuiteCases) -> CellComparison:
-    then, now = before.cases(), after.cases()
-    never_passed = {case for case, outcome in before.outcomes.items() if not outcome.passed}
-    return CellComparison(
-        suite=key[0],
-        label=key[1],
-        against=key[1],
-        cases=sum(case in then for case in now),
-        broken=_broken(before.outcomes, after.outcomes),
-        fixed=[case for case, outcome in after.outcomes.items() if outcome.mostly_passes and case in never_passed],
-        added=[case for case in now if case not in then],
-        removed=[case for case in then if case not in suite.ids],
-        unscored=[
-            case
-            for case in then
-            if case in suite.ids and (case not in now or (case in before.outcomes and case not in after.outcomes))
-        ],
-        delta=None,
-        p_value=None,
-    )
+def _edited(cell: CellComparison, before: Baseline, after: Baseline) -> list[str]:
+    if not cell.broken:
+        return []
+    then, now = before.suites[cell.suite].expectations(), after.suites[cell.suite].expectations()
+    return [case for case in cell.broken if case in then and case in now and then[case] != now[case]]
 
 
-def _correct(cells: Sequence[Sequence[_Tested]]) -> int:
-    """Gives each metric its verdict, by Holm over all cells and metrics. Returns the number of tests."""
-    family: list[list[_Tested]] = []
-    for tested in cells:
-        alike: dict[object, list[_Tested]] = {}
-        for one in tested:
-            if one.pattern:
-                alike.setdefault(one.pattern, []).append(one)
-        # A metric on which no case changed can give no false alarm, so only its cell counts.
-        family += alike.values() or ([[]] if tested else [])
-    p_values = [max((one.result.p_value for one in members), default=1.0) for members in family]
-    for members, adjusted in zip(family, paired.holm(p_values), strict=True):
-        for one in members:
-            one.result.adjusted_p_value = adjusted
-            if adjusted < paired.ALPHA:
-                one.result.verdict = "worse" if one.result.delta * one.spec.direction < 0 else "better"
-    return len(family)
-
-
-def _conclude(cell: CellComparison, tested: Sequence[_Tested], tests: int) -> None:
-    order = ("worse", "better", "inconclusive", "same")
-    ranked = sorted(tested, key=lambda one: (order.index(one.result.verdict), -round(one.prominence, 9)))
-    for one in ranked:
-        one.result.summary = comparison_words.of_metric(one.spec, one.result)
+def _conclude(cell: CellComparison, test: CellTest, sides: Sides) -> None:
+    ranked = sorted(test.metrics, key=lambda one: (_VERDICTS_IN_ORDER.index(one.result.verdict), -one.prominence))
     cell.metrics = {one.spec.name: one.result for one in ranked}
-    if ranked:
-        cell.verdict = ranked[0].result.verdict
+    for name, result in cell.metrics.items():
+        result.summary = _movement(name, result)
+    if not ranked:
+        cell.summary = "inconclusive: no case was scored on both sides"
+        return
+    cell.verdict = ranked[0].result.verdict
     if passes := cell.metrics.get(PASS_RATE.name):
         cell.delta, cell.p_value, cell.adjusted_p_value = passes.delta, passes.p_value, passes.adjusted_p_value
-    cell.summary = comparison_words.of_cell(cell, paired.fewest_changes_to_tell(max(tests, 1)))
+    if cell.verdict != "worse":
+        cell.blind_spot = (test.objective or ranked[0]).blind_spot(test.objectives_level)
+    parts = _summary_parts(cell)
+    if cell.verdict == "inconclusive":
+        parts.append(_why_inconclusive(cell, test, sides))
+    if cell.edited:
+        parts.append(f"the expectation was edited for {listing(cell.edited, 5)}")
+    cell.summary = "; ".join(parts)
 
 
-def compare_baselines(before: Baseline, after: Baseline, labels: tuple[str, str] | None = None) -> Comparison:
-    """With `labels`, it sets the first cell of `before` against the second of `after`, in each suite."""
-    pairs = _named_pairs(before, after, *labels) if labels else {key: key for key in after.cells}
-    cells: list[CellComparison] = []
-    tested: list[list[_Tested]] = []
-    notes: list[str] = []
-    for key, earlier in pairs.items():
-        then, now, suite = before.cells.get(earlier, CellValues()), after.cells[key], after.suites[key[0]]
-        if then.by_metric or now.by_metric:
-            cells.append(cell := _compare_cases(key, then, now, suite))
-            cell.against = earlier[1]
-            explain_broken(cell, before, after)
-            known = [count for count in (_repeats(before, earlier), _repeats(after, key)) if count] or [1]
-            tested.append(_test_metrics(then, now, suite, (known[0], known[-1])))
-            if known[0] != known[-1]:
-                notes.append(f"{key[0]}: the repeats differ ({known[0]} and {known[-1]}), so small changes are missed.")
-    tests = _correct(tested)
-    for cell, own in zip(cells, tested, strict=True):
-        _conclude(cell, own, tests)
-    name = f"{labels[0]} in {before.name}" if labels else before.name
-    comparison = Comparison(baseline=name, cells=cells, notes=notes)
-    note_losses(comparison, before, after, whole_runs=labels is None)
-    return comparison
+def _movement(name: str, result: MetricComparison) -> str:
+    before, after = show_value(result.before, result.unit), show_value(result.after, result.unit)
+    if result.verdict == "same":
+        return f"{name} stayed at {after}"
+    if not result.delta:
+        return f"{name} stayed at {after}, though {plural(result.worse_cases, 'case')} got worse"
+    return f"{name} {'fell' if result.delta < 0 else 'rose'} from {before} to {after}"
 
 
-def _named_pairs(before: Baseline, after: Baseline, first: str, second: str) -> dict[CellKey, CellKey]:
-    for side, label in ((before, first), (after, second)):
-        if label not in (labels := [known for _, known in side.cells]):
-            raise UsageError(f"--cell: {unknown('cell', label, labels)}")
-    suites = [suite for suite, label in after.cells if label == second and (suite, first) in before.cells]
-    return {(suite, second): (suite, first) for suite in suites}
+def _summary_parts(cell: CellComparison) -> list[str]:
+    if cell.verdict == "same":
+        return [f"same: none of {plural(cell.cases, 'case')} changed"]
+    leading, *others = (name for name, result in cell.metrics.items() if result.verdict == cell.verdict)
+    parts = [f"{cell.verdict}: {cell.metrics[leading].summary}"]
+    if others and cell.verdict != "inconclusive":
+        parts.append(f"also {listing(others, 3)}")
+    if cell.delta is not None:
+        parts.append(f"{len(cell.broken)} broken and {len(cell.fixed)} fixed of {cell.cases}")
+    return parts
 
 
-def require_overlap(baseline: Baseline, run: Run, layout: Layout) -> None:
-    if not shares_a_case(baseline, run, layout):
-        has = listing((" / ".join(key) for key, values in baseline.cells.items() if values.by_metric), 8)
-        raise UsageError(
-            f"the baseline ({baseline.name}) shares no case with this run. Its cells are: {has}. Name another."
-        )
+def _why_inconclusive(cell: CellComparison, test: CellTest, sides: Sides) -> str:
+    # With one repeat, each case that changes the same way halves the chance.
+    needed = math.floor(-math.log2(test.objectives_level)) + 1
+    changed = max(result.worse_cases + result.better_cases for result in cell.metrics.values())
+    if sides.repeats == (1, 1) and changed < needed:
+        return f"too few cases changed to tell, as it takes {needed} all one way"
+    return "chance could explain that"

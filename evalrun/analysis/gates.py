@@ -76,11 +76,11 @@ def _limit_gate(cell: CellSummary, metric: Metric, spec: MetricSpec, limit: Limi
     if outcome == "unmeasured" and spec.unit == "ms" and (cell.cached or cell.reused):
         message += " (cached and reused trials measure no latency)"
     # Where errors count as failures, the figure rests on their cases too.
-    if metric.out_of and 2 * metric.cases < metric.out_of and metric.with_errors is None:
+    if spec.oracle and metric.out_of and 2 * metric.cases < metric.out_of and metric.with_errors is None:
         outcome = "unmeasured"
         message = (
             f"{spec.name} is gated, but has a value for only {metric.cases:,} of the {metric.out_of:,} cases that it "
-            "applies to. If it is meant for those alone, tag them and use tagGates"
+            "applies to. If it is meant for those alone, tag them, or declare it conditional"
         )
     return GateResult(name, outcome, message, "limit", spec.name)
 
@@ -207,7 +207,8 @@ def regression_gate(cell: CellComparison, regression: Regression) -> GateResult:
         name, holds = "no case broken since the baseline", not cell.broken and cell.verdict != "worse"
     broke = f"{plural(len(cell.broken), 'case')} broke ({listing(cell.broken, 5)}); " if cell.broken else ""
     metric = next(iter(cell.metrics)) if cell.verdict == "worse" else None
-    return GateResult(name, _outcome(holds=holds), f"{broke}{cell.summary}", "regression", metric)
+    unseen = f"; {cell.blind_spot.summary}" if regression == "significant" and cell.blind_spot else ""
+    return GateResult(name, _outcome(holds=holds), f"{broke}{cell.summary}{unseen}", "regression", metric)
 
 
 def coverage_gate(cell: CellComparison, erred: Collection[str]) -> GateResult | None:

@@ -13,10 +13,11 @@ def note_losses(comparison: Comparison, before: Baseline, after: Baseline, *, wh
     absent = [key for key, values in before.cells.items() if values.by_metric and key not in after.cells]
     if whole_runs and absent:
         comparison.notes.append(f"Only in the baseline: {listing(map(' / '.join, absent), 8)}.")
-        raced = [(c.suite, c.label) for c in (after.results.run.cells if after.results else ()) if c.outraced]
-        if stopped := [" / ".join(key) for key in absent if key in raced]:
+        cells = after.results.run.cells if after.results else []
+        partial = {(cell.suite, cell.label) for cell in cells if cell.partial}
+        if stopped := [" / ".join(key) for key in absent if key in partial]:
             comparison.lost.append(f"the race stopped {listing(stopped, 5)}, which the baseline scored in full")
-        if lost := [" / ".join(key) for key in absent if key not in raced and not _left_out(key, after)]:
+        if lost := [" / ".join(key) for key in absent if key not in partial and not _left_out(key, after)]:
             comparison.lost.append(f"the baseline scored {listing(lost, 5)}, which this run lacks. {_REMEDY}")
     if after.has_values:
         for cell in comparison.cells:
@@ -44,7 +45,7 @@ def _left_out(key: CellKey, after: Baseline) -> bool:
 
 def _note_values(comparison: Comparison, cell: CellComparison, before: CellValues, after: Baseline) -> None:
     now, specs = after.cells[cell.suite, cell.label], after.suites[cell.suite].metrics
-    still_scored = now.cases()
+    still_scored = now.cases().keys() - cell.unscored
     for name, values in before.by_metric.items():
         held = [case for case in values if case in still_scored]
         missing = [case for case in held if case not in now.by_metric.get(name, ())]

@@ -36,6 +36,7 @@ class SuiteMeasurer:
     ) -> dict[str, Metric]:
         """A value, or an empty one, for each of the suite's metrics. The driver's `own` beat the plain means."""
         tried = dict.fromkeys(trial.case for trial in trials if trial.status != "skipped")
+        erred = {trial.case for trial in trials if trial.errored}
         lost = self._lost_to_errors(cell, trials)
         metrics = {}
         for spec in self.suite.metrics:
@@ -45,7 +46,9 @@ class SuiteMeasurer:
             if spec.tries and means and lost[PASS_RATE.name]:
                 metric.with_errors = _with_errors_as_failures(spec, trials)
             if metric.cases and metric.cases == len(means) < len(tried):
-                metric.out_of = self._applies_to(means, tried)
+                # A driver's own metrics pick their cases, as a recall does by the label, and lose one only to an error.
+                expected_of = tried if spec.oracle and not spec.conditional else erred
+                metric.out_of = self._applies_to(means, expected_of)
             metrics[spec.name] = metric
         return metrics | own | self._overheads(trials)
 
@@ -68,19 +71,19 @@ class SuiteMeasurer:
                 lost.update(at_stake - trial_values(trial, stages).keys())
         return lost
 
-    def _applies_to(self, valued: Collection[str], tried: Collection[str]) -> int | None:
-        """How many cases are of the same kind as one with a value, if some of those have none."""
+    def _applies_to(self, valued: Collection[str], expected_of: Collection[str]) -> int | None:
+        """With the cases that lack a value though one of their kind has it, if there are any."""
         kinds = {self._kinds[case] for case in valued}
-        alike = sum(self._kinds[case] in kinds for case in tried)
-        return alike if alike > len(valued) else None
+        lacking = sum(case not in valued and self._kinds[case] in kinds for case in expected_of)
+        return len(valued) + lacking if lacking else None
 
     @cached_property
     def _kinds(self) -> dict[str, frozenset[str]]:
-        """Cases are of one kind when they fill in the same keys: a metric cannot need what only one of them has."""
+        """Cases are of one kind when they have the same tags and fill in the same keys."""
         kinds = {}
         for case in self.cases.values():
             given = (case.vars or {}) | (case.metadata or {}) | case.expected
-            kinds[case.id] = frozenset(key for key, value in given.items() if _is_given(value))
+            kinds[case.id] = frozenset(key for key, value in given.items() if _is_given(value)).union(case.tags)
         return kinds
 
     def _overheads(self, trials: Sequence[TrialSummary]) -> dict[str, Metric]:

@@ -167,9 +167,6 @@ class Elimination:
         return all(other.gate.get(self._spec.name) == limit for other in self._cells if not other.outraced)
 
 
-Referee = Elimination
-
-
 def _summary(trial: TrialSummary) -> TrialSummary:
     return TrialSummary(**{field: getattr(trial, field) for field in TrialSummary.__struct_fields__})
 

@@ -82,7 +82,7 @@ def objective_of(suite: SuiteHeader, cells: Sequence[CellSummary]) -> MetricSpec
     """Where nothing passes or fails, the first column with values stands in for the pass rate."""
     if suite.objective == PASS_RATE.name and not any(cell.checked for cell in cells):
         for spec in suite.metrics:
-            if spec.headline and any(cell.metrics[spec.name].value is not None for cell in cells):
+            if spec.headline and any(cell.metrics[spec.name].value is not None for cell in cells if cell.metrics):
                 return spec
     return suite.metric(suite.objective)
 
@@ -107,10 +107,13 @@ def _suite_cases(results: Results, suite: SuiteSummary) -> SuiteCases:
         metrics={spec.name: spec for spec in suite.metrics},
         groups=measure.groups_of(cases),
         repeats=suite.repeats,
-        objective=suite.recommendation.objective if suite.recommendation else suite.objective,
+        objective=objective_of(suite, results.run.cells_of(suite)).name,
         expectations=cache(partial(_expectations, cases)),
     )
 
 
 def _expectations(cases: Sequence[Case]) -> dict[str, str]:
-    return {case.id: digest(case.expected)[:_DIGEST_LENGTH] for case in cases}
+    return {
+        case.id: digest(case.expected, *(turn.get("expected") for turn in case.turns))[:_DIGEST_LENGTH]
+        for case in cases
+    }

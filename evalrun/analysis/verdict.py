@@ -50,6 +50,7 @@ def judge_comparison(comparison: Comparison, regression: Regression, *, no_gate:
         raise UsageError(
             "the two sides share no case in any cell. To set different cells side by side, pass --cell twice."
         )
+    comparison.regression = regression
     losses = [
         f"{cell.suite} / {cell.label}: no score now for {listing(cell.unscored, 5)}"
         for cell in comparison.cells
@@ -65,7 +66,8 @@ def judge_comparison(comparison: Comparison, regression: Regression, *, no_gate:
         return Exit.GOOD, Verdict(NOT_GATED, _in_words(failed))
     if failed:
         return Exit.NOT_GOOD_ENOUGH, Verdict(HEADLINES[Exit.NOT_GOOD_ENOUGH], _in_words(failed))
-    return Exit.GOOD, Verdict(HEADLINES[Exit.GOOD], f"{gates[0][1].name}, in {plural(len(gates), 'cell')}")
+    reasons = [f"{gates[0][1].name}, in {plural(len(gates), 'cell')}", *_blind_spot(comparison)]
+    return Exit.GOOD, Verdict(HEADLINES[Exit.GOOD], "; ".join(reasons))
 
 
 def _deciding_gates(run: Run, cell: CellSummary) -> list[GateResult]:
@@ -145,3 +147,12 @@ def _caveats(run: Run) -> Iterator[str]:
     planned = {suite.id for suite in run.suites}
     if unmatched := [suite for suite, _ in run.filtered_out or () if suite not in planned]:
         yield f"{listing(unmatched, 8)} did not run: nothing there matches the filters"
+    if run.comparison:
+        yield from _blind_spot(run.comparison)
+
+
+def _blind_spot(comparison: Comparison) -> Iterator[str]:
+    """The largest, under the rule that lets a drop through."""
+    spots = [cell.blind_spot for cell in comparison.cells if cell.blind_spot]
+    if spots and comparison.regression == "significant":
+        yield max(spots, key=lambda spot: spot.drop).summary

@@ -52,6 +52,7 @@ def metric(
     unit: Unit | None = None,
     range: Range | None = None,
     higher_is_better: bool = True,
+    conditional: bool = False,
 ) -> Callable[[Function], MetricFunction]: ...
 
 
@@ -64,10 +65,12 @@ def metric(
     unit: Unit | None = None,
     range: Range | None = None,
     higher_is_better: bool = True,
+    conditional: bool = False,
 ) -> Any:
     """Makes a metric of a function that takes a case and an output, and returns a number, a bool or None.
 
     A function annotated `-> bool` is a rate. With no `range`, a number may be any finite one.
+    A `conditional` metric may give None for most cases, and still be gated.
     """
 
     if range is not None and not (isinstance(range, tuple | list) and len(range) == 2):
@@ -85,6 +88,7 @@ def metric(
             range=range and (range[0], range[1]),
             unbounded=chosen_unit == "number",
             higher_is_better=higher_is_better,
+            conditional=conditional,
         )
         return MetricFunction(function, spec)
 

@@ -25,6 +25,24 @@ class MetricComparison(Record):
     verdict: Change = "inconclusive"
     summary: str = ""
     unit: Unit = "number"
+    one_sided_p_value: float | None = None
+    """Whether these very cases moved that way by chance. `p_value` asks whether other cases would differ too."""
+    adjusted_one_sided_p_value: float | None = None
+
+    @property
+    def deciding_p_value(self) -> float:
+        """The adjusted one behind `verdict`, which before format version 3 was that of the paired test."""
+        return self.adjusted_p_value if self.adjusted_one_sided_p_value is None else self.adjusted_one_sided_p_value
+
+
+class BlindSpot(Record):
+    """A smaller drop than this is missed more than one time in five."""
+
+    metric: str
+    drop: float
+    repeats_to_halve: int
+    """In both runs."""
+    summary: str
 
 
 class BrokenCase(Record):
@@ -74,6 +92,11 @@ class CellComparison(Record):
     changes: list[CaseChange] = []
     """For the first broken cases, where the later side holds outputs."""
 
+    edited: list[str] = []
+    """The broken cases whose expectations are not those that the baseline had."""
+    blind_spot: BlindSpot | None = None
+    """On the objective, unless the cell is `worse`."""
+
     def __post_init__(self) -> None:
         # Before format version 3, a comparison held only the two answers.
         if self.outputs and not self.changes:
@@ -86,3 +109,5 @@ class Comparison(Record):
     notes: list[str]
     lost: list[str] = []
     """What the baseline scored and the later side lacks, though no filter left it out."""
+    regression: Regression | None = None
+    """The rule that it was held to."""

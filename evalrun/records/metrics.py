@@ -36,6 +36,8 @@ class MetricSpec(Record):
     oracle: str | None = None
     on_demand: bool = False
     """Its oracle runs only because the metric was asked for, and so decides no pass or fail."""
+    conditional: bool = False
+    """It has a value only where something happened, such as a call, so a gate on it may rest on few cases."""
     tries: int | None = None
     """The K of pass^K or pass@K. A case has one value of such a metric, made from all its repeats."""
 
@@ -173,3 +175,11 @@ def show_value(value: float | None, unit: Unit) -> str:
     if 0 < abs(value) < 0.0005:
         return f"{value:.2g}"
     return f"{value:.1f}" if unit == "count" else f"{value:.3f}"
+
+
+def show_gap(gap: float, unit: Unit) -> str:
+    """The size of a difference between two values."""
+    if unit != "rate":
+        return show_value(abs(gap), unit)
+    points = f"{abs(gap) * 100:.{0 if abs(gap) >= 0.1 else 1}f}".removesuffix(".0")
+    return "1 point" if points == "1" else f"{points} points"

@@ -13,7 +13,7 @@ POWER = 0.8
 _MOST_COUNTED = 400
 _STEPS = 120
 """Differences are counted in this many steps of the largest, which is exact for halves to sixths."""
-_NEGLIGIBLE = 1e-7
+NEGLIGIBLE = 1e-7
 
 
 def differences(before: Mapping[str, float], after: Mapping[str, float]) -> dict[str, float]:
@@ -21,7 +21,7 @@ def differences(before: Mapping[str, float], after: Mapping[str, float]) -> dict
     changes = {}
     for case, now in after.items():
         if (then := before.get(case)) is not None:
-            changes[case] = 0.0 if math.isclose(then, now, rel_tol=_NEGLIGIBLE) else now - then
+            changes[case] = 0.0 if math.isclose(then, now, rel_tol=NEGLIGIBLE) else now - then
     return changes
 
 
@@ -47,7 +47,7 @@ def sign_flip(changes: Sequence[float]) -> float:
     steps = [
         math.copysign(max(1, round(abs(change) / largest * _STEPS)), change)
         for change in changes
-        if abs(change) > largest * _NEGLIGIBLE
+        if abs(change) > largest * NEGLIGIBLE
     ]
     sizes = Counter(int(abs(step)) for step in steps)
     if len(sizes) <= 1:
@@ -112,7 +112,7 @@ def loss_bound(losses: Units, widest: float) -> float:
 def cases_to_tell(changes: Units, tests: int = 1) -> int | None:
     """About how many cases would show a gap of this size four times in five, as one of so many `tests`."""
     gap, cases = abs(changes.mean), sum(changes.sizes)
-    if gap < _NEGLIGIBLE:
+    if gap < NEGLIGIBLE:
         return None
     squares = math.fsum(total**2 for total in changes.totals)
     reach = z_quantile(1 - ALPHA / tests / 2) + z_quantile(POWER)
@@ -128,11 +128,3 @@ def holm(p_values: Sequence[float]) -> list[float]:
         running = max(running, min(1.0, (len(p_values) - rank) * p_values[index]))
         adjusted[index] = running
     return adjusted
-
-
-def fewest_changes_to_tell(tests: int) -> int:
-    """How many cases must change, all one way, for any one of `tests` to be significant."""
-    changes = 1
-    while mcnemar(changes, 0) * tests >= ALPHA:
-        changes += 1
-    return changes

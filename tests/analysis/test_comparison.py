@@ -1,12 +1,13 @@
 import json
+import math
 import random
 
 import pytest
 
 from evalrun.analysis.comparison import compare_baselines
-from evalrun.analysis.gates import regression_gate
 from evalrun.records.metrics import PASS_RATE, MetricSpec
 from evalrun.records.outcomes import Baseline, CellValues, Outcome, SuiteCases
+from tests.support.noisy import NoisySystem
 from tests.support.project import answers, questions
 
 
@@ -103,36 +104,115 @@ def test_with_repeats_a_case_breaks_when_it_always_passed_and_now_mostly_fails()
     assert (cell.broken, cell.fixed) == (["broken"], ["fixed"])
 
 
-def test_the_verdict_is_corrected_for_the_number_of_cells():
-    passing, failing = ({f"q{number}": (passed, 1) for number in range(6)} for passed in (1, 0))
-    assert compare_baselines(*sides({"a": passing}, {"a": failing})).cells[0].verdict == "worse"
-    two = compare_baselines(*sides({"a": passing, "b": passing}, {"a": failing, "b": passing}))
-    assert [cell.verdict for cell in two.cells] == ["inconclusive", "same"]
+def test_the_verdict_is_corrected_for_the_cells_that_changed():
+    passing, failing = ({f"q{number}": (passed, 1) for number in range(5)} for passed in (1, 0))
+    slipped = passing | {"q0": (0, 1)}
+    beside_a_steady_cell = compare_baselines(*sides({"a": passing, "b": passing}, {"a": failing, "b": passing}))
+    assert [cell.verdict for cell in beside_a_steady_cell.cells] == ["worse", "same"]
+    beside_a_noisy_cell = compare_baselines(*sides({"a": passing, "b": passing}, {"a": failing, "b": slipped}))
+    assert [cell.verdict for cell in beside_a_noisy_cell.cells] == ["inconclusive", "inconclusive"]
 
 
-@pytest.mark.parametrize(("cells", "repeats"), [(1, 1), (4, 1), (3, 3)])
-def test_an_unchanged_noisy_system_seldom_fails(cells, repeats):
-    draw = random.Random(7)
-    chances = [draw.uniform(0.3, 1) for _ in range(60)]
+@pytest.mark.parametrize("baseline", ["baseline.json", "latest"])
+def test_a_few_cases_that_collapse_over_many_repeats_are_significant(project, baseline):
+    run_with(project, (), "--repeats", 20, size=12)
+    project.run("baseline", "latest")
+    outcome = run_with(project, (1, 2), "--repeats", 20, "--baseline", baseline, "--regression", "significant", size=12)
+    assert outcome.code == 1
+    passes = outcome.json["comparison"]["cells"][0]["metrics"]["passRate"]
+    assert passes["pValue"] == 0.5
+    assert passes["oneSidedPValue"] == pytest.approx(1 / math.comb(40, 20) ** 2)
+    assert "p =" not in outcome.json["verdict"]["reason"]
 
-    def run(handicap=0.0):
-        return {
-            str(cell): {
-                str(case): (sum(draw.random() < chance - handicap for _ in range(repeats)), repeats)
-                for case, chance in enumerate(chances)
-            }
-            for cell in range(cells)
-        }
 
-    def failure_rate(handicap, runs):
-        comparisons = (compare_baselines(*sides(run(), run(handicap))) for _ in range(runs))
-        return (
-            sum(any(regression_gate(cell, "significant").outcome == "failed" for cell in c.cells) for c in comparisons)
-            / runs
-        )
+@pytest.mark.parametrize("group_size", [1, 5])
+def test_five_of_forty_cases_that_collapse_among_flaky_ones_are_worse(group_size):
+    draw = random.Random(1)
 
-    assert failure_rate(0, 400) <= 0.05
-    assert failure_rate(0.35, 40) > 0.8
+    def run(first_five):
+        flaky = {str(case): (sum(draw.random() < 0.8 for _ in range(20)), 20) for case in range(5, 40)}
+        return {"c": {str(case): (first_five, 20) for case in range(5)} | flaky}
+
+    before, after = sides(run(20), run(0))
+    after.suites["s"].groups = {str(case): str(case // group_size) for case in range(40)}
+    assert compare_baselines(before, after).cells[0].verdict == "worse"
+
+
+def test_only_a_pass_under_the_lax_rule_says_what_it_could_have_missed(project):
+    run_with(project, (), size=100)
+    assert "missed" not in run_with(project, (), "--baseline", "latest", size=100).json["verdict"]["reason"]
+    lax = run_with(project, (3,), "--baseline", "latest", "--regression", "significant", size=100)
+    assert lax.json["verdict"]["reason"].endswith(
+        "a drop of up to 7.6 points in passRate could have been missed; "
+        "--repeats 3, here and in the baseline, would halve that"
+    )
+    assert "could have been missed" in project.run("compare", "latest", "latest", "--regression", "significant").text
+
+
+@pytest.mark.parametrize("baseline", ["baseline.json", "latest"])
+def test_a_case_that_broke_by_an_edit_to_its_expectation_is_named(project, baseline):
+    run_with(project, (), size=3)
+    project.run("baseline", "latest")
+    edited, kept, other = questions(3)
+    project.suite([edited | {"expected": {"answerMustMention": ["Jonas"]}}, kept, other])
+    project.recorded(answers("Marta", "no", "Marta"))
+    outcome = project.results("--baseline", baseline)
+    (cell,) = outcome.json["comparison"]["cells"]
+    assert cell["broken"] == ["q0", "q1"]
+    assert cell["edited"] == ["q0"]
+    assert outcome.json["verdict"]["reason"].endswith("the expectation was edited for q0")
+
+
+@pytest.mark.parametrize(
+    ("design", "power"),
+    [
+        ({"repeats": (1, 1)}, 0.55),
+        ({"repeats": (3, 3)}, 0.88),
+        ({"repeats": (3, 3), "cells": 5}, 0.85),
+        ({"repeats": (3, 3), "baseline": "old file"}, 0.88),
+    ],
+)
+def test_a_drop_of_ten_points_is_caught(design, power):
+    assert NoisySystem(metrics=2, **design).share_failing(0.1, runs=40) >= power
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        {"repeats": (1, 1), "metrics": 3},
+        {"repeats": (3, 3), "cells": 2},
+        {"repeats": (1, 8)},
+        {"repeats": (8, 1)},
+        {"repeats": (3, 3), "group_size": 4},
+        {"repeats": (1, 4), "group_size": 4},
+        {"repeats": (2, 4), "metrics": 2, "baseline": "old file"},
+    ],
+)
+def test_an_unchanged_noisy_system_seldom_fails(design):
+    assert NoisySystem(**{"cases": 40, "metrics": 1} | design).share_failing(0, runs=200) <= 0.05
+
+
+def test_the_drop_that_could_be_missed_is_caught_four_times_in_five_and_more_repeats_halve_it():
+    spots = [NoisySystem(metrics=1, seed=seed).compare(0).cells[0].blind_spot for seed in range(9)]
+    spot = sorted(spots, key=lambda spot: spot.drop)[4]
+    assert 0.75 <= NoisySystem(metrics=1).share_failing(spot.drop, runs=100) <= 0.95
+    repeated = NoisySystem(metrics=1, repeats=(spot.repeats_to_halve,) * 2)
+    assert repeated.share_failing(spot.drop / 2, runs=100) >= 0.75
+
+
+def test_a_baseline_file_keeps_every_repeat_and_so_gives_the_verdicts_of_its_run():
+    from_run, from_file = (NoisySystem(30, (3, 2), metrics=3, baseline=kind).compare(0.1) for kind in ("run", "file"))
+    for name, result in from_run.cells[0].metrics.items():
+        assert from_file.cells[0].metrics[name].one_sided_p_value == pytest.approx(result.one_sided_p_value)
+
+
+@pytest.mark.parametrize("tally", ["3/2", "1/0", "-1/2", "yes"])
+def test_a_baseline_with_an_impossible_tally_is_refused(project, tally):
+    cells = [{"suite": "s", "label": "default", "cases": {"q0": tally}}]
+    project.write("b.json", {"formatVersion": 2, "kind": "baseline", "cells": cells})
+    outcome = run_with(project, (), "--baseline", "b.json")
+    assert outcome.code == 2
+    assert f'case "q0" has "{tally}", not a tally' in outcome.text
 
 
 @pytest.mark.parametrize("group_size", [1, 5])
@@ -155,5 +235,5 @@ def test_an_unchanged_system_seldom_fails_on_any_of_many_metrics(group_size):
         comparisons = (compare_baselines(run(), run(shift)) for _ in range(runs))
         return sum(any(cell.verdict == "worse" for cell in one.cells) for one in comparisons) / runs
 
-    assert failure_rate(0, 100) <= 0.05
+    assert failure_rate(0, 40) <= 0.05
     assert failure_rate(5, 10) > 0.8

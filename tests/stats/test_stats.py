@@ -43,7 +43,6 @@ def test_sign_flip_samples_when_the_exact_sum_is_out_of_reach():
 
 def test_holm():
     assert paired.holm([0.04, 0.01, 0.03, 0.5]) == pytest.approx([0.09, 0.04, 0.09, 0.5])
-    assert [paired.fewest_changes_to_tell(tests) for tests in (1, 4)] == [6, 8]
 
 
 @given(st.lists(st.floats(0, 1e6), min_size=1, max_size=30), st.floats(0, 1))

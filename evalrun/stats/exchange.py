@@ -1,0 +1,174 @@
+"""The regression test: whether these very cases got worse, found by exchanging trials between two runs.
+
+If nothing changed, a case's trials could as well have come from either run. So repeats count as evidence, which they
+do not in a paired test, since that asks about other cases. For pass or fail it is the exact Mantel-Haenszel test.
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from evalrun.stats.distributions import normal_tail, z_quantile
+from evalrun.stats.paired import NEGLIGIBLE, POWER
+
+_STEPS = 24
+"""Values are counted in this many steps of the widest range within a stratum: exact for halves to quarters."""
+_MOST_WORK = 300_000
+"""The additions that counting may take. Beyond that there are trials enough for three moments to give the tail."""
+
+
+class Stratum(NamedTuple):
+    """Trials that may be exchanged: those of one case, or the sums over one group, in the two runs."""
+
+    before: Sequence[float]
+    after: Sequence[float]
+
+
+class _Draw(NamedTuple):
+    """A stratum in whole steps above its lowest value: `size` of the `pool` fell to the later run."""
+
+    pool: tuple[int, ...]
+    size: int
+
+
+def of_group(cases: Sequence[Stratum]) -> Iterable[Stratum]:
+    """Related cases may fail in the same repeat. Taking them to, as far as they can, errs towards a pass."""
+    if len(cases) == 1:
+        return cases
+    alike: dict[tuple[int, int], list[Stratum]] = defaultdict(list)
+    for case in cases:
+        alike[len(case.before), len(case.after)].append(case)
+    return [
+        Stratum(_sums_by_rank(case.before for case in same), _sums_by_rank(case.after for case in same))
+        for same in alike.values()
+    ]
+
+
+def _sums_by_rank(cases: Iterable[Sequence[float]]) -> list[float]:
+    return [math.fsum(ranked) for ranked in zip(*map(sorted, cases), strict=True)]
+
+
+def one_sided_p(strata: Iterable[Stratum], sign: int) -> float:
+    """The chance that an exchange would make the later run as low (`sign` -1) or as high (+1) as it was."""
+    draws, observed = _in_steps(strata, sign)
+    if not draws:
+        return 1.0
+    if _work_to_count(draws) <= _MOST_WORK:
+        return _counted_tail(draws, observed)
+    return _fitted_tail(draws, observed)
+
+
+def _in_steps(strata: Iterable[Stratum], sign: int) -> tuple[Counter[_Draw], int]:
+    """The strata by shape, and the later run's sum. The rounding is blind to the run, so the test stays exact."""
+    varying: list[tuple[list[float], int]] = []
+    for (before, after), count in Counter((tuple(before), tuple(after)) for before, after in strata).items():
+        values = [sign * value for value in (*after, *before)]
+        lowest = min(values)
+        heights = [0.0 if math.isclose(value, lowest, rel_tol=NEGLIGIBLE) else value - lowest for value in values]
+        if any(heights):
+            varying += [(heights, len(after))] * count
+    widest = max((max(heights) for heights, _ in varying), default=0.0)
+    stepped = [([_steps(height, widest) for height in heights], size) for heights, size in varying]
+    unit = math.gcd(*(step for steps, _ in stepped for step in steps))
+    draws: Counter[_Draw] = Counter()
+    observed = 0
+    for steps, size in stepped:
+        draws[_Draw(tuple(sorted(step // unit for step in steps)), size)] += 1
+        observed += sum(steps[:size]) // unit
+    return draws, observed
+
+
+def _steps(height: float, widest: float) -> int:
+    """One wild case must not round all the others away."""
+    return max(1, round(height / widest * _STEPS)) if height else 0
+
+
+def _work_to_count(draws: Counter[_Draw]) -> float:
+    reach = sums = each = 0
+    for (pool, size), count in draws.items():
+        span = sum(pool[-size:]) - sum(pool[:size])
+        reach += span * count
+        sums += min(span + 1, math.comb(len(pool), size)) * count
+        each += len(pool) * size * span
+    return each + reach * sums / 2
+
+
+@lru_cache(maxsize=1024)
+def _chances_of_sums(draw: _Draw) -> dict[int, float]:
+    ways: list[Counter[int]] = [Counter() for _ in range(draw.size + 1)]
+    ways[0][0] = 1
+    for value in draw.pool:
+        for taken in range(draw.size, 0, -1):
+            for total, count in ways[taken - 1].items():
+                ways[taken][total + value] += count
+    every_way = math.comb(len(draw.pool), draw.size)
+    return {total: count / every_way for total, count in ways[-1].items()}
+
+
+def _counted_tail(draws: Counter[_Draw], observed: int) -> float:
+    chances = {0: 1.0}
+    for draw in draws.elements():
+        joined: dict[int, float] = defaultdict(float)
+        for own, own_chance in _chances_of_sums(draw).items():
+            for total, chance in chances.items():
+                joined[total + own] += chance * own_chance
+        chances = joined
+    return min(1.0, math.fsum(chance for total, chance in chances.items() if total >= observed))
+
+
+def _fitted_tail(draws: Counter[_Draw], observed: int) -> float:
+    """By the gamma law with the sum's mean, variance and skew, in Wilson and Hilferty's form."""
+    mean = variance = third = 0.0
+    for (pool, size), count in draws.items():
+        total, centre = len(pool), sum(pool) / len(pool)
+        shrinkage = size * (total - size) / (total * (total - 1))
+        mean += count * size * centre
+        variance += count * shrinkage * sum((value - centre) ** 2 for value in pool)
+        if total != 2 * size:
+            third += count * shrinkage * (total - 2 * size) / (total - 2) * sum((value - centre) ** 3 for value in pool)
+    z = (observed - 0.5 - mean) / math.sqrt(variance)
+    # A skew the other way thins this tail, and the normal law then errs towards a pass.
+    skew = third / variance**1.5
+    if skew > 1e-6:
+        z = 6 / skew * (math.cbrt(1 + skew * z / 2) - 1) + skew / 6
+    return normal_tail(z)
+
+
+def spread(strata: Iterable[Stratum]) -> float:
+    """The variance from one trial to the next, summed over the strata."""
+    variances = []
+    for before, after in strata:
+        values = [*before, *after]
+        centre = math.fsum(values) / len(values)
+        variances.append(math.dist(values, [centre] * len(values)) ** 2 / (len(values) - 1))
+    return math.fsum(variances)
+
+
+class Sensitivity(NamedTuple):
+    """What a test at this `level` can see in the mean of a metric whose range is `span` wide."""
+
+    noise: float
+    """The variance of one repeat's mean."""
+    effective_cases: int
+    span: float
+    level: float
+
+    def smallest_drop(self, repeats: tuple[int, int]) -> float:
+        """The one that is caught four times in five. The trials that a drop spoils are noise to the test as well."""
+        linear = self._reach * self._spoilt_unit / min(repeats)
+        constant = self._reach * self.noise * (1 / repeats[0] + 1 / repeats[1])
+        return min(self.span, (linear + math.sqrt(linear**2 + 4 * constant)) / 2)
+
+    def repeats_to_catch(self, drop: float) -> int:
+        """In both runs."""
+        return math.ceil(self._reach * (2 * self.noise + drop * self._spoilt_unit) / drop**2 - NEGLIGIBLE)
+
+    @property
+    def _reach(self) -> float:
+        return (z_quantile(1 - self.level) + z_quantile(POWER)) ** 2
+
+    @property
+    def _spoilt_unit(self) -> float:
+        return self.span / self.effective_cases if math.isfinite(self.span) else 0.0
