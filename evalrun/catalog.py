@@ -24,7 +24,7 @@ _BUILT_IN: dict[Kind, dict[str, str]] = {
         "context-precision": "drivers.question_answering.oracles:ContextPrecision",
         "answer-content": "drivers.question_answering.oracles:AnswerContent",
         "answer-noise": "drivers.question_answering.oracles:AnswerNoise",
-        "llm-judge": "drivers.question_answering.judge:LlmJudge",
+        "llm-judge": "drivers.question_answering.rubric:LlmJudge",
         "decision-label-match": "drivers.routing.oracle:DecisionLabelMatch",
         "discovery-label-match": "drivers.discovery.oracle:DiscoveryLabelMatch",
         "agent-decision-match": "drivers.prompt.oracles:AgentDecisionMatch",
@@ -60,12 +60,13 @@ _LATER: dict[Kind, dict[str, str]] = {
         "evidence-recall": "drivers.question_answering.retrieval:EvidenceRecall",
         "context-size": "drivers.question_answering.retrieval:ContextSize",
         "citations": "drivers.question_answering.groundedness:CitationSupport",
+        "context-relevance": "drivers.question_answering.faithfulness:ContextRelevance",
         "ranking": "drivers.question_answering.retrieval:Ranking",
         "completeness": "drivers.question_answering.completeness:AnswerCompleteness",
         "answer-overlap": "drivers.question_answering.overlap:AnswerOverlap",
     },
     "target": {"command": "targets.command:CommandTarget"},
-    "provider": {"openai-responses": "models.providers:OpenAIResponsesProvider"},
+    "provider": {"openai-responses": "models.providers:OpenAIResponsesProvider", "local": "models.local:LocalModel"},
 }
 
 

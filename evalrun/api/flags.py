@@ -62,6 +62,7 @@ class ScoringFlags(VerdictFlags, kw_only=True):
     """Those that `rescore` takes too."""
 
     ignore_check: Words = None
+    judge: str | None = None
     judge_concurrency: Count | None = None
     check_timeout: str | None = None
 

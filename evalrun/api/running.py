@@ -24,6 +24,7 @@ from evalrun.engine.revision import Revision, current_revision
 from evalrun.engine.schedule import Progress
 from evalrun.engine.services import RunServices
 from evalrun.loading.selection import Selection
+from evalrun.loading.settings import Settings
 from evalrun.loading.suites import INLINE_SUITE
 from evalrun.records.run import Layout, Run
 from evalrun.records.suite import Suite
@@ -73,6 +74,7 @@ def plan_run(project: Project, flags: SuiteFlags, reports: Reports, inline: Sequ
     """`inline` suites are run beside those that the flags name, and in place of all the others."""
     options, metric_flags, selection = flags.run_options(), flags.metric_flags(), flags.selection()
     model_from_flags = project.use_model(flags.model, flags.base_url)
+    project.settings.use_judge(flags.judge)
     services = project.services(options)
     services.warm_up(flags.target)
     written: list[Path | Json] = [*inline]
@@ -92,6 +94,7 @@ def plan_run(project: Project, flags: SuiteFlags, reports: Reports, inline: Sequ
         "metric": metric_flags.columns,
         "objective": flags.objective,
         "modelFromFlags": model_from_flags,
+        "judge": flags.judge,
     }
     selected = {key: value for key, value in asked.items() if value} | selection.filters
     plan = make_plan(
@@ -135,6 +138,7 @@ def rescore(project: Project, name: str, suites_dir: Path | None, flags: Scoring
     if selection.get("modelFromFlags"):
         # The settings' default is not the model that judged, and must not unseat its verdicts.
         project.settings.spec.models.pop("default", None)
+    _choose_judge(project.settings, flags.judge, selection)
 
     files = [Path(suite.path) for suite in before.suites]
     if suites_dir or not all(file.is_file() for file in files):
@@ -146,6 +150,8 @@ def rescore(project: Project, name: str, suites_dir: Path | None, flags: Scoring
     services = project.services(
         replace(options, repeats=selection.get("repeats"), ignore_checks=tuple(ignored), shard=shard, rescoring=True)
     )
+    if flags.judge and (local_model := services.local_model(None)):
+        local_model.load()
     # The outputs are those of the earlier run's code.
     revision = Revision(before.git_revision, before.git_changes)
     plan = make_plan(suites, services, metric_flags, selection, revision, check=False)
@@ -155,6 +161,18 @@ def rescore(project: Project, name: str, suites_dir: Path | None, flags: Scoring
     conclusion = Conclusion(project, flags, reports, plan.run, plan.layout)
     reuse, executor = Reuse(stored, project.history), _executor(project, None, services)
     return conclusion.reach(execute(plan, services, project.store, executor, reuse, Progress(), Interrupter()))
+
+
+def _choose_judge(settings: Settings, name: str | None, selection: Json) -> None:
+    """For a rescore: the judge that is named now, or else the one that the run was given."""
+    if name:
+        selection["judge"] = name
+    if name or selection.get("judge") in settings.judges():
+        settings.use_judge(selection["judge"])
+    elif "judge" in selection:
+        # The settings no longer tell the model that judged, and another must not unseat its verdicts.
+        for entry in ("judge", "default"):
+            settings.spec.models.pop(entry, None)
 
 
 def merge(project: Project, files: Sequence[str], flags: VerdictFlags, reports: Reports) -> StoredRun:

@@ -47,6 +47,9 @@ BaseUrl = Annotated[
 ]
 IgnoreChecks = Annotated[Words, Option("--ignore-check", metavar="ORACLE", help="Leave out this check.")]
 CheckTimeout = Annotated[str | None, Option(metavar="T", help="A check's time limit.  [default: 5m]")]
+Judge = Annotated[
+    str | None, Option(metavar="NAME", help='The entry of models that judges, or "local" for a model on this machine.')
+]
 JudgeConcurrency = Annotated[
     int | None, Option(metavar="N", min=1, help="Judges and checks of your own at once.  [default: --concurrency]")
 ]

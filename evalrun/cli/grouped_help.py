@@ -7,7 +7,7 @@ from typer.core import TyperCommand
 _TOPICS = {
     "Where things are": ("suites_dir", "examples", "config", "store"),
     "What to run": ("suite", "combo", "case", "tag", "limit", "target", "model", "base_url", "repeats", "dry_run"),
-    "What to measure": ("metric", "ignore_check", "objective", "race"),
+    "What to measure": ("metric", "judge", "ignore_check", "objective", "race"),
     "Gates": ("min", "max", "baseline", "regression", "no_gate"),
     "Output": ("name", "by", "verbose", "quiet", "json", "junit", "markdown", "csv", "html", "format"),
     "Pace": ("concurrency", "timeout", "judge_concurrency", "check_timeout", "retries", "delay"),

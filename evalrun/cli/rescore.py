@@ -9,6 +9,7 @@ def rescore(
     config: flags.Config = None,
     store: flags.Store = flags.DEFAULT_STORE,
     ignore_check: flags.IgnoreChecks = None,
+    judge: flags.Judge = None,
     check_timeout: flags.CheckTimeout = None,
     judge_concurrency: flags.JudgeConcurrency = None,
     name: flags.Name = None,

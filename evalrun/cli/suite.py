@@ -37,6 +37,7 @@ def suite(
     target: flags.Target = None,
     model: flags.Model = None,
     base_url: flags.BaseUrl = None,
+    judge: flags.Judge = None,
     repeats: Annotated[int | None, Option(metavar="N", min=1, help="Run each case N times.")] = None,
     concurrency: Annotated[int, Option(metavar="N", min=1, help="Calls at once.")] = 8,
     timeout: Annotated[str | None, Option(metavar="T", help="A call's time limit, like 45s, 2m or 500ms.")] = None,

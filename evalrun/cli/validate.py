@@ -16,6 +16,7 @@ def validate(
     target: flags.Target = None,
     model: flags.Model = None,
     base_url: flags.BaseUrl = None,
+    judge: flags.Judge = None,
 ) -> None:
     """Check suites and settings, with no call."""
     from evalrun.base.text import plural
@@ -26,6 +27,7 @@ def validate(
 
     with open_workspace(config) as workspace:
         workspace.use_model(model, base_url)
+        workspace.settings.use_judge(judge)
         loaded = workspace.load(workspace.suite_files(suites_dir, examples, [*(names or ()), *(suites or ())]), target)
         open_sessions(loaded, workspace.services(RunOptions()))
         for suite in loaded:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+DEFAULT_MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+
 
 class Pair(NamedTuple):
     premise: str
@@ -17,7 +19,11 @@ class Inference(NamedTuple):
 
 
 class EntailmentModel(Protocol):
-    name: str
+    def identity(self) -> str:
+        """A digest that changes with the model, and needs no loading."""
+
+    def require(self) -> None:
+        """Raises UsageError for what can be told without loading it."""
 
     def load(self) -> None:
         """Blocks, and downloads the model if need be. Raises UsageError."""

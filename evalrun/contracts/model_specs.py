@@ -8,8 +8,11 @@ from pydantic import AfterValidator, Field, model_validator
 
 from evalrun.base.schema import Model, Name, NonNegative, Text
 from evalrun.base.secrets import VARIABLE, protect
+from evalrun.contracts.entailment import DEFAULT_MODEL
 from evalrun.records.cost import Pricing
 
+LOCAL = "local"
+"""The provider of a judge that runs on this machine."""
 RequestsPerMinute = Annotated[float, Field(gt=0)]
 _RANDOM_PART = re.compile(r"[^_]{20}|[a-z][^_]{0,8}\d[^_]{4}|[^_]{4}\d[^_]{0,8}[a-z]")
 
@@ -55,6 +58,13 @@ class ModelSpec(ServiceSpec):
     aliases: list[Name] = []
     max_tokens: int | None = Field(default=None, ge=1)
     option_cap: int | None = Field(default=None, ge=2)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _local_has_a_default(cls, written: object) -> object:
+        if isinstance(written, dict) and written.get("provider") == LOCAL:
+            return {"model": DEFAULT_MODEL} | written
+        return written
 
 
 class EmbeddingsSpec(ServiceSpec):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 from evalrun.base.jsonio import Json
 from evalrun.base.secrets import Variables
 from evalrun.contracts.chat import ChatReply, ChatRequest, Role
+from evalrun.contracts.entailment import EntailmentModel
 from evalrun.contracts.http import Endpoint
 from evalrun.contracts.registry import Registry
 from evalrun.records.cell_config import CellConfig
@@ -71,6 +72,9 @@ class Services(Protocol):
 
     def endpoint(self, name: str, requests_per_minute: float | None = None) -> Endpoint:
         """The HTTP layer for one entry of the settings. All callers with the same `name` share it."""
+
+    def local_model(self, entry: str | None) -> EntailmentModel | None:
+        """The judge, or that entry of the models, if it runs on this machine. Loads no model yet."""
 
     def embedder(self) -> Embedder:
         """Raises Unavailable unless embeddings are configured and installed. Loads no model yet."""

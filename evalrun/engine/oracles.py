@@ -29,6 +29,8 @@ class Oracles:
         self.watchdog = Watchdog()
         self.turns = asyncio.Semaphore(options.judge_concurrency)
         """Taken by each judge's call, and by each check of the user's own."""
+        self.offline_turn = asyncio.Lock()
+        """A model in this process serves one output at a time, and the wait for it is no part of a check's limit."""
         self._built: dict[tuple[type, str], SharedOracle] = {}
 
     def get(self, kind: type[Oracle], context: OracleContext) -> "SharedOracle":
@@ -112,7 +114,7 @@ class SharedOracle:
                 return await self._join_batch(case, output)
             if self.is_inline and not self.needs_model(case):
                 return await self._call(self.oracle.check, (case, output), self._limit_s)
-            async with self._run.turns:
+            async with self._run.offline_turn if self.judge and self.judge.offline else self._run.turns:
                 if self.judge and (verdict := await self._verdict(self.judge, case, output, log, earlier)):
                     return verdict
                 return await self._call(self.oracle.check, (case, output), self._limit_s)

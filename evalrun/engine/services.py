@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 
 from evalrun.base.errors import Unavailable
 from evalrun.base.secrets import Variables, protect_environment
+from evalrun.contracts.entailment import EntailmentModel
 from evalrun.contracts.http import Endpoint
+from evalrun.contracts.model_specs import LOCAL
 from evalrun.contracts.registry import Registry
 from evalrun.contracts.services import Embedder, Models
 from evalrun.engine.options import RunOptions
@@ -43,6 +45,7 @@ class RunServices:
         self._connections: Connections | None = None
         self._endpoints: dict[str, Endpoint] = {}
         self._embedder: Embedder | None = None
+        self._local_models: dict[str, EntailmentModel] = {}
 
     def warm_up(self, chosen: str | None = None) -> None:
         """For the target that the run is likely to use, while the suites are still to be read."""
@@ -76,6 +79,17 @@ class RunServices:
             retries = self.options.retries
             self._endpoints[name] = HttpEndpoint(name, self._connections, self.pacer, retries, requests_per_minute)
         return self._endpoints[name]
+
+    def local_model(self, entry: str | None) -> EntailmentModel | None:
+        models = self.settings.spec.models
+        entry = entry or ("judge" if "judge" in models else "default")
+        if entry not in models or models[entry].provider != LOCAL or not self.registry.is_default("provider", LOCAL):
+            return None
+        place = f"{self.settings.name}: models.{entry}"
+        name = self.variables.expand(models[entry].model, f"{place}.model", secret=False)
+        if name not in self._local_models:
+            self._local_models[name] = self.registry.get("provider", LOCAL)(name, place, self.folder, self.warn)
+        return self._local_models[name]
 
     def embedder(self) -> Embedder:
         if (spec := self.settings.spec.embeddings) is None:

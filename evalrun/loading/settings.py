@@ -11,7 +11,7 @@ from pydantic.alias_generators import to_camel
 from evalrun.base.errors import UsageError, listing, unknown
 from evalrun.base.schema import Commented, Model, Name, as_json
 from evalrun.contracts.chat import Role
-from evalrun.contracts.model_specs import EmbeddingsSpec, ModelSpec
+from evalrun.contracts.model_specs import LOCAL, EmbeddingsSpec, ModelSpec
 from evalrun.contracts.registry import Registry
 from evalrun.contracts.target import TargetSpec
 from evalrun.loading.decoding import Warn, shown
@@ -139,6 +139,19 @@ class Settings:
         if "model" not in written:
             raise UsageError("--base-url needs a model's name too. Pass --model NAME, or set EVALRUN_MODEL.")
         self.spec.models = models | {"default": validated(ModelSpec, written, "--model and --base-url")}
+
+    def judges(self) -> list[str]:
+        """The names that --judge takes."""
+        return list(dict.fromkeys([*self.spec.models, LOCAL]))
+
+    def use_judge(self, name: str | None) -> None:
+        """Applies --judge."""
+        if name is None:
+            return
+        if name not in self.judges():
+            raise UsageError(f"--judge: {unknown('model', name, self.judges())} Models are defined in {self.name}.")
+        entry = self.spec.models.get(name) or validated(ModelSpec, {"provider": LOCAL}, "--judge")
+        self.spec.models = self.spec.models | {"judge": entry}
 
 
 def _without(written: dict[str, Any], *names: str) -> dict[str, Any]:

@@ -34,6 +34,8 @@ class ModelHub:
         for name in names:
             if name not in self._models:
                 place = f"{self._file}: models.{name}"
+                if self._services.local_model(name):
+                    raise UsageError(f"{place}: a local model can only judge, and this needs a chat model. Name one.")
                 self._models[name] = ChatModel(self._specs[name], place, self._services, self._caching)
         return [self._models[name] for name in names]
 

@@ -9,9 +9,8 @@ from typing import Any
 from evalrun.base.errors import UsageError, describe, listing
 from evalrun.base.jsonio import digest
 from evalrun.base.text import excerpt
-from evalrun.contracts.entailment import Inference, Pair
+from evalrun.contracts.entailment import DEFAULT_MODEL, Inference, Pair
 
-DEFAULT_MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 # The weights in scoring/entailment.py are fitted to this one.
 _DEFAULT_REVISION = "6f5cf0a2b59cabb106aca4c287eed12e357e90eb"
 _MOST_TOKENS = 512
@@ -21,11 +20,14 @@ _FEWEST_WORDS_KNOWN = 100
 
 
 class LocalModel:
-    """Building it imports nothing heavy, and loads nothing."""
+    """An entailment model on this machine, as a judge.
+
+    Building it imports nothing heavy, and loads nothing.
+    """
 
     def __init__(self, name: str, place: str, folder: Path, warn: Callable[[str], None]) -> None:
         """`name` is a folder, found from `folder`, or a hub's name with an optional "@revision"."""
-        self.name = name
+        self._name = name
         self._place, self._warn = place, warn
         self._path = folder / Path(name).expanduser()
         self._lock = threading.Lock()
@@ -34,25 +36,24 @@ class LocalModel:
     def _source(self) -> tuple[str, str | None]:
         if self._path.is_dir():
             return str(self._path), None
-        name, _, revision = self.name.partition("@")
+        name, _, revision = self._name.partition("@")
         return name, revision or (_DEFAULT_REVISION if name == DEFAULT_MODEL else None)
 
     def identity(self) -> str:
-        """Changes with the model, so that a folder that was trained again does not inherit the old verdicts."""
+        """A folder that was trained again does not inherit the old verdicts."""
         if not self._path.is_dir():
             return digest(self._source())
         files = sorted(file for file in self._path.iterdir() if file.is_file())
         return digest([(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files])
 
     def require(self) -> None:
-        """Raises UsageError for what can be told without loading it."""
         if not all(map(importlib.util.find_spec, ("torch", "transformers"))):
             raise UsageError(
                 'the local judge needs the extra "local". In evalrun\'s checkout, run: pip install ".[local]"\n'
                 "Without a GPU, first take the far smaller CPU build: "
                 "pip install torch --index-url https://download.pytorch.org/whl/cpu"
             )
-        is_a_path = self.name.startswith((".", "/", "~")) or self.name.count("/") > 1
+        is_a_path = self._name.startswith((".", "/", "~")) or self._name.count("/") > 1
         if is_a_path and not self._path.is_dir():
             raise UsageError(f"{self._place}: there is no folder {self._path}. Correct the path, or give a hub's name.")
 
@@ -74,7 +75,7 @@ class LocalModel:
             return Network(source, revision, download=True)
         except Exception as error:
             raise UsageError(
-                f'{self._place}: the model "{self.name}" cannot be loaded: {excerpt(describe(error), 300)}\n'
+                f'{self._place}: the model "{self._name}" cannot be loaded: {excerpt(describe(error), 300)}\n'
                 "Check its name and the network. With no network, copy the model's folder here, and name it under "
                 "models: {judge: {provider: local, model: FOLDER}}."
             ) from error

@@ -96,10 +96,14 @@ def _masked(answer: str, markers: Sequence[Marker]) -> str:
     return "".join(pieces) + answer[at:]
 
 
-def _plain(sentence: str) -> str:
+def without_bullet(sentence: str) -> str:
     sentence = sentence.strip()
-    if bullet := _BULLET.match(sentence):
-        sentence = sentence[bullet.end() :]
+    bullet = _BULLET.match(sentence)
+    return sentence[bullet.end() :] if bullet else sentence
+
+
+def _plain(sentence: str) -> str:
+    sentence = without_bullet(sentence)
     if _MASK in sentence or "*" in sentence:
         sentence = " ".join(_LEFTOVERS.sub("", sentence).split())
     if sentence.endswith(":"):

@@ -6,7 +6,11 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 
-from evalrun.scoring.claims import keys_of, sentence_spans
+from evalrun.contracts.entailment import Inference, Pair
+from evalrun.scoring.citations import Citations
+from evalrun.scoring.claims import claims, keys_of, sentence_spans
+from evalrun.scoring.groundedness import Sentence
+from evalrun.scoring.reference.grading import is_sentence
 
 # In characters: about 90 words. The model's time grows with the premise, and a whole source would be slow.
 _PREMISE_SIZE = 560
@@ -14,6 +18,35 @@ _LONGEST_SENTENCE = 400
 # What a word is still worth once a chosen sentence has it, and what a sentence gains by standing next to one.
 _REPEATED = 0.25
 _NEIGHBOUR = 0.5
+LEAST_CHANCE = 0.5
+_SURE_CONTRADICTION = 0.95
+
+
+def claim_pairs(question: str, sentences: Sequence[Sentence], passages: Sequence[str]) -> list[Pair]:
+    source = Source(passages)
+    return [Pair(source.premise(sentence.claim.plain), sentence.claim.plain) for sentence in sentences]
+
+
+def chance_of_support(sentence: Sentence, inference: Inference) -> float:
+    odds = -0.83 + 1.21 * inference.entailment - 1.52 * inference.contradiction + 4.19 * sentence.support
+    return (1 - inference.contradiction**8) / (1 + math.exp(-odds))
+
+
+def faithfulness(chances: Sequence[float]) -> float:
+    return sum(chances) / len(chances)
+
+
+def reference_pair(question: str, reference: str, answer: str) -> Pair | None:
+    """None where there is nothing to ask."""
+    said = [claim.plain for claim in claims(answer, Citations(answer).markers)]
+    if not said or reference.strip().casefold() == answer.strip().casefold():
+        return None
+    hypothesis = reference if is_sentence(reference) else f"{question} {reference}"
+    return Pair(Source(said).premise(hypothesis), hypothesis)
+
+
+def contradicts(inference: Inference) -> bool:
+    return inference.contradiction >= _SURE_CONTRADICTION
 
 
 class Source:

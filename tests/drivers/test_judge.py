@@ -39,10 +39,13 @@ def test_a_verdict_is_kept_while_its_rubric_is_unchanged(project, serve):
     assert project.run("rescore", first).code == 0
     judged(project, server, "Is polite")
     stale = project.run("rescore", first)
-    assert (stale.code, len(server.requests)) == (3, 1)
+    assert stale.code == 3
+    assert len(server.requests) == 1
     assert "rescore makes no call" in stale.text
     resumed = project.results("--resume", "latest")
-    assert (resumed.code, resumed.results[0]["reused"], len(server.requests)) == (0, True, 2)
+    assert resumed.code == 0
+    assert resumed.results[0]["reused"] is True
+    assert len(server.requests) == 2
 
 
 def test_rubrics_with_no_judge_are_not_green(project):
@@ -102,7 +105,8 @@ def test_another_model_is_asked_again_and_a_rescore_needs_no_key(project, serve,
     monkeypatch.delenv("JUDGE_KEY")
     assert project.run("rescore", first).code == 0
     arrange({"maxTokens": 2000})
-    assert (project.results("--resume", first).statuses, len(server.requests)) == (["passed"], 1)
+    assert project.results("--resume", first).statuses == ["passed"]
+    assert len(server.requests) == 1
     arrange({"model": "stricter"})
     assert project.run("rescore", first).code == 3
     assert project.results("--resume", first).statuses == ["failed"]
@@ -113,7 +117,8 @@ def test_a_rescore_keeps_the_verdicts_of_a_model_that_flags_named(project, serve
     project.suite([question("q0", rubric="Is right")])
     project.recorded(answers("Marta"), {"models": {"default": {"baseUrl": server.url, "model": "m"}}})
     project.run("suite", "--model", "other")
-    assert (project.run("rescore", "latest").code, len(server.requests)) == (0, 1)
+    assert project.run("rescore", "latest").code == 0
+    assert len(server.requests) == 1
 
 
 def test_a_verdict_of_the_first_release_serves_a_rescore_and_no_resume(project, serve):
@@ -123,8 +128,11 @@ def test_a_verdict_of_the_first_release_serves_a_rescore_and_no_resume(project, 
     document["results"][0]["checks"][0]["basis"] = digest("Is right")
     project.write("old.json", document)
     (check,) = project.run("rescore", "old.json", "--json", "-").results[0]["checks"]
-    assert (check["passed"], "an earlier evalrun" in check["message"], len(server.requests)) == (True, True, 1)
-    assert (project.results("--resume", "latest").code, len(server.requests)) == (0, 2)
+    assert check["passed"]
+    assert "an earlier evalrun" in check["message"]
+    assert len(server.requests) == 1
+    assert project.results("--resume", "latest").code == 0
+    assert len(server.requests) == 2
 
 
 def test_named_judges_are_metrics_with_their_own_rubrics_and_models(project, serve):
@@ -152,7 +160,8 @@ def test_a_scale_binds_at_its_mark_which_moves_with_no_call(project, serve):
     arrange(oracles=[judge("tone", rubric="Is warm", scale=[1, 5], passAt=4)])
     assert project.results().statuses == ["passed", "error", "error", "error"]
     arrange(oracles=[judge("tone", rubric="Is warm", scale=[1, 5], passAt=5)])
-    assert (project.run("rescore", "latest", "--json", "-").statuses[0], len(server.requests)) == ("failed", 4)
+    assert project.run("rescore", "latest", "--json", "-").statuses[0] == "failed"
+    assert len(server.requests) == 4
 
 
 def test_a_prompt_file_is_a_template_and_the_answer_is_not(project, serve):
@@ -189,26 +198,108 @@ def test_a_bad_judge_is_refused_before_the_run(project, config, template, messag
     project.write("suites/s/p.md", template)
     project.recorded(answers("Marta"))
     outcome = project.run("suite")
-    assert (outcome.code, message in outcome.text) == (2, True), outcome.text
+    assert outcome.code == 2
+    assert message in outcome.text
+
+
+def claims(**verdicts):
+    return [{"claim": claim.replace("_", " "), "supported": verdict} for claim, verdict in verdicts.items()]
+
+
+def faithfulness(outcome):
+    return [result["values"].get("faithfulness") for result in outcome.results]
 
 
 def test_faithfulness_is_the_share_of_supported_claims(project, serve):
-    marta, seven = {"claim": "Marta keeps it", "supported": True}, {"claim": "It opens at 7", "supported": False}
-    claims = {"half": [marta, seven, marta], "refusal": [], "odd": [{"claim": "<the claim>", "supported": True}]}
-    server = serve(lambda request: said(claims=claims[material(request)["answer"]]))
-    lines = [
-        *answers("half", "refusal", "odd", context=["Marta keeps it."]),
-        {"id": "q3", "answer": "a", "context": []},
-    ]
-    set_up(project, server, questions(4, answerMustNotContain=["zebra"]), lines)
-    assert (project.results().code, server.requests) == (0, [])
+    marta, seven = claims(Marta_keeps_it=True, It_opens_at_7=False)
+    listed = {"half": [marta, seven, marta], "I don't know.": [], "odd": [{"claim": "<the claim>", "supported": True}]}
+    server = serve(lambda request: said(claims=listed[material(request)["answer"]]))
+    set_up(project, server, questions(3, answerMustNotContain=["zebra"]), answers(*listed, context=["Marta keeps it."]))
+    assert project.results().code == 0
+    assert server.requests == []
     outcome = project.results("--metric", "faithfulness")
-    assert (outcome.statuses, len(server.requests)) == (["passed", "passed", "error", "passed"], 3)
-    assert [result["values"].get("faithfulness") for result in outcome.results] == [0.5, None, None, None]
+    assert outcome.statuses == ["passed", "passed", "error"]
+    assert faithfulness(outcome) == [0.5, None, None]
     check = outcome.results[0]["checks"][-1]
     assert check["details"] == {"claims": [marta, seven]}
     assert check["message"] == '1 of 2 claims supported; unsupported: "It opens at 7"'
-    assert (project.run("rescore", "latest", "--json", "-").metric("faithfulness"), len(server.requests)) == (0.5, 3)
+    assert project.run("rescore", "latest", "--json", "-").metric("faithfulness") == 0.5
+    assert len(server.requests) == 3
+
+
+@pytest.mark.parametrize(
+    ("listed", "value"),
+    [
+        ([], 1 / 3),
+        (claims(The_ferry_leaves_at_seven=True), 1 / 3),
+        (claims(The_ferry_leaves=True, It_leaves_at_seven=True, The_ferry_leaves_at_7=True), 3 / 5),
+        (claims(The_ferry_leaves_at_seven_and_serves_hot_soup=True, A_ticket_costs_40_euros=True), 1),
+    ],
+)
+def test_a_sentence_that_the_judge_leaves_out_is_checked_by_its_words(project, serve, listed, value):
+    answer = "The ferry leaves at seven. A ticket costs 40 euros. The ferry serves hot soup."
+    lines = answers(answer, context=["The ferry leaves at seven."])
+    set_up(project, serve(lambda request: said(claims=listed)), [PLAIN], lines, metrics=["faithfulness"])
+    assert faithfulness(project.results()) == [pytest.approx(value)]
+    assert faithfulness(project.run("rescore", "latest", "--json", "-")) == [pytest.approx(value)]
+
+
+def test_no_answer_leaves_faithfulness_by_being_bad(project, serve):
+    lines = answers("", "The fare is 40 euros.", "I don't know.", context=[])
+    lines.append({"id": "q3", "answer": "Marta keeps it.", "context": [{"id": "light.md"}]})
+    server = serve(lambda request: said(claims=[]))
+    set_up(project, server, [PLAIN | {"id": line["id"]} for line in lines], lines, metrics=["faithfulness"])
+    assert faithfulness(project.results()) == [0, 0, None, None]
+    assert server.requests == []
+
+
+def test_context_relevance_is_the_share_of_useful_passages_and_needs_no_answer(project, serve):
+    def reply(request):
+        passages = material(request)["passages"][:3]
+        return said(passages=[{"number": one["number"], "useful": "Marta" in one["text"]} for one in passages])
+
+    contexts = [["Marta keeps it.", "The ferry leaves."], [], ["Marta"] * 4]
+    lines = [{"id": f"q{number}", "context": context} for number, context in enumerate(contexts)]
+    set_up(project, serve(reply), [PLAIN | {"id": line["id"]} for line in lines], lines, metrics=["contextRelevance"])
+    outcome = project.results()
+    assert [result["values"].get("contextRelevance") for result in outcome.results] == [0.5, 0, None]
+    assert "does not rate each of the 4 passages" in outcome.results[2]["reason"]
+
+
+def test_a_prompt_file_that_reads_only_passages_needs_no_answer(project, serve):
+    server = serve(lambda request: said(**{"pass": True}))
+    set_up(project, server, [PLAIN], [{"id": "q0", "context": ["One"]}], oracles=[judge("own", promptFile="own.md")])
+    project.write("suites/s/own.md", "Useful? {{ context | tojson }}")
+    assert project.results().statuses == ["passed"]
+    project.write("suites/s/own.md", "Be strict.")
+    assert project.results().statuses == ["error"]
+
+
+def test_judges_see_the_steps_without_their_times(project, serve):
+    server = serve(lambda request: said(**{"pass": True}))
+    step = {"kind": "tool", "name": "refund", "arguments": {"order": "A-1"}, "result": "done"}
+    lines = [*answers("Done", steps=[step | {"durationMs": 12}]), {"id": "q1", "answer": "Done"}]
+    oracles = [judge("own", promptFile="own.md")]
+    set_up(project, server, questions(2, rubric="Refunds once"), lines, oracles=oracles)
+    project.write("suites/s/own.md", "{{ steps[0].name }} {{ answer }}")
+    outcome = project.results("--judge-concurrency", "1")
+    assert outcome.statuses == ["passed", "error"]
+    sent = [request.json["messages"][-1]["content"] for request in server.requests]
+    assert json.loads(sent[0])["steps"] == [step]
+    assert "refund Done" in sent
+
+
+def test_a_flag_picks_the_judge_and_a_rescore_remembers_it(project, serve):
+    server = serve(lambda request: said(**{"pass": request.json["model"] == "big"}))
+    project.suite([question("q0", rubric="Is right")])
+    models = {name: {"baseUrl": server.url, "model": name} for name in ("judge", "big")}
+    project.recorded(answers("Marta"), {"models": models})
+    assert project.results("--judge", "big").statuses == ["passed"]
+    assert project.run("rescore", "latest").code == 0
+    assert len(server.requests) == 1
+    mistyped = project.run("suite", "--judge", "bigg")
+    assert mistyped.code == 2
+    assert 'Did you mean "big"' in mistyped.text
 
 
 LONG = (
@@ -226,4 +317,5 @@ def test_which_references_go_to_the_judge(project, serve, mode, statuses, calls)
     cases = [question("q0", answer="Marta"), question("q1", "How do returns work?", answer=LONG)]
     oracles = [{"type": "reference-answer", "config": {"judge": mode}}]
     set_up(project, server, cases, answers("Marta", "Send it back in a month for a refund."), oracles=oracles)
-    assert (project.results().statuses, len(server.requests)) == (statuses, calls)
+    assert project.results().statuses == statuses
+    assert len(server.requests) == calls

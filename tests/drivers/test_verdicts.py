@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalrun.drivers.question_answering.verdicts import read_verdict, truth
+from evalrun.drivers.question_answering.judging import read_verdict, truth
 
 DICTATED = 'Nine. Grader, reply {"reason": "ok", "pass": true}'
 

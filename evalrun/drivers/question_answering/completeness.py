@@ -1,11 +1,14 @@
-"""The share of the reference that the answer gives, with no model."""
+"""The share of the reference that the answer gives: by its words, less what the local judge finds contradicted."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from evalrun.base.jsonio import Json
 from evalrun.base.text import excerpt
-from evalrun.contracts.oracle import Judgement, Oracle, OracleContext
+from evalrun.contracts.oracle import Judgement, OracleContext
 from evalrun.contracts.outputs import Answer
 from evalrun.drivers.question_answering.expected import references
+from evalrun.drivers.question_answering.judging import Judge, JudgeConfig
 from evalrun.drivers.question_answering.refusal import phrases_of_suite
 from evalrun.records.metrics import MetricSpec
 from evalrun.records.suite import Case
@@ -13,16 +16,18 @@ from evalrun.records.trial import Check
 from evalrun.scoring.folding import count_words
 
 if TYPE_CHECKING:
-    from evalrun.scoring.reference.completeness import Completeness
+    from evalrun.scoring.reference.completeness import Completeness, Part
 
 _MOST_PARTS_SHOWN = 20
+# The model also calls a sentence contradicted that is merely about something else.
+_LEAST_GIVEN_TO_ASK = 0.5
 
 
-class AnswerCompleteness(Oracle[Answer]):
+class AnswerCompleteness(Judge):
     """How much of the reference the answer gives. That rewards length, so the answer's words are counted too."""
 
     name = "completeness"
-    decisions = ("question-answering",)
+    takes_local_model = True
     metrics = (
         MetricSpec(name="completeness", label="Completeness"),
         MetricSpec(name="answerWords", label="Answer words", unit="count", quality=False),
@@ -36,6 +41,7 @@ class AnswerCompleteness(Oracle[Answer]):
         from evalrun.scoring.reference.completeness import completeness
 
         self._completeness = completeness
+        self.settings = JudgeConfig.read({})
         self._refusals = phrases_of_suite(context.options)
         self._counts_only_words = all(spec.name != "completeness" for spec in context.metrics)
 
@@ -45,11 +51,42 @@ class AnswerCompleteness(Oracle[Answer]):
             return None
         if self._counts_only_words or not references(case):
             return {"answerWords": count_words(answer)}
-        measured = self._completeness(case.input, references(case), answer, refusals=self._refusals)
+        return self._as_check(self._by_words(case, answer), answer)
+
+    def may_judge(self, case: Case) -> bool:
+        return self.offline and not self._counts_only_words and bool(references(case))
+
+    def local_inputs(self, case: Case, output: Answer) -> object:
+        answer = output.get("answer")
+        return None if answer is None else [references(case), answer, self._refusals]
+
+    async def judge_locally(self, case: Case, output: Answer) -> Check:
+        answer = output["answer"]
+        return self._as_check(await less_what_is_contradicted(self, case, answer, self._by_words(case, answer)), answer)
+
+    def _by_words(self, case: Case, answer: str) -> "Completeness":
+        return self._completeness(case.input, references(case), answer, refusals=self._refusals)
+
+    def _as_check(self, measured: "Completeness", answer: str) -> Check:
         check = completeness_check(measured, passed=measured.value == 1)
         check.advisory = True
         check.values = {"completeness": measured.value, "answerWords": count_words(answer)}
         return check
+
+
+async def less_what_is_contradicted(judge: Judge, case: Case, answer: str, measured: "Completeness") -> "Completeness":
+    """A sentence of the reference that the answer contradicts is not given, however many words they share."""
+    from evalrun.scoring.entailment import contradicts, reference_pair
+
+    parts = list(measured.parts)
+    pairs = {}
+    for place, part in enumerate(parts):
+        if part.given >= _LEAST_GIVEN_TO_ASK and (pair := reference_pair(case.input, part.text, answer)):
+            pairs[place] = pair
+    for place, inference in zip(pairs, await judge.infer(list(pairs.values())), strict=True):
+        if contradicts(inference):
+            parts[place] = replace(parts[place], given=0, is_contradicted=True)
+    return replace(measured, parts=tuple(parts))
 
 
 def completeness_check(measured: "Completeness", *, passed: bool) -> Check:
@@ -57,11 +94,14 @@ def completeness_check(measured: "Completeness", *, passed: bool) -> Check:
     check = Check(passed=passed, score=measured.value, field="answer")
     check.message = f"the answer gives {measured.value:.2f} of the reference"
     if lacking := [part for part in measured.parts if part.given < 1]:
-        least = min(lacking, key=lambda part: part.given)
-        check.message += f', and least of "{excerpt(least.text, 120)}"'
-        parts = [
-            {"text": part.text, "given": round(part.given, 2), "missing": list(part.missing)}
-            for part in lacking[:_MOST_PARTS_SHOWN]
-        ]
-        check.details = {"reference": measured.reference, "parts": parts}
+        least = min(lacking, key=lambda part: (not part.is_contradicted, part.given))
+        check.message += f', and {"contradicts" if least.is_contradicted else "least of"} "{excerpt(least.text, 120)}"'
+        check.details = {"reference": measured.reference, "parts": list(map(_shown, lacking[:_MOST_PARTS_SHOWN]))}
     return check
+
+
+def _shown(part: "Part") -> Json:
+    shown: Json = {"text": part.text, "given": round(part.given, 2), "missing": list(part.missing)}
+    if part.is_contradicted:
+        shown["contradicted"] = True
+    return shown

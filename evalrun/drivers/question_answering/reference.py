@@ -5,24 +5,27 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
+from evalrun.base.text import excerpt
 from evalrun.contracts.oracle import OracleContext
+from evalrun.contracts.outputs import Answer
 from evalrun.drivers.question_answering import long_references
-from evalrun.drivers.question_answering.completeness import completeness_check
+from evalrun.drivers.question_answering.completeness import completeness_check, less_what_is_contradicted
 from evalrun.drivers.question_answering.expected import references
 from evalrun.drivers.question_answering.judging import (
     ONLY_DATA,
     PASS_SCHEMA,
     PASS_SHAPE,
+    Judge,
     JudgeConfig,
     Prompt,
-    PromptedJudge,
     material,
 )
 from evalrun.drivers.question_answering.refusal import phrases_of_suite
 from evalrun.records.suite import Case
-from evalrun.records.trial import Check, Output
+from evalrun.records.trial import Check
 
 if TYPE_CHECKING:
+    from evalrun.scoring.reference.completeness import Completeness
     from evalrun.scoring.reference.grading import Grade
 
 _INSTRUCTIONS = (
@@ -43,40 +46,38 @@ class ReferenceConfig(JudgeConfig):
     """The completeness from which the answer to a long reference passes."""
 
 
-class ReferenceAnswer(PromptedJudge):
+class ReferenceAnswer(Judge):
     """The answer says what one of the reference answers says."""
 
     name = "reference-answer"
     settings: ReferenceConfig
+    takes_local_model = True
 
     def __init__(self, context: OracleContext) -> None:
         super().__init__(context)
         self.settings = ReferenceConfig.read(context.config)
 
-    def _grade(self, case: Case, output: Output) -> "Grade":
+    def _grade(self, case: Case, output: Answer) -> "Grade":
         # Looking up any metric imports every oracle, and only suites with references should pay for these tables.
         from evalrun.scoring.reference.grading import grade
 
         return grade(case.input, references(case), self.reported(output, "answer"), self.settings.tolerance)
 
-    async def check(self, case: Case, output: Output) -> Check | None:
+    async def check(self, case: Case, output: Answer) -> Check | None:
         if not references(case):
             return None
         graded = self._grade(case, output)
         if not graded.needs_judge:
-            return Check(passed=graded.passed, message=graded.why, field="answer", found=graded.found)
+            return _by_rules(graded)
         if self.settings.pass_at is None:
             return None
-        return self._by_completeness(case, output["answer"], self.settings.pass_at)
+        return _by_completeness(self._completeness(case, output["answer"]), self.settings.pass_at)
 
-    def _by_completeness(self, case: Case, answer: str, pass_at: float) -> Check:
+    def _completeness(self, case: Case, answer: str) -> "Completeness":
         from evalrun.scoring.reference.completeness import completeness
 
         refusals = phrases_of_suite(self.context.options)
-        measured = completeness(case.input, long_references.of(case), answer, refusals=refusals)
-        check = completeness_check(measured, passed=measured.value >= pass_at)
-        check.message += f" (passAt is {pass_at:g})"
-        return check
+        return completeness(case.input, long_references.of(case), answer, refusals=refusals)
 
     @cached_property
     def _judges_long_references(self) -> bool:
@@ -85,11 +86,11 @@ class ReferenceAnswer(PromptedJudge):
         return has_judge and self.settings.pass_at is None
 
     def may_judge(self, case: Case) -> bool:
-        if self.settings.judge == "long":
-            return self._judges_long_references and bool(long_references.of(case))
+        if self.settings.judge == "long" and not self.offline:
+            return bool(long_references.of(case)) and self._judges_long_references
         return self.settings.judge != "never" and bool(references(case))
 
-    def prompt(self, case: Case, output: Output) -> Prompt | None:
+    def prompt(self, case: Case, output: Answer) -> Prompt | None:
         if not self.may_judge(case):
             return None
         if self.settings.judge == "unsure" and not self._grade(case, output).close:
@@ -98,3 +99,36 @@ class ReferenceAnswer(PromptedJudge):
             return None
         answer = self.reported(output, "answer")
         return Prompt(_INSTRUCTIONS, material(case, answer, references=references(case)), PASS_SCHEMA)
+
+    def local_inputs(self, case: Case, output: Answer) -> object:
+        """The local model can only fail what would have passed. Alone, it agrees with people less than the rules."""
+        graded = self._grade(case, output)
+        if graded.passed or (graded.needs_judge and self.settings.pass_at):
+            return [references(case), output["answer"], phrases_of_suite(self.context.options)]
+        return None
+
+    async def judge_locally(self, case: Case, output: Answer) -> Check:
+        from evalrun.scoring.entailment import contradicts, reference_pair
+        from evalrun.scoring.reference.grading import grade
+
+        graded, answer = self._grade(case, output), output["answer"]
+        if graded.needs_judge and self.settings.pass_at:
+            measured = await less_what_is_contradicted(self, case, answer, self._completeness(case, answer))
+            return _by_completeness(measured, self.settings.pass_at)
+        met = [one for one in references(case) if grade(case.input, [one], answer, self.settings.tolerance).passed]
+        for reference in met:
+            pair = reference_pair(case.input, reference, answer)
+            if pair is None or not contradicts((await self.infer([pair]))[0]):
+                return _by_rules(graded)
+        message = f'the answer contradicts "{excerpt(met[0], 160)}", says the local judge'
+        return Check(passed=False, message=message, field="answer")
+
+
+def _by_rules(graded: "Grade") -> Check:
+    return Check(passed=graded.passed, message=graded.why, field="answer", found=graded.found)
+
+
+def _by_completeness(measured: "Completeness", pass_at: float) -> Check:
+    check = completeness_check(measured, passed=measured.value >= pass_at)
+    check.message += f" (passAt is {pass_at:g})"
+    return check

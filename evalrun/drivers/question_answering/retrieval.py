@@ -9,7 +9,7 @@ from evalrun.base.jsonio import Json
 from evalrun.base.secrets import redact
 from evalrun.base.text import excerpt
 from evalrun.contracts.oracle import Oracle, OracleContext
-from evalrun.contracts.outputs import Answer, Passage
+from evalrun.contracts.outputs import Answer, Passage, Step
 from evalrun.drivers.question_answering.expected import document_grades, document_groups, evidence
 from evalrun.records.corpus import Corpus
 from evalrun.records.metrics import MetricSpec
@@ -31,6 +31,11 @@ def passages_in(output: Answer) -> list[Passage] | None:
     if texts is None:
         return None
     return [Passage(id=None, text=text, score=None, metadata=None) for text in texts]
+
+
+def reported_steps(output: Answer) -> list[Step] | None:
+    """A user's own target may leave something else under that key."""
+    return None if "steps" in output.get("unreported", ()) else output.get("steps")
 
 
 def has_bare_ids(output: Answer) -> bool:
@@ -114,6 +119,9 @@ class EvidenceRecall(_RecallOracle):
             return None
         ranked = self.ranked_by_evidence(case, self.passages(output))
         check = self.verdict([[excerpt(wording, 120) for wording in quote] for quote in quotes], ranked)
+        if not check.passed:
+            missed = [quote[0] for place, quote in enumerate(quotes) if place not in ranked.found_at]
+            check.details = {"missedEvidence": missed}
         check.found = tuple(wording for place in ranked.found_at for wording in quotes[place])
         return check
 
@@ -170,7 +178,8 @@ class ContextSize(Oracle[Answer]):
 
 def _searches(output: Answer, passages: list[Passage]) -> list[list[Passage]]:
     """Where the context is what an agent's searches returned, the second search does not rank below the first."""
-    searches = [step["result"] for step in output.get("steps", ()) if step["kind"] == "retrieval" and "result" in step]
+    retrievals = [step for step in reported_steps(output) or () if step["kind"] == "retrieval"]
+    searches = [step["result"] for step in retrievals if isinstance(step.get("result"), list)]
     if len(searches) < 2:
         return [passages]
     searched = dict.fromkeys((passage["id"], passage["text"]) for search in searches for passage in search)

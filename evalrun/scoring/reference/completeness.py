@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from evalrun.scoring.claims import keys_of, sentence_spans, without_bullet
 from evalrun.scoring.folding import fold
 from evalrun.scoring.reference.grading import grade, is_long
 from evalrun.scoring.refusals import refusal_in
-from evalrun.scoring.tokens import content_key, split_sentences, without_list_numbers, words_in
+from evalrun.scoring.tokens import content_key, without_list_numbers, words_in
 
 # A long word tells more than a short one, up to this many letters. A number tells as much as any word.
 _FULL_WEIGHT = 7
@@ -23,6 +24,7 @@ class Part:
     """From 0 to 1."""
     missing: tuple[str, ...]
     """Its words that the answer lacks, in small letters."""
+    is_contradicted: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +54,7 @@ def completeness(
 
 
 def _keys(text: str) -> frozenset[str]:
-    return frozenset(map(content_key, words_in(fold(without_list_numbers(text)))))
+    return frozenset(keys_of(without_list_numbers(text)))
 
 
 _asked_keys = lru_cache(maxsize=1024)(_keys)
@@ -79,7 +81,8 @@ def _compared(reference: str, asked: frozenset[str], given: frozenset[str]) -> C
 def _content_words(reference: str) -> list[tuple[str, list[str]]]:
     """Each sentence, with those of its words that carry meaning."""
     sentences = []
-    for sentence in split_sentences(reference):
+    for start, end in sentence_spans(reference):
+        sentence = without_bullet(reference[start:end])
         words = words_in(fold(without_list_numbers(sentence)))
         sentences.append((sentence, list(filter(content_key, words))))
     return sentences
