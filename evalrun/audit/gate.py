@@ -24,12 +24,8 @@ def read_limits(gate: Gate) -> Limits:
 
 def judge_audit(audit: Audit, limits: Limits) -> tuple[Exit, Verdict]:
     """Every cell that the file names is held to the limits."""
-    labelled = sum(cell.labelled for cell in audit.cells)
-    if not labelled:
-        why = (
-            "every label is for an answer that has changed or has no verdict" if audit.stale else "it has no label yet"
-        )
-        return _verdict(Exit.NOT_MEASURED, f"{audit.labels} says nothing of this run: {why}")
+    if not any(cell.labels_used for cell in audit.cells):
+        return _verdict(Exit.NOT_MEASURED, f"{audit.labels} says nothing of this run: {_why_unusable(audit)}")
     gates = tuple(
         _held(audit.name_of(cell), _figure(cell, spec.name), spec, limit)
         for cell in audit.cells
@@ -39,9 +35,23 @@ def judge_audit(audit: Audit, limits: Limits) -> tuple[Exit, Verdict]:
     for outcome, code in (("unmeasured", Exit.NOT_MEASURED), ("failed", Exit.NOT_GOOD_ENOUGH)):
         if missed := [gate.message for gate in gates if gate.outcome == outcome]:
             return _verdict(code, "; ".join(missed), gates)
-    agreed = labelled - sum(cell.false_passes + cell.false_fails for cell in audit.cells)
-    reason = f"evalrun agrees with {agreed:,} of {plural(labelled, 'label')}"
+    reason = _summary(audit)
     return _verdict(Exit.GOOD, reason, gates) if gates else (Exit.GOOD, Verdict(NOT_GATED, reason))
+
+
+def _why_unusable(audit: Audit) -> str:
+    if any(cell.annotators for cell in audit.cells):
+        return "its labels tie on every answer"
+    return "every label is for an answer that has changed or is gone" if audit.stale else "it has no label yet"
+
+
+def _summary(audit: Audit) -> str:
+    labelled = sum(cell.labelled for cell in audit.cells)
+    agreed = labelled - sum(cell.false_passes + cell.false_fails for cell in audit.cells)
+    parts = [f"evalrun agrees with {agreed:,} of {plural(labelled, 'label')}"] if labelled else []
+    if others := sum(cell.labels_used for cell in audit.cells) - labelled:
+        parts.append(f"people labelled {plural(others, 'answer')} with no verdict")
+    return "; ".join(parts)
 
 
 def _verdict(code: Exit, reason: str, gates: tuple[GateResult, ...] = ()) -> tuple[Exit, Verdict]:
@@ -50,7 +60,7 @@ def _verdict(code: Exit, reason: str, gates: tuple[GateResult, ...] = ()) -> tup
 
 def _figure(cell: CellAudit, name: str) -> float | None:
     if name == "labelled":
-        return cell.labelled
+        return cell.labels_used
     figures = {
         "agreement": cell.agreement,
         "kappa": cell.kappa,

@@ -2,7 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from evalrun.audit.sheet import Row, canonical, is_same
@@ -11,7 +12,7 @@ from evalrun.base.jsonio import to_text
 from evalrun.base.text import excerpt
 from evalrun.records.run import Results
 from evalrun.records.suite import Cell
-from evalrun.records.trial import CheckSummary
+from evalrun.records.trial import CheckSummary, Output
 
 BLANK = "(blank)"
 """Stands for an empty answer, since an empty cell is an answer that the file does not give."""
@@ -39,30 +40,51 @@ class AnswerChecks(NamedTuple):
         return all(check.passed for check in self.checks)
 
 
-def verdicts_of(results: Results, cell: Cell) -> dict[TrialId, AnswerChecks]:
+@dataclass
+class CellAnswers:
+    """The trials of one cell that have an answer to label."""
+
+    judged: dict[TrialId, AnswerChecks] = field(default_factory=dict)
+    without_verdict: dict[TrialId, Mapping[str, float]] = field(default_factory=dict)
+    """With their values, by metric."""
+
+    def __contains__(self, trial_id: TrialId) -> bool:
+        return trial_id in self.judged or trial_id in self.without_verdict
+
+
+def _answers_of(results: Results, cell: Cell) -> CellAnswers:
     """A question's verdict is its answer's, as in the answer pass rate. Any other trial's is its status."""
     suite = next(suite for suite in results.run.suites if suite.id == cell.suite)
-    has_stages = any(spec.name == "answerPassRate" for spec in suite.metrics)
-    verdicts = {}
+    is_question = any(spec.name == "answerPassRate" for spec in suite.metrics)
+    answers = CellAnswers()
     for trial in results.summaries(cell):
-        checks = [check for check in trial.checks if not check.advisory and (check.category == "ANS" or not has_stages)]
+        trial_id = TrialId(trial.suite, trial.cell, trial.case, trial.repeat)
+        binding = [check for check in trial.checks if not check.advisory]
+        checks = [check for check in binding if check.category == "ANS" or not is_question]
+        was_answered = trial.scored or trial.skip_reason == "advisory" or trial.failed_stage == "score"
         if trial.checked and checks:
-            verdicts[TrialId(trial.suite, trial.cell, trial.case, trial.repeat)] = AnswerChecks(checks)
-    return verdicts
+            answers.judged[trial_id] = AnswerChecks(checks)
+        elif was_answered and (not is_question or _output_at(results, trial_id).get("answer") is not None):
+            answers.without_verdict[trial_id] = trial.values
+    return answers
 
 
-def answer_at(results: Results, slot: TrialId) -> str:
-    trial = results.trial(*slot)
-    output = (trial and trial.output) or {}
+def _output_at(results: Results, trial_id: TrialId) -> Output:
+    trial = results.trial(*trial_id)
+    return (trial and trial.output) or {}
+
+
+def answer_at(results: Results, trial_id: TrialId) -> str:
+    output = _output_at(results, trial_id)
     decided = {key: value for key, value in output.items() if key not in _NOT_THE_ANSWER}
     return to_text(output.get("answer", decided)).strip() or BLANK
 
 
 class Match(NamedTuple):
     row: Row
-    slot: TrialId
+    trial_id: TrialId
     is_current: bool
-    """False when the answer has changed since, or the trial has no verdict."""
+    """False when the answer has changed since, or the trial has none."""
 
 
 class _Names:
@@ -97,9 +119,7 @@ class RunIndex:
     def __init__(self, results: Results) -> None:
         self.results = results
         run = results.run
-        self.verdicts: dict[tuple[str, str], dict[TrialId, AnswerChecks]] = {
-            (cell.suite, cell.label): verdicts_of(results, cell) for cell in run.cells
-        }
+        self.answers = {(cell.suite, cell.label): _answers_of(results, cell) for cell in run.cells}
         """By suite and cell."""
         self._suites = _Names("suite", (suite.id for suite in run.suites))
         self._cells = {suite.id: _Names("cell", (cell.label for cell in run.cells_of(suite))) for suite in run.suites}
@@ -111,12 +131,12 @@ class RunIndex:
         matches, problems = [], []
         for row in rows:
             try:
-                slot = self._slot(row)
+                trial_id = self._trial_named_in(row)
             except ValueError as error:
                 if row.label is not None:
                     problems.append(f"{row.place}: {error}")
             else:
-                matches.append(Match(row, slot, self._is_current(row, slot)))
+                matches.append(Match(row, trial_id, self._is_current(row, trial_id)))
             if len(problems) >= _MOST_PROBLEMS:
                 raise UsageError(*problems, f"…and perhaps more. Are these the labels of {self.results.run.run_id}?")
         problems += _contradictions(matches)
@@ -124,7 +144,7 @@ class RunIndex:
             raise UsageError(*problems)
         return matches
 
-    def _slot(self, row: Row) -> TrialId:
+    def _trial_named_in(self, row: Row) -> TrialId:
         suite = self._suites.named_in(row)
         cell, case = self._cells[suite].named_in(row), self._cases[suite].named_in(row)
         if "repeat" not in row.cells and self._repeats[suite] > 1:
@@ -138,21 +158,25 @@ class RunIndex:
             raise ValueError(f'the run has no repeat "{excerpt(written, 40)}". They go from 0 to {repeats - 1}.')
         return TrialId(suite, cell, case, int(repeat))
 
-    def _is_current(self, row: Row, slot: TrialId) -> bool:
-        if slot not in self.verdicts[slot.suite, slot.cell]:
+    def _is_current(self, row: Row, trial_id: TrialId) -> bool:
+        if trial_id not in self.answers[trial_id.suite, trial_id.cell]:
             return False
-        return "answer" not in row.cells or is_same(row.cells["answer"], answer_at(self.results, slot))
+        return "answer" not in row.cells or is_same(row.cells["answer"], answer_at(self.results, trial_id))
 
 
 def _contradictions(matches: Iterable[Match]) -> list[str]:
-    first: dict[tuple[TrialId, str | None], Row] = {}
+    """Those of one person with themselves."""
+    first: dict[tuple[TrialId, str | None, str], Row] = {}
     problems = []
-    for row, slot, is_current in matches:
-        if row.label is not None:
-            earlier = first.setdefault((slot, None if is_current else row.cells.get("answer")), row)
-            if earlier.label != row.label:
-                problems.append(
-                    f'{row.place}: labels the case {slot.case} "{row.cells["label"]}", but '
-                    f'{earlier.place.rpartition(": ")[2]} labels the same answer "{earlier.cells["label"]}". Keep one.'
-                )
+    for row, trial_id, is_current in matches:
+        if row.label is None:
+            continue
+        answer = None if is_current else row.cells.get("answer")
+        earlier = first.setdefault((trial_id, answer, row.annotator), row)
+        if earlier.label != row.label:
+            problems.append(
+                f'{row.place}: labels the case {trial_id.case} "{row.cells["label"]}", but '
+                f'{earlier.place.rpartition(": ")[2]} labels the same answer "{earlier.cells["label"]}". '
+                'Keep one, or say who gave each in a column "annotator".'
+            )
     return problems

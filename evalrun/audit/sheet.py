@@ -15,7 +15,7 @@ from typing import TextIO
 
 from evalrun.base.errors import UsageError
 from evalrun.base.jsonio import to_text
-from evalrun.base.text import excerpt
+from evalrun.base.text import bare_key, excerpt
 from evalrun.loading.columns import ColumnMapper
 from evalrun.loading.decoding import Warn
 from evalrun.loading.documents import read_records
@@ -24,6 +24,7 @@ from evalrun.report.destinations import writing
 from evalrun.report.wording import visible
 
 COLUMNS = ("suite", "cell", "case", "repeat", "input", "expected", "answer", "label")
+ANNOTATOR = "annotator"
 # A spreadsheet saves TRUE and FALSE in the language of its menus.
 _RIGHT = ("yes", "y", "true", "1", "pass", "passed", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar")
 _WRONG = ("no", "n", "false", "0", "fail", "failed", "falsch", "faux", "falso", "onwaar")
@@ -50,9 +51,20 @@ class Row:
         self.cells["label"] = {True: "yes", False: "no", None: ""}[label]
 
     @property
+    def annotator(self) -> str:
+        """Empty where the file names none."""
+        names = [text for column, text in self.cells.items() if bare_key(column) == ANNOTATOR]
+        return person(names[0]) if names else ""
+
+    @property
     def holds_work(self) -> bool:
         """Whether a person wrote in it."""
-        return self.label is not None or any(column not in COLUMNS for column in self.cells)
+        return self.label is not None or any(column not in (*COLUMNS, ANNOTATOR) for column in self.cells)
+
+
+def person(name: str) -> str:
+    """The form in which annotators' names are compared."""
+    return canonical(name).casefold()
 
 
 def read_sheet(path: Path, warn: Warn) -> list[Row]:

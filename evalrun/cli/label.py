@@ -25,10 +25,13 @@ def label(
     output: Annotated[
         str | None, Option("--output", "-o", metavar="FILE", help="Write a .csv, .tsv or .xlsx file to fill in.")
     ] = None,
+    annotator: Annotated[
+        str, Option("--annotator", metavar="NAME", help="Label under this name, beside other people's labels.")
+    ] = "",
     config: flags.Config = None,
     store: flags.Store = flags.DEFAULT_STORE,
 ) -> None:
-    """Draw a random sample of answers for you to label.
+    """Draw a random sample of answers for you to label, first those with no verdict.
 
     With no -o, label them here, a key a trial. Each label is saved at once, and the same command resumes.
     """
@@ -45,13 +48,14 @@ def label(
             if file.suffix.lower() not in _TABLES:
                 raise UsageError(f"{file}: the terminal keeps labels in a .csv or .tsv file. Name one, or pass -o.")
             _check_savable(file, "LABELS")
-            label_in_terminal(Labelling(stored, file, sample, seed, _refuse), str(file), workspace.out)
+            labelling = Labelling(stored, file, _refuse, sample=sample, seed=seed, annotator=annotator)
+            label_in_terminal(labelling, str(file), workspace.out)
             workspace.out.line(f"Next: evalrun audit {stored.run.run_id} {file}")
             return
         if labels and not labels.is_file():
             raise UsageError(f"{labels}: no such file. Leave it out to start with no labels.")
         _check_output(output)
-        labelling = Labelling(stored, labels, sample, seed, workspace.err.note)
+        labelling = Labelling(stored, labels, workspace.err.note, sample=sample, seed=seed, annotator=annotator)
         write_sheet(labelling.rows, output, workspace.stdout)
         if output != "-":
             workspace.out.line(f"{output} has {plural(len(labelling.pending()), 'answer')} to label.")

@@ -34,9 +34,9 @@ def _ask(labelling: Labelling, keys: Iterator[str], screen: Screen) -> None:
     done_before = labelling.size - len(queue)
     position = 0
     while position < len(queue):
-        slot = queue[position]
-        _show(labelling, slot, f"{done_before + position + 1:,} of {labelling.size:,}", screen)
-        key = _decision(labelling, slot, keys, screen)
+        trial_id = queue[position]
+        _show(labelling, trial_id, f"{done_before + position + 1:,} of {labelling.size:,}", screen)
+        key = _decision(labelling, trial_id, keys, screen)
         if key in _QUIT:
             return
         if key == "u":
@@ -45,27 +45,27 @@ def _ask(labelling: Labelling, keys: Iterator[str], screen: Screen) -> None:
                 labelling.label(queue[position], None)
             continue
         if key in _LABELS:
-            labelling.label(slot, _LABELS[key])
+            labelling.label(trial_id, _LABELS[key])
         position += 1
 
 
-def _decision(labelling: Labelling, slot: TrialId, keys: Iterator[str], screen: Screen) -> str:
+def _decision(labelling: Labelling, trial_id: TrialId, keys: Iterator[str], screen: Screen) -> str:
     screen.line((_HELP, "cyan"))
     for key in map(str.lower, keys):
         if key in (*_LABELS, *_QUIT, "s", "u"):
             return key
         if key == "p":
-            passages = (f"{number}. {text}" for number, text in enumerate(labelling.passages(slot), start=1))
+            passages = (f"{number}. {text}" for number, text in enumerate(labelling.passages(trial_id), start=1))
             _block("Passages", "\n".join(passages) or "none", screen)
             screen.line((_HELP, "cyan"))
     return "q"
 
 
-def _show(labelling: Labelling, slot: TrialId, progress: str, screen: Screen) -> None:
+def _show(labelling: Labelling, trial_id: TrialId, progress: str, screen: Screen) -> None:
     screen.console.clear()
     screen.line((progress, "dim"))
     screen.line()
-    for column, text in labelling.texts(slot).items():
+    for column, text in labelling.texts(trial_id).items():
         if text:
             _block(column.capitalize(), text, screen)
 

@@ -22,6 +22,40 @@ class Disagreement(Record):
     """The checks whose verdict the label contradicts."""
 
 
+class WithoutVerdict(Record):
+    """A cell's answers that evalrun neither passed nor failed."""
+
+    answers: int
+    labelled: int
+    pass_rate: Estimate
+    """The one that people would give to them all."""
+
+
+class Annotators(Record):
+    """How far people agree with each other, over each pair of labels of one answer."""
+
+    answers: int
+    agreement: float | None
+    kappa: float | None
+    ties: list[str] = []
+    """The cases with an answer that as many called right as wrong. Those answers count nowhere else."""
+
+
+class Tracking(Record):
+    """How well a metric tells the labels apart, among a suite's answers with no verdict."""
+
+    suite: str
+    metric: str
+    labelled: int
+    auc: Estimate
+    threshold: float
+    """The value from which to pass an answer, or up to which, if lower is better."""
+    agreement: float
+    """With the labels that the threshold was fitted to."""
+    chance: float
+    """The agreement of always giving the commoner label."""
+
+
 class CellAudit(Record):
     suite: str
     label: str
@@ -37,8 +71,16 @@ class CellAudit(Record):
     rows: int = 0
     """Of the labels file, with a label or not."""
     stale: int = 0
-    """Labels left out, as the answer has changed or has no verdict."""
+    """Labels left out, as the answer has changed or is gone."""
     sampling: Sampling | None = None
+    without_verdict: WithoutVerdict | None = None
+    annotators: Annotators | None = None
+    """Where some answer has the labels of several people."""
+
+    @property
+    def labels_used(self) -> int:
+        """`labelled` counts only those of answers with a verdict."""
+        return self.labelled + (self.without_verdict.labelled if self.without_verdict else 0)
 
 
 class Audit(Record):
@@ -48,6 +90,7 @@ class Audit(Record):
     stale: int = 0
     order_changes: bool | None = None
     """Whether the labels rank some two cells of a suite the other way round. None with no two to compare."""
+    tracking: list[Tracking] = []
 
     def name_of(self, cell: CellAudit) -> str:
         has_one_suite = all(other.suite == cell.suite for other in self.cells)

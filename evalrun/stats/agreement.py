@@ -1,7 +1,8 @@
 """How far a check agrees with labels, and the pass rate that the labels point to. docs/audit.md gives the method."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import pairwise, permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +51,34 @@ class Confusion(NamedTuple):
         if not chance_misses:
             return None
         return 1 - (self.false_passes + self.false_fails) * self.labelled / chance_misses
+
+
+def among_people(labels: Iterable[Sequence[bool]]) -> Confusion:
+    """Each pair of labels of one answer, in both orders, so that it does not matter who gave which."""
+    return Confusion.of((one, other) for given in labels for one, other in permutations(given, 2))
+
+
+def best_threshold(labelled: Sequence[tuple[float, bool]]) -> tuple[float, float] | None:
+    """The least value that should pass, and how far that agrees with the labels. None if all values are one.
+
+    Of several that agree as well it takes the highest, since to pass a wrong answer is the worse mistake.
+    """
+    ranked = sorted(labelled)
+    agreeing = sum(label for _, label in ranked)
+    cuts = []
+    for (below, label), (above, _) in pairwise(ranked):
+        agreeing += -1 if label else 1
+        if below < above:
+            cuts.append((agreeing, below, above))
+    if not cuts:
+        return None
+    agreeing, below, above = max(cuts)
+    return _round_number_between(below, above), agreeing / len(ranked)
+
+
+def _round_number_between(below: float, above: float) -> float:
+    middles = (round((below + above) / 2, digits) for digits in range(1, 16))
+    return next((middle for middle in middles if below < middle < above), above)
 
 
 class CorrectedRate(NamedTuple):

@@ -71,7 +71,8 @@ def test_a_decision_is_shown_without_its_check_and_keeps_its_label_when_only_its
     project.recorded([{"id": "p0", "reply": {"toolCalls": [{"name": "fly", "arguments": {}}]}}])
     project.run("suite")
     shown = project.run("label", "latest", "-o", "-").out
-    assert ("fly" in shown, "not an offered tool" in shown) == (True, False)
+    assert "fly" in shown
+    assert "not an offered tool" not in shown
 
     discovery(project)
     project.recorded([{"id": "p0", "answers": "a", "latencyMs": 5}])
@@ -107,7 +108,8 @@ def test_a_bad_row_is_named(project, rows, message):
     run_with(project, "Marta", "Jonas")
     project.write("labels.csv", f"Case,Label\n{rows}\n")
     outcome = audit(project)
-    assert (outcome.code, message in outcome.text) == (2, True), outcome.text
+    assert outcome.code == 2
+    assert message in outcome.text
 
 
 def test_labels_that_are_no_random_sample_are_said_to_be(project):
@@ -150,6 +152,74 @@ def test_the_labels_can_change_the_order_of_the_cells(project):
         (12, 1),
     ]
     assert outcome.json["orderChanges"] is True
+
+
+WORDS = ["amber", "birch", "cedar", "delta", "ember", "fjord", "grove", "heath", "inlet", "jetty"]
+LONG = f"The route passes {' '.join(WORDS[:5])}. Then come {' '.join(WORDS[5:])}. That is all."
+
+
+def run_with_long_references(project, long=10, short=3, **suite):
+    """The answer to the long reference of case N has N of its ten words."""
+    cases = [question(f"q{n}", "Where?", answer=LONG if n < long else "Marta") for n in range(long + short)]
+    project.suite(cases, **suite)
+    project.recorded(answers(*(" ".join(WORDS[: n % 10]) for n in range(long)), *["Marta"] * short))
+    return project.results("--no-gate")
+
+
+def by_length(row):
+    return "yes" if row["answer"] == "Marta" or len(row["answer"].split()) >= 6 else "no"
+
+
+@pytest.mark.parametrize(("sample", "long", "short"), [(5, 5, 0), (30, 25, 5), (100, 40, 10)])
+def test_answers_with_no_verdict_are_offered_first(project, sample, long, short):
+    run_with_long_references(project, long=40, short=10)
+    project.run("label", "latest", "--sample", sample, "-o", "labels.csv")
+    assert [row["expected"] for row in rows_of()] == [LONG] * long + ["Marta"] * short
+    fill(by_length)
+    assert audit(project).cell()["sampling"] == "random"
+
+
+def test_their_labels_give_peoples_rate_and_a_threshold_that_pass_at_takes(project):
+    run_with_long_references(project)
+    project.run("label", "latest", "-o", "labels.csv")
+    fill(by_length)
+    outcome = audit(project)
+    assert outcome.code == 0
+    assert outcome.cell()["labelled"] == 3
+    rate = {"value": 0.4, "low": 0.4, "high": 0.4}
+    assert outcome.cell()["withoutVerdict"] == {"answers": 10, "labelled": 10, "passRate": rate}
+    (fit,) = outcome.json["tracking"]
+    assert (fit["metric"], fit["auc"]["value"], fit["agreement"], fit["chance"]) == ("completeness", 1, 1, 0.6)
+    assert f'{{"passAt": {fit["threshold"]}}}' in outcome.text
+    assert "fresh sample" in outcome.text
+    assert "Answers with no verdict" in outcome.text
+
+    run_with_long_references(project, oracles=[{"type": "reference-answer", "config": {"passAt": fit["threshold"]}}])
+    cell = audit(project).cell()
+    assert (cell["labelled"], cell["agreement"]) == (13, 1)
+
+
+def test_the_majority_of_several_annotators_counts(project):
+    run_with(project, "Marta", "Marta", "Jonas", "Marta")
+    labels = "q0,yes,Ada\nq0,no,Bo\nq1,yes,Ada\nq1,no,Bo\nq1,no,Cy\nq2,no,Ada\nq2,no,Bo\nq3,yes,Ada\n"
+    project.write("labels.csv", f"case,label,Annotator\n{labels}")
+    outcome = audit(project)
+    cell = outcome.cell()
+    assert (cell["labelled"], cell["falsePasses"]) == (3, 1)
+    assert (cell["annotators"]["answers"], cell["annotators"]["agreement"]) == (3, 0.4)
+    assert "the labels tie: q0" in outcome.text
+    project.write("labels.csv", "case,label,annotator\nq0,yes,Ada\nq0,no,ada\n")
+    assert audit(project).code == 2
+
+
+def test_a_second_annotator_gets_the_same_sample(project):
+    run_with(project, *MIXED)
+    project.run("label", "latest", "--sample", 4, "--annotator", "Ada", "-o", "labels.csv")
+    fill(by_a_person)
+    project.run("label", "latest", "labels.csv", "--annotator", "Bo", "-o", "both.csv")
+    rows = rows_of("both.csv")
+    assert [(row["annotator"], bool(row["label"])) for row in rows] == [("Ada", True)] * 4 + [("Bo", False)] * 4
+    assert [row["case"] for row in rows[:4]] == [row["case"] for row in rows[4:]]
 
 
 ODD = ["=1+1", "'quoted", "-5", "@a\r\nb\x1b[31m", "", "x" * 40_000, "007"]

@@ -5,7 +5,7 @@ import pytest
 
 from evalrun.audit.labelling import draw, seed_of
 from evalrun.audit.matching import TrialId
-from evalrun.stats.agreement import Confusion, corrected_rate
+from evalrun.stats.agreement import Confusion, best_threshold, corrected_rate
 from evalrun.stats.intervals import wilson
 
 CELLS = {
@@ -63,3 +63,17 @@ def test_a_drawn_sample_is_told_from_any_other():
     assert seed_of(set(draw(slots, 15, 12345)), slots) == 345
     assert [seed_of(set(slots[start : start + 15]), slots) for start in range(5)] == [None] * 5
     assert seed_of(set(slots[:2]), slots[:8]) is None
+
+
+def test_no_other_threshold_agrees_better():
+    chance = random.Random(4)
+    for _ in range(100):
+        values = [round(chance.random(), 1) for _ in range(30)]
+        labelled = [(value, chance.random() < value) for value in values]
+
+        def agreement(threshold, labelled=labelled):
+            return fmean((value >= threshold) == label for value, label in labelled)
+
+        threshold, claimed = best_threshold(labelled)
+        assert claimed == pytest.approx(agreement(threshold))
+        assert claimed == pytest.approx(max(map(agreement, set(values) - {min(values)})))
