@@ -6,6 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from evalrun.base.errors import UsageError
+
 To = Annotated[Path, Option("--to", metavar="DIR", help="The new suite's folder, such as suites/NAME.")]
 
 
@@ -13,6 +15,9 @@ def import_(
     source: Annotated[Path, Argument(metavar="SOURCE", help="A file, or a BEIR folder.")],
     to: To,
     split: Annotated[str | None, Option(metavar="NAME", help="Which of BEIR's qrels.  [default: test]")] = None,
+    column: Annotated[
+        list[str] | None, Option(metavar="KEY=NAME", help="A column, or a path, such as answer=gold.text.")
+    ] = None,
 ) -> None:
     """Make a suite from SQuAD, HotpotQA, BEIR, ragas, DeepEval, promptfoo or a chat log.
 
@@ -22,10 +27,11 @@ def import_(
     from evalrun.importers.importing import flags_for_outputs, import_suite
     from evalrun.importers.new_suite import SETTINGS_FILE, check_destination
     from evalrun.importers.routing_log import RoutingSuite
+    from evalrun.importers.source import Source
 
     with open_workspace() as workspace:
         check_destination(to, source)
-        suite = import_suite(source, split, workspace.note)
+        suite = import_suite(Source(source, workspace.note, split, _chosen_columns(column or [])))
         suite.write(to)
         out = workspace.out
         out.line(("created ", "green"), f"{to} from {suite.kind}: {suite.contents()}")
@@ -47,6 +53,16 @@ def import_(
         else:
             out.line("It has no documents, so run it on a target of yours, from evalrun.yaml:")
             out.line("  ", run_command(to, "--target", "NAME"))
+
+
+def _chosen_columns(flags: list[str]) -> dict[str, str]:
+    chosen = {}
+    for flag in flags:
+        key, _, name = flag.partition("=")
+        if not name.strip():
+            raise UsageError(f'--column {flag}: write our key and the file\'s name for it, such as "answer=Gold".')
+        chosen[key.strip()] = name.strip()
+    return chosen
 
 
 def run_command(folder: Path, *flags: str) -> str:

@@ -10,6 +10,7 @@ from evalrun.base.errors import UsageError, listing, unknown
 from evalrun.base.limits import MAX_FILE_BYTES
 from evalrun.base.schema import FreeObject, Name, OpenModel, Text
 from evalrun.importers.new_suite import NewSuite
+from evalrun.importers.source import Source
 from evalrun.loading.decoding import Warn, read_text, shown
 from evalrun.loading.documents import read_records, validated
 
@@ -22,10 +23,16 @@ class _Query(OpenModel):
     metadata: FreeObject | None = None
 
 
-def read_beir(folder: Path, split: str | None, warn: Warn) -> NewSuite:
-    file = _judgements_file(folder, split)
+def read_beir(source: Source) -> NewSuite | None:
+    folder, warn = source.path, source.warn
+    if not (folder / "qrels").is_dir():
+        if source.split:
+            raise UsageError(f"--split is for a BEIR folder, and {source.name} holds no folder qrels. Leave it out.")
+        return None
+    file = _judgements_file(folder, source.split)
     grades = _read_judgements(file, warn)
     suite = NewSuite(f"BEIR, split {file.stem}")
+    suite.keys["ignoreSelfHits"] = True
     suite.keys["oracles"] = [{"type": "document-recall", "config": {"need": "any"}}]
     suite.keys["metrics"] = ["contextPassRate", "ndcg@10", "recall@10", "mrr"]
     problems: list[str] = []

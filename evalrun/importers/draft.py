@@ -176,6 +176,6 @@ class Drafting:
             self.rejected[fault] += 1
             return
         case = {"input": drafted.question, "tags": [TAG], "group": passage.document}
-        expected = {"answer": drafted.answer, "documents": [passage.document]}
+        expected = {"answer": drafted.answer, "documents": [passage.document], "evidence": [drafted.bare_quote]}
         metadata = {"quote": drafted.quote, "draftedBy": reply.model}
         self.suite.add_case(case | {"expected": expected, "metadata": metadata}, passage.document)

@@ -16,6 +16,10 @@ class Drafted(NamedTuple):
     answer: str
     quote: str
 
+    @property
+    def bare_quote(self) -> str:
+        return self.quote.strip("\"'“”„«» ")
+
 
 def _words(text: str) -> frozenset[str]:
     words = _WORD.findall(fold(text))
@@ -30,7 +34,7 @@ class Keeper:
 
     def fault(self, drafted: Drafted, passage: str) -> str | None:
         """Why it is not kept. With None, it counts against later duplicates."""
-        question, quote = fold(drafted.question), fold(drafted.quote.strip("\"'“”„«» ").rstrip(".。"))
+        question, quote = fold(drafted.question), fold(drafted.bare_quote.rstrip(".。"))
         answer = drafted.answer.strip("\"'“” ").rstrip(".。")
         if not all(map(_WORD.search, (question, answer, quote))):
             return "a part is empty"

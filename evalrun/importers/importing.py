@@ -1,6 +1,6 @@
 """Recognises a source, and sees to it that the suite made from it runs as it stands."""
 
-from pathlib import Path
+from collections.abc import Callable
 
 from evalrun.base.errors import UsageError, listing
 from evalrun.base.jsonio import Json
@@ -8,30 +8,41 @@ from evalrun.base.text import plural
 from evalrun.importers.beir import read_beir
 from evalrun.importers.new_suite import NewSuite
 from evalrun.importers.promptfoo import read_promptfoo
-from evalrun.importers.routing_log import RoutingSuite, is_chat_log, read_chat_log
-from evalrun.importers.samples import holds_samples, read_samples
-from evalrun.importers.source import read_source
+from evalrun.importers.routing_log import RoutingSuite, read_chat_log
+from evalrun.importers.samples import read_samples
+from evalrun.importers.source import Source
 from evalrun.importers.wikipedia import read_hotpotqa, read_squad
-from evalrun.loading.decoding import Warn, shown
+from evalrun.loading.cell_values import flattened
 from evalrun.scoring.reference.grading import is_long
 
-_RECORDED_TAG = "recorded"
+# Each gives None for a source of another kind. The first that knows it reads it.
+_READERS: tuple[Callable[[Source], NewSuite | None], ...] = (
+    read_beir,
+    read_hotpotqa,
+    read_squad,
+    read_promptfoo,
+    read_chat_log,
+    read_samples,
+)
 _KNOWN = "Import reads SQuAD, HotpotQA, a BEIR folder, ragas and DeepEval data sets, promptfoo tests, and chat logs."
+
+_RECORDED_TAG = "recorded"
 _FIRST_GATES = {"tokenF1": 0.3, "groundedness": 0.7}
+# By key of `expected`, its oracle, and the field of an output that this reads.
+_NEEDS = {
+    "answer": ("reference-answer", "answer"),
+    "evidence": ("evidence-recall", "context"),
+    "tools": ("tool-calls", "steps"),
+}
 _ANSWER_KEYS = {"answer", "answerMustMention", "answerMustNotContain", "unanswerable", "rubric"}
 
 
-def import_suite(source: Path, split: str | None, warn: Warn) -> NewSuite:
+def import_suite(source: Source) -> NewSuite:
     """Raises UsageError."""
-    if (source / "qrels").is_dir():
-        suite = read_beir(source, split, warn)
-    elif split:
-        raise UsageError(f"--split is for a BEIR folder, and {shown(source)} holds no folder qrels. Leave it out.")
-    else:
-        suite = _read_file(_config_in(source) if source.is_dir() else source, warn)
+    suite = _read(source)
     if not suite.cases:
-        raise UsageError(f"{shown(source)}: holds no case that can be imported.", *suite.losses())
-    suite.keys = {"title": f"{source.absolute().name} ({suite.kind})"} | suite.keys
+        raise UsageError(f"{source.name}: holds no case that can be imported.", *suite.losses())
+    suite.keys = {"title": f"{source.path.absolute().name} ({suite.kind})"} | suite.keys
     if isinstance(suite, RoutingSuite):
         return suite
     _tag_recorded(suite)
@@ -42,40 +53,18 @@ def import_suite(source: Path, split: str | None, warn: Warn) -> NewSuite:
     return suite
 
 
-def _config_in(folder: Path) -> Path:
-    for ending in ("yaml", "yml", "json"):
-        if (config := folder / f"promptfooconfig.{ending}").is_file():
-            return config
-    raise UsageError(f"{shown(folder)}: is a folder with no qrels and no promptfooconfig.yaml. Name a file. {_KNOWN}")
-
-
-def _read_file(file: Path, warn: Warn) -> NewSuite:
-    records = read_source(file, warn)
-    if not records:
-        raise UsageError(f"{shown(file)}: holds no record. {_KNOWN}")
-    keys = list(dict.fromkeys(key for _, record in records for key in record))
-    first = records[0][1]
-    if "supporting_facts" in keys or {"_id", "question", "context"} <= set(keys):
-        return read_hotpotqa(records)
-    if "paragraphs" in keys or _holds_articles(first) or ("context" in keys and isinstance(first.get("answers"), dict)):
-        return read_squad(records)
-    is_promptfoo = {"tests", "scenarios", "assert"}.intersection(keys) or ("vars" in keys and "input" not in keys)
-    if is_promptfoo or any(key.startswith("__expected") for key in keys):
-        return read_promptfoo(records, file, warn)
-    if isinstance(first.get("expected"), dict) or "questionsFile" in keys or "answerMustMention" in keys:
-        raise UsageError(f"{shown(file)}: is in evalrun's own form already. Use it in a suite as it is.")
-    if is_chat_log(keys):
-        return read_chat_log(records, keys)
-    if holds_samples(keys):
-        return read_samples(records, keys, shown(file), {})
-    raise UsageError(f"{shown(file)}: is in no known format: its keys are {listing(keys, 8)}. {_KNOWN}")
-
-
-def _holds_articles(document: Json) -> bool:
-    articles = document.get("data")
-    if not isinstance(articles, list) or not all(isinstance(article, dict) for article in articles):
-        return False
-    return any("paragraphs" in article or "answers" in article for article in articles)
+def _read(source: Source) -> NewSuite:
+    for read in _READERS:
+        if suite := read(source):
+            return suite
+    if source.path.is_dir():
+        raise UsageError(f"{source.name}: is a folder with no qrels and no promptfooconfig.yaml. Name a file. {_KNOWN}")
+    if not source.records:
+        raise UsageError(f"{source.name}: holds no record. {_KNOWN}")
+    raise UsageError(
+        f"{source.name}: is in no known format: its keys are {listing(source.keys, 8)}. {_KNOWN} "
+        'For any other test set, name its questions with --column "input=NAME".'
+    )
 
 
 def _expecting(suite: NewSuite, key: str) -> list[Json]:
@@ -108,8 +97,9 @@ def _unscorable_checks(suite: NewSuite) -> list[str]:
         context = output.get("context")
         if "documents" in expected and (context is None or not all(isinstance(each, dict) for each in context)):
             lacking["document-recall"] = None
-        if "answer" in expected and "answer" not in output:
-            lacking["reference-answer"] = None
+        for key, (oracle, needed) in _NEEDS.items():
+            if key in expected and needed not in output:
+                lacking[oracle] = None
     return list(lacking)
 
 
@@ -121,8 +111,11 @@ def _metrics(suite: NewSuite) -> list[str]:
         metrics.append("answerPassRate")
     if _expecting(suite, "answer") and "reference-answer" not in lacking:
         metrics += ["completeness", "answerWords"] if _count_long_references(suite) else ["tokenF1"]
-    if _expecting(suite, "documents"):
-        metrics += ["contextPassRate"] if "document-recall" in lacking else ["contextPassRate", "recall@5", "mrr"]
+    if _expecting(suite, "documents") or _expecting(suite, "evidence"):
+        can_rank = {"document-recall", "evidence-recall"}.isdisjoint(lacking)
+        metrics += ["contextPassRate", "recall@5", "mrr"] if can_rank else ["contextPassRate"]
+    if _expecting(suite, "tools"):
+        metrics.append("toolPassRate")
     is_grounded = suite.outputs and all({"answer", "context"} <= output.keys() for output in suite.outputs.values())
     if is_grounded or not metrics:
         metrics.append("groundedness")
@@ -135,7 +128,8 @@ def _metrics(suite: NewSuite) -> list[str]:
 
 def _gate_if_nothing_is_checked(suite: NewSuite) -> None:
     """A run with values alone has no verdict, and ends with exit 3."""
-    if {"answerPassRate", "contextPassRate"}.isdisjoint(metrics := suite.keys["metrics"]):
+    metrics = suite.keys["metrics"]
+    if {"answerPassRate", "contextPassRate", "toolPassRate"}.isdisjoint(metrics):
         suite.keys["gate"] = {metrics[0]: {"min": _FIRST_GATES[metrics[0]]}}
         suite.notes.append(
             f"No case can pass or fail, so the gate is {metrics[0]} of at least {_FIRST_GATES[metrics[0]]}. "
@@ -154,6 +148,6 @@ def _note_needs(suite: NewSuite) -> None:
             f"A rubric needs a judge ({plural(rubrics, 'case')}): "
             "pass --model and --base-url, or --ignore-check llm-judge."
         )
-    expected = {each for case in _expecting(suite, "documents") for each in case["expected"]["documents"]}
+    expected = {each for case in _expecting(suite, "documents") for each in flattened(case["expected"]["documents"])}
     if suite.documents and (missing := expected - suite.documents.keys()):
         suite.notes.append(f"The source lacks the text of {plural(len(missing), 'expected document')}.")

@@ -8,39 +8,72 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from evalrun.base.errors import UsageError
-from evalrun.base.jsonio import Json
+from evalrun.base.errors import TrialError, UsageError
+from evalrun.base.jsonio import Json, digest, map_text
 from evalrun.base.schema import as_json
+from evalrun.base.text import excerpt
 from evalrun.importers.new_suite import NewSuite
 from evalrun.importers.promptfoo_checks import Expectations, filled_in, from_cell, text_of
-from evalrun.importers.source import read_source
-from evalrun.loading.cell_values import as_list
+from evalrun.importers.source import Source, read_source
+from evalrun.loading.cell_values import as_list, read_input
 from evalrun.loading.column_names import INPUT
 from evalrun.loading.columns import columns_called
 from evalrun.loading.decoding import Warn, read_text, shown
+from evalrun.loading.json_text import parse_json
+from evalrun.loading.yaml_text import parse_yaml
 
 _DATA_FILES = (".yaml", ".yml", ".json", ".jsonl", ".csv", ".tsv", ".xlsx")
-_TEXT_FILES = (".txt", ".md", ".html", ".xml", ".j2")
+_TEXT_FILES = (".txt", ".md", ".html", ".xml", ".j2", ".njk", ".json", ".yaml", ".yml")
+_NAMES_A_FILE = re.compile(r"(exec:|\w+://).*|[^\s{]+\.\w{1,5}(:\w+)?")
 _MOST_COMBINATIONS = 1000
-_NOTE = (
-    "Terms ignore case, also those of contains. equals, similar and factuality became reference answers, "
-    "which accept other wordings. Prompts and providers are not imported: a target gets the input and the vars."
-)
+_CONFIGS = ("promptfooconfig.yaml", "promptfooconfig.yml", "promptfooconfig.json")
+_NOTE = "Terms match as substrings, whatever their case, spacing and quotation marks."
+_LOST_IN_CONFIG = {
+    "providers": "the providers and their settings (a target of yours takes their place)",
+    "targets": "the providers and their settings (a target of yours takes their place)",
+    "extensions": "the extensions, which are code",
+    "redteam": "the red team's tests, which promptfoo generates",
+    "derivedMetrics": "the derived metrics",
+}
+_LOST_IN_TEST = {
+    "threshold": "a test's threshold (each of its checks must now pass)",
+    "assertScoringFunction": "a test's scoring function (each of its checks must now pass)",
+    "provider": "a test's own provider or grader",
+    "providers": "a test's choice of providers",
+    "prompts": "a test's choice of prompts (it gets them all)",
+    "rubricPrompt": "a grader's own prompt",
+    "factuality": "the scores given to each kind of factuality",
+    "storeOutputAs": "an output that is stored for later tests",
+}
 
 
-def read_promptfoo(records: Sequence[tuple[str, Json]], file: Path, warn: Warn) -> NewSuite:
-    config = records[0][1] if "tests" in records[0][1] or "scenarios" in records[0][1] else {}
+def read_promptfoo(source: Source) -> NewSuite | None:
+    if source.path.is_dir():
+        configs = [source.path / name for name in _CONFIGS if (source.path / name).is_file()]
+        return read_promptfoo(Source(configs[0], source.warn)) if configs else None
+    if not _is_promptfoo(source.keys):
+        return None
+    records, file, warn = source.records, source.path, source.warn
+    config = records[0][1] if records[0][1].keys() & {"tests", "scenarios", "defaultTest"} else {}
     reader = _Reader(config, file, warn)
     if not config:
         for place, test in records:
             reader.add(_from_row(test), place)
-    for place, test in reader.tests(config.get("tests"), f"{shown(file)}: tests"):
+    # With no tests, promptfoo runs each prompt once, under the default test.
+    implied: list[Json] = [{}] if config and "scenarios" not in config else []
+    for place, test in reader.tests(config.get("tests") or implied, f"{shown(file)}: tests"):
         reader.add(test, place)
     for at, scenario in reader.tests(config.get("scenarios"), f"{shown(file)}: scenarios"):
         for _, shared in reader.tests(scenario.get("config") or [{}], f"{at}.config"):
             for place, test in reader.tests(scenario.get("tests") or [{}], f"{at}.tests"):
                 reader.add(_merged(shared, test), place)
     return reader.suite
+
+
+def _is_promptfoo(keys: Sequence[str]) -> bool:
+    if {"tests", "scenarios", "assert", "defaultTest"}.intersection(keys) or ("vars" in keys and "input" not in keys):
+        return True
+    return any(key.startswith("__expected") for key in keys)
 
 
 def _mapping(value: Any) -> Json:
@@ -78,6 +111,32 @@ class _Reader:
         self._default: Json = next((test for _, test in defaults), {})
         if isinstance(config.get("description"), str):
             self.suite.keys["title"] = str(config["description"])
+        for key, what in _LOST_IN_CONFIG.items():
+            if config.get(key):
+                self.suite.lose(what, f"{shown(file)}: {key}")
+        repeats = as_json(_mapping(config.get("evaluateOptions")).get("repeat"))
+        if isinstance(repeats, int) and repeats > 1:
+            self.suite.keys["repeats"] = repeats
+        self._prompts = list(self._read_prompts(config.get("prompts"), f"{shown(file)}: prompts"))
+        if len(self._prompts) > 1:
+            self.suite.notes.append("Each test is a case for each prompt, tagged prompt-1, prompt-2 and so on.")
+
+    def _read_prompts(self, written: Any, place: str) -> Iterator[str]:
+        """Each is a text, a file or a glob of them, an object with one of those, or a key of a mapping to labels."""
+        for entry in list(written) if isinstance(written, dict) else as_list(written):
+            prompt = (entry.get("raw") or entry.get("id")) if isinstance(entry, dict) else entry
+            if _mapping(entry).get("config"):
+                self.suite.lose("a prompt's own settings", place)
+            if not isinstance(prompt, str):
+                self.suite.lose("a prompt that is no text", place)
+            elif not _NAMES_A_FILE.fullmatch(prompt):
+                yield prompt
+            elif files := self._files(prompt, _TEXT_FILES):
+                for file in files:
+                    text = read_text(file, self._warn)
+                    yield from filter(str.strip, re.split(r"(?m)^---$", text) if file.suffix == ".txt" else [text])
+            else:
+                self.suite.lose("a prompt that code makes, or that is in no file of this project", f"{place}: {prompt}")
 
     def tests(self, written: Any, place: str) -> Iterator[tuple[str, Json]]:
         for index, entry in enumerate(as_list(written)):
@@ -111,10 +170,12 @@ class _Reader:
         if options.get("transform") or options.get("postprocess"):
             self.suite.lose("a test whose assertions are on a transformed output", place)
             return
-        if test.get("threshold") is not None:
-            self.suite.lose("a test's threshold (each of its checks must now pass)", place)
-        if options.get("prefix") or options.get("suffix"):
-            self.suite.lose("a prompt's prefix or suffix", place)
+        if options.get("transformVars"):
+            self.suite.lose("a test whose variables code transforms", place)
+            return
+        for key, what in _LOST_IN_TEST.items():
+            if test.get(key) is not None or options.get(key) is not None:
+                self.suite.lose(what, place)
         for variables in self._combinations(test["vars"], options, place):
             self._add_case(test, variables, place)
 
@@ -141,11 +202,14 @@ class _Reader:
         if not checks.expected:
             self.suite.lose("a test that is left with nothing to check", place)
             return
-        question, others = self._question(variables)
-        case: Json = {"input": question, "vars": others, "expected": checks.expected}
-        case |= {"description": test.get("description"), "metadata": test["metadata"]}
+        shared: Json = {
+            "expected": checks.expected,
+            "description": test.get("description"),
+            "metadata": test["metadata"],
+        }
         stored = test.get("providerOutput")
-        self.suite.add_case(case, place, None if stored is None else {"answer": text_of(stored)})
+        for asked in self._questions(variables, test["options"], place):
+            self.suite.add_case(asked | shared, place, None if stored is None else {"answer": text_of(stored)})
         if isinstance(variables.get("context"), str):
             self.suite.add_document(str(variables["context"]))
 
@@ -160,16 +224,56 @@ class _Reader:
             found = _mapping(found).get(step)
         return found or {"type": "$ref"}
 
-    def _question(self, variables: Json) -> tuple[str, Json]:
-        """The variable that is the question, else the only prompt, else all the variables. Then the others."""
-        names = columns_called((*INPUT.usual, "prompt", "message"), variables)
-        if names or len(variables) == 1:
-            chosen = (names or list(variables))[0]
-            return text_of(variables[chosen]), {name: value for name, value in variables.items() if name != chosen}
-        prompts = as_list(self._config.get("prompts"))
-        if len(prompts) == 1 and isinstance(prompts[0], str):
-            is_file = re.fullmatch(r"file://.*|\S+\.\w+", prompts[0])
-            template = self._text(prompts[0]) if is_file else prompts[0]
-            if template and (question := filled_in(template, variables)):
-                return question, variables
-        return "\n".join(f"{name}: {text_of(value)}" for name, value in variables.items()), variables
+    def _questions(self, variables: Json, options: Json, place: str) -> Iterator[Json]:
+        """What a provider would be sent, for each prompt."""
+        prefix, suffix = (text_of(options.get(key) or "") for key in ("prefix", "suffix"))
+        if not self._prompts:
+            asked = _without_a_prompt(variables)
+            yield asked | {"input": prefix + asked["input"] + suffix}
+        for number, prompt in enumerate(self._prompts, start=1):
+            try:
+                asked = _rendered(prefix + prompt.strip() + suffix, variables)
+            except TrialError as error:
+                self.suite.lose(f"a test, since {excerpt(str(error), 120)}", place)
+                continue
+            asked["vars"] = {name: value for name, value in variables.items() if text_of(value) != asked["input"]}
+            if len(self._prompts) > 1:
+                asked |= {"tags": [f"prompt-{number}"], "group": digest(as_json(variables))[:12]}
+            yield asked
+
+
+def _without_a_prompt(variables: Json) -> Json:
+    """The variable that is the question, or else all the variables."""
+    names = columns_called((*INPUT.usual, "prompt", "message"), variables)
+    if not names and len(variables) != 1:
+        return {"input": "\n".join(f"{name}: {text_of(value)}" for name, value in variables.items()), "vars": variables}
+    chosen = (names or list(variables))[0]
+    others = {name: value for name, value in variables.items() if name != chosen}
+    return {"input": text_of(variables[chosen]), "vars": others}
+
+
+def _rendered(prompt: str, variables: Json) -> Json:
+    """The input, and of a chat prompt the history. Raises TrialError."""
+    # A variable's quotation marks must not end a message, so messages are parsed first where that can be done.
+    if (messages := _messages(prompt)) is not None:
+        messages = map_text(messages, lambda text: filled_in(text, variables))
+    else:
+        prompt = filled_in(prompt, variables)
+        messages = _messages(prompt)
+    if messages is None:
+        return {"input": prompt.strip()}
+    exchange = read_input(messages)
+    if exchange.reply or not isinstance(exchange.question, str):
+        raise TrialError("its prompt does not end with a user's message of text alone")
+    return {"input": exchange.question, "history": list(exchange.history)}
+
+
+def _messages(prompt: str) -> list[Any] | None:
+    """Of a chat prompt, in JSON or YAML."""
+    if "role" not in prompt or not prompt.lstrip().startswith(("[", "- ", "#")):
+        return None
+    try:
+        value = parse_json(prompt, "") if prompt.lstrip().startswith("[") else parse_yaml(prompt, "", lambda note: None)
+    except UsageError:
+        return None
+    return value if isinstance(value, list) and all("role" in _mapping(item) for item in value) else None

@@ -2,21 +2,31 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
+from evalrun.base.errors import TrialError
 from evalrun.base.jsonio import Json, to_text
 from evalrun.base.schema import as_json, as_text
+from evalrun.drivers.sandbox import names_in, render
 from evalrun.loading.cell_values import as_list
 
-_PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 # In a table: `contains: Paris`, `similar(0.8): Paris`, `is-json`. Any other text is an `equals`.
-_WRITTEN = re.compile(r"(?P<type>[a-z][a-z0-9-]*)(?:\([\d.]+\))?(?::(?P<value>.*))?", re.DOTALL)
+_WRITTEN = re.compile(r"(?P<type>[a-z][a-z0-9-]*)(?:\((?P<threshold>[\d.]+)\))?(?::(?P<value>.*))?", re.DOTALL)
 _TYPE = re.compile(
     r"(not-)?(i?contains(-\w+)*|is-[\w-]+|equals|regex|starts-with|similar|factuality|llm-rubric|g-eval|grade|fn|eval"
     r"|model-graded-\w+|context-\w+|answer-relevance|javascript|python|ruby|webhook|levenshtein|rouge-\w|bleu|gleu"
     r"|meteor|latency|cost|perplexity(-score)?|classifier|moderation|finish-reason|word-count|select-best|max-score)"
 )
-_REFERENCES = ("equals", "similar", "factuality", "model-graded-factuality")
+_LISTED_VALUE = re.compile(r'\s*+(?:"((?:[^"\\]|\\.|"")*+)"\s*+(?=,|$)|([^,]+))')
+# With what each loses on the way.
+_REFERENCES = {
+    "equals": "the exact match",
+    "similar": "the comparison by embeddings",
+    "factuality": "the grading by a model",
+    "model-graded-factuality": "the grading by a model",
+}
+_LOST_KEYS = {"threshold": "the threshold", "provider": "the grader", "rubricPrompt": "the grader's prompt"}
 _RUBRICS = ("llm-rubric", "grade", "model-graded-closedqa", "g-eval")
 
 
@@ -25,17 +35,26 @@ def from_cell(cell: str) -> Json:
         return {"type": "code in a file"}
     written = _WRITTEN.fullmatch(cell)
     if written and _TYPE.fullmatch(written["type"]) and (written["value"] is not None or "-" in written["type"]):
-        return {"type": written["type"], "value": (written["value"] or "").strip()}
+        return {"type": written["type"], "value": (written["value"] or "").strip(), "threshold": written["threshold"]}
     return {"type": "equals", "value": cell}
 
 
-def filled_in(template: str, variables: Json) -> str | None:
-    """None when it takes more than plain {{names}}."""
-    if "{%" in template or "{{" in _PLACEHOLDER.sub("", template):
-        return None
-    if not variables.keys() >= set(_PLACEHOLDER.findall(template)):
-        return None
-    return _PLACEHOLDER.sub(lambda name: text_of(variables[name[1]]), template)
+def filled_in(template: str, variables: Json) -> str:
+    """Nunjucks, as far as it is Jinja. A variable may use the others. Raises TrialError."""
+    template = re.sub(r"\|\s*dump\b", "| tojson", template)
+    values = {name: _typed(value) for name, value in variables.items()}
+    for name in sorted(names_in(template) & values.keys()):
+        if isinstance(values[name], str):
+            # Text such as a program's source may hold braces that mean nothing.
+            with suppress(TrialError):
+                values[name] = render(values[name], values)
+    return render(template, values)
+
+
+def _typed(value: Any) -> Any:
+    """With its JSON type, unless it would then print otherwise than it was typed, as 1.10 would."""
+    typed = as_json(value)
+    return typed if to_text(typed) == text_of(value) else text_of(value)
 
 
 def text_of(value: Any) -> str:
@@ -61,14 +80,31 @@ class Expectations:
             self.expected["unanswerable"] = True
         elif not self._take(kind, assertion.get("value")):
             self._lose(f'a "{kind}" assertion')
+        else:
+            for key, what in _LOST_KEYS.items():
+                if assertion.get(key) is not None:
+                    self._lose(f'{what} of a "{kind}" assertion')
 
     def _take(self, kind: str, value: Any) -> bool:
         plain = kind.replace("icontains", "contains")
-        if plain.endswith(("-any", "-all")) and isinstance(value, str) and not value.startswith("file://"):
-            value = [part.strip() for part in value.split(",") if part.strip()]
         texts = self._texts(value)
+        if plain.endswith(("-any", "-all")) and isinstance(value, str) and texts:
+            texts = _comma_separated(texts[0])
         if not texts:
             return False
+        if "contains" in plain and any(text != text.strip() for text in texts):
+            # Without its spaces, " i " would be found in nearly any answer.
+            self._lose(f'a "{kind}" assertion whose value starts or ends with a space')
+            return True
+        if not self._expect(plain, [text.strip() for text in texts]):
+            return False
+        if kind.removeprefix("not-").startswith("contains") and any(text.lower() != text.upper() for text in texts):
+            self._lose(f'the case of letters in a "{kind}" assertion (any case now matches)')
+        elif plain in _REFERENCES:
+            self._lose(f'{_REFERENCES[plain]} of a "{kind}" assertion (it is now a reference answer)')
+        return True
+
+    def _expect(self, plain: str, texts: list[str]) -> bool:
         if plain in ("contains", "contains-all"):
             self.expected.setdefault("answerMustMention", []).extend(texts)
         elif plain == "contains-any":
@@ -90,7 +126,19 @@ class Expectations:
             text = None if item is None or isinstance(item, dict | list) else text_of(item)
             if text and text.startswith("file://"):
                 text = self._read_file(text)
-            if not (text and (text := filled_in(text, self._variables)) and text.strip()):
+            try:
+                text = filled_in(text or "", self._variables)
+            except TrialError:
                 return []
-            texts.append(text.strip())
+            if not text.strip():
+                return []
+            texts.append(text)
         return texts
+
+
+def _comma_separated(text: str) -> list[str]:
+    """A value in double quotes keeps its commas and spaces."""
+    values = []
+    for quoted, bare in _LISTED_VALUE.findall(text):
+        values.append(re.sub(r'\\(["\\])|"(")', r"\1\2", quoted) or bare.strip())
+    return list(filter(None, values))

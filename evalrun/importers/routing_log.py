@@ -11,9 +11,9 @@ from evalrun.base.schema import as_text
 from evalrun.base.text import excerpt, plural
 from evalrun.drivers.decisions.catalog import folded
 from evalrun.importers.new_suite import NewSuite, json_lines
+from evalrun.importers.source import Source
 from evalrun.loading.cell_values import ROLES
 from evalrun.loading.column_names import CHAT_LOG
-from evalrun.loading.columns import columns_called
 
 # Each point repeats its history, so a long conversation would otherwise grow with its square.
 _MOST_HISTORY = 50
@@ -46,17 +46,21 @@ class RoutingSuite(NewSuite):
         return files, {"decision": "conversation-routing"}
 
 
-def is_chat_log(columns: Sequence[str]) -> bool:
-    return all(columns_called(names.usual, columns) for names in CHAT_LOG.values())
-
-
-def read_chat_log(records: Sequence[tuple[str, Json]], columns: Sequence[str]) -> NewSuite:
+def read_chat_log(source: Source) -> NewSuite | None:
     """A conversation's rows are in order, but may lie among those of others."""
-    chosen = {key: _first_called(names.usual, columns) for key, names in CHAT_LOG.items()}
+    header = source.header()
+    header.take_chosen({key: name for key, name in source.columns.items() if key in CHAT_LOG})
+    for key, names in CHAT_LOG.items():
+        # The best name first: a log may have both `agent_id` and `agent_name`.
+        for name in names.usual:
+            header.take_usual(key, [name])
+    if not all(map(header.has, CHAT_LOG)):
+        return None
     suite = RoutingSuite("a chat log")
     conversations: dict[str, list[_Message]] = defaultdict(list)
-    for place, record in records:
-        cells = {key: _text(record.get(column)) for key, column in chosen.items()}
+    for place, record in source.records:
+        known, _ = header.split(record)
+        cells = {key: _text(known.get(key)) for key in CHAT_LOG}
         role = _ROLES.get(cells["role"].casefold())
         if role is None:
             suite.lose(f'a row with the role "{excerpt(cells["role"], 30)}", which is not user or assistant', place)
@@ -73,11 +77,6 @@ def read_chat_log(records: Sequence[tuple[str, Json]], columns: Sequence[str]) -
         "That is what production did, right or wrong: correct labels.jsonl, and describe the agents in agents.json."
     )
     return suite
-
-
-def _first_called(names: Sequence[str], columns: Sequence[str]) -> str:
-    """A log may have both `agent_id` and `agent_name`."""
-    return next(column for name in names for column in columns_called([name], columns))
 
 
 def _text(cell: object) -> str:

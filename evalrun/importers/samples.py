@@ -4,49 +4,52 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from evalrun.base.errors import UsageError
+from evalrun.base.errors import UsageError, unknown
 from evalrun.base.jsonio import Json, to_text
 from evalrun.base.schema import as_json, as_text
 from evalrun.drivers.question_answering.columns import ColumnsSpec, QuestionColumns
 from evalrun.importers.new_suite import NewSuite
+from evalrun.importers.source import Source
 from evalrun.loading import cell_values as cells
 from evalrun.loading import column_names as names
-from evalrun.loading.columns import Header, Rows, columns_called
+from evalrun.loading.columns import Header, columns_called
 from evalrun.loading.literals import parse_list
 
 _DEEPEVAL_KEYS = {"actual_output", "expected_output", "retrieval_context", "expected_outcome", "turns"}
 _RAGAS_KEYS = {"user_input", "retrieved_contexts", "reference_contexts", "contexts"}
 _OUTPUT_NAMES = {"response": names.RESPONSE, "retrieved": names.RETRIEVED, "retrievedIds": names.RETRIEVED_IDS}
-_TOOLS_NAMES = {
-    "input": ("turns",),
-    "description": ("name",),
-    "sources": ("context",),
-    "gradingNotes": ("expected_outcome", "grading_notes", "rubric"),
-    "steps": ("tools_called",),
+_OTHER_NAMES = {
+    "input": "turns",
+    "description": "name",
+    "sources": "context",
+    "gradingNotes": "expectedoutcome|gradingnotes|rubric",
+    "steps": "toolscalled",
 }
 _NOT_CHECKED = ("rubrics", "reference_topics", "multi_responses")
 _DEEPEVAL_SOURCE = re.compile(r"deepeval_source=(?P<source>.*?),deepeval_context=(?P<text>.*)", re.DOTALL)
 
-COLUMN_KEYS = (*(field.alias or name for name, field in ColumnsSpec.model_fields.items()), *_OUTPUT_NAMES)
-"""What `--column` can name."""
+_COLUMN_KEYS = (*(field.alias or name for name, field in ColumnsSpec.model_fields.items()), *_OUTPUT_NAMES)
 
 
-def holds_samples(keys: Sequence[str]) -> bool:
-    header = Header(keys, "", (), is_table=False)
-    is_named = columns_called((*names.INPUT.usual, "turns", "scenario"), keys)
-    return bool(is_named or header.called_like(names.INPUT.likely) or "instruction" in keys)
-
-
-def read_samples(records: Rows, keys: Sequence[str], name: str, chosen: Mapping[str, str]) -> NewSuite:
+def read_samples(source: Source) -> NewSuite | None:
+    keys = source.keys
+    if not _holds_questions(source):
+        return None
+    is_ours = isinstance(source.records[0][1].get("expected"), dict) and "input" in keys and not source.columns
+    if is_ours or "questionsFile" in keys:
+        raise UsageError(f"{source.name}: is in evalrun's own form already. Use it in a suite as it is.")
+    for key in source.columns:
+        if key not in _COLUMN_KEYS:
+            raise UsageError(f"--column: {unknown('key', key, _COLUMN_KEYS, most=30)}")
     kind = "a test set"
     if _RAGAS_KEYS.intersection(keys):
         kind = "ragas"
     elif _DEEPEVAL_KEYS.intersection(keys):
         kind = "DeepEval"
     suite = NewSuite(kind)
-    columns = _SampleColumns(suite, chosen)
+    columns = _SampleColumns(suite, source.columns)
     problems: list[str] = []
-    for place, case in columns.read_objects(name, records, problems):
+    for place, case in columns.read_objects(source.name, source.records, problems):
         for what in case.pop("lost"):
             suite.lose(what, place)
         output = case.pop("output")
@@ -87,9 +90,9 @@ class _SampleColumns(QuestionColumns):
             header.take_usual("response", names.BARE_ANSWER)
         if header.keys.get("contexts") == "retrieved" and not (header.has("response") or header.has("evidence")):
             header.keys["contexts"] = "evidence"
-        for key, theirs in _TOOLS_NAMES.items():
-            if key not in ("input", "description") or not any(self.could_be(column, key) for column in header.free):
-                header.take_like(key, "|".join(name.replace("_", "") for name in theirs), bool, keep=False)
+        for key, pattern in _OTHER_NAMES.items():
+            if key not in self.names or not any(self.could_be(column, key) for column in header.free):
+                header.take_like(key, pattern, cells.is_filled, keep=False)
         if header.cells("expectations") and header.fits("expectations", _is_must_list):
             header.take("expectations", "musts")
         self.take_ours(header)
@@ -158,6 +161,12 @@ class _SampleColumns(QuestionColumns):
         for index, text in enumerate(texts):
             document_id = str(as_text(ids[index])) if len(ids) == len(texts) else None
             self.passages[text] = self.passages.get(text) or document_id
+
+
+def _holds_questions(source: Source) -> bool:
+    is_named = columns_called((*names.INPUT.usual, "turns", "scenario", "instruction", "questionsFile"), source.keys)
+    is_likely = source.header().called_like(names.INPUT.likely)
+    return bool(source.records and (is_named or is_likely or "input" in source.columns))
 
 
 def _but_bare(header: Header) -> list[str]:

@@ -1,6 +1,8 @@
 """The file or folder that `import` is given, and its records as another tool saved them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from evalrun.base.errors import UsageError
@@ -21,8 +23,39 @@ _KNOWN_NAMES = {
 }
 
 
+@dataclass
+class Source:
+    path: Path
+    warn: Warn
+    split: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """From --column: for each of our names, the file's."""
+
+    @property
+    def name(self) -> str:
+        return shown(self.path)
+
+    @cached_property
+    def records(self) -> list[tuple[str, Json]]:
+        """With their places. A folder has none. Raises UsageError."""
+        return [] if self.path.is_dir() else read_source(self.path, self.warn, self.columns)
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """Those of all the records."""
+        return list(dict.fromkeys(key for _, record in self.records for key in record))
+
+    def header(self) -> Header:
+        return Header(self.keys, self.name, [record for _, record in self.records], is_table=False)
+
+
 class _AsWritten(ColumnMapper):
-    """Finds a table's header by the names that it knows, and renames nothing."""
+    """Renames nothing."""
+
+    def header_rank(self, cells: Sequence[str]) -> tuple[int, int]:
+        """With no known name in any row, the header is the first that has several cells."""
+        known, _ = super().header_rank(cells)
+        return 2 * known + (sum(map(bool, cells)) > 1), 0
 
     def remedy(self, missing: Sequence[str], first_column: str = "…") -> str:
         return f'Name its columns, as in --column "input={first_column}".'
@@ -32,7 +65,7 @@ class _AsWritten(ColumnMapper):
             header.take(column, column)
 
 
-def read_source(file: Path, warn: Warn, chosen: dict[str, str] | None = None) -> list[tuple[str, Json]]:
+def read_source(file: Path, warn: Warn, chosen: Mapping[str, str] | None = None) -> list[tuple[str, Json]]:
     if file.suffix.lower() == ".arrow":
         raise UsageError(f"{shown(file)}: is not read. Save the data set with to_parquet or to_json.")
     problems: list[str] = []

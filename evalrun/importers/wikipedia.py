@@ -8,6 +8,7 @@ from pydantic import Field
 from evalrun.base.jsonio import Json, digest
 from evalrun.base.schema import OpenModel, Text
 from evalrun.importers.new_suite import NewSuite
+from evalrun.importers.source import Source
 from evalrun.loading.documents import validated
 
 Records = Sequence[tuple[str, Json]]
@@ -61,9 +62,21 @@ def _articles(records: Records) -> Iterator[tuple[str, _Article]]:
             yield place, _Article(title=flat.title, paragraphs=[_Paragraph(context=flat.context, qas=[question])])
 
 
-def read_squad(records: Records) -> NewSuite:
+def _is_squad(source: Source) -> bool:
+    if not source.records:
+        return False
+    first = source.records[0][1]
+    articles = first.get("data")
+    if isinstance(articles, list) and all(isinstance(article, dict) for article in articles):
+        return any("paragraphs" in article or "answers" in article for article in articles)
+    return "paragraphs" in source.keys or ("context" in source.keys and isinstance(first.get("answers"), dict))
+
+
+def read_squad(source: Source) -> NewSuite | None:
+    if not _is_squad(source):
+        return None
     suite = NewSuite("SQuAD", {"metrics": list(_METRICS)})
-    for place, article in _articles(records):
+    for place, article in _articles(source.records):
         for paragraph in article.paragraphs:
             document_id = f"{article.title or 'paragraph'}#{digest(paragraph.context)[:8]}"
             suite.add_document(paragraph.context, document_id, article.title.replace("_", " "))
@@ -99,9 +112,11 @@ def _as_pairs(value: Any, first: str, second: str) -> Any:
     return value
 
 
-def read_hotpotqa(records: Records) -> NewSuite:
+def read_hotpotqa(source: Source) -> NewSuite | None:
+    if "supporting_facts" not in source.keys and not {"_id", "question", "context"} <= set(source.keys):
+        return None
     suite = NewSuite("HotpotQA", {"metrics": list(_METRICS)})
-    for place, record in records:
+    for place, record in source.records:
         pairs = {
             "context": _as_pairs(record.get("context"), "title", "sentences"),
             "supporting_facts": _as_pairs(record.get("supporting_facts"), "title", "sent_id"),

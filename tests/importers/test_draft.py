@@ -47,6 +47,7 @@ def test_only_what_the_documents_bear_out_is_kept_and_the_suite_runs(project, dr
     assert "Kept 3 of the 4 wanted" in outcome.text
     kept = {case["expected"]["documents"][0]: (case["expected"]["answer"], case["tags"]) for case in cases(project)}
     assert kept == {f"{side}.md": (KEEPERS[side], ["model-labelled"]) for side in ("north", "south", "east")}
+    assert ["Marta keeps the north light."] in [case["expected"]["evidence"] for case in cases(project)]
     assert json.loads((project.root / "suites/new/eval.json").read_text())["documents"] == documents
     assert project.results("--combo", "symbolic-fast").statuses == ["passed"] * 3
 

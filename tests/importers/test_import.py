@@ -135,7 +135,7 @@ def test_promptfoo(project):
     project.write(
         "pf/promptfooconfig.yaml",
         """
-        prompts: ["Answer {{query}} for {{tenant}}"]
+        prompts: ["{{query}}"]
         providers: [openai:gpt-4o-mini]
         assertionTemplates: {polite: {type: llm-rubric, value: Is polite}}
         defaultTest: {assert: [{type: not-icontains, value: as an AI}]}
@@ -193,4 +193,6 @@ def test_nothing_is_overwritten(project):
 def test_bad_sources(project, name, content, message):
     project.write(name, content)
     outcome = project.run("import", name, "--to", "new")
-    assert (outcome.code, message in outcome.text, (project.root / "new").exists()) == (2, True, False), outcome.text
+    assert outcome.code == 2
+    assert message in outcome.text
+    assert not (project.root / "new").exists()
