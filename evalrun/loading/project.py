@@ -45,6 +45,17 @@ def find_project(config: Path | None, warn: Warn) -> Project:
     return Project(Path(), None)
 
 
+def settings_near(suite_file: Path, in_use: Path) -> Path | None:
+    """Settings that lie nearer to a suite than those of the folder `in_use`, and so were likely meant for it."""
+    for folder in suite_file.resolve().parents:
+        if in_use.resolve().is_relative_to(folder):
+            break
+        for name in DEFAULT_FILES:
+            if (folder / name).is_file():
+                return folder / name
+    return None
+
+
 def _upwards() -> Iterator[Path]:
     """To the repository's root. Settings can run code, so never into a folder that all users share, such as /tmp."""
     relative, absolute = Path(), Path.cwd()

@@ -13,7 +13,8 @@ from evalrun.loading.cells import expand_cells
 from evalrun.loading.decoding import shown
 from evalrun.loading.documents import read_document
 from evalrun.loading.metrics import MetricReader, names_added_metrics, names_own_scoring
-from evalrun.loading.settings import Settings
+from evalrun.loading.project import settings_near
+from evalrun.loading.settings import BUILTIN, Settings
 from evalrun.loading.source import FolderSource
 from evalrun.records.metrics import PASS_RATE
 from evalrun.records.suite import DEFAULT_MARGIN, Suite
@@ -185,6 +186,8 @@ def _build_suite(
         source.problem(shown(file), "has no cases. Add at least one.")
     if source.problems:
         raise UsageError(*dict.fromkeys(source.problems))
+    if not (target or spec.target) and any(cell.target == BUILTIN for cell in cells):
+        _note_unused_settings(file, settings, source)
     for case in content.cases:
         case.suite = suite_id
     scoring = {
@@ -212,6 +215,14 @@ def _build_suite(
         cells=cells,
         time_limit_ms=spec.max_execution_time_ms,
     )
+
+
+def _note_unused_settings(file: Path, settings: Settings, source: FolderSource) -> None:
+    if unused := settings_near(file, settings.folder):
+        source.warn(
+            f"{shown(unused)} is not used, so this measures the built-in pipeline, and no target of that file. "
+            f"Pass --config {shown(unused)}, or --target {BUILTIN} if that is what you want."
+        )
 
 
 def _problems_in_the_rest(document: dict[str, Any], driver: Driver, source: FolderSource) -> list[str]:

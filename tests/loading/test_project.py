@@ -92,3 +92,13 @@ def test_the_real_environment_wins_and_is_not_changed(project, monkeypatch):
 def test_a_virtual_environment_called_env_is_no_file_of_variables(project):
     project.write(".env/pyvenv.cfg", "")
     assert loaded()[1] == ""
+
+
+@pytest.mark.parametrize("folder", ["app/suites/s", "app/suites", "app"])
+def test_settings_nearer_to_a_suite_are_named_when_the_built_in_pipeline_runs_instead(project, folder):
+    project.write("app/suites/s/eval.json", {"story": "Marta.", "questions": [{"question": "Who?", "truth": "Marta"}]})
+    project.write(f"{folder}/evalrun.yaml", "defaultTarget: builtin")
+    run = ("suite", "--suites-dir", "app/suites", "--dry-run")
+    assert f"{folder}/evalrun.yaml is not used, so this measures the built-in" in project.run(*run).text
+    assert "is not used" not in project.run(*run, "--target", "builtin").text
+    assert "is not used" not in project.run(*run, "--config", f"{folder}/evalrun.yaml").text
