@@ -1,16 +1,18 @@
 """Which trials lie behind a gate, and what to say of a trial that failed."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from evalrun.analysis.gates import gated_tags
 from evalrun.analysis.values import stage_rates, trial_values
+from evalrun.analysis.verdict import deciding_gates
+from evalrun.base.errors import listing
 from evalrun.base.jsonio import Json, to_text
 from evalrun.base.text import excerpt
 from evalrun.records.limits import Limit, check_limit
 from evalrun.records.metrics import TOOL_CHECKS, MetricSpec, show_value
-from evalrun.records.run import CellSummary, GateResult, Results, SuiteSummary
+from evalrun.records.run import CellSummary, GateResult, Results, Run, SuiteSummary
 from evalrun.records.trial import Check, CheckSummary, Trial, TrialSummary
 from evalrun.report.steps import describe_calls, turns_of
 
@@ -105,9 +107,21 @@ def _value(trial: TrialSummary, metric: str, stages: dict[str, str]) -> float | 
     return None
 
 
+def unmet_gates(run: Run, cells: Sequence[CellSummary], outcomes: Collection[str], *, grouped: bool) -> Iterator[str]:
+    """A line for each gate of each cell or, `grouped`, for each gate."""
+    for outcome in outcomes:
+        unmet = _gates_that(run, cells, outcome)
+        if not grouped:
+            yield from (f"Gate {outcome}: {cell.label}: {gate.message}" for cell, gate in unmet)
+            continue
+        for name in dict.fromkeys(gate.name for _, gate in unmet):
+            labels = [cell.label for cell, gate in unmet if gate.name == name]
+            yield f"Gate {outcome} in {len(labels)} of {len(cells)} cells: {name} ({listing(labels, 3)})"
+
+
 def examples(results: Results, suite: SuiteSummary, cells: Sequence[CellSummary], most: int) -> Iterator[Culprit]:
     """A few different cases from behind the gates that failed, taken from the gates in turn."""
-    failed = [(cell, gate) for cell in cells for gate in cell.gates if gate.outcome == "failed"]
+    failed = _gates_that(results.run, cells, "failed")
     lists = [behind_gate(results, suite, cell, gate) for cell, gate in failed[: 2 * most]]
     seen: set[str] = set()
     for culprits in zip_longest(*lists):
@@ -117,6 +131,11 @@ def examples(results: Results, suite: SuiteSummary, cells: Sequence[CellSummary]
                 yield culprit
             if len(seen) == most:
                 return
+
+
+def _gates_that(run: Run, cells: Sequence[CellSummary], outcome: str) -> list[tuple[CellSummary, GateResult]]:
+    """Of those that count for the verdict."""
+    return [(cell, gate) for cell in cells for gate in deciding_gates(run, cell) if gate.outcome == outcome]
 
 
 def failed_checks(trial: Trial) -> list[Check]:
@@ -165,6 +184,8 @@ class Statement(NamedTuple):
     verdict: str
     holds: bool
     text: str
+    about: Json
+    """Whatever else the check says of it."""
 
 
 def statements(name: str, value: object) -> list[Statement]:
@@ -173,21 +194,16 @@ def statements(name: str, value: object) -> list[Statement]:
         return []
     try:
         return [_statement(name, item) for item in value]
-    except (KeyError, TypeError):
+    except (KeyError, TypeError, ValueError):
         return []
 
 
 def _statement(name: str, item: Any) -> Statement:
-    if name == "claims":
-        return Statement(
-            "supported" if item["supported"] else "unsupported", bool(item["supported"]), str(item["claim"])
-        )
-    if name == "unsupported":
-        return Statement("unsupported", False, str(item["text"]))
     if name == "missedEvidence":
-        return Statement("not retrieved", False, to_text(item))
-    if name == "parts" and "contradicted" in item:
-        return Statement("contradicted", False, str(item["text"]))
+        return Statement("not retrieved", False, to_text(item), {})
+    about = dict(item)
+    text = str(about.pop("claim" if name == "claims" else "text"))
     if name == "parts":
-        return Statement("incomplete", False, f"{item['text']} (missing: {', '.join(item['missing'])})")
-    raise KeyError(name)
+        return Statement("contradicted" if about.pop("contradicted", False) else "incomplete", False, text, about)
+    holds = name != "unsupported" and bool(about.pop("supported"))
+    return Statement("supported" if holds else "unsupported", holds, text, about)

@@ -28,7 +28,9 @@ def steps_of(output: Json | None) -> list[Json]:
     """Those of a single output, or of all the turns of a session."""
     if turns := turns_of(output):
         return [step for turn in turns for step in steps_of(turn)]
-    steps = (output or {}).get("steps")
+    if not output or "steps" in (output.get("unreported") or ()):
+        return []
+    steps = output.get("steps")
     return steps if isinstance(steps, list) and all(map(_is_step, steps)) else []
 
 

@@ -83,7 +83,7 @@ def _suite(results: Results, suite: SuiteSummary) -> Iterator[Block]:
             yield Folded(f"All {len(cells):,} cells", [whole])
     else:
         yield tables.cells_table(suite, cells, wide=True)
-    remarks = list(wording.unmet_gates(cells, ("failed", "unmeasured"), grouped=is_sweep))
+    remarks = list(failures.unmet_gates(results.run, cells, ("failed", "unmeasured"), grouped=is_sweep))
     remarks += [*wording.findings(suite, cells), *wording.table_remarks(suite, cells), *wording.skipped_cells(cells)]
     remarks += [f"Warning: {warning}" for warning in wording.warnings(cells, with_notes=False)]
     yield Bullets(remarks)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from itertools import islice
 
@@ -205,18 +205,6 @@ def warnings(cells: Sequence[CellSummary], *, with_notes: bool) -> Iterator[str]
         yield f"{'All cells' if len(labels) == measured > 2 else listing(labels, 3)}: {warning}"
     if len(warned) > _MOST_WARNINGS and not with_notes:
         yield f"… and {plural(len(warned) - _MOST_WARNINGS, 'more warning')}; --verbose lists all"
-
-
-def unmet_gates(cells: Sequence[CellSummary], outcomes: Collection[str], *, grouped: bool) -> Iterator[str]:
-    """A line for each gate of each cell or, `grouped`, for each gate."""
-    for outcome in outcomes:
-        unmet = [(cell, gate) for cell in cells for gate in cell.gates if gate.outcome == outcome]
-        if not grouped:
-            yield from (f"Gate {outcome}: {cell.label}: {gate.message}" for cell, gate in unmet)
-            continue
-        for name in dict.fromkeys(gate.name for _, gate in unmet):
-            labels = [cell.label for cell, gate in unmet if gate.name == name]
-            yield f"Gate {outcome} in {len(labels)} of {len(cells)} cells: {name} ({listing(labels, 3)})"
 
 
 def advice(suite: SuiteSummary, cells: Sequence[CellSummary]) -> tuple[str, str] | None:

@@ -12,10 +12,9 @@ from evalrun.records.history import HistoryPoint, HistorySeries
 from evalrun.records.metrics import PASS_RATE, Curve, MetricSpec, Table
 from evalrun.records.trial import Check
 from evalrun.report.html import data
+from evalrun.report.html.excerpts import marked, script_json, shorten
 from evalrun.report.html.history import write_history
-from evalrun.report.html.marks import marked
 from evalrun.report.html.plots import Axis
-from evalrun.report.html.shorten import script_json, shorten
 from tests.report.pages import HOSTILE, Document, MadeUpResults, read_report, two_cells, write_report
 from tests.support.project import answers, questions
 

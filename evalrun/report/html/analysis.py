@@ -116,8 +116,8 @@ def _field_plot(cells: int, stopped_after: Counter[int], cases: int) -> Markup:
 
 def analysis_panels(view: SuiteView) -> Iterator[Markup]:
     scored = [cell for cell in view.columns if cell.scored]
-    # An outraced cell's total cost is that of a few cases.
-    finished = [cell for cell in scored if not cell.outraced and cell.metrics[view.objective.name].value is not None]
+    # A partial cell's total cost is that of a few cases.
+    finished = [cell for cell in scored if not cell.partial and cell.metrics[view.objective.name].value is not None]
     if len(finished) > 1:
         yield _trade_off(view, finished, "cost", "costUsd", "usd")
         yield _trade_off(view, finished, "latency", "latencyP50Ms", "ms")

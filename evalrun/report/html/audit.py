@@ -69,15 +69,15 @@ def _corrected(cell: CellAudit) -> Markup:
 
 
 def _disagreements(view: SuiteView, cells: Sequence[CellAudit]) -> Content:
-    def disagreement(cell: CellAudit, one: Disagreement) -> Markup:
+    def disagreement(cell: CellAudit, one: Disagreement, oracle: str) -> Markup:
         verdicts = ("failed", "right") if one.label else ("passed", "wrong")
-        return row(view.trial_link(cell.label, one.case, one.repeat), cell.label, *verdicts)
+        return row(view.trial_link(cell.label, one.case, oracle, one.repeat), cell.label, *verdicts)
 
     by_oracle: dict[str, list[Markup]] = defaultdict(list)
     for cell in cells:
         for one in cell.disagreements:
             for oracle in one.oracles:
-                by_oracle[oracle].append(disagreement(cell, one))
+                by_oracle[oracle].append(disagreement(cell, one, oracle))
     return (
         disclosure(
             f"{oracle}: {plural(len(rows), 'disagreement')}",

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from evalrun.analysis.verdict import deciding_gates
 from evalrun.base.jsonio import to_text
 from evalrun.base.text import excerpt, plural
 from evalrun.records.metrics import Metric, MetricSpec, Table, show_value
@@ -21,6 +22,7 @@ from evalrun.report.html.markup import (
 )
 from evalrun.report.html.plots import curve_plot, figure, metric_heading, scale_of
 from evalrun.report.html.view import SuiteView
+from evalrun.report.steps import steps_table
 
 GATE_TONES = {"passed": "good", "failed": "bad", "unmeasured": "warn"}
 _CAUSES_SHOWN = 5
@@ -32,17 +34,17 @@ _MOST_OPEN = 2
 
 def cells_card(view: SuiteView) -> Markup:
     suite = view.suite
-    asides = [remark("warn", f"Warning: {warning}") for warning in suite.warnings]
-    asides += [remark("quiet", line) for line in wording.skipped_cells(view.cells)]
-    if any(cell.outraced for cell in view.columns):
-        asides.append(remark("quiet", "An outraced cell's figures are partial: they cover only the cases that it ran."))
-    if suite.setup_cost_usd:
-        asides.append(remark("quiet", f"Set-up cost {show_value(suite.setup_cost_usd, 'usd')}, apart from the cells"))
+    warnings = [*suite.warnings, *wording.warnings(view.cells, with_notes=False)]
+    asides: list[Content] = [long_list([remark("warn", f"Warning: {line}") for line in warnings], _CAUSES_SHOWN)]
+    remarks = [*wording.table_remarks(suite, view.cells), *wording.skipped_cells(view.cells)]
+    if any(cell.partial for cell in view.columns):
+        remarks.append("An outraced cell's figures are partial: they cover only the cases that it ran.")
+    asides += [remark("quiet", line) for line in remarks]
     return tag(
         "div.card",
         _cells_table(view) if view.columns else None,
-        tag("div.asides", asides) if asides else None,
-        _sweep_problems(view) if view.is_sweep else None,
+        tag("div.asides", asides) if warnings or remarks else None,
+        _sweep_errors(view) if view.is_sweep else None,
         disclosure("All metrics", _all_metrics(view)) if view.columns else None,
         disclosure("Gates, settings and notes", _gates_and_settings(view)),
     )
@@ -57,7 +59,7 @@ def shown_cost(cell: CellSummary) -> str:
 
 def unmet_gates(view: SuiteView, cell: CellSummary) -> list[GateResult]:
     harmless = ("passed", "failed") if view.results.run.no_gate else ("passed",)
-    return [gate for gate in cell.gates if gate.outcome not in harmless]
+    return [gate for gate in deciding_gates(view.results.run, cell) if gate.outcome not in harmless]
 
 
 def _cells_table(view: SuiteView) -> Markup:
@@ -68,8 +70,8 @@ def _cells_table(view: SuiteView) -> Markup:
     rows = []
     for cell in view.columns:
         rows.append(_cell_row(view, cell, specs))
-        if not view.is_sweep and (problems := _problems(view, cell)):
-            rows.append(tag("tr.problems", tag("td", problems, colspan=len(columns))))
+        if cell.errored and not view.is_sweep:
+            rows.append(tag("tr.problems", tag("td", _errors(cell), colspan=len(columns))))
     return table(f"Cells of {view.suite.id}", columns, rows, "cells.dense.sweep" if view.is_sweep else "cells.roomy")
 
 
@@ -88,9 +90,9 @@ def _cell_row(view: SuiteView, cell: CellSummary, specs: Sequence[MetricSpec]) -
     ]
     is_chosen = len(view.columns) > 1 and cell.label == view.recommended
     return tag(
-        "tr" + ".chosen" * is_chosen + ".partial" * bool(cell.outraced),
+        "tr" + ".chosen" * is_chosen + ".partial" * bool(cell.partial),
         tag("th", view.cell_link(cell, view.cell_name(cell)), tag("small.counts", counts), scope="row"),
-        tag("td.gate", _outcome(view, cell.status), tag("small", _place_in_choice(view, cell))),
+        tag("td.gate", _outcome(view, cell, cell.status), tag("small", _place_in_choice(view, cell))),
         # A phone has no room for the heading row, so each figure carries its name.
         (tag("td", content, data_name=name) for name, content in figures),
     )
@@ -107,15 +109,6 @@ def _place_in_choice(view: SuiteView, cell: CellSummary) -> str | None:
     return "too close to call" if cell.label in advised.indistinguishable else None
 
 
-def _problems(view: SuiteView, cell: CellSummary) -> list[Content]:
-    problems: list[Content] = [
-        remark(GATE_TONES[gate.outcome], f"Gate: {gate.message}") for gate in unmet_gates(view, cell)
-    ]
-    if cell.errored:
-        problems.append(_errors(cell))
-    return problems + [remark("warn", f"Warning: {warning}") for warning in cell.warnings]
-
-
 def _errors(cell: CellSummary) -> Content:
     causes = [remark("warn", f"{plural(count, 'error')}: {excerpt(why, 400)}") for why, count in cell.errors.items()]
     unlisted = cell.errored - sum(cell.errors.values())
@@ -123,16 +116,20 @@ def _errors(cell: CellSummary) -> Content:
     return long_list(causes, _CAUSES_SHOWN), others
 
 
-def _sweep_problems(view: SuiteView) -> Markup | None:
-    troubled = [cell for cell in view.columns if cell.errored or cell.warnings]
-    if not troubled:
+def _sweep_errors(view: SuiteView) -> Markup | None:
+    erring = [cell for cell in view.columns if cell.errored]
+    if not erring:
         return None
-    problems = (tag("div.asides", view.cell_name(cell), _problems(view, cell)) for cell in troubled)
-    return disclosure(f"Errors and warnings of {plural(len(troubled), 'cell')}", problems)
+    errors = (tag("div.asides", view.cell_name(cell), _errors(cell)) for cell in erring)
+    return disclosure(f"Errors of {plural(len(erring), 'cell')}", errors)
 
 
-def _outcome(view: SuiteView, outcome: str) -> Markup:
-    if outcome == "failed" and view.results.run.no_gate:
+def _outcome(view: SuiteView, cell: CellSummary, outcome: str) -> Markup:
+    """As the verdict counts it."""
+    run = view.results.run
+    if outcome == "failed" and not any(gate.outcome == "failed" for gate in deciding_gates(run, cell)):
+        return badge("quiet", "not the winner")
+    if outcome == "failed" and run.no_gate:
         return badge("quiet", "would fail")
     return badge(GATE_TONES.get(outcome, "quiet"), outcome)
 
@@ -158,16 +155,16 @@ def _all_metrics(view: SuiteView) -> Markup:
 
 
 def _gates_and_settings(view: SuiteView) -> Markup:
-    def gate_line(gate: GateResult) -> Markup:
-        return tag("p", _outcome(view, gate.outcome), " ", gate.name, tag("small", gate.message))
+    def gate_line(cell: CellSummary, gate: GateResult) -> Markup:
+        return tag("p", _outcome(view, cell, gate.outcome), " ", gate.name, tag("small", gate.message))
+
+    def gates(cell: CellSummary) -> Content:
+        return [gate_line(cell, gate) for gate in cell.gates] or _outcome(view, cell, cell.status)
 
     def notes(cell: CellSummary) -> Content:
-        return (tag("p", note) for note in wording.cell_notes(cell))
+        return (tag("p", note) for note in (*wording.cell_notes(cell), *cell.notes))
 
-    rows = (
-        row(cell.label, [*map(gate_line, cell.gates)] or _outcome(view, cell.status), _settings(cell), notes(cell))
-        for cell in view.cells
-    )
+    rows = (row(cell.label, gates(cell), _settings(cell), notes(cell)) for cell in view.cells)
     return table(f"Gates of {view.suite.id}", ["Cell", "Gates", "Settings", "Notes"], rows, "prose")
 
 
@@ -182,8 +179,8 @@ def slices_card(view: SuiteView) -> Markup | None:
         return None
     if len(cells) == 1:
         return tag("div.card", _of_cell(view, cells[0]))
-    # An outraced cell has run too few of a tag's cases to stand beside the others.
-    shown = ([cell for cell in cells if not cell.outraced] or cells)[:_MOST_CELLS]
+    # A partial cell has run too few of a tag's cases to stand beside the others.
+    shown = ([cell for cell in cells if not cell.partial] or cells)[:_MOST_CELLS]
     left_out = None
     if len(shown) < len(cells):
         left_out = tag("p.asides.muted", f"The best {len(shown)} of {len(cells)} cells. The results file has them all.")
@@ -237,6 +234,15 @@ def _across_cells(view: SuiteView, cells: list[CellSummary]) -> Content:
     ]
     columns = [f"{spec.label} by tag, weakest first", "Cases", *map(heading, cells)]
     return long_table(f"Slices of {view.suite.id}", columns, rows, _TAGS_SHOWN, style="dense.shaded")
+
+
+def steps_cards(view: SuiteView) -> Iterator[Markup]:
+    """Time, cost and errors by the steps' names."""
+    for number, cell in enumerate(view.columns[:_MOST_CELLS]):
+        if steps := steps_table(view.results.trials(cell)):
+            rows = (row(*texts) for texts in steps.plain_rows())
+            drawn = table(f"Steps of {cell.label} in {view.suite.id}", steps.columns, rows, "dense")
+            yield tag("div.card.scorecard", disclosure(cell.label, drawn, is_open=number < _MOST_OPEN))
 
 
 def scorecards(view: SuiteView) -> Iterator[Markup]:

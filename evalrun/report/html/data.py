@@ -11,10 +11,9 @@ from evalrun.base.jsonio import Json, plain
 from evalrun.records.metrics import MetricSpec, show_value
 from evalrun.records.run import CellSummary
 from evalrun.records.suite import Case
-from evalrun.records.trial import Check, Trial
-from evalrun.report import wording
-from evalrun.report.html.marks import marked
-from evalrun.report.html.shorten import script_json, shorten
+from evalrun.records.trial import Check, CheckError, Trial
+from evalrun.report import failures, steps, wording
+from evalrun.report.html.excerpts import marked, marked_reference, script_json, shorten
 from evalrun.report.html.view import SuiteView
 
 _LINES_A_BLOCK = 250
@@ -85,6 +84,7 @@ class DataWriter:
             "expected": case.expected,
             "about": case.description,
             "history": list(case.history),
+            "turns": list(case.turns),
             "vars": case.vars,
             "metadata": case.metadata,
         }
@@ -118,10 +118,16 @@ def _cases_run(view: SuiteView, cell: CellSummary) -> int:
 
 
 def _column(view: SuiteView, cell: CellSummary) -> Json:
+    run = view.results.run
     column: Json = {"label": cell.label, "flaky": view.rows(cell.flaky), "outraced": cell.outraced, "notes": []}
-    if compared := view.comparison(cell):
-        earlier = [[row, output.before] for output in compared.outputs for row in view.rows([output.case])]
-        column |= {"broken": view.rows(compared.broken), "fixed": view.rows(compared.fixed), "earlier": earlier}
+    if compared := run.comparison_of(cell):
+        column["broken"], column["fixed"] = view.rows(compared.broken), view.rows(compared.fixed)
+        column["changes"] = [[row, change] for change in compared.changes for row in view.rows([change.case])]
+    for audited in run.audit.cells if run.audit else ():
+        if (audited.suite, audited.label) == (cell.suite, cell.label):
+            column["labels"] = [
+                [row, one.repeat, one.label] for one in audited.disagreements for row in view.rows([one.case])
+            ]
     return column
 
 
@@ -143,36 +149,73 @@ def _facts(trial: Trial, specs: Mapping[str, MetricSpec]) -> Json:
     """The part that is never shortened."""
     declared = [specs[name] for name in trial.values if name in specs]
     return {
-        "figures": _figures(trial),
+        "figures": wording.trial_figures(trial),
         "values": [[spec.label, _value(trial, spec)] for spec in declared],
-        "checks": [_check(check) for check in trial.checks],
+        "checks": [*map(_check, trial.checks), *map(_check_error, trial.check_errors)],
     }
 
 
 def _texts(trial: Trial, *, whole_words: bool) -> Json:
     """The part that may be large. `messages` and `details` have an item for each check."""
+    turns = []
+    for number, turn in enumerate(steps.turns_of(trial.output), start=1):
+        checks = [check for check in trial.checks if check.turn == number]
+        turns.append(_marked_output(turn, checks, whole_words=whole_words))
     return {
-        "output": _marked_output(trial, whole_words=whole_words),
-        "messages": [_message(check) for check in trial.checks],
-        "details": [check.details for check in trial.checks],
+        "output": {} if turns else _marked_output(trial.output or {}, trial.checks, whole_words=whole_words),
+        "turns": turns,
+        "messages": [*map(_message, trial.checks), *(error.message for error in trial.check_errors)],
+        "details": [_details(check) for check in trial.checks],
         "reason": None if trial.scored else trial.reason or trial.skip_reason,
         "ran": {key: value for key, value in trial.ran.items() if value},
         "trace": trial.trace,
     }
 
 
-def _marked_output(trial: Trial, *, whole_words: bool) -> Json:
-    output = {
-        field: marked(value, [check for check in trial.checks if check.field == field], whole_words=whole_words)
-        for field, value in (trial.output or {}).items()
-    }
-    if trial.output and _context_repeats_passages(trial.output):
+def _marked_output(output: Json, checks: Sequence[Check], *, whole_words: bool) -> Json:
+    shown = {}
+    for field, value in output.items():
+        shown[field] = marked(value, [check for check in checks if check.field == field], whole_words=whole_words)
+    if _context_repeats_passages(output):
         # The checks read `context`, and the page shows only `passages`.
-        context = iter(output.pop("context"))
-        output["passages"] = [
-            passage if passage["text"] is None else passage | {"text": next(context)} for passage in output["passages"]
-        ]
-    return output
+        context = iter(shown.pop("context"))
+        for passage in shown["passages"]:
+            if passage["text"] is not None:
+                passage["text"] = next(context)
+    if taken := steps.steps_of(output):
+        shown["timeLine"] = _time_line(shown.pop("steps"), steps.faults_in(taken, checks))
+    return shown
+
+
+def _time_line(taken: Sequence[Json], faults: steps.Faults) -> list[Json]:
+    rows = []
+    for place, (step, span) in enumerate(zip(taken, steps.time_line(taken), strict=True)):
+        row = {"kind": step["kind"], "name": step["name"], "figures": " · ".join(steps.step_figures(step))}
+        if span:
+            row["span"] = [round(span.start, 4), round(span.end, 4)]
+        if place == faults.first_wrong:
+            row["isFirstWrong"] = True
+        if place in faults.failed:
+            row["hasFailed"] = True
+        rows.append(row | {key: step[key] for key in ("error", "arguments", "result") if key in step})
+    if faults.first_wrong == len(taken):
+        rows.append({"isMissing": True})
+    return rows
+
+
+def _details(check: Check) -> Json | None:
+    """Its marked reference, its statements with their verdicts, and the rest as the check gave it."""
+    rest = steps.other_details(check)
+    details: Json = {}
+    if isinstance(rest.get("reference"), str) and failures.statements("parts", rest.get("parts")):
+        details["reference"] = marked_reference(rest.pop("reference"), rest.pop("parts"))
+    for name in list(rest):
+        if found := failures.statements(name, rest[name]):
+            details.setdefault("statements", []).extend(statement._asdict() for statement in found)
+            del rest[name]
+    if rest:
+        details["rest"] = rest
+    return details or None
 
 
 def _context_repeats_passages(output: Json) -> bool:
@@ -189,19 +232,11 @@ def _message(check: Check) -> str:
 
 
 def _check(check: Check) -> list[object]:
-    return [check.oracle, check.category, check.passed, check.advisory]
+    status = "passed" if check.passed else "failed"
+    if failures.is_measure(check):
+        return [check.oracle, check.category, "measured", False, check.turn]
+    return [check.oracle, check.category, status, check.advisory, check.turn]
 
 
-def _figures(trial: Trial) -> list[str]:
-    figures = [] if trial.score is None else [f"score {trial.score:.3g}"]
-    if trial.duration_ms is not None:
-        figures.append(show_value(trial.duration_ms, "ms"))
-    if trial.first_token_ms is not None:
-        figures.append(f"first token after {show_value(trial.first_token_ms, 'ms')}")
-    if trial.usage:
-        figures.append(f"{trial.usage.input_tokens:,} tokens in, {trial.usage.output_tokens:,} out")
-    if trial.cost_usd is not None:
-        figures.append(show_value(trial.cost_usd, "usd"))
-    if trial.judge and trial.judge.cost_usd is not None:
-        figures.append(f"judge {show_value(trial.judge.cost_usd, 'usd')}")
-    return figures + [mark for mark, holds in (("cached", trial.cached), ("reused", trial.reused)) if holds]
+def _check_error(error: CheckError) -> list[object]:
+    return [error.oracle, error.category, "error", False, error.turn]

@@ -110,7 +110,7 @@ def _marks(plot: Plot, series: HistorySeries) -> Iterator[Markup]:
     for place, point in enumerate(series.points):
         description, value = _description(point, series), history.measured_value(point)
         if value is None:
-            upright = plot.upright("gap", place, plot.y.lowest, plot.y.highest)
+            upright = plot.upright("upright", place, plot.y.lowest, plot.y.highest)
             sign = tag("text.middle.strong", "!", x=plot.left(place), y=-6)
             yield tag("g.outage.warn", tag("title", description), upright, sign)
         elif point.step:

@@ -10,7 +10,7 @@ from evalrun.report import wording
 from evalrun.report.format import ReportFormat
 from evalrun.report.html.analysis import analysis_panels, choice_panels, recommendation
 from evalrun.report.html.audit import audit_card
-from evalrun.report.html.cells import cells_card, scorecards, slices_card
+from evalrun.report.html.cells import cells_card, scorecards, slices_card, steps_cards
 from evalrun.report.html.data import DataWriter
 from evalrun.report.html.markup import CLOSING, Content, Markup, joined_assets, opening, tag
 from evalrun.report.html.verdict import comparison_section, headline, verdict
@@ -19,8 +19,10 @@ from evalrun.report.html.view import SuiteView
 # They become one module, so each may use what those before it declare.
 _SCRIPTS = (
     "dom.js",
-    "data.js",
     "values.js",
+    "search.js",
+    "data.js",
+    "steps.js",
     "evidence.js",
     "trial.js",
     "filters.js",
@@ -80,6 +82,7 @@ def _suite(view: SuiteView) -> Markup:
         "Cases": _grid_place(view) if view.columns else None,
         "Slices": slices_card(view),
         "Analysis": _panels(analysis_panels(view)),
+        "Steps": list(steps_cards(view)),
         "Scorecards": list(scorecards(view)),
     }
     if not (suite.race or any(effect.significant for effect in suite.effects)):

@@ -257,31 +257,25 @@ def figure(metric: Metric | None, spec: MetricSpec, scale: Scale) -> Markup:
     if metric is None or metric.value is None:
         return tag("span.muted", "–")
     value, _, denominator = wording.with_denominator(metric, spec).partition(" ")
-    strict = metric.with_errors
+    strict, cases = metric.with_errors, wording.coverage(metric)
     return tag(
         "div.metric",
         tag("span", tag("b", value), " ", tag("span.muted", denominator or f"n = {metric.n:,}")),
         None if metric.low is None else interval_bar(metric.value, metric.low, metric.high, scale, metric.chance),
         tag("small", " · ".join(filter(None, (wording.interval(metric, spec), wording.majority(metric, spec))))),
+        tag("small.thin", f"from {cases}") if cases else None,
         None if strict is None else tag("small", f"{show_value(strict, spec.unit)} if errors fail"),
     )
 
 
-def signed(change: float, spec: MetricSpec) -> str:
-    """A difference. That of two rates is in points."""
-    sign = "−" if change < 0 else "+"
-    size = f"{abs(change) * 100:.1f}" if spec.unit == "rate" else show_value(abs(change), spec.unit)
-    return sign + size
-
-
 def change_figure(change: float, low: float | None, high: float | None, spec: MetricSpec, widest: float) -> Markup:
     """A difference and its interval, on a bar with zero in the middle."""
-    interval = "" if low is None or high is None else f"{signed(low, spec)} to {signed(high, spec)}"
+    points = tag("span.muted", " points") if spec.unit == "rate" else None
     return tag(
         "div.metric",
-        tag("span", tag("b", signed(change, spec)), tag("span.muted", " points") if spec.unit == "rate" else None),
+        tag("span", tag("b", wording.signed(change, spec.unit)), points),
         interval_bar(change, low, high, (-widest, widest), tick=0) if widest else None,
-        tag("small", interval),
+        tag("small", wording.signed_interval(low, high, spec.unit)),
     )
 
 

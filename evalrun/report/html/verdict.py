@@ -1,12 +1,16 @@
 """The top of the page: the verdict, the cells that stand in the way of a pass, and what changed since the baseline."""
 
 from collections.abc import Mapping, Sequence
+from itertools import islice
 
-from evalrun.base.errors import Exit
+from evalrun.base.errors import Exit, listing
 from evalrun.base.text import plural
+from evalrun.base.word_diff import stretches
 from evalrun.records.comparison import CellComparison, Comparison, MetricComparison
 from evalrun.records.metrics import MetricSpec, show_value
 from evalrun.records.run import CellSummary, GateResult, Run
+from evalrun.report import wording
+from evalrun.report.failures import behind_gate
 from evalrun.report.html.cells import GATE_TONES, unmet_gates
 from evalrun.report.html.markup import Content, Markup, badge, long_list, long_table, remark, row, sign, tag
 from evalrun.report.html.plots import CHANGE_TONES, change_figure, metric_heading, widest_of
@@ -56,21 +60,18 @@ def _failing_cell(view: SuiteView, cell: CellSummary) -> Markup:
 
 
 def _gate_link(view: SuiteView, cell: CellSummary, gate: GateResult) -> Content:
-    """Leads to the cases that explain the gate."""
-    compared = view.comparison(cell)
-    if compared and compared.broken and gate.name.endswith("the baseline"):
-        return view.cell_link(cell, gate.message, broken="1")
-    if gate.outcome == "unmeasured" and cell.errored:
-        return view.cell_link(cell, gate.message, status="error or timeout")
-    if gate.outcome == "failed" and cell.counts.get("failed"):
-        return view.cell_link(cell, gate.message, status="failed")
-    return view.cell_link(cell, gate.message)
+    """Leads to the cases behind the gate."""
+    cases = list(dict.fromkeys(one.trial.case for one in behind_gate(view.results, view.suite, cell, gate)))
+    if not cases:
+        return view.cell_link(cell, gate.message)
+    return view.list_link(gate.message, cases, f"{cell.label}: behind the gate “{gate.name}”", cell.label)
 
 
 def comparison_section(comparison: Comparison, views: Sequence[SuiteView]) -> Markup:
     by_suite = {view.suite.id: view for view in views}
     cells = sorted(comparison.cells, key=lambda cell: (_WORST_FIRST.index(cell.verdict), not cell.broken))
-    notes = tag("div.asides", (remark("quiet", note) for note in comparison.notes)) if comparison.notes else None
+    remarks = [remark("quiet", note) for note in wording.comparison_notes(comparison)]
+    notes = tag("div.asides", remarks) if remarks else None
     return tag(
         "section.baseline",
         tag("h2", f"Against {comparison.baseline}"),
@@ -85,31 +86,53 @@ def _cell_name(cell: CellComparison) -> Content:
 
 
 def _broken_cases(cells: Sequence[CellComparison], views: Views) -> Markup | None:
-    broken = [(cell, case) for cell in cells for case in cell.broken]
+    """A row for each case, however many cells it broke in."""
+    broken: dict[tuple[str, str], list[CellComparison]] = {}
+    for cell in cells:
+        for case in cell.broken:
+            broken.setdefault((cell.suite, case), []).append(cell)
     if not broken:
         return None
-    has_outputs = any(cell.outputs for cell in cells)
     rows = []
-    for cell, case in broken[:_MOST_BROKEN]:
-        name = views[cell.suite].trial_link(cell.label, case)
-        place = tag("small", f"{cell.suite} / {cell.label}") if len(cells) > 1 else None
-        said = _before_and_after(cell, case) if has_outputs else None
-        rows.append(tag("tr", tag("th", name, place, scope="row"), said))
-    columns = [plural(len(broken), "broken case"), *(("Before", "After") if has_outputs else ())]
+    for (suite, case), where in islice(broken.items(), _MOST_BROKEN):
+        name = views[suite].trial_link(where[0].label, case, "broken")
+        labels = listing((cell.label for cell in where), 3)
+        place = tag("small", f"{suite} / {labels}") if len(cells) > 1 else None
+        rows.append(tag("tr", tag("th", name, place, scope="row"), _what_changed(where[0], case)))
+    title = plural(len(broken), "broken case")
+    if (breaking := sum(bool(cell.broken) for cell in cells)) > 1:
+        title += f", in {breaking:,} cells"
     unlisted = None
     if len(broken) > _MOST_BROKEN:
         unlisted = tag("p.asides.muted", f"The first {_MOST_BROKEN} are listed. Each cell's link below has them all.")
-    return tag("div.card", long_table("Broken cases", columns, rows, _ROWS_SHOWN, style="broken"), unlisted)
+    drawn = long_table("Broken cases", [title, "Before", "After"], rows, _ROWS_SHOWN, style="broken")
+    return tag("div.card", drawn, unlisted)
 
 
-def _before_and_after(cell: CellComparison, case: str) -> Content:
-    output = next((output for output in cell.outputs if output.case == case), None)
-    if output is None:
-        return tag("td.muted", "The earlier answer is not in this report.", colspan=2)
-    sides = (("Before", "good", output.before), ("After", "bad", output.after))
-    return (
-        tag("td", tag(f"p.said.{tone}", text or "(blank)", dir="auto"), data_name=name) for name, tone, text in sides
-    )
+def _what_changed(cell: CellComparison, case: str) -> Content:
+    change = next((change for change in cell.changes if change.case == case), None)
+    if change is None:
+        return tag("td.muted", "Open the case to see why it fails.", colspan=2)
+    part = None if change.part == "answer" else tag("span.muted", f"{change.part}: ")
+    before: Content = tag("p.muted", "The baseline file keeps no outputs.")
+    after: Content = change.after
+    if change.before is not None:
+        removed, after = _marked_changes(change.before, change.after)
+        before = tag("p.said.good", part, removed or "(blank)", dir="auto")
+    why = wording.why_broken(cell, change)
+    said = tag("p.said.bad", part, after or "(blank)", dir="auto")
+    return tag("td", before, data_name="Before"), tag("td", said, why and tag("small.why", why), data_name="After")
+
+
+def _marked_changes(before: str, after: str) -> tuple[list[Content], list[Content]]:
+    removed: list[Content] = []
+    added: list[Content] = []
+    for stretch in stretches(before, after):
+        for words, side, name in ((stretch.before, removed, "del"), (stretch.after, added, "ins")):
+            if text := "".join(words):
+                spacing = text[len(text.rstrip()) :]
+                side.append((tag(name, text.rstrip()), spacing) if stretch.changed else text)
+    return removed, added
 
 
 def _cells(cells: Sequence[CellComparison], views: Views) -> Content:
@@ -150,6 +173,6 @@ def _metric_row(cell: CellComparison, spec: MetricSpec, compared: MetricComparis
         f"{show_value(compared.before, spec.unit)} → {show_value(compared.after, spec.unit)}",
         change_figure(compared.delta, compared.low, compared.high, spec, widest),
         f"{compared.worse_cases:,} worse, {compared.better_cases:,} better of {compared.cases:,}",
-        f"{compared.adjusted_p_value:.2g}",
+        wording.deciding_p_value(compared),
         (cell.label, " ", tag("span.muted", cell.suite)),
     )

@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from urllib.parse import urlencode
 
 from evalrun.base.errors import listing
-from evalrun.records.comparison import CellComparison
 from evalrun.records.metrics import PASS_RATE, Metric, MetricSpec
 from evalrun.records.run import CellSummary, Results, SuiteSummary
 from evalrun.report import wording
 from evalrun.report.html.markup import Content, Markup, tag
 from evalrun.report.html.plots import scale_of
+from evalrun.report.tables import MOST_CELLS_IN_FULL
 
 _IDS_NAMED, _ROOM_FOR_IDS = 3, 40
-_MOST_ROOMY_CELLS = 8
 _QUESTION_LENGTH = 160
 
 
@@ -25,12 +24,12 @@ class SuiteView:
         self.cells = sorted(results.run.cells_of(suite), key=lambda cell: not cell.auto)
         self.columns = [cell for cell in self.cells if not cell.unavailable]
         self.specs = {spec.name: spec for spec in suite.metrics}
-        self.headline = [spec for spec in suite.headline_metrics if self.has(spec)] or suite.headline_metrics
+        self.headline = list(filter(self.has, wording.column_metrics(suite, self.cells))) or suite.headline_metrics
         candidates = (self.specs.get(suite.objective, PASS_RATE), *self.headline)
         self.objective = next(filter(self.has, candidates), PASS_RATE)
         self.recommended = suite.recommendation.cell if suite.recommendation else None
         # Many cells are sorted by the objective, take a line each, and go by their numbers.
-        self.is_sweep = len(self.columns) > _MOST_ROOMY_CELLS
+        self.is_sweep = len(self.columns) > MOST_CELLS_IN_FULL
         if self.is_sweep:
             self.columns.sort(key=self._rank, reverse=True)
         self.scales = {
@@ -46,17 +45,13 @@ class SuiteView:
 
     def _rank(self, cell: CellSummary) -> tuple[bool, bool, float]:
         value = cell.metrics.get(self.objective.name, Metric()).value
-        return value is not None, not cell.outraced, self.objective.direction * (value or 0)
+        return value is not None, not cell.partial, self.objective.direction * (value or 0)
 
     def cell_number(self, label: str) -> int:
         return self._columns[label] + 1
 
     def rows(self, case_ids: Sequence[str]) -> list[int]:
         return [self._rows[case_id] for case_id in case_ids if case_id in self._rows]
-
-    def comparison(self, cell: CellSummary) -> CellComparison | None:
-        compared = self.results.run.comparison.cells if self.results.run.comparison else []
-        return next((one for one in compared if (one.suite, one.label) == (cell.suite, cell.label)), None)
 
     def _address(self, view: dict[str, str]) -> str:
         """As address.js reads it."""
@@ -68,21 +63,29 @@ class SuiteView:
             return content
         return tag("a.to-cases", content, href=self._address({"cell": cell.label} | filters))
 
-    def trial_link(self, label: str, case_id: str, repeat: int | None = None) -> Content:
-        """The case's question and id, as a link that opens its trial."""
+    def trial_link(self, label: str, case_id: str, listed_in: str, repeat: int | None = None) -> Content:
+        """The case's question and id, as a link that opens its trial. From there, one steps along the same list."""
         if case_id not in self._rows or label not in self._columns:
             return case_id
-        trial = {"case": case_id, "in": label} | ({} if repeat is None else {"repeat": str(repeat)})
+        trial = {"case": case_id, "in": label}
+        if repeat is not None:
+            trial["repeat"] = str(repeat)
         question = wording.case_text(self.cases[self._rows[case_id]], _QUESTION_LENGTH)
-        return tag("a.to-trial", question or case_id, href=self._address(trial), dir="auto"), tag("small", case_id)
+        link = tag("a.to-trial", question or case_id, href=self._address(trial | {"from": listed_in}), dir="auto")
+        return link, tag("small", case_id)
 
     def case_list(self, case_ids: Sequence[str], meaning: str, *labels: str) -> Content:
-        """A count and the first few ids, as a link that narrows the grid to them, and to the cells of `labels`."""
+        """A count and the first few ids, as a link to those cases."""
         if not case_ids:
             return tag("span.muted", "0")
         named = _IDS_NAMED if sum(map(len, case_ids[:_IDS_NAMED])) <= _ROOM_FOR_IDS else 1
         content = tag("b", f"{len(case_ids):,}"), " ", tag("span.ids", listing(case_ids, named))
-        if not (self.columns and (rows := self.rows(case_ids))):
+        return self.list_link(content, case_ids, meaning, *labels)
+
+    def list_link(self, content: Content, case_ids: Sequence[str], meaning: str, *labels: str) -> Content:
+        """Narrows the grid to these cases, in this order, and to the cells of `labels`."""
+        rows = self.rows(case_ids)
+        if not (self.columns and rows):
             return content
         columns = [self._columns[label] for label in labels if label in self._columns]
         address = self._address({"list": meaning})

@@ -124,7 +124,7 @@ def _notes(
     for line in (*remarks, *wording.skipped_cells(skipped)):
         yield line, "dim"
     if not run.no_gate:
-        for line in wording.unmet_gates(cells, ["failed"], grouped=grouped):
+        for line in failures.unmet_gates(run, cells, ["failed"], grouped=grouped):
             yield line, "red"
     for line in _errors(cells, grouped=grouped):
         yield line, "yellow"
@@ -182,11 +182,9 @@ def _all_failures(results: Results, suite: SuiteSummary) -> Iterator[tuple[Trial
 
 
 def _few_failures(results: Results, suite: SuiteSummary) -> Iterator[tuple[Trial, str]]:
-    """Of what failed a gate, each with the figure that did so. In a race, only the winner's gates count."""
+    """Of what failed a gate, each with the figure that did so."""
     cells = results.run.cells_of(suite)
-    if suite.race and suite.recommendation and suite.recommendation.cell:
-        cells = [cell for cell in cells if cell.label == suite.recommendation.cell]
-    elif len(cells) > tables.MOST_CELLS_IN_FULL:
+    if len(cells) > tables.MOST_CELLS_IN_FULL:
         cells = tables.ranked(suite, cells)
     for summary, figure in failures.examples(results, suite, cells, _FAILURES_A_SUITE):
         if trial := results.trial(summary.suite, summary.cell, summary.case, summary.repeat):

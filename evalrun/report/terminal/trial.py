@@ -68,8 +68,9 @@ def _print_check(check: Check, screen: Screen, indent: int) -> None:
     screen.paragraph(mark, f"{check.category or ''} {check.oracle}{advisory} {check.message}".strip(), indent=indent)
     for name, value in steps.other_details(check).items():
         statements = failures.statements(name, value)
-        for verdict, holds, text in statements:
-            screen.paragraph((f"{verdict}: ", "green" if holds else "red"), text, indent=indent + 2)
+        for verdict, holds, text, about in statements:
+            aside = "".join(f" · {key} {to_text(item)}" for key, item in about.items() if item not in (None, "", []))
+            screen.paragraph((f"{verdict}: ", "green" if holds else "red"), text, (aside, "dim"), indent=indent + 2)
         if not statements:
             _field(name, value, screen, indent + 2)
 

@@ -14,12 +14,13 @@ const STATUS_NAMES = {
 
 /** One cell's column of the grid. A row is a case's number, and a slot is row × repeats + repeat. */
 class Column {
-  constructor({ label, statuses, notes, flaky, broken, fixed, earlier, outraced }, number, repeats) {
+  constructor({ label, statuses, notes, flaky, broken, fixed, changes, labels = [], outraced }, number, repeats) {
     Object.assign(this, { label, number, repeats, outraced, letters: statuses });
     this.flaky = new Set(flaky);
     this.broken = new Set(broken);
     this.fixed = new Set(fixed);
-    this.earlierAnswers = new Map(earlier);
+    this.changes = new Map(changes);
+    this.labels = new Map(labels.map(([row, repeat, isRight]) => [row * repeats + repeat, isRight]));
     this.notes = new Map(notes.map(([slot, blame, text]) => [slot, { blame, text }]));
   }
 
@@ -30,6 +31,11 @@ class Column {
   /** The blame and the reason of a trial that did not pass. */
   note(row, repeat) {
     return this.notes.get(row * this.repeats + repeat);
+  }
+
+  /** Whether a person called the answer right. Known only where that contradicts the checks. */
+  personsLabel(row, repeat) {
+    return this.labels.get(row * this.repeats + repeat);
   }
 
   notesOf(row) {
@@ -86,31 +92,35 @@ class Suite {
   trial(row, column, repeat) {
     const trial = this.#record(`cell-${column.number}`, row * this.repeats + repeat);
     if (!trial) return null;
-    const checks = trial.checks.map(([oracle, category, passed, advisory], number) => {
+    const checks = trial.checks.map(([oracle, category, status, advisory, turn], number) => {
       // Shortening may have left out either.
       const [message, details] = [trial.messages?.[number], trial.details?.[number]];
-      return { oracle, category, passed, advisory, message, details };
+      return { oracle, category, status, advisory, turn, message, details };
     });
     return { ...trial, checks };
   }
 
-  /** By row, in lower case: what a search looks through in the cases, or in one column's trials. */
+  /** By row, folded: the users' own text in the cases, or in one column's trials. */
   searchable(column = null) {
     if (!this.#searchable.has(column)) {
       const texts = this.cases.map((_, row) => (column ? this.#trialTexts(row, column) : this.#caseTexts(row)));
-      this.#searchable.set(column, texts.map((some) => textsIn(some).join("\n").replace(MARK_SIGNS, "").toLowerCase()));
+      this.#searchable.set(column, texts.map(searchableText));
     }
     return this.#searchable.get(column);
   }
 
   #caseTexts(row) {
-    return [this.cases[row], this.caseDetails(row)?.input];
+    const { input, turns, expected } = this.caseDetails(row) ?? {};
+    const { id, text, tags } = this.cases[row];
+    return [id, tags, input ?? text, turns, expected];
   }
 
   #trialTexts(row, column) {
-    return column.statuses(row).map((_, repeat) => {
-      const { output, messages, reason } = this.#record(`cell-${column.number}`, row * this.repeats + repeat) ?? {};
-      return [column.note(row, repeat)?.text, reason, messages, output?.answer, output?.reply];
+    return column.statuses(row).map((status, repeat) => {
+      const { output, turns = [], reason } = this.#record(`cell-${column.number}`, row * this.repeats + repeat) ?? {};
+      const said = [output, ...turns].map((one) => [one?.answer, one?.reply, one?.pick]);
+      const stepNames = [output, ...turns].map((one) => one?.timeLine?.map((step) => step.name));
+      return [said, stepNames, status === "error" && reason];
     });
   }
 

@@ -24,7 +24,7 @@ class Filters {
   constructor(suite, lists, onChange) {
     Object.assign(this, { suite, lists, onChange });
     const { cases, columns } = suite;
-    const placeholder = "Search id, input, answer or reason";
+    const placeholder = 'Search cases and answers: words, or a "phrase"';
     this.search = el("input", { type: "search", "aria-label": "Search", placeholder, dir: "auto" });
     this.note = el("p.listed", {});
     this.element = el("form.filters", { oninput: onChange, onsubmit: (event) => event.preventDefault() }, this.search);
@@ -101,11 +101,10 @@ class Filters {
     const { suite } = this;
     const { search = "", list, tag, disagree } = this.choices;
     const [columns, holdsIn] = [this.columns(), this.cellTest()];
-    const words = search.toLowerCase().split(/\s+/).filter(Boolean);
+    const words = searchTerms(search);
     const searched = words.length ? [suite.searchable(), ...columns.map((column) => suite.searchable(column))] : [];
-    return [...suite.cases.keys()].filter(
+    return (list ? this.lists.get(list).rows : [...suite.cases.keys()]).filter(
       (row) =>
-        (!list || this.lists.get(list).rows.has(row)) &&
         (!tag || suite.cases[row].tags.includes(tag)) &&
         columns.some((column) => holdsIn(column, row)) &&
         (!disagree || cellsDisagree(suite.columns, row)) &&

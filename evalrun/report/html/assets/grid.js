@@ -3,7 +3,7 @@
 const PAGE_ROWS = 25;
 const MOST_COLUMNS_WITH_REASONS = 2;
 const MOST_COLUMNS_WITH_WORDS = 8;
-const SEARCH_LIMITS = " The search leaves out passages, and text that the page marks as left out.";
+const SEARCH_LIMITS = " The search leaves out passages, the checks' messages, and text that the page marks as left out.";
 
 const clamp = (value, least, most) => Math.max(least, Math.min(value, most));
 
@@ -53,14 +53,16 @@ class Grid {
     this.#current()?.focus({ preventScroll: true });
   }
 
-  /** The row that the filters put before or after this one, if any. */
-  rowBeside(row, by) {
-    return this.rows.includes(row) ? this.rows[this.rows.indexOf(row) + by] : undefined;
+  /** A function that opens the trial which the filters put before or after this one, if there is any. */
+  stepFrom({ row, column }, by) {
+    const beside = this.rows.includes(row) ? this.rows[this.rows.indexOf(row) + by] : undefined;
+    return beside === undefined ? null : () => this.openTrial(beside, column);
   }
 
-  openTrial(row, column, repeat) {
+  /** `list` is the summary's list of trials that it was opened from, if any. */
+  openTrial(row, column, repeat, list = null) {
     this.#moveToCase(row, column);
-    this.dialog.open(this, row, column, repeat);
+    this.dialog.open(this, row, column, repeat, list);
   }
 
   /** A dialog gives the focus back to what had it, but it may have moved on to another case. */

@@ -7,7 +7,7 @@ function caseLists(suite) {
   const lists = new Map();
   for (const { hash, dataset } of document.querySelectorAll("a.case-list")) {
     const view = parseAddress(hash).get(suite.id);
-    if (view) lists.set(view.list, { rows: new Set(numbersIn(dataset.rows)), columns: numbersIn(dataset.columns) });
+    if (view) lists.set(view.list, { rows: numbersIn(dataset.rows), columns: numbersIn(dataset.columns) });
   }
   return lists;
 }
@@ -19,17 +19,17 @@ for (const place of document.querySelectorAll(".cases")) {
 }
 
 document.addEventListener("click", (event) => {
-  const link = event.target.closest("a.to-cases, a.to-trial");
+  const link = event.target.closest("a");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
-  event.preventDefault();
   if (link.matches(".to-cases")) {
     history.pushState(null, "", link.hash);
     address.follow();
-  } else {
-    // The trial opens over the summary, where the reader is.
-    const [[id, view]] = parseAddress(link.hash);
-    address.openNamed(address.grids.find((grid) => grid.suite.id === id), view);
+  } else if (link.matches(".to-trial")) {
+    address.openLink(link);
+  } else if (!address.goToSection(link.hash.slice(1))) {
+    return;
   }
+  event.preventDefault();
 });
 window.addEventListener("popstate", () => address.onNavigation());
 if (location.hash) address.follow();

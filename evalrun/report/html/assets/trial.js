@@ -4,7 +4,7 @@ const TURNS_SHOWN = 2;
 const MOST_BUTTONS = 8;
 
 class TrialDialog {
-  /** The grid, row, column and repeat on show, or null. */
+  /** The grid, row, column and repeat on show, and the list that led to them; or null. */
   shown = null;
   /** Where the last single click began, since the dialog opened. */
   #pressed = null;
@@ -19,7 +19,7 @@ class TrialDialog {
   }
 
   /** With no repeat named, the one that the grid's badge stands for. */
-  open(grid, row, column, repeat) {
+  open(grid, row, column, repeat, list) {
     const { suite } = grid;
     Object.assign(this, { suite, row, command: suite.showCommand(row), details: suite.caseDetails(row) });
     this.values = new ValueView(this.command);
@@ -28,11 +28,12 @@ class TrialDialog {
     this.outcome = el("div.outcome", {});
     const names = [el("bdi", {}, suite.cases[row].id), " ", el("span.title", {}, suite.id)];
     const title = el("h2", { id: "trial-title" }, names);
-    const steps = [this.#step(grid, -1, "Previous case", "‹"), this.#step(grid, 1, "Next case", "›")];
-    const header = el("header", {}, this.verdict, title, steps, button("Close", () => this.close()));
+    this.shown = { grid, row, column, list };
+    const place = list && el("span.muted.unbroken", {}, list.place);
+    const steps = [this.#step(-1, "Previous case", "‹"), this.#step(1, "Next case", "›")];
+    const header = el("header", {}, this.verdict, title, place, steps, button("Close", () => this.close()));
     const body = el("div.body", { tabindex: 0 }, this.#case(), this.switches, this.outcome);
     fill(this.element, header, body);
-    this.shown = { grid, row };
     this.#show(column, repeat);
     if (!this.element.open) {
       this.#pressed = null;
@@ -66,23 +67,23 @@ class TrialDialog {
     }
   }
 
-  #step(grid, by, name, sign) {
-    const row = grid.rowBeside(this.row, by);
+  #step(by, name, sign) {
+    const find = () => (this.shown.list ?? this.shown.grid).stepFrom(this.shown, by);
     const go = () => {
-      if (row === undefined) return;
-      grid.openTrial(row, this.shown.column);
+      find()?.();
       this.element.querySelector(`[aria-label="${name}"]`).focus();
     };
-    return button(sign, go, { "aria-label": name, title: name, "aria-disabled": row === undefined });
+    return button(sign, go, { "aria-label": name, title: name, "aria-disabled": !find() });
   }
 
   #case() {
     const { tags, text } = this.suite.cases[this.row];
     if (!this.details) return [el("p.question", { dir: "auto" }, text), this.#leftOut()];
-    const { input, about, history, vars, metadata, mustPass } = this.details;
+    const { input, turns, about, history, vars, metadata, mustPass } = this.details;
     const labels = [...tags, ...(mustPass ? ["must pass"] : [])];
+    const asked = isObject(input) ? disclosure(text, this.values.draw(input)) : this.values.draw(input);
     return [
-      el("div.question", {}, isObject(input) ? disclosure(text, this.values.draw(input)) : this.values.draw(input)),
+      el("div.question", {}, isEmpty(turns) ? asked : `A session of ${counted(turns.length)} turns`),
       about && el("p.muted", {}, this.values.draw(about)),
       labels.length > 0 && el("ul.chips.tags", { "aria-label": "Tags" }, labels.map((label) => el("li", {}, label))),
       !isEmpty(history) && this.#history(history),
@@ -116,22 +117,24 @@ class TrialDialog {
     fill(this.verdict, statusBadge(statuses[repeat]));
     const trial = suite.trial(row, column, repeat);
     const blame = column.note(row, repeat)?.blame;
-    const expected = this.details?.expected ?? {};
+    const label = column.personsLabel(row, repeat);
+    const { expected = {}, turns = [] } = this.details ?? {};
     fill(
       this.outcome,
       el("p.figures", {}, [this.#change(column), ...(trial?.figures ?? [])].filter(Boolean).join(" · ")),
+      label !== undefined && el("p.label", {}, el("b", {}, `A person labelled this ${label ? "right" : "wrong"}.`)),
       blame && el("p.blame", {}, el("b", {}, `Blame: ${blame}.`), " ", suite.blameMeanings.get(blame)),
       trial
-        ? new Evidence(this.values, trial, expected, column.earlierAnswers.get(row)).draw()
-        : [this.#whyAbsent(column, statuses[repeat]), part("Expected", this.values.draw(expected))],
+        ? drawTrial(this.values, trial, expected, turns, column.changes.get(row))
+        : [this.#whyAbsent(column, statuses[repeat]), part("Expected", this.values.draw(turns.length ? turns : expected))],
     );
     this.onChange();
   }
 
   #change(column) {
     const change = column.change(this.row);
-    const lacksAnswer = change === "broken" && !column.earlierAnswers.has(this.row);
-    return change && `${change} since the baseline${lacksAnswer ? ", whose answer is not in this report" : ""}`;
+    const lacksAnswer = change === "broken" && isEmpty(column.changes.get(this.row)?.before);
+    return change && `${change} since the baseline${lacksAnswer ? ", whose output is not in this report" : ""}`;
   }
 
   #whyAbsent({ outraced }, status) {

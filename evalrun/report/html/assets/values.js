@@ -1,9 +1,10 @@
-// Draws any JSON value, with terms marked and with a note wherever shorten.py left something out.
+// Draws any JSON value, with terms marked and with a note wherever excerpts.py left something out.
 
 const GAP = /\ufdd0(\d+) (characters|items|entries)\ufdd1/g;
-// As marks.py writes them. Shortening may have cut off either end of a mark.
-const MARKED = /([\ufdd2\ufdd3])/;
-const MARK_SIGNS = /[\ufdd2-\ufdd4]/g;
+// As excerpts.py writes them. Shortening may have cut off either end of a mark.
+const MARK_KINDS = { "\ufdd2": "wanted", "\ufdd3": "unwanted", "\ufdd5": "missing" };
+const MARKED = /([\ufdd2\ufdd3\ufdd5])/;
+const MARK_SIGNS = /[\ufdd2-\ufdd5]/g;
 const SHORT_TEXT = 40;
 const FOLDED_CHARACTERS = 1200;
 const FOLDED_LINES = 14;
@@ -22,7 +23,7 @@ const termMark = (kind, text) => el(`mark.${kind}`, { title: kind }, text);
 function withMarks(text) {
   return text.split("\ufdd4").map((piece) => {
     const [plain, sign, term] = piece.split(MARKED);
-    return [plain, term && termMark(sign === "\ufdd2" ? "wanted" : "unwanted", term)];
+    return [plain, term && termMark(MARK_KINDS[sign], term)];
   });
 }
 
@@ -62,7 +63,7 @@ class ValueView {
     return entries.length > 0 && this.draw(Object.fromEntries(entries));
   }
 
-  /** Records of a few brief values, such as the steps of a trace, read best as a table. */
+  /** Records of a few brief values, such as the attempts in a trace, read best as a table. */
   drawRecords(records) {
     const flat = records.every((record) => isObject(record) && Object.values(record).every(isBrief));
     const keys = flat ? [...new Set(records.flatMap(Object.keys))] : [];
@@ -70,7 +71,7 @@ class ValueView {
     const row = (record) => keys.map((key) => el("td", {}, Object.hasOwn(record, key) && this.draw(record[key])));
     const head = el("thead", {}, el("tr", {}, keys.map((key) => el("th", { scope: "col" }, key))));
     const body = el("tbody", {}, records.map((record) => el("tr", {}, row(record))));
-    return el("div.scroll", {}, el("table.steps", {}, head, body));
+    return el("div.scroll", {}, el("table.records", {}, head, body));
   }
 
   #text(text) {
