@@ -193,6 +193,13 @@ class Run(Record, kw_only=True):
     def cells_of(self, suite: SuiteHeader) -> list[CellSummary]:
         return [cell for cell in self.cells if cell.suite == suite.id]
 
+    def deciding_gates(self, cell: CellSummary) -> list[GateResult]:
+        """Those that count for the verdict. A race is judged by its winner, though errors in any cell still count."""
+        suite = next(suite for suite in self.suites if suite.id == cell.suite)
+        if suite.race and suite.recommendation and suite.recommendation.cell not in (None, cell.label):
+            return [gate for gate in cell.gates if gate.kind == "measured"]
+        return list(cell.gates)
+
     def comparison_of(self, cell: Cell) -> CellComparison | None:
         compared = self.comparison.cells if self.comparison else []
         return next((one for one in compared if (one.suite, one.label) == (cell.suite, cell.label)), None)

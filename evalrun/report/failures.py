@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from evalrun.analysis.gates import gated_tags
 from evalrun.analysis.values import stage_rates, trial_values
-from evalrun.analysis.verdict import deciding_gates
 from evalrun.base.errors import listing
 from evalrun.base.jsonio import Json, to_text
 from evalrun.base.text import excerpt
@@ -135,7 +134,7 @@ def examples(results: Results, suite: SuiteSummary, cells: Sequence[CellSummary]
 
 def _gates_that(run: Run, cells: Sequence[CellSummary], outcome: str) -> list[tuple[CellSummary, GateResult]]:
     """Of those that count for the verdict."""
-    return [(cell, gate) for cell in cells for gate in deciding_gates(run, cell) if gate.outcome == outcome]
+    return [(cell, gate) for cell in cells for gate in run.deciding_gates(cell) if gate.outcome == outcome]
 
 
 def failed_checks(trial: Trial) -> list[Check]:
@@ -205,5 +204,7 @@ def _statement(name: str, item: Any) -> Statement:
     text = str(about.pop("claim" if name == "claims" else "text"))
     if name == "parts":
         return Statement("contradicted" if about.pop("contradicted", False) else "incomplete", False, text, about)
+    if "fault" in about:
+        return Statement("wrongly cited", False, text, about)
     holds = name != "unsupported" and bool(about.pop("supported"))
     return Statement("supported" if holds else "unsupported", holds, text, about)

@@ -24,7 +24,7 @@ def test_the_verdict_and_cells_need_no_script(project):
     project.recorded(answers("Marta", "Marta", "Olaf", None))
     page = read_report(project)
     assert "COULD NOT MEASURE" in page.text
-    assert "66.7% 2/3 21–94% 50% if errors fail" in page.text
+    assert "66.7% 2/3 21–94% from 3 of 4 cases 50% if errors fail" in page.text
     assert "1 error: outputs.jsonl has no line" in page.text
     assert page.count("band")
 
@@ -122,7 +122,9 @@ def test_the_audit_shows_the_corrected_rate_and_leads_to_disagreements(project, 
     page = Document(results.write(project.root / "report.html").read_text(encoding="utf-8"))
     assert "default 100% 90% 80–96% 50 98% 0.900 1 q1 0" in page.text
     assert "The sample is not random. answer-content: 1 disagreement" in page.text
-    assert "#suite=s&case=q1&in=default&repeat=0" in [attributes.get("href") for _, attributes in page.elements]
+    assert "#suite=s&case=q1&in=default&repeat=0&from=answer-content" in [
+        attributes.get("href") for _, attributes in page.elements
+    ]
 
 
 def test_an_interaction_stands_under_its_setting(project):

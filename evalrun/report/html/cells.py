@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from evalrun.analysis.verdict import deciding_gates
 from evalrun.base.jsonio import to_text
 from evalrun.base.text import excerpt, plural
 from evalrun.records.metrics import Metric, MetricSpec, Table, show_value
@@ -59,7 +58,7 @@ def shown_cost(cell: CellSummary) -> str:
 
 def unmet_gates(view: SuiteView, cell: CellSummary) -> list[GateResult]:
     harmless = ("passed", "failed") if view.results.run.no_gate else ("passed",)
-    return [gate for gate in deciding_gates(view.results.run, cell) if gate.outcome not in harmless]
+    return [gate for gate in view.results.run.deciding_gates(cell) if gate.outcome not in harmless]
 
 
 def _cells_table(view: SuiteView) -> Markup:
@@ -127,7 +126,7 @@ def _sweep_errors(view: SuiteView) -> Markup | None:
 def _outcome(view: SuiteView, cell: CellSummary, outcome: str) -> Markup:
     """As the verdict counts it."""
     run = view.results.run
-    if outcome == "failed" and not any(gate.outcome == "failed" for gate in deciding_gates(run, cell)):
+    if outcome == "failed" and not any(gate.outcome == "failed" for gate in run.deciding_gates(cell)):
         return badge("quiet", "not the winner")
     if outcome == "failed" and run.no_gate:
         return badge("quiet", "would fail")
