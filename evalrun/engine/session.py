@@ -87,7 +87,8 @@ class SuiteSession:
             more = f", and so do {plural(len(swept) - 1, 'more set')} of cells" if len(swept) > 1 else ""
             self.suite.warnings += (
                 f"{self.suite.id}: the cells {listing(swept[0], 4)} send the same requests{more}, so a swept setting "
-                "is not reaching the system. Use it in the target's url, headers or body, like {{params.topK}}.",
+                "is not reaching the system. Use it in a prompt, or in the target's url, headers or body, "
+                "like {{params.topK}}.",
             )
 
     def _target(self, name: str) -> Target:

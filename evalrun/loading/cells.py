@@ -2,9 +2,7 @@
 
 import itertools
 import math
-import os
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 from evalrun.base.errors import UsageError, nearest
@@ -70,10 +68,11 @@ def expand_cells(
 def _target(
     own: str | None, flag: str | None, spec: SuiteSpec, source: FolderSource, settings: Settings, place: str
 ) -> str:
-    """The cell's own, else the flag's, else the suite's. A file is named by its path from the settings' folder."""
+    """The cell's own, else the flag's, else the suite's. A file's name is its path from the settings' folder."""
     chosen = own or flag or spec.target
     if chosen and chosen in (own, spec.target) and settings.is_recording(chosen):
-        return Path(os.path.relpath(source.confined(chosen, "target").resolve(), settings.folder.resolve())).as_posix()
+        file, folder = source.confined(chosen, "target").resolve(), settings.folder.resolve()
+        return (file.relative_to(folder) if file.is_relative_to(folder) else file).as_posix()
     return settings.target_name(chosen, place=place)
 
 

@@ -69,18 +69,22 @@ def test_calibrate_then_name_the_file_then_rescore(project):
     routing(project, LABELS)
     project.recorded(TIMID)
     raw = project.results()
-    assert (switches(raw), raw.results[0]["output"]["calibrated"]) == (0, False)
+    assert switches(raw) == 0
+    assert raw.results[0]["output"]["calibrated"] is False
     assert "judged on raw values" in raw.cell()["warnings"][-1]
     (_, _, _, raw_brier, *_), (_, _, _, calibrated_brier, *_) = table(raw, "Calibration")
     assert calibrated_brier < raw_brier
 
     assert project.run("calibrate", "latest", "-o", "suites/s/fit.json").code == 0
     (entry,) = json.loads((project.root / "suites/s/fit.json").read_text())["calibrations"]
-    assert (entry["question"], entry["model"], entry["cases"]) == ("continues", "m", 30)
+    assert entry["question"] == "continues"
+    assert entry["model"] == "m"
+    assert entry["cases"] == 30
     routing(project, LABELS, calibrationFile="fit.json", policy={"requireCalibration": True})
     (project.root / "outputs.jsonl").unlink()
     rescored = project.run("rescore", "latest", "--json", "-")
-    assert (switches(rescored), rescored.results[0]["output"]["calibrated"]) == (10, True)
+    assert switches(rescored) == 10
+    assert rescored.results[0]["output"]["calibrated"] is True
     assert rescored.metric("brier") == raw.metric("brier")
 
 
@@ -114,7 +118,8 @@ def test_repeats_are_not_cases_and_too_few_write_nothing(project):
     project.recorded(TIMID)
     project.results()
     outcome = project.run("calibrate", "latest")
-    assert (outcome.code, (project.root / "calibration.json").exists()) == (2, False)
+    assert outcome.code == 2
+    assert (project.root / "calibration.json").exists() is False
     assert "there are 15" in outcome.text
 
 

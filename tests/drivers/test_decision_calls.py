@@ -26,8 +26,10 @@ def test_a_chat_model_gets_one_call_with_a_schema_and_the_trace_keeps_it(project
     (sent,) = (request.json for request in server.requests)
     assert asked(result)["state"] in sent["messages"][1]["content"]
     assert sent["response_format"]["json_schema"]["schema"]["required"] == ["route", "continues"]
-    assert (result["trace"][-1]["request"], result["trace"][-1]["id"]) == (sent, "call-1")
-    assert (result["status"], result["costUsd"]) == ("passed", pytest.approx(20e-6))
+    assert result["trace"][-1]["request"] == sent
+    assert result["trace"][-1]["id"] == "call-1"
+    assert result["status"] == "passed"
+    assert result["costUsd"] == pytest.approx(20e-6)
 
 
 @pytest.mark.parametrize("apply", [False, True])
@@ -40,7 +42,9 @@ def test_sampling_is_recorded_and_sent_only_when_asked_for(project, serve, apply
     for sent in (chat.requests[0].json, service.requests[0].json["cell"]):
         assert (sent.get("temperature"), sent.get("seed")) == ((0, 7) if apply else (None, None))
     sampling = outcome.results[0]["output"]["sampling"]
-    assert (sampling["temperature"], sampling["seed"], sampling["applied"]) == (0, 7, apply)
+    assert sampling["temperature"] == 0
+    assert sampling["seed"] == 7
+    assert sampling["applied"] == apply
     assert bool(sampling["reason"]) != apply
 
 
@@ -75,7 +79,10 @@ def test_a_garbled_reply_is_an_error_with_the_reply_kept(project, serve, reply, 
     routing(project, cells=MODEL)
     outcome = project.results(*model_flags(serve(lambda request: completion(reply, finish=finish))))
     result = outcome.results[0]
-    assert (outcome.code, result["status"], result["score"], result["output"]) == (3, "error", None, {"reply": reply})
+    assert outcome.code == 3
+    assert result["status"] == "error"
+    assert result["score"] is None
+    assert result["output"] == {"reply": reply}
     assert reason in result["reason"]
 
 
@@ -98,7 +105,8 @@ def test_the_decision_role_fails_over_unless_it_is_pinned(project, serve):
 def test_a_pin_answered_by_another_model_is_an_error(project, serve):
     routing(project, cells=[{"modelId": "m"}])
     result = project.results(*model_flags(serve(lambda request: completion(ANSWER, model="m-mini")))).results[0]
-    assert (result["status"], result["ran"]["failedOver"]) == ("error", True)
+    assert result["status"] == "error"
+    assert result["ran"]["failedOver"] is True
 
 
 def test_an_http_target_gets_the_state_the_questions_and_the_raw_point(project, serve):
@@ -107,8 +115,10 @@ def test_an_http_target_gets_the_state_the_questions_and_the_raw_point(project, 
     project.target(type="http", url=server.url)
     result = project.results().results[0]
     sent = server.requests[0].json
-    assert (result["status"], sent["point"]) == ("passed", point(extra={"deep": [1.5]}))
-    assert (sent["state"], sent["questions"]) == (asked(result)["state"], asked(result)["questions"])
+    assert result["status"] == "passed"
+    assert sent["point"] == point(extra={"deep": [1.5]})
+    assert sent["state"] == asked(result)["state"]
+    assert sent["questions"] == asked(result)["questions"]
     assert b"switch" not in server.requests[0].body
 
 
@@ -120,7 +130,8 @@ def test_a_python_target_decides(project):
             return {"answers": {"agent": {last: 3}, "anyApplies": len(request.state) + len(request.point)}}
     """)
     result = project.results().results[0]
-    assert (result["status"], result["output"]["answers"]["anyApplies"]) == ("passed", 1)
+    assert result["status"] == "passed"
+    assert result["output"]["answers"]["anyApplies"] == 1
 
 
 def test_prompt_name_picks_a_file_that_may_place_the_state(project, serve):
@@ -151,7 +162,8 @@ def test_a_missing_or_broken_prompt_is_found_before_any_call(project, serve, tex
     if text:
         project.write("suites/s/prompts/Mine.md", text)
     outcome = project.run("suite", *model_flags(server))
-    assert (outcome.code, server.requests) == (2, [])
+    assert outcome.code == 2
+    assert server.requests == []
     assert message in outcome.text
 
 
@@ -175,7 +187,8 @@ def test_a_replaced_builder_sets_the_state_and_the_questions(project):
     """
     with_builder(project, source, targets={"t": {"type": "recorded", "file": "outputs.jsonl"}}, defaultTarget="t")
     outcome = project.results()
-    assert (outcome.statuses, outcome.metric("switchRecall")) == (["passed", "skipped"], 1)
+    assert outcome.statuses == ["passed", "skipped"]
+    assert outcome.metric("switchRecall") == 1
     assert asked(outcome.results[0])["state"] == "P0"
     assert outcome.results[0]["output"]["picks"]["urgency"] == {"value": "high", "confidence": 0.75, "score": 1.5}
 

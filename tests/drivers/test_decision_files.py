@@ -120,7 +120,8 @@ def test_keys_of_the_other_driver_do_not_pass_in_silence(project):
 def test_the_examples_pass_with_no_model_and_can_be_calibrated(project):
     chosen = ["--suites-dir", REPOSITORY / "suites", "--suite", "routing", "--suite", "discovery", "--suite", "prompt"]
     checked = project.run("validate", *chosen)
-    assert (checked.code, checked.err) == (0, "")
+    assert checked.code == 0
+    assert checked.err == ""
     assert project.results(*chosen).code == 0
     fitted = project.run("calibrate", "latest", "-o", "-").json["calibrations"]
     assert [entry["question"] for entry in fitted] == ["agent", "anyApplies", "continues"]

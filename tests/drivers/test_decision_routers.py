@@ -141,7 +141,8 @@ def test_each_kind_of_target_passes_the_reply_on(project, serve, kind, reply):
     else:
         project.recorded([{"id": "p0", "answers": reply}])
     (result,) = project.results().results
-    assert (result["status"], result["output"]["wouldInject"]) == ("passed", True)
+    assert result["status"] == "passed"
+    assert result["output"]["wouldInject"] is True
 
 
 def test_a_low_confidence_is_not_injected(project):
@@ -211,4 +212,5 @@ def test_hindsight_reaches_no_builder(project):
 def test_a_field_that_the_decision_needs_cannot_be_hidden(project):
     routing(project, hidden=["latest_*"])
     outcome = project.run("suite")
-    assert (outcome.code, 'hides a field that "p0" needs' in outcome.text) == (2, True)
+    assert outcome.code == 2
+    assert 'hides a field that "p0" needs' in outcome.text

@@ -15,18 +15,22 @@ def test_a_router_that_never_switches_is_warned_of_and_fails_its_gate_and_baseli
     routing(project, LABELS)
     project.recorded([routed(n, 0.9, 0.1) if n < 10 else routed(n, 0.1, 0.9) for n in range(20)])
     sound = project.results()
-    assert (sound.metric("productionSwitchRecall"), sound.metric("productionFalseSwitchRate")) == (1, 0)
+    assert sound.metric("productionSwitchRecall") == 1
+    assert sound.metric("productionFalseSwitchRate") == 0
     assert "production would make" not in sound.text
     project.run("baseline", "latest", "-o", "baseline.json")
 
     project.recorded([routed(n, 0.9 if n < 10 else 0.1, leaves=0) for n in range(20)])
     stuck = project.results()
-    assert (stuck.code, stuck.metric("switchRecall"), stuck.metric("productionSwitchRecall")) == (0, 1, 0)
+    assert stuck.code == 0
+    assert stuck.metric("switchRecall") == 1
+    assert stuck.metric("productionSwitchRecall") == 0
     assert "would make 0 of 10 switches, though switchRecall counts 10: mostly, route names the prev" in stuck.text
     assert project.results("--min", "productionSwitchRecall=0.5").code == 1
     compared = project.results("--baseline", "baseline.json", "--regression", "significant")
     verdict = compared.json["comparison"]["cells"][0]["metrics"]["productionSwitchRecall"]["verdict"]
-    assert (compared.code, verdict) == (1, "worse")
+    assert compared.code == 1
+    assert verdict == "worse"
 
 
 def test_routing_names_the_min_confidence_that_meets_its_gates(project):
@@ -36,8 +40,10 @@ def test_routing_names_the_min_confidence_that_meets_its_gates(project):
     project.recorded([routed(n, 1 - sure, sure) for n, sure in enumerate(sureness)])
     outcome = project.results()
     in_use, best, held_out = table(outcome, "The policy.minConfidence")
-    assert (outcome.code, in_use) == (1, [0.7, "in use", 0, 0, "missed"])
-    assert (best, held_out[-1]) == ([0.6, "best, on these cases", 1, 0, "met"], "met")
+    assert outcome.code == 1
+    assert in_use == [0.7, "in use", 0, 0, "missed"]
+    assert best == [0.6, "best, on these cases", 1, 0, "met"]
+    assert held_out[-1] == "met"
     assert "policy.minConfidence 0.6 would meet the gates" in outcome.text
     assert len({row[1] for row in table(outcome, "Sweep of minConfidence")}) > 3
     routing(project, LABELS, gate=gate, policy={"minConfidence": best[0]})
@@ -81,4 +87,5 @@ def test_held_out_folds_do_not_flatter_a_router_that_guesses():
         Sweep(threshold, guesses, {}).add_to(card := Scorecard({}), {"accuracy": Limit(min=0.9)})
         figures.append([row[2] for row in card.tables[-1].rows[1:]])
     on_these_cases, held_out = np.mean(figures, axis=0)
-    assert (on_these_cases > 0.56, held_out) == (True, approx(0.5, abs=0.03))
+    assert on_these_cases > 0.56
+    assert held_out == approx(0.5, abs=0.03)

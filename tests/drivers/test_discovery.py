@@ -41,9 +41,11 @@ def test_the_worked_example(project):
     wanted |= {"onTimeRate": 5 / 6, "notOfferedRate": 0}
     assert {name: outcome.metric(name) for name in wanted} == wanted
     assert outcome.statuses == ["passed", "failed", "passed", "passed", "failed", "passed"]
-    assert (outcome.results[2]["output"]["late"], outcome.results[2]["output"]["wouldInject"]) == (True, False)
+    assert outcome.results[2]["output"]["late"] is True
+    assert outcome.results[2]["output"]["wouldInject"] is False
     sweep = {threshold: rates for threshold, *rates in table(outcome, "Threshold")}
-    assert (sweep[0.5], sweep[0.95]) == ([0.75, 2 / 3, 0.5], [0, None, 0])
+    assert sweep[0.5] == [0.75, 2 / 3, 0.5]
+    assert sweep[0.95] == [0, None, 0]
     assert table(outcome, "Commonest") == [["a", "b", 1]]
 
 
@@ -71,7 +73,8 @@ def test_options_are_the_agents_that_the_user_may_run(project):
     result = outcome.results[0]
     assert options(result, "agent") == ["a", "b", "c", "mine"]
     assert asked(result)["state"] == "x" * 8000
-    assert (outcome.metric("notOfferedRate"), result["blame"]) == (1, "options")
+    assert outcome.metric("notOfferedRate") == 1
+    assert result["blame"] == "options"
 
 
 @pytest.mark.parametrize("text", [" \n", "@billing refund it", "ask @Travel Policy.", '@"Travel" go', "请@Billing退款"])
@@ -90,7 +93,8 @@ def test_a_skip_makes_no_call(project, serve, text, agents):
     server = serve(agreeable)
     discovery(project, requests=[text], agents=catalog(agents=agents))
     outcome = project.results(*model_flags(server), "--combo", "decision-model")
-    assert (outcome.results[0]["skipReason"], server.requests) == ("nothingToDecide", [])
+    assert outcome.results[0]["skipReason"] == "nothingToDecide"
+    assert server.requests == []
 
 
 def test_other_fields_of_a_point_are_passed_over(project):
@@ -135,7 +139,8 @@ def test_a_cap_that_cannot_be_met_is_refused_before_any_call(project, serve, key
     discovery(project, ["n0"], agents=catalog(agents=MANY), **keys)
     project.write("evalrun.yaml", {"targets": {"t": {"type": "http", "url": server.url}}})
     outcome = project.run("suite", *model_flags(server))
-    assert (outcome.code, server.requests) == (2, [])
+    assert outcome.code == 2
+    assert server.requests == []
     assert "30 agents are over the option cap" in outcome.text
     assert "needs embeddings" in outcome.text
 
@@ -145,7 +150,9 @@ def test_the_default_cap_does_not_bind_a_users_own_target(project, serve):
     discovery(project, ["n29"], agents=catalog(agents=MANY), target="t")
     with_embeddings(project, search, targets={"t": {"type": "http", "url": router.url}})
     result = project.results().results[0]
-    assert (result["status"], len(options(result, "agent")), search.requests) == ("passed", 30, [])
+    assert result["status"] == "passed"
+    assert len(options(result, "agent")) == 30
+    assert search.requests == []
 
 
 def test_with_no_embeddings_word_overlap_is_offered_every_agent(project):
@@ -167,7 +174,9 @@ def test_the_deadline_counts_the_search_and_a_late_call_runs_to_its_end(project,
     discovery(project, ["n3"], ["topic3"], catalog(agents=MANY), policy={"timeoutMs": 20, "minConfidence": 0})
     with_embeddings(project, serve(slow))
     result = project.results("--combo", "word-overlap").results[0]
-    assert (result["status"], result["output"]["late"], result["output"]["wouldInject"]) == ("passed", True, False)
+    assert result["status"] == "passed"
+    assert result["output"]["late"] is True
+    assert result["output"]["wouldInject"] is False
 
 
 def test_the_baseline_makes_no_decision_call(project, serve):
@@ -177,16 +186,22 @@ def test_the_baseline_makes_no_decision_call(project, serve):
     with_embeddings(project, search)
     outcome = project.results(*model_flags(chat), "--combo", "semantic-search")
     hit, miss = (result["output"] for result in outcome.results)
-    assert (outcome.code, chat.requests) == (0, [])
-    assert (len(hit["matches"]), hit["pick"], hit["wouldInject"], miss["wouldInject"]) == (15, "n20", True, False)
+    assert outcome.code == 0
+    assert chat.requests == []
+    assert len(hit["matches"]) == 15
+    assert hit["pick"] == "n20"
+    assert hit["wouldInject"] is True
+    assert miss["wouldInject"] is False
     assert 0.1 in [row[0] for row in table(outcome, "Threshold")]
 
 
 def test_reference_cells_are_gated_only_when_no_other_cell_was_scored(project, serve):
     discovery(project, requests=["Flights and hotels."])
     alone = project.results()
-    assert (alone.statuses, alone.code) == (["skipped", "failed", "skipped"], 1)
+    assert alone.statuses == ["skipped", "failed", "skipped"]
+    assert alone.code == 1
     beside_a_model = project.results(*model_flags(serve(agreeable)))
-    assert (beside_a_model.statuses, beside_a_model.code) == (["passed", "failed", "skipped"], 0)
+    assert beside_a_model.statuses == ["passed", "failed", "skipped"]
+    assert beside_a_model.code == 0
     discovery(project, requests=["Flights and hotels."], cells=[{"label": "model"}, {"modelId": "word-overlap"}])
     assert project.results(*model_flags(serve(agreeable))).code == 1

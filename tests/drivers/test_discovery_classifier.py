@@ -65,7 +65,8 @@ def test_its_figures_equal_scikit_learns(project, serve, kind):
     texts = [case["input"]["request"].strip() for case in cases]
     labels = np.array([case["expected"].get("agentId", "") for case in cases])
     picks, sureness, has_agent = model.predict(texts), model.predict_proba(texts).max(axis=1), labels != ""
-    assert (raw.code, raw.metric("coverage")) == (1, 0)
+    assert raw.code == 1
+    assert raw.metric("coverage") == 0
     assert raw.metric("top1Accuracy") == approx(metrics.accuracy_score(labels[has_agent], picks[has_agent]))
     agents, _, _, *figures, _ = zip(*table(raw, "By agent"), strict=True)
     wanted = metrics.precision_recall_fscore_support(labels[has_agent], picks[has_agent], labels=agents)

@@ -84,4 +84,5 @@ def test_a_table_that_cannot_be_read_is_refused(project, table, keys, message):
     suite(project, table, **keys)
     project.write("suites/s/own.json", catalog())
     outcome = project.run("suite")
-    assert (outcome.code, message in outcome.text) == (2, True), outcome.text
+    assert outcome.code == 2
+    assert message in outcome.text

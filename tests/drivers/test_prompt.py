@@ -45,7 +45,9 @@ def test_the_worked_example(project):
     project.recorded([{"id": "c", "reply": json.dumps(actions(city="Oslo", days=3))}])
     outcome = project.results()
     result = outcome.results[0]
-    assert (outcome.code, result["status"], result["score"]) == (1, "failed", approx(0.9125))
+    assert outcome.code == 1
+    assert result["status"] == "failed"
+    assert result["score"] == approx(0.9125)
     assert [check["score"] for check in result["checks"]] == [0.875, 1]
     assert "weather.get: days is 3, wanted exact 2" in result["reason"]
     assert table(outcome, "Confusion") == [["action", 1]]
@@ -62,7 +64,9 @@ def test_native_tools_are_renamed_there_and_back_and_there_is_no_second_turn(pro
     assert sent["tool_choice"]["function"]["name"] == "weather_get_2"
     assert sent["messages"][1]["tool_calls"] == [tool_call("find_city", '{"q":"Oslo"}') | {"id": "c1"}]
     assert sent["messages"][2] == {"role": "tool", "content": "[]", "tool_call_id": "c1"}
-    assert (sent["temperature"], sent["seed"], sent["reasoning_effort"]) == (0.5, 3, "low")
+    assert sent["temperature"] == 0.5
+    assert sent["seed"] == 3
+    assert sent["reasoning_effort"] == "low"
 
 
 def test_an_envelope_cell_describes_tools_and_history_in_text(project, serve):
@@ -87,7 +91,8 @@ def test_an_envelope_cell_describes_tools_and_history_in_text(project, serve):
     sent, sent_for_blocks = (request.json for request in server.requests)
     system, _, called, result = sent["messages"]
     assert sent == sent_for_blocks
-    assert ("tools" in sent, sent["response_format"]) == (False, {"type": "json_object"})
+    assert "tools" not in sent
+    assert sent["response_format"] == {"type": "json_object"}
     assert '"name":"weather.get"' in system["content"]
     assert json.loads(called["content"]) == actions("find city", q="Oslo")
     assert result == {"role": "user", "content": "Result of find city:\n[]"}
@@ -139,7 +144,9 @@ def test_the_kind_of_each_native_reply_and_whether_it_is_well_formed(project):
 def test_a_failed_call_is_an_error_and_no_verdict(project, serve):
     suite(project)
     outcome = project.results(*model_flags(serve(lambda request: Reply({"error": "no tools"}, 400))))
-    assert (outcome.code, outcome.results[0]["checks"], outcome.metric("wellFormedRate")) == (3, [], None)
+    assert outcome.code == 3
+    assert outcome.results[0]["checks"] == []
+    assert outcome.metric("wellFormedRate") is None
 
 
 def test_an_http_target_gets_messages_and_tools_and_one_that_never_calls_is_warned_of(project, serve):
@@ -147,7 +154,8 @@ def test_an_http_target_gets_messages_and_tools_and_one_that_never_calls_is_warn
     suite(project)
     project.target(type="http", url=server.url)
     outcome = project.results()
-    assert (server.requests[0].json["messages"], len(server.requests[0].json["tools"])) == ([ASK], 2)
+    assert server.requests[0].json["messages"] == [ASK]
+    assert len(server.requests[0].json["tools"]) == 2
     assert outcome.results[0]["reason"].endswith("chose chat, expected action; called nothing, expected weather.get")
     assert "never called a tool" in outcome.cell()["warnings"][0]
 
@@ -219,7 +227,8 @@ def test_cases_may_stand_in_a_folder_and_validate_warns_of_those_that_cannot_pas
     project.write("suites/s/cases/one.json", case({"kind": "taskComplete"}, "one"))
     project.write("suites/s/cases/two.json", case({"kind": "action", "actions": [{"name": "weather.gett"}]}, "two"))
     outcome = project.run("validate")
-    assert (outcome.code, "3 cases" in outcome.text) == (0, True)
+    assert outcome.code == 0
+    assert "3 cases" in outcome.text
     assert "one: only an envelope can say taskComplete" in outcome.text
     assert 'two: expects an unknown tool "weather.gett"' in outcome.text
 
@@ -227,7 +236,8 @@ def test_cases_may_stand_in_a_folder_and_validate_warns_of_those_that_cannot_pas
 def test_the_example_runs_in_both_modes_and_small_talk_does_not_pass_it(project, serve):
     server = serve(lambda request: completion('{"nextStep": {"type": "Chat"}, "message": "Hello."}'))
     outcome = project.results("--suite", REPOSITORY / "suites/prompt", *model_flags(server))
-    assert (outcome.code, set(outcome.statuses)) == (1, {"passed", "failed"})
+    assert outcome.code == 1
+    assert set(outcome.statuses) == {"passed", "failed"}
     assert outcome.metric("passRate", "native") == outcome.metric("passRate", "envelope") == 3 / 24
 
 

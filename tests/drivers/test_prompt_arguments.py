@@ -50,7 +50,8 @@ def test_the_rate_is_there_without_the_check_and_fails_no_trial(project):
     suite(project, REPLIES)
     outcome = project.results()
     rate = outcome.cell()["metrics"]["validArgumentsRate"]
-    assert (rate["value"], rate["n"]) == (1 / 6, 6)
+    assert rate["value"] == 1 / 6
+    assert rate["n"] == 6
     assert outcome.statuses[:5] == ["passed"] * 5
     assert project.results("--min", "validArgumentsRate=0.5").code == 1
 
@@ -80,10 +81,12 @@ def test_a_remote_ref_is_never_fetched_and_never_passes_a_gate(project, serve):
     schema = {"properties": {"city": {"$ref": f"{server.url}/city.json"}}}
     suite(project, [calls({"city": "Oslo"}), calls({})], schema)
     outcome = project.results("--min", "validArgumentsRate=0.9")
-    assert (outcome.code, outcome.statuses) == (1, ["passed", "passed"])
+    assert outcome.code == 1
+    assert outcome.statuses == ["passed", "passed"]
     assert "leads nowhere" in outcome.cell()["warnings"][0]
     suite(project, [calls({"city": "Oslo"})], schema, **CHECKED)
-    assert (project.results().code, server.requests) == (3, [])
+    assert project.results().code == 3
+    assert server.requests == []
 
 
 def test_a_schema_that_keeps_running_out_of_time_is_given_up(project, monkeypatch):

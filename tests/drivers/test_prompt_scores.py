@@ -3,7 +3,7 @@
 import pytest
 from pytest import approx
 
-from evalrun.drivers.prompt.oracles import match_step
+from evalrun.drivers.prompt.oracles import match_decision
 
 
 def step(*calls, kind="action", **fields):
@@ -48,7 +48,7 @@ CHANGE = {"updateElements": {"plan": {"steps": ["go"]}}, "removeElements": {"own
     ],
 )
 def test_a_step_scores_the_mean_of_the_parts_that_apply(expected, chosen, score):
-    got, problems = match_step(expected, chosen)
+    got, problems = match_decision(expected, chosen)
     assert got == approx(score)
     assert bool(problems) == (score < 1)
 
@@ -56,4 +56,4 @@ def test_a_step_scores_the_mean_of_the_parts_that_apply(expected, chosen, score)
 def test_dozens_of_calls_of_one_tool_are_paired():
     wanted = [("a", {"x": number, "y": 0}) for number in range(40)]
     calls = [("a", {"x": number, "y": 1}) for number in reversed(range(40))]
-    assert match_step(expect(*wanted), step(*calls))[0] == approx(3.5 / 4)
+    assert match_decision(expect(*wanted), step(*calls))[0] == approx(3.5 / 4)

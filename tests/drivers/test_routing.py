@@ -64,14 +64,16 @@ def test_the_oracles_threshold_moves_checks_and_metrics_alike(project):
     routing(project, ["continue", "switch"], oracles=[{"type": "decision-label-match", "config": {"threshold": 0.7}}])
     project.recorded([routed(0, 0.7), routed(1, 0.6)])
     outcome = project.results()
-    assert (outcome.code, outcome.metric("accuracy")) == (0, 1)
+    assert outcome.code == 0
+    assert outcome.metric("accuracy") == 1
 
 
 def test_an_ambiguous_point_is_called_and_stored_but_not_scored(project):
     routing(project, ["continue", "ambiguous"])
     project.recorded([routed(0, 0.9), routed(1, 0.2)])
     outcome = project.results()
-    assert (outcome.code, outcome.cell()["metrics"]["accuracy"]["n"]) == (0, 1)
+    assert outcome.code == 0
+    assert outcome.cell()["metrics"]["accuracy"]["n"] == 1
     assert outcome.results[1]["skipReason"] == "advisory"
     assert outcome.results[1]["output"]["answers"]["continues"] == 0.2
     assert project.results("--case", "p1").code == 3
@@ -81,7 +83,8 @@ def test_an_error_is_no_score_and_counts_against_a_gate_that_tolerates_it(projec
     routing(project, ["continue", "switch", "switch"])
     project.recorded([routed(0, 0.9), routed(1, 0.1)])
     outcome = project.results("--max", "errorRate=0.5", "--min", "balancedAccuracy=0.8")
-    assert (outcome.metric("balancedAccuracy"), outcome.code) == (1, 1)
+    assert outcome.metric("balancedAccuracy") == 1
+    assert outcome.code == 1
     assert project.results().code == 3
 
 
@@ -101,7 +104,9 @@ def test_with_nothing_to_decide_there_is_no_call(project, serve, skipped, keys):
     routing(project, points=[skipped], agents=catalog({"ID": "old", "Status": "Disabled"}), **keys)
     project.target(type="http", url=server.url)
     outcome = project.results()
-    assert (outcome.results[0]["skipReason"], server.requests, outcome.code) == ("nothingToDecide", [], 3)
+    assert outcome.results[0]["skipReason"] == "nothingToDecide"
+    assert server.requests == []
+    assert outcome.code == 3
 
 
 def test_both_state_layouts(project):

@@ -94,4 +94,8 @@ def _reliability(samples: Sequence[Sample]) -> list[tuple[float, float]]:
     bins: dict[int, list[Sample]] = {}
     for stated, truth in sorted(samples):
         bins.setdefault(classification.bin_of(stated), []).append((stated, truth))
-    return [(sum(p for p, _ in held) / len(held), sum(t for _, t in held) / len(held)) for held in bins.values()]
+    points = []
+    for held in bins.values():
+        probabilities, truths = zip(*held, strict=True)
+        points.append((sum(probabilities) / len(held), sum(truths) / len(held)))
+    return points

@@ -127,7 +127,8 @@ class Sweep:
     def _advise(self, card: Scorecard, gate: Gate) -> None:
         setting, everything = self._threshold.setting, np.ones(len(self._candidates), dtype=bool)
         at_lowest = self._tally([-1.0], everything)
-        gated = [r for r in self._threshold.rates if r.metric in gate and not np.isnan(at_lowest.values(r.formula)[0])]
+        with_a_value = [rate for rate in self._threshold.rates if not np.isnan(at_lowest.values(rate.formula)[0])]
+        gated = [rate for rate in with_a_value if rate.metric in gate]
         cases = {candidate.case for candidate in self._candidates}
         if not gated or len(cases) < _FEWEST_CASES or len(self._seen(everything)) < 2:
             return
@@ -150,7 +151,8 @@ class Sweep:
         if not met_now:
             values = zip(names, _rows(held_out, shown)[0], strict=True)
             figures = ", ".join(f"{name} {show_value(value, 'rate')}" for name, value in values if value is not None)
-            gates = f"the {'gate' if len(gated) == 1 else 'gates'} on {' and '.join(r.metric or '' for r in gated)}"
+            gated_names = " and ".join(rate.metric or "" for rate in gated)
+            gates = f"the gate on {gated_names}" if len(gated) == 1 else f"the gates on {gated_names}"
             advice = f"{setting} {best} would meet {gates}"
             if not met_at_best:
                 advice = f"no {setting} meets {gates}, and {best} comes nearest"

@@ -39,8 +39,11 @@ def decision_chat(decision: Decision, template: str | None = None) -> ChatReques
     questions, shape, schema = _worded(encode(decision.questions))
     template = template or _DEFAULT_PROMPT
     system, used = render(template, {"state": decision.state, "questions": questions}), names_in(template)
-    parts = [] if "state" in used else [f"# State\n{to_text(decision.state)}"]
-    parts += [] if "questions" in used else [f"# Questions\n{questions}"]
+    parts = []
+    if "state" not in used:
+        parts.append(f"# State\n{to_text(decision.state)}")
+    if "questions" not in used:
+        parts.append(f"# Questions\n{questions}")
     parts.append(f"Reply with one JSON object of this shape, and nothing else:\n{{{shape}}}")
     return ChatRequest(
         messages=[{"role": "system", "content": system}, {"role": "user", "content": "\n\n".join(parts)}],
@@ -70,6 +73,6 @@ def _shape(question: Question) -> str:
 
 def _schema(question: Question) -> Json:
     number = {"type": "number"}
-    return (
-        number if question.type == "likelihood" else object_of(**{option.value: number for option in question.options})
-    )
+    if question.type == "likelihood":
+        return number
+    return object_of(**{option.value: number for option in question.options})

@@ -20,13 +20,13 @@ class ArgumentChecker:
     def __init__(self) -> None:
         self._overruns: Counter[str] = Counter()
 
-    def verdict(self, step: Json, tools: list[Json]) -> Json:
+    def verdict(self, decision: Json, tools: list[Json]) -> Json:
         """`valid` is None when that cannot be told, and `problems` then says why."""
-        if step["kind"] == "unparseable":
+        if decision["kind"] == "unparseable":
             return {"valid": False, "problems": ["a call's name or arguments cannot be read"]}
         offered = {tool["name"]: tool["parameters"] for tool in tools}
         problems, unknowns = [], []
-        for call in step["actions"]:
+        for call in decision["actions"]:
             name = excerpt(call["name"], 80)
             if call["name"] not in offered:
                 problems.append(f"{name} is not an offered tool")

@@ -161,17 +161,13 @@ def _as_native(turn: Turn, names: ToolNames) -> Json:
     if turn.answers:
         native["tool_call_id"] = turn.answers[0]
     if turn.calls:
-        native["tool_calls"] = [
-            {
-                "id": call_id,
-                "type": "function",
-                "function": {"name": names.sent(call.name), "arguments": to_text(call.arguments)},
-            }
-            for call_id, call in turn.calls.items()
-        ]
-        for sent in native["tool_calls"]:
-            if signature := turn.signatures.get(sent["id"]):
-                sent["extra_content"] = {"google": {"thought_signature": signature}}
+        native["tool_calls"] = []
+    for call_id, call in turn.calls.items():
+        function = {"name": names.sent(call.name), "arguments": to_text(call.arguments)}
+        sent: Json = {"id": call_id, "type": "function", "function": function}
+        if call_id in turn.signatures:
+            sent["extra_content"] = {"google": {"thought_signature": turn.signatures[call_id]}}
+        native["tool_calls"].append(sent)
     return native
 
 
@@ -186,10 +182,16 @@ def _as_envelope(turn: Turn) -> Json:
 
 
 def _envelope_parts(tools: list[Json], choice: str | None) -> list[str]:
-    parts = ["The tools that you may call:\n" + "\n".join(to_text(tool) for tool in tools)] if tools else []
-    demands = {"auto": None, None: None, "none": "Call no tool in this step.", "required": "Call a tool in this step."}
-    demand = demands.get(choice, f"Call the tool {choice} in this step.")
-    return [*parts, _ENVELOPE, *([demand] if demand else [])]
+    parts = [_ENVELOPE]
+    if tools:
+        parts.insert(0, "The tools that you may call:\n" + "\n".join(map(to_text, tools)))
+    if choice == "none":
+        parts.append("Call no tool in this step.")
+    elif choice == "required":
+        parts.append("Call a tool in this step.")
+    elif choice not in (None, "auto"):
+        parts.append(f"Call the tool {choice} in this step.")
+    return parts
 
 
 def _read_history(messages: list[Json]) -> list[Turn]:

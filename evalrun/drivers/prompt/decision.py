@@ -1,5 +1,6 @@
 """Reads the one step that a reply chose."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from evalrun.base.errors import TrialError
@@ -62,19 +63,20 @@ def _as_list(value: Any) -> list[Any]:
 
 def read_decision(reply: ChatReply, names: ToolNames, mode: Mode) -> Json:
     """`kind`, `actions`, `subAgents`, `message` and `payloadChange`."""
-    step: Json = {"kind": "chat", "actions": [], "subAgents": [], "message": reply.text, "payloadChange": None}
+    decision: Json = {"kind": "chat", "actions": [], "subAgents": [], "message": reply.text, "payloadChange": None}
     has_envelope = mode == "envelope" or (mode == "hybrid" and _holds_an_envelope(reply.text))
     if reply.tool_calls:
         if mode == "hybrid" and has_envelope:
             beside = _read_envelope(reply.text)
-            step |= {key: beside[key] for key in ("message", "payloadChange") if key in beside}
-        return step | _actions([ToolCall(name=names.original(c.name), arguments=c.arguments) for c in reply.tool_calls])
-    if not reply.text.strip():
-        return step | {"kind": "empty"}
-    if has_envelope:
-        step |= _read_envelope(reply.text)
-        step["actions"] = [action | {"name": names.original(action["name"])} for action in step["actions"]]
-    return step
+            decision |= {key: beside[key] for key in ("message", "payloadChange") if key in beside}
+        decision |= _actions(reply.tool_calls)
+    elif not reply.text.strip():
+        decision["kind"] = "empty"
+    elif has_envelope:
+        decision |= _read_envelope(reply.text)
+    for action in decision["actions"]:
+        action["name"] = names.original(action["name"])
+    return decision
 
 
 def _holds_an_envelope(text: str) -> bool:
@@ -82,13 +84,15 @@ def _holds_an_envelope(text: str) -> bool:
     return text.lstrip().startswith("{") or any(f'"{key}"' in text for key in _ENVELOPE_KEYS)
 
 
-def _actions(calls: list[ToolCall]) -> Json:
-    readable = all(call.name and isinstance(call.arguments, dict) for call in calls)
-    actions = [
-        {"name": call.name, "params": call.arguments if isinstance(call.arguments, dict) else {}} for call in calls
-    ]
-    kind = "action" if readable else "unparseable"
-    return {"kind": kind if calls else "other", "actions": actions}
+def _actions(calls: Sequence[ToolCall]) -> Json:
+    kind = "action" if calls else "other"
+    actions = []
+    for call in calls:
+        has_object = isinstance(call.arguments, dict)
+        actions.append({"name": call.name, "params": call.arguments if has_object else {}})
+        if not (call.name and has_object):
+            kind = "unparseable"
+    return {"kind": kind, "actions": actions}
 
 
 def _read_envelope(text: str) -> Json:
@@ -96,17 +100,26 @@ def _read_envelope(text: str) -> Json:
     if envelope is None:
         return {"kind": "unparseable"}
     chosen = envelope["nextStep"] if isinstance(envelope.get("nextStep"), dict) else {}
-    step: Json = {
+    decision: Json = {
         "message": to_text(envelope.get("message") or ""),
         "payloadChange": envelope.get("payloadChangeRequest"),
     }
     kind = _STEP_KINDS.get(bare_key(str(chosen.get("type"))))
     if kind == "action":
-        return step | _actions([ToolCall.read(call) for call in _as_list(chosen.get("actions"))])
+        return decision | _actions([ToolCall.read(call) for call in _as_list(chosen.get("actions"))])
     if kind == "subAgent":
-        listed = _as_list(chosen.get("subAgents") or chosen.get("subAgent"))
-        names = [agent.get("name") if isinstance(agent, dict) else agent for agent in listed]
-        return step | {"kind": "subAgent" if any(names) else "other", "subAgents": [to_text(n) for n in names if n]}
+        return decision | _sub_agents(_as_list(chosen.get("subAgents") or chosen.get("subAgent")))
     if kind is None and envelope.get("taskComplete") is True:
         kind = "taskComplete"
-    return step | {"kind": kind or ("payloadChange" if step["payloadChange"] else "other")}
+    elif kind is None:
+        kind = "payloadChange" if decision["payloadChange"] else "other"
+    return decision | {"kind": kind}
+
+
+def _sub_agents(listed: list[Any]) -> Json:
+    names = []
+    for agent in listed:
+        name = agent.get("name") if isinstance(agent, dict) else agent
+        if name:
+            names.append(to_text(name))
+    return {"kind": "subAgent" if names else "other", "subAgents": names}

@@ -108,14 +108,17 @@ class PromptDriver(Driver):
         }
 
     def interpret(self, suite: Suite, cell: Cell, case: Case, output: Output) -> Json:
-        step, tools = output["decision"], tools_of(case.input, suite.data)
+        decision, tools = output["decision"], tools_of(case.input, suite.data)
         output.pop("paramsWithDefaults", None)
-        if completed := _params_with_defaults(step["actions"], tools):
+        if completed := _params_with_defaults(decision["actions"], tools):
             output["paramsWithDefaults"] = completed
-        facts = {"kind": step["kind"], "called": sorted({action["name"][:100] for action in step["actions"]})[:20]}
+        facts = {
+            "kind": decision["kind"],
+            "called": sorted({action["name"][:100] for action in decision["actions"]})[:20],
+        }
         # Where the suite lists no tools, the target brings its own, which are unknown here.
-        if step["actions"] and (suite.data["tools"] or "tools" in case.input):
-            output["arguments"] = verdict = self._arguments.verdict(step, tools)
+        if decision["actions"] and (suite.data["tools"] or "tools" in case.input):
+            output["arguments"] = verdict = self._arguments.verdict(decision, tools)
             if verdict["valid"] is None:
                 facts["unchecked"] = verdict["problems"][0]
             else:

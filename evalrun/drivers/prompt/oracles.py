@@ -34,9 +34,9 @@ class AgentDecisionMatch(Oracle):
             actions = zip(decision["actions"], completed, strict=True)
             decision = decision | {"actions": [action | {"withDefaults": params} for action, params in actions]}
         if has_pattern(case.expected):
-            score, problems = await offload.call(match_step, case.expected, decision)
+            score, problems = await offload.call(match_decision, case.expected, decision)
         else:
-            score, problems = match_step(case.expected, decision)
+            score, problems = match_decision(case.expected, decision)
         return Check(passed=not problems, score=score, message="; ".join(problems), field="reply")
 
 
@@ -58,22 +58,25 @@ class ResponseWellFormed(Oracle):
         return Check(passed=not defect, message=f"the reply is {defect}" if defect else "", field="reply")
 
 
-def match_step(expect: Json, step: Json) -> Part:
+def match_decision(expect: Json, decision: Json) -> Part:
     """The mean of the parts that apply. Of alternatives, the best counts."""
     if expect["kind"] == "anyOf":
-        return max((match_step(_within(expect, branch), step) for branch in expect["anyOf"]), key=lambda part: part[0])
-    parts = [_holds(step["kind"] == expect["kind"], f"chose {step['kind']}, expected {expect['kind']}")]
+        alternatives = [match_decision(_within(expect, branch), decision) for branch in expect["anyOf"]]
+        return max(alternatives, key=lambda part: part[0])
+    parts = [_holds(decision["kind"] == expect["kind"], f"chose {decision['kind']}, expected {expect['kind']}")]
     if actions := expect.get("actions"):
-        parts.append(_names("called", [a["name"] for a in actions], [a["name"] for a in step["actions"]], expect))
-    if matchers := _matchers(expect, step):
+        called = [action["name"] for action in decision["actions"]]
+        parts.append(_names("called", [action["name"] for action in actions], called, expect))
+    if matchers := _matchers(expect, decision):
         parts.append(matchers)
     if expect.get("subAgents"):
-        parts.append(_names("handed over to", expect["subAgents"], step["subAgents"], expect))
+        parts.append(_names("handed over to", expect["subAgents"], decision["subAgents"], expect))
     if expect.get("message") is not None:
-        found = differences(expect["message"], step["message"] or MISSING, "the message")
+        found = differences(expect["message"], decision["message"] or MISSING, "the message")
         parts.append(_holds(not found, "; ".join(found)))
-    parts.append(_nothing_forbidden(expect, step))
-    return sum(score for score, _ in parts) / len(parts), [problem for _, problems in parts for problem in problems]
+    parts.append(_nothing_forbidden(expect, decision))
+    mean_score = sum(score for score, _ in parts) / len(parts)
+    return mean_score, [problem for _, problems in parts for problem in problems]
 
 
 def _within(outer: Json, branch: Json) -> Json:
@@ -99,16 +102,16 @@ def _is_subsequence(wanted: list[str], got: list[str]) -> bool:
     return all(name in remaining for name in wanted)
 
 
-def _matchers(expect: Json, step: Json) -> Part | None:
+def _matchers(expect: Json, decision: Json) -> Part | None:
     """The share of the matchers on parameters and payload that pass, if there are any."""
     actions, payload = expect.get("actions", []), expect.get("payload", {})
     total = len(payload) + sum(len(action.get("params", ())) for action in actions)
     if not total:
         return None
-    paired = _best_pairing(actions, step["actions"], ordered=expect.get("ordered", False))
+    paired = _best_pairing(actions, decision["actions"], ordered=expect.get("ordered", False))
     problems = [problem for row in sorted(paired) for problem in paired[row]]
     for path, expected in payload.items():
-        written = next(_changes_at(step["payloadChange"], path, _WRITING_GROUPS), MISSING)
+        written = next(_changes_at(decision["payloadChange"], path, _WRITING_GROUPS), MISSING)
         problems += differences(expected, written, f"payload {path}")[:1]
     # With no call to look at, even an optional parameter fails. The part on names says what was not called.
     uncalled = sum(len(action.get("params", ())) for row, action in enumerate(actions) if row not in paired)
@@ -146,9 +149,11 @@ def _changes_at(change: Any, path: str, groups: Sequence[str]) -> Iterator[Any]:
                 yield value
 
 
-def _nothing_forbidden(expect: Json, step: Json) -> Part:
+def _nothing_forbidden(expect: Json, decision: Json) -> Part:
     banned = {name.casefold() for name in expect.get("forbiddenActions", ())}
-    broken = [action["name"] for action in step["actions"] if action["name"].casefold() in banned]
+    broken = [action["name"] for action in decision["actions"] if action["name"].casefold() in banned]
     paths = expect.get("forbiddenPayloadPaths", ())
-    broken += [f"payload {path}" for path in paths if list(_changes_at(step["payloadChange"], path, _CHANGE_GROUPS))]
+    broken += [
+        f"payload {path}" for path in paths if list(_changes_at(decision["payloadChange"], path, _CHANGE_GROUPS))
+    ]
     return _holds(not broken, f"forbidden: {listing(broken)}")

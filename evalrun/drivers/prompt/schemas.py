@@ -60,7 +60,9 @@ def invented(schema: Json, arguments: Json) -> list[str]:
     properties, required = schema.get("properties"), schema.get("required")
     if not isinstance(properties, dict) or not _OPENERS.isdisjoint(schema):
         return []
-    declared = {*properties, *map(str, required if isinstance(required, list) else ())}
+    declared = set(properties)
+    if isinstance(required, list):
+        declared.update(map(str, required))
     return [undeclared(name) for name in arguments if name not in declared]
 
 

@@ -34,31 +34,35 @@ def trial_values(case: Case, trial: TrialSummary) -> dict[str, float]:
 
 
 def summarise(cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialSummary]) -> Scorecard:
-    steps = [(trial.case, trial.facts) for trial in trials if trial.scored and trial.facts]
-    if not steps:
+    answered = [(trial.case, trial.facts) for trial in trials if trial.scored and trial.facts]
+    if not answered:
         return Scorecard({})
     groups = tallies.groups_in(cases, trials)
     wanted = {trial.case: expected_kinds(cases[trial.case].expected) for trial in trials}
     erred = [trial.case for trial in trials if trial.errored]
-    unchecked = [step["unchecked"] for _, step in steps if "unchecked" in step]
+    unchecked = [facts["unchecked"] for _, facts in answered if "unchecked" in facts]
 
-    right_kinds = ((case, step["kind"] in wanted[case]) for case, step in steps)
+    right_kinds = ((case, facts["kind"] in wanted[case]) for case, facts in answered)
     kind_accuracy = measure.rate(right_kinds, errors=len(erred), groups=groups)
-    accepted = Counter(kind for case, _ in steps for kind in wanted[case])
-    kind_accuracy.chance = max(accepted.values()) / len(steps)
-    valid = ((case, step["validArguments"]) for case, step in steps if "validArguments" in step)
+    accepted = Counter(kind for case, _ in answered for kind in wanted[case])
+    kind_accuracy.chance = max(accepted.values()) / len(answered)
+    valid = ((case, facts["validArguments"]) for case, facts in answered if "validArguments" in facts)
     # A call that could not be checked counts against a gate, as an error does.
     unknown = len(unchecked) + sum("action" in wanted[case] for case in erred)
     metrics = {
         "kindAccuracy": kind_accuracy,
         "validArgumentsRate": measure.rate(valid, errors=unknown, groups=groups),
-        "agreement": tallies.agreement(((case, (step["kind"], *step["called"])) for case, step in steps), groups),
+        "agreement": tallies.agreement(((case, (facts["kind"], *facts["called"])) for case, facts in answered), groups),
     }
-    matrix = tallies.confusion("Confusion matrix", ((" or ".join(wanted[case]), step["kind"]) for case, step in steps))
+    matrix = tallies.confusion(
+        "Confusion matrix", ((" or ".join(wanted[case]), facts["kind"]) for case, facts in answered)
+    )
     card = Scorecard(metrics, [matrix])
     sends_tools = cell.config.get("toolCallingMode") != "envelope"
-    if sends_tools and "action" in accepted and not any(step["called"] for _, step in steps):
+    if sends_tools and "action" in accepted and not any(facts["called"] for _, facts in answered):
         card.warnings.append("it never called a tool; some servers silently drop tools that the model cannot use")
     if unchecked:
-        card.warnings.append(f"the arguments of {len(unchecked)} of {len(steps)} trials are unchecked: {unchecked[0]}")
+        card.warnings.append(
+            f"the arguments of {len(unchecked)} of {len(answered)} trials are unchecked: {unchecked[0]}"
+        )
     return card

@@ -61,14 +61,18 @@ def _pattern(validator: Any, pattern: str, instance: Any, schema: Json) -> Itera
 
 
 def _pattern_properties(validator: Any, patterns: Json, instance: Any, schema: Json) -> Iterator[ValidationError]:
-    for name in instance if isinstance(instance, dict) else ():
+    if not isinstance(instance, dict):
+        return
+    for name in instance:
         for pattern, rule in patterns.items():
             if _searches(pattern, name):
                 yield from validator.descend(instance[name], rule, path=name)
 
 
 def _additional_properties(validator: Any, rule: Any, instance: Any, schema: Json) -> Iterator[ValidationError]:
-    for name in instance if isinstance(instance, dict) else ():
+    if not isinstance(instance, dict):
+        return
+    for name in instance:
         if name in schema.get("properties", ()):
             continue
         if any(_searches(pattern, name) for pattern in schema.get("patternProperties", ())):

@@ -74,9 +74,16 @@ class ToolCalls(Oracle[Answer]):
     decisions = ("question-answering",)
     metrics = (
         MetricSpec(name="toolPassRate", label="Tool pass", unit="rate", category=TOOL_CHECKS, on_demand=True),
-        MetricSpec(name="toolRecall", label="Tool recall", on_demand=True),
-        MetricSpec(name="toolPrecision", label="Tool precision", on_demand=True),
-        MetricSpec(name="toolErrorRate", label="Tool errors", unit="rate", higher_is_better=False, on_demand=True),
+        MetricSpec(name="toolRecall", label="Tool recall", conditional=True, on_demand=True),
+        MetricSpec(name="toolPrecision", label="Tool precision", conditional=True, on_demand=True),
+        MetricSpec(
+            name="toolErrorRate",
+            label="Tool errors",
+            unit="rate",
+            higher_is_better=False,
+            conditional=True,
+            on_demand=True,
+        ),
         MetricSpec(name="steps", label="Steps", unit="count", quality=False, higher_is_better=False, on_demand=True),
     )
 

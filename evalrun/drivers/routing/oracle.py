@@ -68,7 +68,9 @@ class DestinationMatch(Oracle):
     name = "destination-match"
     category = "DEC"
     decisions = ("conversation-routing",)
-    metrics = (MetricSpec(name="destinationAccuracy", label="Destination accuracy", unit="rate", on_demand=True),)
+    metrics = (
+        MetricSpec(name="destinationAccuracy", label="Right agent", unit="rate", conditional=True, on_demand=True),
+    )
 
     def __init__(self, context: OracleContext) -> None:
         super().__init__(context)
