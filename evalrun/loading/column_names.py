@@ -97,7 +97,7 @@ REFERENCE = Names(
     ),
     likely=(
         f"({_RIGHT}|standard|canonical|desired|accepted|human|expert){_ANSWER}|answer({_RIGHT}|key)"
-        "|truths?|gt|gold|golden|ideal|expectedresult|expectations|groundtruthtext"
+        "|generationgt|truths?|gt|gold|golden|ideal|expectedresult|expectations|groundtruthtext"
     ),
     vague="a|outputs?|targets?|solution|references",
     fits=_is_reference,
@@ -109,32 +109,35 @@ DOCUMENTS = Names(
         *("reference_context_ids", "document_ids", "document_id", "doc_ids", "doc_id", "relevant_documents"),
         *("relevant_docs", "relevant_doc_ids", "relevant_document_ids", "expected_documents", "expected_doc_ids"),
     ),
-    likely=f"{_RELEVANT}(retrieved)?({_SOURCE_IDS}|ids?)|relevant|qrels",
+    likely=f"{_RELEVANT}(retrieved)?({_SOURCE_IDS}|ids?)|relevant|qrels|retrievalgt",
     vague=f"{_SOURCE_IDS}|corpusid|docno|references",
     fits=_are_ids,
 )
 GRADE = Names(likely="(relevance|relevancy|rel)(score|grade|label|level)?|grade|judge?ment|score|label|rating|relevant")
 EVIDENCE = Names(
     likely=f"{_RELEVANT}(retrieved)?{_PASSAGE}",
-    vague=f"(source|evidence)?{_PASSAGE}",
+    vague=f"(source|evidence)?{_PASSAGE}(list)?",
     fits=_are_passages,
 )
 UNANSWERABLE = Names(
     usual=("unanswerable",),
     likely=(
         "(is)?(unanswerable|impossible|outofscope)|noanswer"
-        "|(should|must|expect|expects|expected)(refuse|refusal|abstain|abstention|decline|fallback|noanswer)"
+        "|(expected)?(should|must|expect|expects|expected)(refuse|refusal|abstain|abstention|decline|fallback|noanswer)"
     ),
     fits=_is_flag,
 )
+BEHAVIOUR = Names(likely="expect(ed)?(behaviou?r|outcome|action|type)?")
+"""Says in a word whether to answer or to decline."""
 ANSWERABLE = Names(likely="(is|expected)?answerable|hasanswer|shouldanswer", fits=_is_flag)
 KEYWORDS = Names(
-    likely=f"({_RIGHT}|answer){{1,2}}({_KEYWORD}|contains)|(answer)?(must|should)(include|contain|mention|have)",
+    likely=f"({_RIGHT}|answer){{1,2}}({_KEYWORD}|contains)|(expected)?(answer)?(must|should)(include|contain|mention|have)",
     vague="keywords",
     fits=_are_terms,
 )
 FORBIDDEN_KEYWORDS = Names(
-    likely=f"(forbidden|banned){_KEYWORD}|(answer)?(must|should)not(include|contain|mention|have)", fits=_are_terms
+    likely=f"(forbidden|banned){_KEYWORD}|(expected)?(answer)?(must|should)not(include|contain|mention|have)",
+    fits=_are_terms,
 )
 TOOLS = Names(likely=f"{_RIGHT}{_TOOL}", vague=_TOOL)
 FORBIDDEN_TOOLS = Names(likely=f"(forbidden|banned|disallowed){_TOOL}")

@@ -118,10 +118,8 @@ def _records_in(document: Json, name: str, mapper: ColumnMapper | None) -> Rows:
     keys = [key for key in document if not key.startswith(("_", "$"))]
     lists = [key for key in keys if isinstance(document[key], list)]
     if mapper and len(keys) > 1:
-        beside_lists = {key: document[key] for key in keys if key not in lists}
-        lists = [key for key in lists if any(map(mapper.is_record, document[key]))]
-        if lists and not mapper.is_record(beside_lists):
-            keys = lists
+        lists = _record_lists(document, mapper)
+        keys = lists or keys
     if keys and keys == lists:
         if mapper or len(lists) == 1:
             return [(f"{name}: {key}[{index}]", each) for key in lists for index, each in enumerate(document[key])]
@@ -130,7 +128,19 @@ def _records_in(document: Json, name: str, mapper: ColumnMapper | None) -> Rows:
             return [(f"{name}: row {index}", row) for index, row in rows.items()]
     elif mapper and keys and all(mapper.is_record(document[key]) for key in keys):
         return [(f"{name}: {key}", {"id": key} | document[key]) for key in keys]
+    elif mapper:
+        for key in keys:
+            if isinstance(document[key], dict) and _record_lists(document[key], mapper):
+                return _records_in(document[key], f"{name}: {key}", mapper)
     return [(name, document)]
+
+
+def _record_lists(document: Json, mapper: ColumnMapper) -> list[str]:
+    """The keys that list records, unless the object is itself a record, whose passages may look like some."""
+    lists = {key: value for key, value in document.items() if isinstance(value, list) and key[:1] not in "_$"}
+    if mapper.is_record({key: value for key, value in document.items() if key not in lists}):
+        return []
+    return [key for key, items in lists.items() if any(map(mapper.is_record, items))]
 
 
 def _by_column(document: Json, mapper: ColumnMapper) -> dict[str, Json]:

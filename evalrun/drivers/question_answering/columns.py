@@ -117,6 +117,9 @@ class QuestionColumns(ColumnMapper):
     def read(self, header: Header, rows: Rows, problems: list[str]) -> Rows:
         if not header.is_table and self._is_in_our_form(header):
             return rows
+        if self._has_anothers_expected(header):
+            lifted = ((place, _with_expected_as_columns(row)) for place, row in rows)
+            return self.read_objects(header.place, lifted, problems)
         records = list(super().read(header, rows, problems))
         self._rows.note_doubtful_terms(header.place)
         if self.is_foreign:
@@ -144,6 +147,13 @@ class QuestionColumns(ColumnMapper):
         else:
             keys += [key for key in self.names if key in _EXPECTATIONS]
         return not any(self._is_named_like(column, key) for column in foreign for key in keys)
+
+    def _has_anothers_expected(self, header: Header) -> bool:
+        """Objects under `expected` with keys that are not ours. Beside our `input`, those are mistakes."""
+        if self._is_mapped or "input" in header.columns:
+            return False
+        keys = {key for cell in header.cells("expected") if isinstance(cell, dict) for key in cell if key[:1] != "_"}
+        return len(columns_called([*EXPECTED_KEYS, "intents"], keys)) < len(keys)
 
     def _is_named_like(self, column: str, key: str) -> bool:
         vague = self.names[key].vague
@@ -190,6 +200,8 @@ class QuestionColumns(ColumnMapper):
         """The surest names first. A less sure one never changes what a file that ran before checks in its answers."""
         has_our_checks = self.has_our_checks(header)
         open_names = {key: each for key, each in _NAMES.items() if not (has_our_checks and key in _EXPECTATIONS)}
+        if not (has_our_checks or self._has_own_scoring):
+            _take_by_content(header)
         for key, each in open_names.items():
             header.take_usual(key, each.usual)
         could_have_run = _checks_something(header) or not self._needs_checks
@@ -297,6 +309,23 @@ def _dotted(columns: Sequence[str]) -> dict[str, str]:
         elif "." in column and bare_key(column) in expected:
             found[column] = expected[bare_key(column)]
     return found
+
+
+def _take_by_content(header: Header) -> None:
+    """A column called `expected` may hold a word such as "answer" or "refuse", or files, and then no reference."""
+    for column in header.called_like(names.BEHAVIOUR.likely):
+        written = header.cells(column)
+        if "answer" in written and all(isinstance(cell, str) and " " not in cell for cell in written):
+            header.take_like("behaviour", bare_key(column), cells.is_filled)
+        elif bare_key(column) == "expected" and any(written) and all(isinstance(cell, list) for cell in written):
+            header.take_like("documents", "expected", names.are_file_names)
+
+
+def _with_expected_as_columns(row: Any) -> Any:
+    if not isinstance(row, dict) or not isinstance(row.get("expected"), dict):
+        return row
+    lifted = {f"expected_{key}": value for key, value in row["expected"].items()}
+    return {column: cell for column, cell in row.items() if column != "expected"} | lifted
 
 
 def _has_expected_objects(header: Header) -> bool:

@@ -19,7 +19,9 @@ EXPECTED_KEYS = (*FIRST_CHECKS, "answer", "documents", "evidence", "unanswerable
 
 _SPREADSHEET_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#ERROR!")
 _LOOKS_LIKE_SEVERAL = re.compile(r"[,;，、]\s*[^\W\d]|[,;]\s|^\[[\d.]+\s+[\d.]")
-_SAYS_UNANSWERABLE = re.compile(r"(un|not)answerable|noanswer|notfound|outof(scope|domain|corpus)|negative|refus(e|al)")
+_SAYS_UNANSWERABLE = re.compile(
+    r"(un|not)answerable|noanswer|notfound|outof(scope|domain|corpus)|negative|refus(e|al)|abstain|decline"
+)
 _READERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys((*TERM_KEYS, "intentMustMention"), cells.read_terms),
     **dict.fromkeys(("mustPass", "unanswerable", "answerable"), cells.read_flag),
@@ -53,6 +55,8 @@ class RowReader:
                 record = _asked(cell, metadata) | record
             elif key == "intentMustMention":
                 parts["expected"]["intents"] = [{key: value}] if value else None
+            elif key == "behaviour":
+                parts["expected"].setdefault("unanswerable", _says_unanswerable(cell))
             elif key == "answerable":
                 parts["expected"]["unanswerable"] = not value if isinstance(value, bool) else value
             elif key in EXPECTED_KEYS:
@@ -64,10 +68,11 @@ class RowReader:
             elif key not in parts or value != []:
                 record[key] = value
         # What stands there, such as "Out of scope", says why there is no answer.
-        is_declined = (
-            cells.read_flag(row.get("unanswerable")) is True or cells.read_flag(row.get("answerable")) is False
-        )
-        if is_declined and (reason := parts["expected"].pop("answer", None)):
+        if (
+            "expected" not in row
+            and parts["expected"].get("unanswerable") is True
+            and (reason := parts["expected"].pop("answer", None))
+        ):
             metadata.setdefault("reference", reason)
         return {key: part for key, part in parts.items() if part} | record
 
@@ -119,7 +124,11 @@ def _is_marked_unanswerable(record: Json) -> bool:
     if not isinstance(expected, dict) or any(expected.values()):
         return False
     labels = [*cells.as_list(record.get("tags")), *record.get("metadata", {}).values()]
-    return any(isinstance(label, str) and _SAYS_UNANSWERABLE.fullmatch(bare_key(label)) for label in labels)
+    return any(map(_says_unanswerable, labels))
+
+
+def _says_unanswerable(label: Any) -> bool:
+    return isinstance(label, str) and bool(_SAYS_UNANSWERABLE.fullmatch(bare_key(label)))
 
 
 def one_case_a_question(records: Sequence[tuple[str, Any]], problems: list[str]) -> Rows:
