@@ -61,7 +61,7 @@ def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
         yield TextTable(["Cell", "Broken case", "Before", "After", "Why"], broken)
     if moved:
         yield TextTable(["Cell", *metrics.columns], moved)
-    yield Bullets([*comparison.lost, *wording.comparison_notes(comparison)])
+    yield Bullets([*comparison.lost, *comparison.notes])
 
 
 def _audit(audit: Audit) -> Iterator[Block]:

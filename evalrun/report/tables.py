@@ -182,7 +182,7 @@ def changes_table(cell: CellComparison, *, in_full: bool) -> TextTable:
             wording.signed_interval(change.low, change.high, change.unit),
         ]
         if in_full:
-            row.append(wording.deciding_p_value(change))
+            row.append(f"{change.deciding_p_value:.2g}")
         rows.append([*row, Entry(change.verdict, tone=change.verdict)])
     columns = ["Metric", "Before", "After", "Change", "95% interval"]
     return TextTable([*columns, "Adjusted p", ""] if in_full else [*columns, ""], rows)

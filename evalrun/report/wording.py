@@ -9,7 +9,7 @@ from itertools import islice
 from evalrun.base.errors import listing
 from evalrun.base.jsonio import to_text
 from evalrun.base.text import excerpt, plural
-from evalrun.records.comparison import CaseChange, CellComparison, Comparison, MetricComparison
+from evalrun.records.comparison import CaseChange, CellComparison, Comparison
 from evalrun.records.metrics import Metric, MetricSpec, Unit, show_value
 from evalrun.records.run import CellSummary, Results, SuiteSummary
 from evalrun.records.suite import Case, Cell
@@ -141,8 +141,19 @@ def table_remarks(suite: SuiteSummary, cells: Sequence[CellSummary]) -> Iterator
     if retried := sum(cell.retried for cell in cells):
         labels = listing((cell.label for cell in cells if cell.retried), 3)
         yield f"Retried: {plural(retried, 'trial')} in {labels}. A request that is sent again may act twice."
+    if times := _setup_times(cells):
+        yield f"Set-up, apart from the latency: {listing(times, 6)}"
     if suite.setup_cost_usd:
         yield f"Set-up cost {show_value(suite.setup_cost_usd, 'usd')}, apart from the cells"
+
+
+def _setup_times(cells: Sequence[CellSummary]) -> list[str]:
+    """Cells that share a set-up state the same time."""
+    sharing: dict[float, list[str]] = {}
+    for cell in cells:
+        if cell.setup_ms is not None:
+            sharing.setdefault(cell.setup_ms, []).append(cell.label)
+    return [f"{show_value(ms, 'ms')} for {listing(labels, 2)}" for ms, labels in sharing.items()]
 
 
 def cell_notes(cell: CellSummary, *, in_full: bool = True) -> Iterator[str]:
@@ -290,18 +301,11 @@ def signed_interval(low: float | None, high: float | None, unit: Unit) -> str:
     return "" if low is None or high is None else f"{signed(low, unit)} to {signed(high, unit)}"
 
 
-def deciding_p_value(change: MetricComparison) -> str:
-    return f"{change.adjusted_p_value:.2g}"
-
-
 def why_broken(cell: CellComparison, change: CaseChange) -> str:
+    causes = ["its expectation was edited"] if change.case in cell.edited else []
     if change.before == change.after:
-        return f"the output is the same; {change.reason}".removesuffix("; ")
-    return change.reason
-
-
-def comparison_notes(comparison: Comparison) -> list[str]:
-    return list(comparison.notes)
+        causes.append("the output is the same")
+    return "; ".join(filter(None, [*causes, change.reason]))
 
 
 def worst_first(comparison: Comparison) -> list[CellComparison]:

@@ -70,7 +70,7 @@ def _gate_link(view: SuiteView, cell: CellSummary, gate: GateResult) -> Content:
 def comparison_section(comparison: Comparison, views: Sequence[SuiteView]) -> Markup:
     by_suite = {view.suite.id: view for view in views}
     cells = sorted(comparison.cells, key=lambda cell: (_WORST_FIRST.index(cell.verdict), not cell.broken))
-    remarks = [remark("quiet", note) for note in wording.comparison_notes(comparison)]
+    remarks = [remark("quiet", note) for note in comparison.notes]
     notes = tag("div.asides", remarks) if remarks else None
     return tag(
         "section.baseline",
@@ -173,6 +173,6 @@ def _metric_row(cell: CellComparison, spec: MetricSpec, compared: MetricComparis
         f"{show_value(compared.before, spec.unit)} → {show_value(compared.after, spec.unit)}",
         change_figure(compared.delta, compared.low, compared.high, spec, widest),
         f"{compared.worse_cases:,} worse, {compared.better_cases:,} better of {compared.cases:,}",
-        wording.deciding_p_value(compared),
+        f"{compared.deciding_p_value:.2g}",
         (cell.label, " ", tag("span.muted", cell.suite)),
     )

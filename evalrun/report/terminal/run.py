@@ -33,7 +33,7 @@ def print_run(results: Results, screen: Screen, *, verbose: bool, scorecards: bo
     for suite in run.suites:
         cells = run.cells_of(suite)
         screen.paragraph((suite.id, "bold cyan"), (f"  {suite.title}" if suite.title else "", "bold"))
-        screen.paragraph((f"{wording.describe_suite(results, suite)} · ranges are 95% intervals", "dim"))
+        screen.paragraph((f"{wording.describe_suite(results, suite)} · 95% intervals", "dim"))
         _print_cells(suite, cells, screen, verbose=verbose)
         if by_tag:
             print_slices(run, suite, screen)
@@ -222,7 +222,7 @@ def print_comparison(comparison: Comparison, screen: Screen, *, verbose: bool) -
         screen.line((f"same: no case changed in {unchanged} cells", "dim"))
     for loss in comparison.lost:
         screen.paragraph((f"Lost: {loss}.", "yellow"))
-    for note in wording.comparison_notes(comparison):
+    for note in comparison.notes:
         screen.paragraph((note, "dim"))
     screen.line()
 
