@@ -127,14 +127,19 @@ def _stamp(file: Path | None) -> tuple[int, int, int] | None:
 
 
 def _input(case: Case) -> str:
+    """A session's later turns stand among its answers."""
+    opening = case.by_turn()[0].input
     if not case.history:
-        return to_text(case.input)
-    turns = [*case.history, {"role": "user", "content": case.input}]
+        return to_text(opening)
+    turns = [*case.history, {"role": "user", "content": opening}]
     return "\n".join(f"{turn['role']}: {to_text(turn['content'])}" for turn in turns)
 
 
 def _expected(case: Case) -> str:
     """What the case asks of the answer, and not of retrieval."""
+    if case.turns:
+        by_turn = enumerate(map(_expected, case.by_turn()), 1)
+        return "\n".join(f"turn {number}: {text}" for number, text in by_turn if text)
     asked = {key: value for key, value in case.expected.items() if not key.startswith(("context", "documents"))}
     if asked.keys() == {"answer"}:
         accepted = asked["answer"]

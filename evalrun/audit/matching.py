@@ -76,6 +76,14 @@ def _output_at(results: Results, trial_id: TrialId) -> Output:
 
 def answer_at(results: Results, trial_id: TrialId) -> str:
     output = _output_at(results, trial_id)
+    cases = results.layout.cases[trial_id.suite]
+    if "turns" in output and any(case.id == trial_id.case and case.turns for case in cases):
+        # A session's label is for the whole conversation, and is out of date when any of it changes.
+        return "\n".join(f"user: {turn['input']}\nassistant: {_answer_in(turn)}" for turn in output["turns"])
+    return _answer_in(output)
+
+
+def _answer_in(output: Output) -> str:
     decided = {key: value for key, value in output.items() if key not in _NOT_THE_ANSWER}
     return to_text(output.get("answer", decided)).strip() or BLANK
 

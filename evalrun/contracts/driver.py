@@ -149,6 +149,10 @@ class Driver(ABC):
     @abstractmethod
     async def run(self, suite: Suite, case: Case, target: Target, fixtures: Any, log: TrialLog) -> Output: ...
 
+    def may_repeat(self, case: Case) -> bool:
+        """False when a request that arrives twice may do something twice. Once it has arrived, it is not retried."""
+        return True
+
     async def teardown(self, fixtures: Any) -> None:  # noqa: B027 - optional
         """Runs however the suite ends, once `setup` has returned."""
 

@@ -35,6 +35,9 @@ class Caller:
     def fingerprint(self, case: Case) -> str:
         return digest(self._digest, *case.asked)
 
+    def may_repeat(self, case: Case) -> bool:
+        return self._driver.may_repeat(case)
+
     async def call(self, case: Case, repeat: int, target: Target, fixtures: Any) -> Trial:
         """A trial that awaits scoring, or else an error or a skip. It never raises, but can be cancelled."""
         trial = skipped_trial(self._cell, case, repeat, "notRun", _NOT_SCORED)
@@ -43,6 +46,7 @@ class Caller:
         )
         timer = asyncio.timeout(limit_s)
         log = TrialLog(self.view, repeat, timer)
+        log.may_repeat = self.may_repeat(case)
         try:
             async with timer:
                 running = self._driver.run(self._suite, case, target, fixtures, log)
@@ -62,6 +66,9 @@ class Caller:
                 trial.status, trial.reason = "timeout", f"no result within the time limit of {limit_s:g} s"
             elif isinstance(error, TrialError):
                 trial.output = trial.output or error.output
+            if log.session:
+                trial.output = trial.output or log.partial_output
+                trial.reason = f"turn {log.session.turn}: {trial.reason}"
         return trial
 
 

@@ -46,15 +46,18 @@ class Scorer:
     def require_models(self) -> None:
         for oracle in self.oracles:
             if oracle.judge:
-                oracle.judge.require(self._suite.cases)
+                oracle.judge.require([turn for case in self._suite.cases for turn in case.by_turn()])
 
     def is_brief(self, case: Case) -> bool:
         """Whether it takes only evalrun's own checks, with nothing to wait for."""
-        return all(oracle.is_inline and not oracle.needs_model(case) for oracle in self.oracles)
+        return all(oracle.is_inline for oracle in self.oracles) and not self._needs_model(case)
 
     def is_portable(self, case: Case) -> bool:
         """Whether another process can score it with nothing set up."""
-        return all(oracle.is_stateless and not oracle.needs_model(case) for oracle in self.oracles)
+        return all(oracle.is_stateless for oracle in self.oracles) and not self._needs_model(case)
+
+    def _needs_model(self, case: Case) -> bool:
+        return any(oracle.needs_model(turn) for turn in case.by_turn() for oracle in self.oracles)
 
     async def score(self, case: Case, trial: Trial) -> Trial:
         """Completes a trial that awaits scoring. It never raises, but can be cancelled."""
@@ -65,12 +68,14 @@ class Scorer:
         log = TrialLog(_NO_PINS, trial.repeat)
         stage: Stage = "call"  # An output that its own driver cannot read is the call's fault.
         try:
-            trial.facts = self._driver.interpret(self._suite, self._cell, case, output)
-            stage = "score"
             session = self._driver.session_turns(case, output)
             turns: Turns = dict(enumerate(session, 1)) if session else {None: (case, output)}
+            facts = {turn: self._driver.interpret(self._suite, self._cell, *turns[turn]) for turn in turns}
+            trial.facts = next(filter(None, facts.values()), None) if session else facts[None]
+            stage = "score"
             has_measurement = await self._ask_oracles(trial, turns, log, earlier)
-            trial.values = self._driver.values(case, trial) | trial.values
+            own_values = self._session_values(trial, turns, facts) if session else self._driver.values(case, trial)
+            trial.values = own_values | trial.values
             self._decide(trial, turns, has_measurement=has_measurement)
         except NothingToDecide as why:
             trial.skip_reason, trial.reason, trial.duration_ms = "nothingToDecide", str(why), None
@@ -114,6 +119,15 @@ class Scorer:
             if any(error.oracle == spec.oracle for error in errors):
                 trial.values.pop(spec.name, None)
         return has_measurement
+
+    def _session_values(self, trial: Trial, turns: Turns, facts: Mapping[int | None, Json | None]) -> dict[str, float]:
+        """The driver's values, as means over the turns that have them."""
+        values: dict[str, list[float]] = defaultdict(list)
+        for turn, (case, _) in turns.items():
+            checks = tuple(check for check in trial.checks if check.turn == turn)
+            for name, value in self._driver.values(case, replace(trial, checks=checks, facts=facts[turn])).items():
+                values[name].append(value)
+        return {name: _mean(by_turn) for name, by_turn in values.items()}
 
     def _decide(self, trial: Trial, turns: Turns, *, has_measurement: bool) -> None:
         binding = [check for check in trial.checks if not check.advisory]

@@ -74,7 +74,7 @@ class RunServices:
         from evalrun.transport.connections import Connections
         from evalrun.transport.endpoint import HttpEndpoint
 
-        self._connections = self._connections or Connections()
+        self._connections = self._connections or Connections(self.dotenv, self.folder)
         if name not in self._endpoints:
             retries = self.options.retries
             self._endpoints[name] = HttpEndpoint(name, self._connections, self.pacer, retries, requests_per_minute)

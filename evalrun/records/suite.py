@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from evalrun.base.jsonio import Json, Record
 from evalrun.records.cell_config import CellConfig
@@ -33,7 +34,16 @@ class Case(Record, kw_only=True):
     history: tuple[Json, ...] = ()
     vars: Json | None = None
     turns: tuple[Json, ...] = ()
-    """For a session: each turn's `input` and `expected`. Then `input` is the last turn's."""
+    """For a session: each turn's `input` and `expected`.
+
+    Then `input` is the last turn's, and `expected` has the keys of all of them. Oracles get one turn at a time.
+    """
+
+    def by_turn(self) -> list["Case"]:
+        """A case for each turn of a session, or else this one alone."""
+        if not self.turns:
+            return [self]
+        return [replace(self, input=turn["input"], expected=turn["expected"], turns=()) for turn in self.turns]
 
     @property
     def asked(self) -> tuple[Any, ...]:

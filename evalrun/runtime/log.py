@@ -114,10 +114,14 @@ class Session:
 
     id: Any
     """None until the server has given one out, where it does so."""
-    length: int
+    inputs: list[str]
     turn: int = 1
     state: Any = None
     """Whatever the target needs to keep from one turn to the next."""
+
+    @property
+    def length(self) -> int:
+        return len(self.inputs)
 
 
 class TrialLog(TrialClock, CostMeter):
@@ -129,7 +133,6 @@ class TrialLog(TrialClock, CostMeter):
         self.session: Session | None = None
         self.may_repeat = True
         """False when a request that is sent twice may do something twice, such as a refund."""
-        self.retries = 0
         self.partial_output: Json | None = None
         """What to keep if the trial ends before its output is whole."""
         self.trace: list[Json] = []

@@ -1,6 +1,7 @@
 """Outputs that were made elsewhere, read from a file."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from pydantic import Field
 from evalrun.base.errors import TrialError, UsageError
 from evalrun.base.jsonio import Json, digest
 from evalrun.base.schema import Name, NonNegative, OpenModel, as_json, as_text
+from evalrun.base.text import excerpt
 from evalrun.contracts.requests import QuestionRequest, Request
 from evalrun.contracts.target import Readiness, Target, TargetContext
 from evalrun.loading.columns import Rows
@@ -17,7 +19,7 @@ from evalrun.loading.made_ids import id_from_input, plain_input
 from evalrun.loading.retrieval_runs import read_retrieval_run
 from evalrun.records.cell_config import CellConfig
 from evalrun.replies.reader import ReplyReader, ReplySpec
-from evalrun.runtime.log import TrialLog
+from evalrun.runtime.log import Session, TrialLog
 from evalrun.targets.recorded_lines import RecordedColumns, RecordedColumnsSpec
 
 _NOT_OUTPUT = ("id", "input", "suite", "cell", "repeat", "latencyMs")
@@ -86,7 +88,7 @@ class RecordedTarget(Target):
 
     def _add(self, fields: Any, place: str) -> None:
         placing = validated(Placing, fields, place)
-        asked = as_text(fields.get("input"))
+        asked = as_text(fields.get("input", _first_input(fields.get("turns"))))
         if placing.id is None and not isinstance(asked, str):
             raise UsageError(f'{place}: "id" is missing. Add it, or the question as "input".')
         if placing.suite not in (None, self.context.suite_id):
@@ -107,6 +109,8 @@ class RecordedTarget(Target):
 
     async def respond(self, request: Request, log: TrialLog) -> Json:
         log.timed = False
+        if log.session:
+            return self._reader.read(self._turn(request, log.session, log), log)
         line = self._find(request)
         log.reported_ms = line.latency_ms
         output = _output(line)
@@ -114,7 +118,32 @@ class RecordedTarget(Target):
             output = _as_decision(output)
         return self._reader.read(output, log)
 
-    def _find(self, request: Request) -> Line:
+    def _turn(self, request: Request, session: Session, log: TrialLog) -> Json:
+        if session.turn == 1:
+            session.state = self._find(request, session.inputs)
+        line: Line = session.state
+        turns = _turns(line)[: session.length]
+        if len(turns) < session.length:
+            raise TrialError(f'{line.place} has {len(turns)} of the case\'s {session.length} turns under "turns".')
+        turn = turns[session.turn - 1]
+        if not _is_about(turn, request.input):
+            raise TrialError(
+                f'{line.place}: this turn was recorded for another input, "{excerpt(str(turn["input"]))}".'
+            )
+        log.reported_ms = line.latency_ms
+        latencies = [each.get("latencyMs") for each in turns]
+        if line.latency_ms is None and all(type(ms) in (int, float) for ms in latencies):
+            log.reported_ms = sum(filter(None, latencies))
+        output = _output(line._replace(fields=turn))
+        # What the line says of the whole session counts once.
+        if session.turn == session.length:
+            for key in ("usage", "model", "error"):
+                if key in line.fields and not any(key in each for each in turns):
+                    output[key] = as_json(line.fields[key])
+        return output
+
+    def _find(self, request: Request, inputs: Sequence[str] = ()) -> Line:
+        """`inputs` are those of a session's turns."""
         scopes = list(product((request.cell["label"], None), (request.repeat, None), (self.context.suite_id, None)))
         for scope in scopes:
             if line := self._by_id.get(Slot(self._id(request.case_id), *scope)):
@@ -122,11 +151,29 @@ class RecordedTarget(Target):
         asked = plain_input(request.input)
         for scope in scopes:
             lines = [line for line in self._by_input.get(Slot(asked, *scope), ()) if _could_answer(line, request)]
+            if inputs:
+                lines = [line for line in lines if _turns(line) and all(map(_is_about, _turns(line), inputs))]
             if other := next((line for line in lines[1:] if _output(line) != _output(lines[0])), None):
                 raise TrialError(f"{lines[0].place} and {other.place} both have this input. Give cases and lines ids.")
             if lines:
                 return lines[0]
         raise TrialError(f"{self._file} has no line for this case, cell and repeat. Add one.")
+
+
+def _turns(line: Line) -> list[Json]:
+    """A turn may be written as its answer alone."""
+    turns = line.fields.get("turns")
+    if not isinstance(turns, list):
+        return []
+    return [turn if isinstance(turn, dict) else {"answer": turn} for turn in turns]
+
+
+def _first_input(turns: Any) -> Any:
+    return turns[0].get("input") if isinstance(turns, list) and turns and isinstance(turns[0], dict) else None
+
+
+def _is_about(turn: Json, asked: str) -> bool:
+    return turn.get("input") is None or plain_input(str(as_text(turn["input"]))) == plain_input(asked)
 
 
 def _could_answer(line: Line, request: Request) -> bool:

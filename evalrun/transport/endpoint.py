@@ -128,7 +128,6 @@ class HttpEndpoint:
             self._held_until = max(self._held_until, time.monotonic() + wait)
         log.trace.append({"stage": "retry", "outcome": str(error), "waitMs": round(wait * 1000)})
         await log.wait(wait)
-        log.retries += 1
 
     async def probe(self, method: str, url: str, headers: Mapping[str, str], seconds: float) -> bool:
         try:

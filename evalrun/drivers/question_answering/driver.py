@@ -11,22 +11,20 @@ from evalrun.base.schema import Name, Text
 from evalrun.base.text import plural
 from evalrun.contracts.driver import Content, DefaultCell, Driver, SuiteSource, Unjudged
 from evalrun.contracts.outputs import Answer
-from evalrun.contracts.requests import QuestionRequest
 from evalrun.contracts.services import Services
 from evalrun.contracts.specs import SuiteSpec
 from evalrun.contracts.target import Readiness, Target
-from evalrun.drivers.question_answering import long_references, metrics
+from evalrun.drivers.question_answering import long_references, metrics, sessions
 from evalrun.drivers.question_answering.blame import Blame, needs_sources
 from evalrun.drivers.question_answering.cells import MODE_PINS, Combo, Mode, Profile, default_combos, legacy_cells
 from evalrun.drivers.question_answering.columns import ColumnsSpec
-from evalrun.drivers.question_answering.expected import STEP_KEYS, relevant_documents
-from evalrun.drivers.question_answering.questions import QuestionSpec, read_questions
+from evalrun.drivers.question_answering.expected import STEP_KEYS, expects_of_steps, relevant_documents
+from evalrun.drivers.question_answering.questions import QuestionOrSession, read_questions
 from evalrun.drivers.question_answering.retrieval import id_warnings, retrieval_facts, same_form
 from evalrun.records.corpus import Corpus
 from evalrun.records.metrics import TOOL_CHECKS, Scorecard
 from evalrun.records.suite import Case, Cell, Suite, SuiteHeader
 from evalrun.records.trial import Check, Output, TrialSummary
-from evalrun.replies.answers import read_answer
 from evalrun.runtime import offload
 from evalrun.runtime.log import TrialLog
 from evalrun.scoring.terms import quoted
@@ -54,7 +52,7 @@ class QuestionSuiteSpec(SuiteSpec):
     documents: Name | None = None
     story: Text | None = None
     story_file: Name | None = None
-    questions: list[Any] = Field(default=[], json_schema_extra={"items": {"$ref": "#/$defs/QuestionSpec"}})
+    questions: list[Any] = Field(default=[], json_schema_extra={"items": {"$ref": "#/$defs/QuestionOrSession"}})
     questions_file: Name | None = None
     columns: ColumnsSpec | None = None
     cells: list[Combo] | None = None
@@ -75,7 +73,7 @@ class QuestionAnsweringDriver(Driver):
     request_kind = "question"
     suite_model = QuestionSuiteSpec
     cell_model = Combo
-    case_model = QuestionSpec
+    case_model = QuestionOrSession
     oracles = dict.fromkeys(_CHECKS, 1.0)
     metrics = metrics.METRICS
 
@@ -134,36 +132,35 @@ class QuestionAnsweringDriver(Driver):
         lacks = "the documents lack" if suite.corpus else "the story lacks"
         return warnings + [
             f"{suite.path}: {case.id}: {lacks} {quoted(term)}, so contextMustMention cannot pass."
-            for case in suite.cases
+            for case in _each_turn(suite)
             for term in self._blame_for(suite).impossible_terms(case)
         ]
 
     def check(self, suite: Suite, cell: Cell, target: Target, services: Services) -> Readiness:
-        if suite.corpus and suite.corpus.documents is None and any(map(needs_sources, suite.cases)):
+        if suite.corpus and suite.corpus.documents is None and any(map(needs_sources, _each_turn(suite))):
             from evalrun.loading.corpus.reading import readable_documents
 
             # Read now, so that they travel to a cluster's workers.
             readable_documents(suite.corpus, services.warn)
             for problem in suite.corpus.problems:
                 services.warn(problem)
-        return super().check(suite, cell, target, services)
+        readiness = super().check(suite, cell, target, services)
+        unsent = sessions.unsent_warnings(suite, target, readiness)
+        suite.warnings += tuple(warning for warning in unsent if warning not in suite.warnings)
+        return readiness
 
     async def setup(self, suite: Suite, services: Services, log: TrialLog) -> None:
-        if (suite.corpus or suite.data["story"]) and any(map(needs_sources, suite.cases)):
+        if (suite.corpus or suite.data["story"]) and any(map(needs_sources, _each_turn(suite))):
             await offload.call(self._blame_for(suite).prepare)
 
     async def run(self, suite: Suite, case: Case, target: Target, fixtures: None, log: TrialLog) -> Output:
-        request = QuestionRequest(
-            cell=log.cell,
-            case_id=case.id,
-            repeat=log.repeat,
-            input=case.input,
-            story=suite.data["story"],
-            history=list(case.history),
-            vars=case.vars or {},
-        )
-        output = read_answer(await target.respond(request, log))
-        return _without_document(output, case.id) if suite.data.get("ignoreSelfHits") else output
+        return await sessions.ask(target, case, suite.data["story"], log)
+
+    def may_repeat(self, case: Case) -> bool:
+        return not (case.turns or expects_of_steps(case))
+
+    def session_turns(self, case: Case, output: Output) -> Sequence[tuple[Case, Output]]:
+        return sessions.judged_turns(case, output)
 
     def interpret(self, suite: Suite, cell: Cell, case: Case, output: Output) -> Json | None:
         return retrieval_facts(case, cast("Answer", output), suite.corpus) or None
@@ -236,6 +233,10 @@ def _without_document(output: Output, document_id: str) -> Output:
     return output | {"passages": passages} | ({"context": texts} if "context" in output else {})
 
 
+def _each_turn(suite: Suite) -> list[Case]:
+    return [turn for case in suite.cases for turn in case.by_turn()]
+
+
 def _story(spec: QuestionSuiteSpec, source: SuiteSource) -> str | None:
     if spec.story is not None:
         if spec.story_file:
@@ -256,7 +257,7 @@ def _corpus_warnings(suite: Suite, corpus: Corpus) -> list[str]:
         warnings += corpus.problems
     lacking = {
         f'"{document}" ({case.id})': None
-        for case in suite.cases
+        for case in _each_turn(suite)
         for document in relevant_documents(case)
         if same_form(document) not in known
     }

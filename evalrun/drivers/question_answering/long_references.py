@@ -24,7 +24,7 @@ def of(case: Case) -> list[str]:
     # Only suites with references should pay for the grader's tables.
     from evalrun.scoring.reference.grading import is_long
 
-    return list(filter(is_long, references(case)))
+    return [reference for turn in case.by_turn() for reference in references(turn) if is_long(reference)]
 
 
 def cases_with_one(cases: Iterable[Case], ignored: Collection[str]) -> list[Case]:
@@ -38,10 +38,15 @@ def unjudged(
     long = {case.id for case in cases_with_one(cases.values(), ignored)}
     names = {_ORACLE, *map(entry_name, _entries(suite, cell))}
     answered = [trial for trial in trials if trial.case in long and (trial.scored or trial.skip_reason == "advisory")]
-    undecided = [trial for trial in answered if names.isdisjoint(check.oracle for check in trial.checks)]
+    undecided = [trial for trial in answered if _lacks_a_verdict(cases[trial.case], trial, names)]
     if not undecided:
         return None
     return Unjudged("completeness", undecided, "a long reference gets no pass or fail without a judge", _REMEDIES)
+
+
+def _lacks_a_verdict(case: Case, trial: TrialSummary, oracles: Collection[str]) -> bool:
+    judged = {check.turn or 1 for check in trial.checks if check.oracle in oracles}
+    return any(of(turn) and number not in judged for number, turn in enumerate(case.by_turn(), 1))
 
 
 def warnings(suite: Suite) -> list[str]:

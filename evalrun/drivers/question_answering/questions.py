@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, WithJsonSchema
+from pydantic import BeforeValidator, Field, RootModel, WithJsonSchema, model_validator
 
 from evalrun.base.errors import listing, unknown
 from evalrun.base.jsonio import Json, digest
@@ -146,17 +146,57 @@ class ExpectedSpec(Model):
         return {key: value for key, value in self.as_json().items() if value or key in ("tools", "maxSteps")}
 
 
-class TurnSpec(Model):
+class MessageSpec(Model):
     role: Annotated[str, BeforeValidator(_role)]
     content: Text
+
+
+class TurnSpec(Model):
+    input: FilledText
+    expected: ExpectedSpec | None = None
+
+    def filled(self) -> Json:
+        return {"input": self.input, "expected": self.expected.filled() if self.expected else {}}
 
 
 class QuestionSpec(CaseSpec):
     id: Name = ""
     input: FilledText
-    history: list[TurnSpec] = Field(default_factory=list)
+    history: list[MessageSpec] = Field(default_factory=list)
     vars: FreeObject | None = None
     expected: ExpectedSpec | None = None
+
+    def case(self) -> Case:
+        case = self.to_case(self.input, self.expected.filled() if self.expected else {})
+        case.history, case.vars = tuple(message.as_json() for message in self.history), self.vars
+        return case
+
+
+class SessionSpec(CaseSpec):
+    id: Name = ""
+    turns: list[TurnSpec] = Field(min_length=1)
+    history: list[MessageSpec] = Field(default_factory=list)
+    vars: FreeObject | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_only_turns(cls, written: Any) -> Any:
+        for key in ("input", "expected"):
+            if key in written:
+                raise ValueError(f'has "{key}" beside "turns". Put it in the turn to which it belongs.')
+        return written
+
+    def case(self) -> Case:
+        turns = tuple(turn.filled() for turn in self.turns)
+        case = self.to_case(turns[-1]["input"], {})
+        for turn in turns:
+            case.expected |= turn["expected"]
+        case.turns, case.history, case.vars = turns, tuple(message.as_json() for message in self.history), self.vars
+        return case
+
+
+class QuestionOrSession(RootModel[QuestionSpec | SessionSpec]):
+    """A question, or a session of several turns."""
 
 
 def read_questions(
@@ -204,10 +244,10 @@ def read_questions(
 def _cases(records: Rows, columns: QuestionColumns, source: SuiteSource) -> list[tuple[str, Case]]:
     placed = []
     for place, value in records:
-        if question := source.parse(QuestionSpec, value, place):
-            case = question.to_case(question.input, question.expected.filled() if question.expected else {})
-            case.history, case.vars = tuple(turn.as_json() for turn in question.history), question.vars
-            placed.append((place, case))
+        is_session = isinstance(value, dict) and "turns" in value
+        question = source.parse(SessionSpec, value, place) if is_session else source.parse(QuestionSpec, value, place)
+        if question:
+            placed.append((place, question.case()))
     if columns.is_foreign:
         for key in ("answer", "documents"):
             _undo_floats([case for _, case in placed if key in case.expected], key)
@@ -239,13 +279,15 @@ def _undo_floats(cases: list[Case], key: str) -> None:
 def _make_ids(cases: list[Case], source: SuiteSource) -> None:
     """From what is asked, so that a baseline survives sorting the file, adding a column and correcting a reference."""
     for case in cases:
-        case.id = id_from_input(case.input) + (f"-{digest(case.history)[:6]}" if case.history else "")
+        opening, *later = (turn.input for turn in case.by_turn())
+        rest = (*case.history, *later)
+        case.id = id_from_input(opening) + (f"-{digest(rest)[:6]}" if rest else "")
     for case in _sharing_an_id(cases):
         case.id += f"-{digest(case.vars)[:6]}" if case.vars else ""
     repeated = _sharing_an_id(cases)
     seen: Counter[str] = Counter()
     for case in repeated:
-        case.id += f"-{digest(case.expected, case.tags)[:6]}"
+        case.id += f"-{digest(case.turns or case.expected, case.tags)[:6]}"
         seen[case.id] += 1
         if seen[case.id] > 1:
             case.id += f"-{seen[case.id]}"

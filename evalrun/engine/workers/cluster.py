@@ -27,7 +27,6 @@ from evalrun.engine.workers.worker import (
     collect_sources,
     encode_job,
     encode_suite,
-    engine_handlers,
 )
 from evalrun.records.suite import Suite
 from evalrun.runtime.channel import Channel, Message
@@ -174,8 +173,7 @@ class ClusterExecutor(WorkerExecutor):
                 await self._client.run(_deliver, self._run, encode(reply), workers=[address], on_error="ignore")
 
         if address not in self._channels:
-            handlers = engine_handlers(self._services)
-            self._channels[address] = Channel(lambda reply: self._in_background(deliver(reply)), handlers)
+            self._channels[address] = Channel(lambda reply: self._in_background(deliver(reply)), self._handlers())
         self._channels[address].receive([decode(message)])
 
 

@@ -11,8 +11,9 @@ from typing import Any
 from evalrun.base.errors import StorageError, TrialError, UsageError
 from evalrun.engine.plan import Plan
 from evalrun.engine.services import RegistryFactory, RunServices
-from evalrun.engine.workers.worker import Done, Worker, WorkerExecutor, encode_job, encode_suite, engine_handlers
+from evalrun.engine.workers.worker import Done, Worker, WorkerExecutor, encode_job, encode_suite
 from evalrun.records.suite import Suite
+from evalrun.runtime.channel import Handlers
 from evalrun.runtime.child import ChildProcess, Parent, ProcessEnded, describe_exit
 
 _CLOSE_S = 10.0
@@ -22,8 +23,8 @@ _ALLOCATIONS_A_COLLECTION = 30_000
 class _WorkerProcess(ChildProcess):
     """Runs `serve`. It takes many requests at once, and those that are made together travel together."""
 
-    def __init__(self, services: RunServices, *start: object) -> None:
-        super().__init__(__name__, engine_handlers(services), loop=asyncio.get_running_loop())
+    def __init__(self, handlers: Handlers, *start: object) -> None:
+        super().__init__(__name__, handlers, loop=asyncio.get_running_loop())
         self.trials = 0
         self.ready = self.ask("start", *start)
         self._suites: dict[str, asyncio.Future[Any]] = {}
@@ -93,7 +94,7 @@ class PoolExecutor(WorkerExecutor):
     def _new_worker(self) -> _WorkerProcess:
         job = encode_job(self._services, self._size, sources={}, makes_calls=self._makes_calls)
         share = math.ceil(self._services.options.concurrency / self._size)
-        return _WorkerProcess(self._services, list(map(str, sys.path)), job, self._build_registry, share)
+        return _WorkerProcess(self._handlers(), list(map(str, sys.path)), job, self._build_registry, share)
 
     def _least_busy(self) -> _WorkerProcess:
         self._workers = [self._new_worker() if worker.closed else worker for worker in self._workers]

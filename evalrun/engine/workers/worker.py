@@ -96,6 +96,20 @@ class WorkerExecutor(ABC):
     def __init__(self, services: RunServices) -> None:
         self._services = services
         self._spend: dict[str, Callable[[float], None]] = {}
+        self._begun: set[tuple[Any, ...]] = set()
+
+    def _handlers(self) -> Handlers:
+        """What a worker may ask of the engine, which keeps the pace and the reply cache for all of them."""
+        handlers: dict[str, Callable[..., Any]] = {"reserve": self._services.pacer.reserve, "begin": self._begin}
+        if cache := self._services.caching.cache:
+            handlers.update(get=cache.get, put=cache.put)
+        return handlers
+
+    def _begin(self, *trial: object) -> bool:
+        """True only the first time, for a trial that must not be made twice when its worker is lost."""
+        is_first = trial not in self._begun
+        self._begun.add(trial)
+        return is_first
 
     @abstractmethod
     async def _send(self, suite: Suite, order: bytes) -> Done:
@@ -135,16 +149,8 @@ class WorkerExecutor(ABC):
         return decode_trial(done.record)
 
 
-def engine_handlers(services: RunServices) -> Handlers:
-    """What a worker may ask of the engine, which keeps the pace and the reply cache for all of them."""
-    handlers: dict[str, Callable[..., Any]] = {"reserve": services.pacer.reserve}
-    if services.caching.cache:
-        handlers.update(get=services.caching.cache.get, put=services.caching.cache.put)
-    return handlers
-
-
 class _Engine:
-    """The worker's end of `engine_handlers`."""
+    """The worker's end of `WorkerExecutor._handlers`."""
 
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
@@ -184,7 +190,7 @@ class Worker:
 
     def open_suite(self, encoded: bytes) -> None:
         suite = msgspec.json.decode(encoded, type=Suite)
-        self.suites[suite.id] = _OpenSuite(suite, self._services)
+        self.suites[suite.id] = _OpenSuite(suite, self._services, self.channel)
 
     async def run(self, suite_id: str, order: bytes) -> Done:
         suite = self.suites[suite_id]
@@ -210,8 +216,9 @@ class Worker:
 class _OpenSuite:
     """It is set up when its first trial comes."""
 
-    def __init__(self, suite: Suite, services: RunServices) -> None:
+    def __init__(self, suite: Suite, services: RunServices, channel: Channel) -> None:
         self._session = SuiteSession(suite, services)
+        self._channel = channel
         self._cells = {cell.label: cell for cell in suite.cells}
         self._stack = AsyncExitStack()
         self._running: set[asyncio.Task[Any] | None] = set()
@@ -240,6 +247,9 @@ class _OpenSuite:
         if self._targets_ready is None:
             self._targets_ready = asyncio.create_task(self._stack.enter_async_context(self._session.opened()))
         await self._targets_ready
+        may_repeat = self._session.callers[cell.label].may_repeat(case)
+        if not may_repeat and not await self._channel.ask("begin", cell.suite, cell.label, case.id, repeat):
+            return failed_call(cell, case, repeat, "its worker was lost, and it may have acted, so it is not repeated")
         return await self._session.call(cell, case, repeat)
 
     def take_setup_cost(self) -> float:

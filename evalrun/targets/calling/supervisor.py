@@ -264,7 +264,8 @@ class Supervisor:
                     f"the process of {call.path} ended during this call, which may have acted and is not repeated"
                 )
             if not (call.outcome.done() or self._broken):
-                call.log.retries += call.running
+                if call.running:
+                    call.log.trace.append({"stage": "retry", "outcome": "its process ended during the call"})
                 call.wait_for_start()
             self._waiting.appendleft(call)
         self._sent.clear()

@@ -1,0 +1,254 @@
+"""Cases with turns: what is sent, what is judged, and what is never sent twice."""
+
+import csv
+import itertools
+import time
+
+import pytest
+
+from tests.support.project import question
+from tests.support.server import Reply, completion
+
+WHERE = {"input": "Where is order A-7?", "expected": {"answerMustMention": ["shipped"]}}
+REFUND = {"input": "Refund it please", "expected": {"answerMustMention": ["refunded"]}}
+THANKS = {"input": "Thanks"}
+SESSION = {"id": "refund", "turns": [WHERE, REFUND]}
+REPLIES = {WHERE["input"]: "It has shipped.", REFUND["input"]: "It is refunded.", "Thanks": "Any time."}
+AT_ONCE = {"retry-after-ms": 1}
+
+
+def shop(request):
+    return {"answer": REPLIES[request.json["input"]]}
+
+
+def aim(project, server, *cases, **spec):
+    project.suite(list(cases or [SESSION]), story=None)
+    project.target(type="http", url=server.url, **spec)
+
+
+def test_each_turn_is_sent_with_the_systems_own_answers_and_the_trials_own_id(project, serve):
+    aim(project, server := serve(shop))
+    outcome = project.results("--repeats", "2", "--concurrency", "1")
+    assert outcome.statuses == ["passed", "passed"]
+    first, second, third, fourth = (request.json for request in server.requests)
+    assert first["history"] == []
+    assert [message["content"] for message in second["messages"]] == [
+        WHERE["input"],
+        "It has shipped.",
+        REFUND["input"],
+    ]
+    assert first["sessionId"] == second["sessionId"] != third["sessionId"] == fourth["sessionId"]
+    assert outcome.results[0]["output"] == {
+        "answer": "It is refunded.",
+        "turns": [{"input": turn["input"], "answer": REPLIES[turn["input"]]} for turn in (WHERE, REFUND)],
+    }
+    project.run("suite")
+    assert server.requests[-1].json["sessionId"] not in (first["sessionId"], third["sessionId"])
+
+
+def test_the_first_failing_turn_is_named_and_later_turns_are_still_sent(project, serve):
+    wrong = {"expected": {"answerMustMention": ["lost"]}}
+    aim(project, server := serve(shop), {"turns": [WHERE, REFUND | wrong, THANKS | wrong]})
+    (trial,) = project.results().results
+    assert trial["status"] == "failed"
+    assert trial["reason"].startswith("turn 2: ")
+    assert [(check["turn"], check["passed"]) for check in trial["checks"]] == [(1, True), (2, False), (3, False)]
+    assert len(server.requests) == 3
+
+
+@pytest.mark.parametrize(("fault", "status"), [(Reply("", 500), "error"), (None, "timeout")])
+def test_a_fault_ends_the_session_which_is_resumed_whole(project, serve, fault, status):
+    def handler(request):
+        if request.number == 1:
+            return fault or Reply(time.sleep(0.02) or b" " for _ in itertools.count())
+        return shop(request)
+
+    aim(project, server := serve(handler), {"id": "s", "turns": [WHERE, REFUND, THANKS]})
+    (trial,) = project.results("--timeout", "1s").results
+    assert trial["status"] == status
+    assert trial["reason"].startswith("turn 2: ")
+    assert trial["output"]["turns"][0]["answer"] == "It has shipped."
+    assert len(server.requests) == 2
+    assert project.results("--resume", "latest").statuses == ["passed"]
+    assert [request.json["input"] for request in server.requests[2:]] == list(REPLIES)
+
+
+def test_an_edit_to_an_earlier_turn_asks_again_only_if_it_changes_what_is_sent(project, serve):
+    aim(project, server := serve(shop))
+    run_id = project.results().json["runId"]
+    aim(project, server, SESSION | {"turns": [WHERE | {"expected": {"answerMustMention": ["lost"]}}, REFUND]})
+    assert project.results("--resume", run_id).statuses == ["failed"]
+    assert len(server.requests) == 2
+    aim(project, server, SESSION | {"turns": [THANKS, REFUND]})
+    assert project.results("--resume", run_id).statuses == ["passed"]
+    assert len(server.requests) == 4
+
+
+def test_a_server_that_gives_out_the_id_gets_its_latest_back(project, serve):
+    server = serve(lambda request: shop(request) | {"meta": {"thread": f"t{request.number}"}})
+    body = {"input": "{{input}}", "thread": "{{sessionId}}"}
+    aim(project, server, {"turns": [WHERE, REFUND, THANKS]}, body=body, session="meta.thread")
+    assert project.results().statuses == ["passed"]
+    assert [request.json["thread"] for request in server.requests] == [None, "t0", "t1"]
+
+    aim(project, server, body=body, session="meta.conversation")
+    assert 'no session id at the path "meta.conversation"' in project.results().results[0]["reason"]
+
+
+def test_a_function_that_returns_its_whole_thread_has_each_turns_steps_once(project):
+    turns = [
+        {"input": "get_order", "expected": {"tools": ["get_order"]}},
+        {"input": "refund", "expected": {"tools": ["refund"], "forbiddenTools": ["get_order"]}},
+    ]
+    project.suite([{"turns": turns}], story=None, repeats=2)
+    project.python(
+        """
+        threads = {}
+        def answer(request):
+            call = {"id": "1", "type": "function", "function": {"name": request.input, "arguments": "{}"}}
+            thread = threads.setdefault(request.session_id, [])
+            thread.append({"role": "user", "content": request.input})
+            thread.append({"role": "assistant", "content": None, "tool_calls": [call]})
+            thread.append({"role": "tool", "tool_call_id": "1", "content": "ok"})
+            thread.append({"role": "assistant", "content": f"{len(thread) + 1} messages"})
+            return thread
+        """
+    )
+    for trial in project.results().results:
+        assert trial["status"] == "passed"
+        assert trial["output"]["answer"] == "8 messages"
+        tools = [(step["name"], step["turn"]) for step in trial["output"]["steps"] if step["kind"] == "tool"]
+        assert tools == [("get_order", 1), ("refund", 2)]
+
+
+def test_values_are_means_over_the_turns_that_have_them(project):
+    turns = [{"input": text, "expected": {"contextMustMention": ["north"]}} for text in "ab"]
+    project.suite([{"id": "s", "turns": [*turns, THANKS]}])
+    project.recorded([{"id": "s", "turns": [{"context": ["north"]}, {"context": ["ferry"]}, "Bye"]}])
+    assert project.results().metric("contextRecall") == 0.5
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        (
+            {"id": "refund", "turns": [{"answer": "shipped", "latencyMs": 2}, {"answer": "refunded", "latencyMs": 3}]},
+            None,
+        ),
+        ({"latencyMs": 5, "turns": [{"input": WHERE["input"], "answer": "shipped"}, "refunded"]}, None),
+        ({"id": "refund", "answer": "shipped and refunded"}, "has 0 of the case's 2 turns"),
+        ({"id": "refund", "turns": ["shipped", {"input": "Keep it", "answer": "refunded"}]}, "another input"),
+        ({"id": "refund", "turns": ["shipped", "refunded"], "error": "out of memory"}, "out of memory"),
+    ],
+)
+def test_recorded_turns(project, line, reason):
+    project.suite([SESSION])
+    project.recorded([line])
+    (trial,) = project.results().results
+    if reason:
+        assert reason in trial["reason"]
+    else:
+        assert trial["status"] == "passed"
+        assert trial["durationMs"] == 5
+
+
+def test_a_judge_and_a_labeller_see_the_conversation(project, serve):
+    judge = serve(lambda request: completion('{"pass": true, "score": 1, "reason": "Fine."}'))
+    project.suite([{"id": "s", "turns": [WHERE, {"input": "Refund it", "expected": {"rubric": "Confirms."}}]}])
+    models = {"judge": {"provider": "openai", "baseUrl": judge.url, "model": "m"}}
+    project.recorded([{"id": "s", "turns": ["It has shipped.", "Done."]}], {"models": models})
+    assert project.results().statuses == ["passed"]
+    (request,) = judge.requests
+    assert b"It has shipped." in request.body
+
+    project.run("label", "latest", "-o", "labels.csv")
+    with (project.root / "labels.csv").open(encoding="utf-8-sig", newline="") as file:
+        (row,) = csv.DictReader(file)
+    assert row["answer"] == "user: Where is order A-7?\nassistant: It has shipped.\nuser: Refund it\nassistant: Done."
+    assert "turn 2: rubric: Confirms." in row["expected"]
+
+
+@pytest.mark.parametrize(
+    ("case", "problem"),
+    [
+        (SESSION | {"input": "Hello"}, '"input" beside "turns"'),
+        (SESSION | {"expected": {"maxSteps": 1}}, '"expected" beside "turns"'),
+        ({"id": "s", "turns": []}, "turns"),
+        ({"id": "s", "turns": [THANKS]}, "has no check"),
+        ({"id": "s", "turns": [{"input": "Hi", "expect": {}}]}, 'Did you mean "expected"'),
+    ],
+)
+def test_a_session_that_is_written_wrongly_is_refused(project, case, problem):
+    project.suite([case, question()])
+    outcome = project.run("validate")
+    assert outcome.code == 2
+    assert problem in outcome.text
+
+
+@pytest.mark.parametrize(
+    ("case", "sent", "warning"),
+    [
+        (question() | {"history": [{"role": "user", "content": "Hi"}]}, "{{sessionId}}", "the history of 1 case"),
+        (question() | {"history": [{"role": "user", "content": "Hi"}]}, "{{messages}}", None),
+        (SESSION, "{{caseId}}", "what ties the turns of 1 session"),
+        (SESSION, "{{sessionId}}", None),
+    ],
+)
+def test_earlier_turns_that_the_request_never_sends_get_a_warning(project, serve, case, sent, warning):
+    aim(project, serve(shop), case, body={"input": "{{input}}", "more": sent})
+    outcome = project.run("validate")
+    text = outcome.text
+    assert outcome.code == 0
+    if warning:
+        assert f"is never sent {warning}" in text
+    else:
+        assert "never sent" not in text
+
+
+@pytest.mark.parametrize(
+    ("case", "status", "spec", "sent"),
+    [
+        (SESSION, 500, {}, 1),
+        (SESSION, 503, {}, 1),
+        (SESSION, 429, {}, 3),
+        (SESSION, 500, {"retries": 1}, 2),
+        (question(tools=["issue_refund"]), 500, {}, 1),
+        (question(), 500, {}, 3),
+        (question(), 500, {"retries": 0}, 1),
+    ],
+)
+def test_a_request_that_may_have_acted_is_not_sent_again(project, serve, case, status, spec, sent):
+    aim(project, server := serve(lambda request: Reply("", status, AT_ONCE)), case, **spec)
+    assert project.results().statuses == ["error"]
+    assert len(server.requests) == sent
+
+
+def test_the_summary_counts_retried_trials(project, serve):
+    server = serve(lambda request: {"answer": "Marta"} if request.number == 2 else Reply("", 500, AT_ONCE))
+    aim(project, server, question())
+    outcome = project.results()
+    assert outcome.code == 0
+    assert outcome.cell()["retried"] == 1
+    assert "may act twice" in outcome.text
+
+
+@pytest.mark.parametrize(
+    ("flags", "cases", "lost"), [([], "ab", "os.getpid()"), (["--scheduler", "local"], "a", "os.getppid()")]
+)
+def test_a_call_that_was_in_a_lost_process_is_not_made_again(project, flags, cases, lost):
+    project.suite([question(name, tools=["refund"]) for name in cases])
+    project.python(
+        f"""
+        import os, threading
+        everyone = threading.Barrier({len(cases)})
+        def answer(request):
+            with open("refunds", "a") as refunds:
+                refunds.write(request.case_id + " ")
+            everyone.wait()
+            os.kill({lost}, 9)
+            threading.Event().wait()
+        """
+    )
+    for trial in project.results(*flags).results:
+        assert "may have acted" in trial["reason"]
+    assert sorted((project.root / "refunds").read_text().split()) == list(cases)
