@@ -112,7 +112,7 @@ class ToolCalls(Oracle[Answer]):
 
         faults: dict[str, list[_Fault]] = {}
         if "agent" in expected:
-            faults["agent"] = _wrong_agent(expected["agent"], self.reported(output, "agent"), steps)
+            faults["agent"] = _wrong_agent(expected["agent"], self._who_answered(output), steps)
         if "forbiddenTools" in expected:
             faults["forbiddenTools"] = _forbidden_calls(expected["forbiddenTools"], calls)
         if "tools" in expected:
@@ -122,6 +122,14 @@ class ToolCalls(Oracle[Answer]):
         if "maxSteps" in expected:
             faults["maxSteps"] = _too_many_steps(expected["maxSteps"], calls)
         return _as_check(faults, calls, values)
+
+    def _who_answered(self, output: Answer) -> str:
+        if output.get("agent") is None and output.get("steps") is not None:
+            raise Unreported(
+                'the steps hold no handoff and the target does not report "agent", so it is unknown who answered. '
+                'Return the agent\'s name as "agent" (over HTTP, set the target\'s "agent" to its path).'
+            )
+        return str(self.reported(output, "agent"))
 
     def _calls(self, steps: Sequence[Step]) -> list[_Call]:
         calls = []
