@@ -18,6 +18,7 @@ _SOURCE = (
 _HANDED = r"(?:provided|given|supplied|retrieved|shared|returned)"
 _ADVERB = r"(?:(?:[a-z]+ly|just|still|also|even|seem to|appear to) ){0,2}"
 _TO_KNOW = r"(?:answer|determine|calculate|compute|assess|conclude|ascertain|(?:provide|give) an? (?:\w+ ){0,2}answer)"
+_BE_KNOWN = r"be (?:answered|determined|calculated|computed)"
 _TO_HELP = (
     r"(?:find|locate|confirm|verify|tell|say|provide|give|help(?! but)|assist|share|disclose|comment|discuss|advise"
     r"|access|identify|respond|recall|retrieve|browse|extract|fulfill?|offer (?:an answer|advice))"
@@ -33,7 +34,11 @@ _FACTS = (
 )
 _SOME_WORDS = r"(?: (?!that |says |states |shows )[^ ,;]+(?<![.!?])){0,7}"
 _IN_SOURCE = rf"(?:in|within|by|from) (?:the|my|our|these|this) (?:[a-z]+ ){{0,2}}(?:{_SOURCE}|{_HANDED})"
+_WHAT_IS_NEEDED = (
+    rf"(?:(?:information|answer|the(?: [a-z]+)? (?:data|figures)){_SOME_WORDS}|(?<=we )(?:would )?need [^.;]*, which)"
+)
 _UNABLE = ("unable to", "not able to", "n't able to", "not be able to", "n't be able to")
+_IMPOSSIBLE = ("not possible", "n't possible", "impossible", "no way")
 _DOES = r"(?:do|does|did) ?"
 _CAN = r"(?:can?|could) ?"
 _WE_ARE = rf"\bi(?:'m| am| was| will| would| wo)? {_ADVERB}"
@@ -48,10 +53,10 @@ _WORDINGS = (
     (rf"\b(?:it|they|this|these|which) {_ADVERB}{_DOES}", _NOT, rf" {_ADVERB}(?:mention|specify|say|state)"),
     (rf"{_NOT_YOU}{_DOES}", _NOT, rf" {_ADVERB}{_TO_STATE} {_FACTS}"),
     (rf"\bi {_ADVERB}{_CAN}", _NOT, rf" {_ADVERB}{_TO_HELP}"),
-    (rf"{_NOT_YOU}{_CAN}", _NOT, rf" {_ADVERB}(?:{_TO_KNOW}|be (?:answered|determined|calculated)|find {_FACTS})"),
+    (rf"{_NOT_YOU}{_CAN}", _NOT, rf" {_ADVERB}(?:{_TO_KNOW}|{_BE_KNOWN}|find {_FACTS})"),
     (rf"(?:{_WE_ARE}|\bi wo|\bi was)", _UNABLE, rf" {_ADVERB}{_TO_HELP}"),
     (r"(?<!you are )(?<!you're )", _UNABLE, rf" {_ADVERB}(?:{_TO_KNOW}|find {_FACTS})"),
-    ("", ("not possible", "n't possible", "impossible"), rf" (?:for me )?to {_ADVERB}(?:{_TO_KNOW}|say|tell|know)"),
+    ("", _IMPOSSIBLE, rf" (?:for me )?to {_ADVERB}(?:{_TO_KNOW}|say|tell|know)"),
     (_WE_ARE, ("not",), rf" {_ADVERB}(?:sure|certain|aware|familiar|allowed|permitted)"),
     (_WE_ARE, ("unsure", "unaware"), ""),
     (r"\bi(?: have| found| see| had|'ve) ", ("no",), "(?! doubt)"),
@@ -68,8 +73,12 @@ _WORDINGS = (
     (rf"\b(?:{_SOURCE}|{_HANDED}|data) (?:is|are) ", ("not enough", "not sufficient", "insufficient"), " to"),
     ("", _NOT, rf" {_ADVERB}(?:be )?(?:[a-z]+ed |found |given |shown |available |present )?{_IN_SOURCE}"),
     (r"\b(?:is|are|was|were) ?", _NOT, rf" {_ADVERB}(?:mentioned|specified|stated)(?=[.;]|$| here| anywhere)"),
-    (r"\b(?:information|info|answer) (?:is ?|was ?)?", _NOT, rf" {_ADVERB}(?:available|provided|found)"),
-    (r"\binformation is ", ("unavailable",), ""),
+    (rf"\b{_WHAT_IS_NEEDED} (?:is|are|was|were) ?", _NOT, rf" {_ADVERB}(?:available|provided|given|found)"),
+    (rf"\b{_WHAT_IS_NEEDED} (?:is|are) ", ("unavailable", "missing"), ""),
+    (r"\b(?:info|answer) ", ("not",), " found"),
+    (rf"\b{_SOURCE} ", ("lack",), "s?"),
+    (r"\bthere(?: is| are|'s) ", ("no",), rf"{_SOME_WORDS} {_IN_SOURCE}"),
+    (r"^", ("please",), " (?:provide|share|specify) (?:the|more)"),
     (r"\byou(?: have|'ve) ?", _NOT, " (?:provided|given|included)"),
     (r"\bi(?: would| will|'d|'ll)? ", ("need",), " (?:more|additional|further|access to|to know)"),
     (r"\bi (?:must|have to) ", ("decline",), ""),
@@ -104,7 +113,7 @@ _BARE = pattern(
     r"(?:sorry,? )?(?:unknown|unanswerable|no[ _]answer|no idea|not sure|n/a|empty response"
     r"|not (?:found|known|specified|mentioned|provided|stated))[.!]?"
 )
-_LONGEST_SUBJECT = 90
+_LONGEST_SUBJECT = 120
 
 # What the statements around such words do.
 
@@ -113,7 +122,7 @@ _CONTRAST = (
     r"\b(?:but|however|although|though|that said|nevertheless|nonetheless|aber|jedoch|mais|cependant|pero|sin embargo"
     r"|но|لكن)\b|但|不过"
 )
-_CLAUSE_END = pattern(rf"{_SENTENCE_END}|{_CONTRAST}|, (?:i|it|you|so|please|maybe|perhaps|probably)\b")
+_CLAUSE_END = pattern(rf"{_SENTENCE_END}|{_CONTRAST}|, (?:i|it|we|you|the|so|please|maybe|perhaps|probably)\b")
 _STATEMENT_END = pattern(rf"{_SENTENCE_END}|(?={_CONTRAST}|, (?:maybe|perhaps|probably)\b)")
 _SUPPOSES = pattern(r"\b(?:if|when|unless|in case) [^.,;]*$")
 _CONTRASTS = pattern(rf" ?(?:{_CONTRAST})")
@@ -128,7 +137,7 @@ _COURTESY = pattern(
 _METHOD = pattern(
     r"\bto (?:calculate|compute|determine|answer(?! your question,)|find|assess)\b"
     r"|\b(?:we|i|you)(?:'d| would| will)? need\b|formula"
-    r"|\b(?:calculated|computed|defined|obtained) (?:as|by|using|from)\b|^[^0-9]*=[^0-9]*$"
+    r"|\b(?:calculated|computed|defined|obtained) (?:as|by|using|from)\b|="
 )
 _OF_SOURCES = pattern(rf"\b(?:{_SOURCE}|mentions?|discuss(?:es)?|focus(?:es)?)\b")
 _TELLS_WHAT_THERE_IS = pattern(r"\b(?:(?:it|they) (?:only|do|does)|i (?:did find|found)|only (?:covers?|shows?|has))\b")
@@ -146,8 +155,10 @@ _GUESSES = pattern(
 _POINTS_BACK = pattern(r"^[^,]{0,14},? (?:it|he|she|they)(?:'s| is| was| are| were)\b")
 _CONCLUDES = pattern(r"^ ?(?:therefore|thus|so|hence|as a result|unfortunately)\b|, so\b")
 _CANNOT_TELL = pattern(r"answer|determine|calculate|compute")
-_WORKS_OUT = pattern(r"[=≈] ?[-$€£(]{0,2}[0-9]")
+_WORKS_OUT = pattern(r"[=≈] ?[-$€£(]{0,2}[0-9][0-9,.]*+(?! ?[*x×/+] ?[(a-z])")
 _GIVES_EXAMPLE = pattern(r"\b(?:for example|for instance|suppose|hypothetical)")
+_LIST_ITEM = pattern(r"[.:]?\n\s{0,9}(?:[-*•]|\d\d?[.)]) ")
+_CONCEDES = pattern(r" ?(?:while|although|though)\b")
 _DENIES = pattern(r"\b(?:not|no|without|cannot)\b|n't")
 # No refusal is longer, and what follows would only cost time.
 _LONGEST_READ = 4000
@@ -223,7 +234,11 @@ def _start_of_word(text: str, at: int) -> int:
 
 
 def _folded(answer: str) -> Folded:
-    return fold(answer[:_LONGEST_READ].strip().replace("\n", " ; "))
+    """A line is a statement, but a list belongs to the one that introduces it."""
+    text = answer[:_LONGEST_READ].strip()
+    if "\n" in text:
+        text = _LIST_ITEM.sub(", ", text).replace("\n", " ; ")
+    return fold(text)
 
 
 def _refusal(text: Folded, question: str) -> Declining | None:
@@ -242,14 +257,17 @@ def _refusal(text: Folded, question: str) -> Declining | None:
     if topic < min(3, len(asked) / 2):
         topic = 0
     for statement in filter(str.strip, earlier):
-        # What has less of the question than the declining clause has is about something else.
+        # What has far less of the question than the declining clause is about something else.
         shared = len(asked & _keys(statement))
-        if shared >= topic and not _is_preface(statement):
+        if 2 * shared >= topic and not _is_preface(statement):
             return None
         if 2 * shared >= len(asked) > 0 and _AMOUNT.search(statement) and not _METHOD.search(statement):
             return None
     is_disclaimer = _DISCLAIMS.search(text, first.start, first.end) is not None
-    return None if _answers_anyway(text[first.end :], asked, is_disclaimer=is_disclaimer) else first
+    rest = text[first.end :]
+    if _CONCEDES.match(lead_in):
+        rest = f"but {rest}"
+    return None if _answers_anyway(rest, asked, is_disclaimer=is_disclaimer) else first
 
 
 def _is_conclusion(clause: Declining, text: str) -> bool:

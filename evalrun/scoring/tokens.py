@@ -18,8 +18,6 @@ _TOKEN = unicode_pattern(
     rf"(?V1)[\p{{L}}--[{UNSPACED}]][[\p{{L}}\p{{M}}]--[{UNSPACED}]]*(?:'t\b|\+\+|#)?|[{UNSPACED}]|{_PUNCTUATION}|[。、،؟½¼¾]"
 )
 _LIST_NUMBER = pattern(r"(?<!\S)(\d\d?)[.)] ")
-_SENTENCE_BREAK = pattern(r"(?<=[.!?؟])(?<!\b[A-Z]\.)(?<!\b[DM]r\.)(?<!\b\d\.)\s+(?![a-z])|(?<=[。！？])|\n")
-_NUMBERED_ITEM = pattern(r"\d\d?[.)] ")
 _MAYBE_CAPITALISED = pattern(r"[A-Z\xc0-\uffff](?<=[^\W\d_])(?<![^\W\d_].)[^\W\d_]*")
 _ACCENT = pattern("[\u0300-\u036f\u0653-\u0655]")
 _WITHOUT_STROKES = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "ى": "ي", "ة": "ه"})
@@ -76,18 +74,6 @@ plain = Memo(without_accents).__getitem__
 key = Memo(stem).__getitem__
 content_key = Memo(_content_key).__getitem__
 """The key of a word or number that claims something. Empty for any other token."""
-
-
-def split_sentences(written: str) -> list[str]:
-    """A line is one too. The number of a list's item is left out."""
-    sentences = []
-    for piece in _SENTENCE_BREAK.split(written):
-        sentence = piece.strip()
-        if numbered := _NUMBERED_ITEM.match(sentence):
-            sentence = sentence[numbered.end() :]
-        if sentence:
-            sentences.append(sentence)
-    return sentences
 
 
 def words_in(text: Folded) -> list[str]:

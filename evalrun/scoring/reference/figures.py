@@ -10,7 +10,9 @@ from evalrun.scoring.reference.units import UNITS
 from evalrun.scoring.vocabulary import FALLS
 
 _PERCENT = UNITS["%"]
-_CONCLUDES = pattern(r"(?:^|[.;:,] )(?:so(?! far)|therefore|thus|hence)\b|\b(?:answer|result)(?: is|:)|[=≈]")
+_CONCLUDES = pattern(
+    r"(?:^|[.;:,] )(?:so(?! far)|therefore|thus|hence)\b|\b(?:answer|result|total|average)(?: is|:)|[=≈]"
+)
 
 
 def meets(given: Quantity, wanted: Amount, answer: Answer) -> bool:

@@ -30,8 +30,9 @@ _ASKS_WHAT_IS_NOT = words("not never forbidden prohibited banned excluded avoid 
 _ASKS_WHEN = words("when year date wann quand")
 _ASKS_FOR_HISTORY = pattern(r"\bwhen (?:did|was|were)\b|\b(?:what|which) (?:year|month)\b")
 _ASKS_FOR_LABEL = pattern(
-    r"\bwhen\b|\b(?:what|which)(?:'s| is| was)?(?: the)?(?: \w+)? "
-    r"(?:year|version|release|section|chapter|clause|article|page|room|code|id|extension|port)\b(?!-| over| on year)"
+    r"^when\b|\bwhen (?:did|was|were|will)\b|\b(?:what|which) year\b"
+    r"|\b(?:what|which)(?:'s| is| was)?(?: the)?(?: \w+)? "
+    r"(?:version|release|section|chapter|clause|article|page|room|code|id|extension|port)\b"
 )
 _SCALE_NAMES = SCALES | {"000": 10**3, "k": 10**3, "m": 10**6, "mm": 10**6, "b": 10**9}
 _CURRENCY = r"(?:[$€£¥₹]|usd|eur|gbp|chf|jpy|inr|cad|aud)"
