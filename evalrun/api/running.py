@@ -18,6 +18,7 @@ from evalrun.base.jsonio import Json
 from evalrun.catalog import build_registry
 from evalrun.engine.execute import Interrupter, execute
 from evalrun.engine.executor import Executor, executor_for
+from evalrun.engine.options import Judges
 from evalrun.engine.plan import Plan, enter_race, make_plan, new_identity
 from evalrun.engine.reuse import Reuse, adopt_race, adopt_targets
 from evalrun.engine.revision import Revision, current_revision
@@ -107,10 +108,10 @@ def plan_run(project: Project, flags: SuiteFlags, reports: Reports, inline: Sequ
         enter_race(plan, project.registry, project.note)
     conclusion = Conclusion(project, flags, reports, plan.run, plan.layout)
     reuse = find_reuse(project, flags.resume, plan.run)
-    return PlannedRun(project, plan, services, _executor(project, flags.scheduler, services), reuse, conclusion)
+    return PlannedRun(project, plan, services, executor_in(project, services, flags.scheduler), reuse, conclusion)
 
 
-def _executor(project: Project, scheduler: str | None, services: RunServices) -> Executor:
+def executor_in(project: Project, services: RunServices, scheduler: str | None = None) -> Executor:
     return executor_for(scheduler, services, None if project.given_plugins else build_registry)
 
 
@@ -123,19 +124,30 @@ def _select(loaded: list[Suite], selection: Selection, project: Project) -> tupl
 
 
 def rescore(project: Project, name: str, suites_dir: Path | None, flags: ScoringFlags, reports: Reports) -> StoredRun:
-    metric_flags, stored = flags.metric_flags(), project.open_run(name, protect=False)
-    options = flags.scoring_options()
+    stored = project.open_run(name, protect=False)
+    plan, services = plan_rescore(project, stored, suites_dir, flags, "offline")
+    conclusion = Conclusion(project, flags, reports, plan.run, plan.layout)
+    reuse, executor = Reuse(stored, project.history), executor_in(project, services)
+    return conclusion.reach(execute(plan, services, project.store, executor, reuse, Progress(), Interrupter()))
+
+
+def plan_rescore(
+    project: Project, stored: StoredRun, suites_dir: Path | None, flags: ScoringFlags, judges: Judges
+) -> tuple[Plan, RunServices]:
+    """A stored run's selection, from today's suites."""
+    metric_flags, options = flags.metric_flags(), flags.scoring_options()
     before, selection = stored.run, dict(stored.run.selection)
+    name = before.run_id
     if flags.baseline and any(suite.race for suite in before.suites):
-        raise UsageError(f"{name} was a race, and --baseline needs every trial. Use evalrun suite --resume {name}.")
+        raise UsageError(f"run {name} was a race, and --baseline needs every trial. Use evalrun suite --resume {name}.")
     if any(suite.path == INLINE_SUITE for suite in before.suites):
-        raise UsageError(f"{name} ran a suite that was given as a dict. Rescore it with evalrun.run(..., resume=RUN).")
+        raise UsageError(f"run {name} had a suite given as a dict. Rescore it with evalrun.run(..., resume=RUN).")
     metric_flags.columns = metric_flags.columns or selection.get("metric", ())
     metric_flags.objective = metric_flags.objective or selection.get("objective")
     ignored = list(dict.fromkeys([*selection.get("ignoreCheck", ()), *options.ignore_checks]))
     renewed = {"ignoreCheck": ignored, "metric": metric_flags.columns, "objective": metric_flags.objective}
     selection |= {key: value for key, value in renewed.items() if value}
-    if selection.get("modelFromFlags"):
+    if selection.get("modelFromFlags") and judges != "ask":
         # The settings' default is not the model that judged, and must not unseat its verdicts.
         project.settings.spec.models.pop("default", None)
     _choose_judge(project.settings, flags.judge, selection)
@@ -147,9 +159,8 @@ def rescore(project: Project, name: str, suites_dir: Path | None, flags: Scoring
     suites, filtered_out = _select(loaded, Selection.stored(selection), project)
     adopt_targets(suites, before)
     shard = (before.shard.index, before.shard.count) if before.shard else None
-    services = project.services(
-        replace(options, repeats=selection.get("repeats"), ignore_checks=tuple(ignored), shard=shard, rescoring=True)
-    )
+    options = replace(options, repeats=selection.get("repeats"), ignore_checks=tuple(ignored), shard=shard)
+    services = project.services(replace(options, rescoring=True, judges=judges))
     if flags.judge and (local_model := services.local_model(None)):
         local_model.load()
     # The outputs are those of the earlier run's code.
@@ -158,9 +169,7 @@ def rescore(project: Project, name: str, suites_dir: Path | None, flags: Scoring
     plan.run.name = before.name
     plan.run.filtered_out = list(dict.fromkeys([*(before.filtered_out or ()), *filtered_out]))
     adopt_race(plan.run, before)
-    conclusion = Conclusion(project, flags, reports, plan.run, plan.layout)
-    reuse, executor = Reuse(stored, project.history), _executor(project, None, services)
-    return conclusion.reach(execute(plan, services, project.store, executor, reuse, Progress(), Interrupter()))
+    return plan, services
 
 
 def _choose_judge(settings: Settings, name: str | None, selection: Json) -> None:

@@ -16,6 +16,7 @@ from evalrun.cli import (
     bench,
     calibrate,
     compare,
+    controls,
     draft,
     history,
     import_,
@@ -43,7 +44,8 @@ app.command(cls=GroupedHelp)(suite.suite)
 for _command in (
     *(init.init, import_.import_, draft.draft, validate.validate),
     *(runs.runs, show.show, report.report, history.history, rescore.rescore, merge.merge),
-    *(baseline.baseline, compare.compare, label.label, audit.audit, calibrate.calibrate, bench.bench),
+    *(baseline.baseline, compare.compare, controls.controls),
+    *(label.label, audit.audit, calibrate.calibrate, bench.bench),
     *(schema.schema, plugins.plugins),
 ):
     app.command(_command.__name__.removesuffix("_"))(_command)

@@ -113,6 +113,7 @@ class SuiteSpec(Model):
     oracles: list[OracleSpec] = []
     scoring_weights: Annotated[dict[str, NonNegative], Commented] = {}
     ignore_checks: list[Name] = []
+    skip_controls: list[Name] = []
     metrics: list[Name] = []
     objective: Name | None = None
     margin: NonNegative | None = None

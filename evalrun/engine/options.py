@@ -5,9 +5,13 @@ import math
 import os
 import sys
 from pathlib import Path
+from typing import Literal
 
 from evalrun.base.jsonio import Record
 from evalrun.records.suite import DEFAULT_TIME_LIMIT_MS
+
+Judges = Literal["ask", "offline", "assume"]
+"""Where no stored verdict holds: ask any judge; ask only one in this process; or assume that it finds no fault."""
 
 
 class RunOptions(Record):
@@ -24,7 +28,8 @@ class RunOptions(Record):
     ignore_checks: tuple[str, ...] = ()
     shard: tuple[int, int] | None = None
     rescoring: bool = False
-    """Neither a target nor a judge's server may be called."""
+    """No target is called: outputs come from an earlier run."""
+    judges: Judges = "ask"
 
 
 def usable_cores() -> int:

@@ -16,6 +16,9 @@ from evalrun.records.trial import Check, Output
 from evalrun.runtime.log import TrialLog
 from evalrun.runtime.watchdog import Overrun, Watchdog
 
+ASSUMED = "assumed"
+"""The fingerprint of a pass that no judge gave."""
+
 # A set-up may have a model to download.
 _CHECK_LIMITS_A_SETUP = 10
 _LONGEST_TEARDOWN_S = 30.0
@@ -130,11 +133,13 @@ class SharedOracle:
             fingerprint = judge.fingerprint(case, output)
             if fingerprint is None:
                 return None
-            for stored in earlier:
-                if stored.oracle != self.name or not stored.judge_fingerprint:
-                    continue
+            verdicts = [stored for stored in earlier if stored.oracle == self.name and stored.judge_fingerprint]
+            for stored in verdicts:
                 if check := judge.reuse(stored, case, output, may_call=self._may_use_model()):
                     return replace(check, advisory=False)
+            if self._run.options.judges == "assume":
+                values = verdicts[0].values if verdicts else None
+                return Check(passed=True, values=values, judge_fingerprint=ASSUMED)
             if not self._may_use_model():
                 raise TrialError(
                     f"{self.name} has no verdict for today's rubric, prompt and model, and rescore makes no call. "
@@ -191,7 +196,8 @@ class SharedOracle:
         return self._run.watchdog.run_apart(method, arguments, limit_s)
 
     def _may_use_model(self) -> bool:
-        return self.judge is None or self.judge.offline or not self._run.options.rescoring
+        judges = self._run.options.judges
+        return self.judge is None or judges == "ask" or (judges == "offline" and self.judge.offline)
 
     def _has_hook(self, name: str) -> bool:
         """A method of that name which needs arguments is the oracle's own affair."""

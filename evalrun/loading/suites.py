@@ -195,6 +195,8 @@ def _build_suite(
         "scoringWeights": spec.scoring_weights,
         "ignoreChecks": spec.ignore_checks,
     }
+    if spec.skip_controls:
+        scoring["skipControls"] = spec.skip_controls
     return Suite(
         id=suite_id,
         title=spec.title or "",

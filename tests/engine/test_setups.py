@@ -132,6 +132,7 @@ def test_a_server_is_started_for_each_value_of_its_placeholders(project):
         class Handler(http.server.BaseHTTPRequestHandler):
             def do_GET(self):
                 self.send_response(200)
+                self.send_header("content-type", "text/plain")
                 self.end_headers()
                 self.wfile.write(sys.argv[2].encode())
         http.server.HTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
