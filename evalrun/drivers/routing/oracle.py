@@ -88,7 +88,7 @@ class DestinationMatch(Oracle):
             passed=is_right,
             message=f"labelled {wanted}; picked {picked or 'no agent'}",
             # Most messages continue, and would drown the switches.
-            values={"destinationAccuracy": is_right if case.expected["label"] == "switch" else None},
+            values={"destinationAccuracy": float(is_right) if case.expected["label"] == "switch" else None},
         )
 
     def _could_have_picked(self, wanted: str, picked: str | None, output: Output) -> bool:
