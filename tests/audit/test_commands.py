@@ -193,6 +193,8 @@ def test_their_labels_give_peoples_rate_and_a_threshold_that_pass_at_takes(proje
     assert f'{{"passAt": {fit["threshold"]}}}' in outcome.text
     assert "fresh sample" in outcome.text
     assert "Answers with no verdict" in outcome.text
+    project.run("report", "latest", "--labels", "labels.csv", "--html", "report.html")
+    assert "Answers with no verdict" in Path("report.html").read_text()
 
     run_with_long_references(project, oracles=[{"type": "reference-answer", "config": {"passAt": fit["threshold"]}}])
     cell = audit(project).cell()

@@ -7,6 +7,7 @@ from evalrun.base.text import plural
 from evalrun.records.audit import Audit, CellAudit, Disagreement
 from evalrun.records.metrics import PASS_RATE, Metric, show_value
 from evalrun.report import wording
+from evalrun.report.audit import further_tables
 from evalrun.report.html.markup import Content, Markup, disclosure, long_table, remark, row, table, tag
 from evalrun.report.html.plots import interval_bar
 from evalrun.report.html.view import SuiteView
@@ -25,13 +26,23 @@ _COLUMNS = (
 
 
 def audit_card(view: SuiteView, audit: Audit | None) -> Markup | None:
-    cells = [cell for cell in audit.cells if cell.suite == view.suite.id and cell.labelled] if audit else []
-    if not (audit and cells):
+    if audit is None:
         return None
-    notes = [f"Labels from {audit.labels}. The tick is the rate before the correction.", *audit.notes]
+    cells = [cell for cell in audit.cells if cell.suite == view.suite.id and cell.labelled]
+    tables: list[Markup] = []
+    source = f"Labels from {audit.labels}."
+    if cells:
+        tables.append(table(f"Audit of {view.suite.id}", _COLUMNS, (_cell_row(view, cell) for cell in cells)))
+        source += " The tick is the rate before the correction."
+    for further in further_tables(audit, view.suite.id):
+        rows = [row(*map(str, entries)) for entries in further.rows]
+        tables += [tag("h4", further.title), table(further.title, further.columns, rows)]
+    if not tables:
+        return None
+    notes = [source, *audit.notes]
     return tag(
         "div.card.audit",
-        table(f"Audit of {view.suite.id}", _COLUMNS, (_cell_row(view, cell) for cell in cells)),
+        tables,
         tag("div.asides", (remark("quiet", note) for note in notes)),
         _disagreements(view, cells),
     )
