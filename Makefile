@@ -28,9 +28,10 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-gate: $(VENV)/.base  ## Hold the example suites to the committed baseline, and write reports/.
+gate: $(VENV)/.base  ## Hold the example suites to the committed baseline, write reports/, and try their gates.
 	$(BIN)/evalrun suite --baseline .ci/baseline.json --json reports/results.json --junit reports/junit.xml \
 		--markdown reports/summary.md --csv reports/trials.csv --html reports/report.html
+	$(BIN)/evalrun controls latest --baseline .ci/baseline.json
 
 baseline: $(VENV)/.base  ## Accept today's verdicts on the example suites.
 	$(BIN)/evalrun suite --quiet
