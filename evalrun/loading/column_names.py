@@ -97,7 +97,7 @@ REFERENCE = Names(
     ),
     likely=(
         f"({_RIGHT}|standard|canonical|desired|accepted|human|expert){_ANSWER}|answer({_RIGHT}|key)"
-        "|generationgt|truths?|gt|gold|golden|ideal|expectedresult|expectations|groundtruthtext"
+        "|generationgt|truths?|gt|gold|golden|ideal|expectedresult|expectations|groundtruth(text|summary)"
     ),
     vague="a|outputs?|targets?|solution|references",
     fits=_is_reference,

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from evalrun.base.errors import UsageError, nearest
+from evalrun.base.errors import UsageError, listing, nearest
 from evalrun.base.jsonio import Json
 from evalrun.base.schema import BadKey, as_json
 from evalrun.base.text import excerpt
@@ -81,7 +81,10 @@ def parse_records(text: str, name: str, columns: Columns | None, problems: list[
         return _parse_table(text, name, mapper_for(columns), problems, warn)
     mapper = columns if isinstance(columns, ColumnMapper) else None
     if name.lower().endswith((".json", ".yaml", ".yml")) and not _TWO_OBJECTS.match(text):
-        values = _listed(_parse_document(text, name, warn), name, mapper)
+        document = _parse_document(text, name, warn)
+        values = _listed(document, name, mapper)
+        if mapper and isinstance(document, dict):
+            _note_other_lists(document, name, mapper, warn)
     else:
         limit = mapper.most_rows if mapper else None
         if limit and text.count("\n{") >= limit + (not text.startswith("{")):
@@ -141,6 +144,14 @@ def _record_lists(document: Json, mapper: ColumnMapper) -> list[str]:
     if mapper.is_record({key: value for key, value in document.items() if key not in lists}):
         return []
     return [key for key, items in lists.items() if any(map(mapper.is_record, items))]
+
+
+def _note_other_lists(document: Json, name: str, mapper: ColumnMapper, warn: Warn) -> None:
+    """They may hold cases in another form."""
+    read = _record_lists(document, mapper)
+    others = [f'"{key}"' for key, value in document.items() if value and isinstance(value, list) and key not in read]
+    if read and others:
+        warn(f"{name}: the records are those under {listing(read)}. Not read: {listing(others)}.")
 
 
 def _by_column(document: Json, mapper: ColumnMapper) -> dict[str, Json]:

@@ -1,5 +1,6 @@
 """Outputs that were made elsewhere, read from a file."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import product
@@ -102,6 +103,7 @@ class RecordedTarget(Target):
             self._by_input[Slot(plain_input(asked), placing.cell, placing.repeat, placing.suite)].append(line)
 
     def _id(self, case_id: str) -> str:
+        case_id = unicodedata.normalize("NFC", case_id)
         return case_id if self.context.request_kind == "question" else case_id.casefold()
 
     def check(self, cell: CellConfig) -> Readiness:

@@ -121,6 +121,81 @@ def test_long_references_need_no_judge_to_run(project):
     assert "--min completeness=VALUE" in suite.outcome.text
 
 
+def test_beir_counts_no_hit_on_the_query_itself(project):
+    project.write("b/queries.jsonl", [{"_id": "q1", "text": WHO}])
+    project.write("b/qrels/test.tsv", "q1\td1\t1\n")
+    Imported(project, "b")
+    project.write("run.txt", "q1 Q0 q1 1 9 t\nq1 Q0 d1 2 3 t\n")
+    project.target(type="recorded", file="run.txt")
+    assert project.results().metric("mrr") == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "expected"),
+    [
+        ("question,answer\nWho?,Marta", [], {"answer": "Marta"}),
+        ("question,truth,answerMustNotContain\nWho?,Marta,no", [], {"answer": "Marta", "answerMustNotContain": ["no"]}),
+        ("question,reference,is_answerable\nWho?,n/a,0", [], {"unanswerable": True}),
+        (f"question,contexts,ground_truth\nWho?,['{LIGHT}'],Marta", [], {"answer": "Marta", "evidence": [LIGHT]}),
+        (
+            "Frage;Gold\nWho?;{'a': 'Marta', 'b': 1}",
+            ["--column=input=Frage", "--column=answer=Gold.a"],
+            {"answer": "Marta"},
+        ),
+    ],
+)
+def test_a_test_set_is_read_as_a_suite_would_read_it(project, content, flags, expected):
+    project.write("set.csv", content)
+    suite = Imported(project, "set.csv", *flags)
+    assert [case["expected"] for case in suite.cases] == [expected]
+    assert not (project.root / "suites/new/outputs.jsonl").exists()
+
+
+def promptfoo(project, prompts, assertion=None, **test):
+    test = {"vars": {"country": 'the "Isle"'}, "assert": [assertion or {"type": "icontains", "value": "a"}]} | test
+    return imported(project, "promptfooconfig.json", {"prompts": prompts, "tests": [test]})
+
+
+@pytest.mark.parametrize(
+    ("prompts", "inputs"),
+    [
+        ("Capital of {{ country | upper }}?", ['Capital of THE "ISLE"?']),
+        ([{"raw": "{% if country %}Where is {{country}}?{% endif %}", "label": "x"}], ['Where is the "Isle"?']),
+        (["file://two.txt"], ['A the "Isle"', 'B the "Isle"']),
+        ({"file://chat.json": "chat"}, ['Capital of the "Isle"?']),
+    ],
+)
+def test_promptfoos_prompts_are_rendered(project, prompts, inputs):
+    project.write("two.txt", "A {{country}}\n---\nB {{country}}\n")
+    chat = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Capital of {{country}}?"}]
+    project.write("chat.json", chat)
+    suite = promptfoo(project, prompts)
+    assert [case["input"] for case in suite.cases] == inputs
+    assert "_notCarriedOver" not in suite.keys
+
+
+def test_a_quoted_value_in_promptfoos_list_keeps_its_comma(project):
+    suite = promptfoo(project, "{{country}}", {"type": "contains-any", "value": '"1,000", 12'})
+    assert suite.cases[0]["expected"] == {"answerMustMention": [["1,000", "12"]]}
+    assert "_notCarriedOver" not in suite.keys
+
+
+@pytest.mark.parametrize(
+    ("prompt", "assertion", "loss"),
+    [
+        ("{{country}}", {"type": "not-icontains", "value": " i "}, "starts or ends with a space"),
+        ("{{country}}", {"type": "contains", "value": "US"}, "the case of letters"),
+        ("{{country}}", {"type": "equals", "value": "Paris"}, "the exact match"),
+        ("{{country}}", {"type": "llm-rubric", "value": "Polite", "threshold": 0.9}, "the threshold"),
+        ("file://prompt.py:make", {"type": "icontains", "value": "b"}, "a prompt that code makes"),
+    ],
+)
+def test_what_promptfoo_meant_and_is_lost_is_listed(project, prompt, assertion, loss):
+    suite = promptfoo(project, prompt, **{"assert": [assertion, {"type": "icontains", "value": "a"}]})
+    assert loss in suite.outcome.text
+    assert "answerMustNotContain" not in suite.cases[0]["expected"]
+
+
 def test_a_conversation_ends_in_its_question(project):
     turns = [("human", "Hi"), ("tool", "ok"), ("ai", "Hello"), ("human", WHO), ("ai", "Marta")]
     record = {"user_input": [{"type": role, "content": text} for role, text in turns], "reference": "Marta"}

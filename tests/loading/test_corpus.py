@@ -27,7 +27,7 @@ def read(project):
     return write_and_read
 
 
-def pdf_of(*pages, password=None, padding=0):
+def pdf_of(*pages, password=None, padding=0, algorithm="RC4-128"):
     from pypdf import PdfWriter
     from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
@@ -41,10 +41,14 @@ def pdf_of(*pages, password=None, padding=0):
         page[NameObject("/Resources")] = entries(Font=entries(F1=font))
         stream.set_data(f"BT /F1 12 Tf 50 700 Td ({text}) Tj ET".encode() + b" " * padding)
         page.replace_contents(stream.flate_encode())
-    if password:
-        writer.encrypt(password, algorithm="RC4-128")
+    if password is not None:
+        writer.encrypt(password, "owner", algorithm=algorithm)
     writer.write(saved := io.BytesIO())
     return saved.getvalue()
+
+
+def test_a_pdf_that_only_restricts_copying_is_read(read):
+    assert "Marta" in read({"a.pdf": pdf_of("Marta", password="", algorithm="AES-128")})[0]["a.pdf"].text
 
 
 def test_an_id_is_the_path_inside_the_folder_glob_or_file(read):

@@ -3,12 +3,14 @@
 import csv
 import io
 import json
+import sys
+from datetime import date
 from pathlib import Path
 
 import jsonschema
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evalrun.base.errors import UsageError
@@ -55,7 +57,8 @@ def table(*rows):
 )
 def test_the_usual_names_are_understood_and_noted(read, name, content):
     (case,), notes = read(content, name)
-    assert (case.input, case.metadata) == ("Who?", {"owner": "ops"})
+    assert case.input == "Who?"
+    assert case.metadata == {"owner": "ops"}
     assert case.expected == {"answer": "Marta", "documents": ["a.md", "7"]}
     assert "as expected.answer" in notes
 
@@ -93,10 +96,186 @@ def test_what_is_unclear_is_refused(read, content, columns, message):
     assert message in str(refusal.value)
 
 
-def test_a_bare_answer_is_the_reference_only_when_told(read):
-    assert read("question,answer\na,b", columns={"answer": "answer"})[0][0].expected == {"answer": "b"}
-    (case,), _ = read("question,answer,ground_truth\na,ours,right")
-    assert (case.expected, case.metadata) == ({"answer": "right"}, {"answer": "ours"})
+def test_a_bare_answer_is_the_reference_where_there_is_no_other(read):
+    (case,), notes = read("question,answer\na,b")
+    assert case.expected == {"answer": "b"}
+    assert '"answer" as expected.answer' in notes
+    for other in ("ground_truth", "gt_answer"):
+        (case,), notes = read(f"question,answer,{other}\na,ours,right")
+        assert case.expected == {"answer": "right"}
+        assert case.metadata["answer"] == "ours"
+        assert 'not checked: "answer"' in notes
+
+
+QUOTE = "Marta Holm keeps the north light."
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"truth": "Marta"}, {"answer": "Marta"}),
+        ({"Ideal Response": "Marta", "expected_doc_id": 7}, {"answer": "Marta", "documents": ["7"]}),
+        ({"answers": {"text": ["Marta", "Holm"], "answer_start": [0, 6]}}, {"answer": ["Marta", "Holm"]}),
+        ({"outputs": {"answer": "Marta"}}, {"answer": "Marta"}),
+        ({"reference_contexts": [f"<1-hop>\n\n{QUOTE}"]}, {"evidence": [QUOTE]}),
+        ({"relevant_chunks": [QUOTE]}, {"evidence": [QUOTE]}),
+        ({"relevant_chunks": ["c1", "c2"]}, {"documents": ["c1", "c2"]}),
+        ({"relevant": [{"source": "a.pdf", "page": 2}]}, {"documents": ["a.pdf"]}),
+        ({"gold_docs": [{"id": "a", "relevance": 2}]}, {"documents": {"a": 2}}),
+        ({"retrieval_gt": [["a", "b"], ["c"]]}, {"documents": [["a", "b"], "c"]}),
+        ({"evidence": [{"quote": QUOTE}], "answerable": True}, {"evidence": [QUOTE]}),
+        ({"expected": ["a.md"]}, {"documents": ["a.md"]}),
+        ({"expected": "answer", "answer": "Marta"}, {"answer": "Marta"}),
+        ({"expected": {"answer": "Marta", "sources": ["a.md"]}}, {"answer": "Marta", "documents": ["a.md"]}),
+        ({"reference": "Out of scope", "is_answerable": 0}, {"unanswerable": True}),
+        ({"should_refuse": "yes"}, {"unanswerable": True}),
+        ({"reference": "", "type": "no_answer"}, {"unanswerable": True}),
+        ({"expected_keywords": "Marta, 2,000 lamps"}, {"answerMustMention": ["Marta", "2,000 lamps"]}),
+        ({"must_not_include": ["maybe"], "source": "a.md"}, {"answerMustNotContain": ["maybe"], "documents": ["a.md"]}),
+        (
+            {"tools": "look, pay", "forbiddenTools": "delete", "agent": "billing"},
+            {"tools": [{"name": "look"}, {"name": "pay"}], "forbiddenTools": ["delete"], "agent": "billing"},
+        ),
+        (
+            {"reference_tool_calls": [{"name": "pay", "args": {"order": "A-1"}}]},
+            {"tools": [{"name": "pay", "arguments": {"order": "A-1"}}]},
+        ),
+    ],
+)
+def test_teams_own_names_and_shapes_are_read(read, fields, expected):
+    (case,), _ = read([{"question": "Who?"} | fields], "q.jsonl")
+    assert case.expected == expected
+
+
+@pytest.mark.parametrize("column", ["agent", "tools", "evidence", "source_docs", "expected_keywords", "expected_page"])
+def test_beside_a_usual_reference_a_vague_column_stays_the_users_own_and_is_noted(read, column):
+    cell = QUOTE if column == "evidence" else "mine"
+    (case,), notes = read(f"question,reference,{column}\nWho?,Marta,{cell}")
+    assert case.expected == {"answer": "Marta"}
+    assert case.metadata == {column: cell}
+    assert f'"{column}"' in notes
+
+
+def test_a_later_name_is_left_to_the_users_own_metric(project):
+    project.write(
+        "mine.py", "import evalrun\n@evalrun.metric\ndef size(case, output): return len(case.metadata['truth'])"
+    )
+    project.write("suites/s/q.csv", "question,truth,expected_doc_id\nWho?,Jonas,a.md")
+    project.suite([], questionsFile="q.csv", metrics=["size"])
+    project.write("out.jsonl", [{"input": "Who?", "answer": "Marta"}])
+    targets = {"t": {"type": "recorded", "file": "out.jsonl"}}
+    project.write("evalrun.yaml", {"plugins": ["mine:size"], "targets": targets, "defaultTarget": "t"})
+    outcome = project.results()
+    assert outcome.json["cases"][0]["expected"] == {}
+    assert outcome.metric("size") == 5
+
+
+def test_a_column_whose_cells_do_not_fit_its_name_is_not_read(read):
+    (case,), notes = read("question,reference,chat_history,answerable\nWho?,Marta,see the ticket,partly")
+    assert case.expected == {"answer": "Marta"}
+    assert not case.history
+    assert 'not checked: "chat_history", "answerable"' in notes
+
+
+HI = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"question": "Who?", "chat_history": [{"type": "human", "content": "Hi"}, {"type": "ai", "content": "Hello"}]},
+        {"question": "Who?", "chat_history": [["Hi", "Hello"]]},
+        {"question": "Who?", "conversation_history": "User: Hi\nAssistant: Hello"},
+        {"question": "Who?", "chat_history": [{"inputs": {"question": "Hi"}, "outputs": {"answer": "Hello"}}]},
+        {"input": [*HI, {"role": "user", "content": [{"type": "text", "text": "Who?"}]}]},
+        {"request": json.dumps({"messages": [*HI, {"role": "user", "content": "Who?"}]})},
+    ],
+)
+def test_a_conversation_is_a_history_and_a_question(read, fields):
+    (case,), _ = read([fields | {"reference": "Marta"}], "q.jsonl")
+    assert case.input == "Who?"
+    assert list(case.history) == HI
+
+
+def test_an_object_in_a_cell_is_unwrapped_or_reached_by_a_path(read):
+    (case,), _ = read(table(("input", "expectedOutput"), ('{"q": "Who?"}', "{'answer': 'Marta'}")))
+    assert case.input == "Who?"
+    assert case.expected == {"answer": "Marta"}
+    two = table(("inputs", "gold"), ('{"q": "Who?", "site": 1}', '{"hits": [{"uri": "a"}], "text": "Marta"}'))
+    assert '"columns": {"input": "inputs.q"}' in read(two)[1]
+    (case,), _ = read(two, columns={"input": "inputs.q", "documents": "gold.hits[].uri"})
+    assert case.input == "Who?"
+    assert case.expected == {"documents": ["a"]}
+    with pytest.raises(UsageError, match=r'columns\.input: unknown column "inputs\.x"'):
+        read(two, columns={"input": "inputs.x"})
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        {"version": 2, "items": [{"id": "a", "question": "Who?", "answer": "Marta"}]},
+        {"meta": {}, "data": {"easy": [{"id": "a", "question": "Who?", "answer": "Marta"}]}},
+        {"a": {"question": "Who?", "answer": "Marta"}},
+        {"queries": {"a": "Who?"}, "corpus": {"d": QUOTE}, "answers": {"a": "Marta"}, "mode": "text"},
+        {"id": ["a"], "question": ["Who?"], "answer": ["Marta"]},
+    ],
+)
+def test_records_are_found_under_a_key_by_id_or_by_column(read, document):
+    (case,), _ = read(document, "q.json")
+    assert case.id == "a"
+    assert case.expected == {"answer": "Marta"}
+
+
+def test_a_list_beside_the_records_is_noted(read):
+    _, notes = read({"cases": [{"question": "Who?", "answer": "Marta"}], "traps": ["Why?"]}, "q.json")
+    assert 'Not read: "traps"' in notes
+
+
+def test_a_row_for_each_document_is_one_case_a_question(read):
+    cases, _ = read("query,doc_id,relevance\nWho?,a,2\nWhen?,a,yes\nWho?,b,0")
+    assert [case.expected["documents"] for case in cases] == [{"a": 2, "b": 0}, {"a": 1}]
+    (case,), _ = read("qid,query,doc_id\n1,Who?,a\n1,Who?,b")
+    assert case.expected["documents"] == {"a": 1, "b": 1}
+    with pytest.raises(UsageError, match='line 3: gives another grade for "a"'):
+        read("query,doc_id,grade\nWho?,a,2\nWho?,a,3")
+
+
+def test_parquet_is_read_with_its_lists_and_structs(read, project, monkeypatch):
+    import pyarrow.parquet
+
+    row = {"inputs": {"question": "When?"}, "reference": date(2024, 3, 5), "doc_ids": [7], "scan": b"\xff"}
+    saved = pyarrow.BufferOutputStream()
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist([row]), saved)
+    (case,), _ = read(saved.getvalue().to_pybytes(), "q.parquet")
+    assert case.input == "When?"
+    assert case.expected == {"answer": "2024-03-05", "documents": ["7"]}
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    with pytest.raises(UsageError, match=r"needs the parquet extra\. Run: pip install pyarrow"):
+        read(b"PAR1", "q.parquet")
+
+
+json_values = st.recursive(
+    st.sampled_from([None, True, 0, 1.5, "", "user", "a.md", QUOTE, "['a'", '{"text": 1}']),
+    lambda inner: (
+        st.lists(inner, max_size=2)
+        | st.dictionaries(
+            st.sampled_from(["role", "content", "text", "id", "name", "answer", "messages"]), inner, max_size=2
+        )
+    ),
+    max_leaves=5,
+)
+column_names = st.sampled_from(
+    "id input question messages truth answer expected doc_id relevance reference_contexts chat_history history "  # noqa: SIM905
+    "answerable expected_tools expected_keywords answerMustNotContain tags metadata vars".split()
+)
+
+
+@settings(derandomize=True, max_examples=150)
+@given(st.lists(st.dictionaries(column_names, json_values, max_size=4), max_size=3))
+def test_any_records_are_cases_or_problems(records):
+    source = FolderSource(Path("eval.json"))
+    cases = reading.read_questions([{"question": "Who?"} | each for each in records], None, source, needs_checks=True)
+    assert source.problems or all(case.expected for case in cases)
 
 
 @pytest.mark.parametrize(
@@ -190,7 +369,8 @@ def test_any_cell_is_a_list_or_text_or_refused_in_words(cell):
 )
 def test_forbidden_terms_in_a_cell(read, cell, terms, is_noted):
     (case,), notes = read(table(("id", "input", "answerMustNotContain"), ("a", "b", cell)))
-    assert (case.expected["answerMustNotContain"], "is one forbidden term" in notes) == (terms, is_noted)
+    assert case.expected["answerMustNotContain"] == terms
+    assert ("is one forbidden term" in notes) == is_noted
 
 
 def test_a_value_under_no_header_is_noted(read):

@@ -30,6 +30,30 @@ def run(project, name, content, cases=None, **spec):
             ],
             {},
         ),
+        ("o.jsonl", [{"id": "a", "answer": "Marta", "context": "['x', 'y']", "retrieved_ids": "[1, 2]"}], {}),
+        (
+            "o.jsonl",
+            [
+                {
+                    "id": "a",
+                    "model_answer": "Marta",
+                    "context": "[Document(id='1', page_content='x'), Document(id='2', page_content='y')]",
+                }
+            ],
+            {},
+        ),
+        (
+            "log.jsonl",
+            [{"request": {"q": "Who?"}, "out": {"text": "Marta", "hits": [{"n": 1, "t": "x"}, {"n": 2, "t": "y"}]}}],
+            {
+                "columns": {
+                    "input": "request.q",
+                    "answer": "out.text",
+                    "context": "out.hits[].t",
+                    "documents": "out.hits[].n",
+                }
+            },
+        ),
         ("o.yaml", "- {question: Who?, answer: Marta, context: [{id: 1, text: x}, {id: 2, text: y}]}", {}),
         ("o.txt", '{"id": "a", "answer": "Marta", "context": [{"id": 1, "text": "x"}, {"id": 2, "text": "y"}]}', {}),
     ],
@@ -39,6 +63,19 @@ def test_any_kind_of_file(project, name, content, spec):
     output = result["output"]
     assert (result["status"], output["answer"], output["context"]) == ("passed", "Marta", ["x", "y"])
     assert [passage["id"] for passage in output["passages"]] == ["1", "2"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("run.tsv", "a\tQ0\t1\t1\t-2\tbm25\na\tQ0\t2\t2\t5e-1\tbm25\n\nb Q0 9 1 1 bm25\na Q0 3 3 0.5 bm25\n"),
+        ("run.json", {"b": {}, "a": {"1": -2, "2": 0.5, "3": 0.5}}),
+    ],
+)
+def test_a_retrieval_run_is_ranked_as_trec_eval_ranks_it(project, name, content):
+    (result,) = run(project, name, content, [{"id": "a", "input": "Who?", "expected": {"documents": "1"}}]).results
+    assert [passage["id"] for passage in result["output"]["passages"]] == ["3", "2", "1"]
+    assert result["status"] == "passed"
 
 
 def test_other_fields_are_kept_and_an_error_is_one(project):
@@ -67,8 +104,12 @@ def test_a_line_is_never_given_to_the_wrong_case(project):
         ("o.csv", "Frage,answer\nWho?,a", "has no column id or question"),
         ("o.csv", "id,cel,answer\na,b,c", 'Did you mean "cell"?'),
         ("o.jsonl", [{"answer": "a"}], '"id" is missing'),
+        ("o.jsonl", [{"id": "a", "context": "['x', 'y]"}], "holds a list that cannot be read"),
+        ("run.txt", "a Q0 1 1 2.0 t\na Q0 1 2 1.0 t", 'line 2: query "a" has "1" twice'),
+        ("run.txt", "a Q0 1 1 2.0 t\na Q0 2 2 nan t", "line 2: is not a TREC run's"),
     ],
 )
 def test_what_is_unclear_is_refused(project, name, content, message):
     outcome = run(project, name, content)
-    assert (outcome.code, message in outcome.text) == (2, True), outcome.text
+    assert outcome.code == 2
+    assert message in outcome.text

@@ -214,7 +214,7 @@ class QuestionColumns(ColumnMapper):
         if not has_our_checks and "documents" not in self.chosen:
             header.take_usual("answer", names.BARE_ANSWER)
         if not could_have_run:
-            if not _checks_something(header):
+            if not any(map(header.has, _EXPECTATIONS - {"answerable", "unanswerable"})):
                 self._take_vague(header)
             for key, each in _SPARE_NAMES.items():
                 header.take_like(key, each.likely, each.fits)
