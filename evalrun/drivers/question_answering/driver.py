@@ -154,7 +154,8 @@ class QuestionAnsweringDriver(Driver):
             await offload.call(self._blame_for(suite).prepare)
 
     async def run(self, suite: Suite, case: Case, target: Target, fixtures: None, log: TrialLog) -> Output:
-        return await sessions.ask(target, case, suite.data["story"], log)
+        output = await sessions.ask(target, case, suite.data["story"], log)
+        return _without_document(output, case.id) if suite.data.get("ignoreSelfHits") else output
 
     def may_repeat(self, case: Case) -> bool:
         return not (case.turns or expects_of_steps(case))
