@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from numbers import Real
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -243,6 +244,7 @@ class _Entry:
             score=score,
             advisory=self.advisory or bool(check.advisory),
             message=bounded(str(check.message)),
+            values=check.values and {name: _storable(value) for name, value in check.values.items()},
             turn=turn,
         )
 
@@ -262,9 +264,15 @@ class _Entry:
             raise TrialError(f'the oracle {self.name} gave a value for "{name}", but declares {listing(declared)}')
 
 
-def _number(value: object, spec: MetricSpec) -> float:
+def _storable(value: Any) -> Any:
+    """A stored `true` could not be read back as a number."""
     if getattr(value, "shape", None) == ():
-        value = value.item()  # type: ignore[attr-defined]  # A numpy scalar.
+        value = value.item()  # A numpy scalar.
+    return float(value) if isinstance(value, bool) else value
+
+
+def _number(value: object, spec: MetricSpec) -> float:
+    value = _storable(value)
     try:
         number = float(value) if isinstance(value, Real | Decimal) else math.nan
     except (OverflowError, ValueError):

@@ -191,3 +191,12 @@ def test_heavy_scoring_moves_to_other_cores_unless_it_keeps_state(project, monke
     outcome = project.results("--judge-concurrency", "1")
     assert outcome.statuses == ["passed"] * 12
     assert {result["checks"][-1]["message"] == str(os.getpid()) for result in outcome.results} == processes
+
+
+def test_a_bool_among_a_checks_values_is_stored_as_a_number(project):
+    check = "def check(self, case, output):\n return evalrun.Check(passed=True, values={'polite': True})"
+    own_oracle(project, f"metrics = (evalrun.MetricSpec(name='polite', unit='rate'),)\n{check}", 1)
+    project.run("suite")
+    outcome = project.run("rescore", "latest", "--json", "-")
+    assert outcome.code == 0
+    assert outcome.metric("polite") == 1
