@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from evalrun.analysis import contrasts, gates
 from evalrun.analysis.cells import summarise_cell
 from evalrun.analysis.comparison import compare_baselines
-from evalrun.analysis.contrasts import Performance
-from evalrun.analysis.effects import SweepEffects, correct_effects
+from evalrun.analysis.contrasts import CellPairs, Performance
+from evalrun.analysis.effects import SweepEffects
 from evalrun.analysis.findings import findings
 from evalrun.analysis.history import cases_digest
 from evalrun.analysis.metrics import SuiteMeasurer
@@ -20,11 +20,13 @@ from evalrun.analysis.verdict import decide
 from evalrun.contracts.driver import Driver
 from evalrun.contracts.registry import Registry
 from evalrun.records.comparison import Regression
-from evalrun.records.metrics import all_metrics
+from evalrun.records.metrics import PASS_RATE, MetricSpec, all_metrics
 from evalrun.records.outcomes import Baseline, CellKey, CellValues
 from evalrun.records.run import CellSummary, GateResult, Results, Run, SuiteSummary
 from evalrun.records.trial import TrialSummary
 from evalrun.stats.intervals import Groups
+
+_IN_EVERY_TABLE = ("latencyP50Ms", "costUsd")
 
 
 @dataclass
@@ -49,10 +51,10 @@ def analyse(
         run.comparison.regression = regression
         for measured in suites:
             _gate_on_comparison(run, measured, regression)
-    if not run.shard:
-        correct_effects([_choose(run, measured) for measured in suites])
-    for suite in run.suites:
-        suite.findings = tuple(findings(suite, run.cells_of(suite)))
+    for measured in suites:
+        if not run.shard:
+            _choose(run, measured)
+        measured.suite.findings = tuple(findings(measured.suite, measured.cells))
     decide(run)
     return values
 
@@ -65,8 +67,8 @@ def _measure(results: Results, suite: SuiteSummary, driver: Driver, baseline: Ba
     measured = _MeasuredSuite(suite, measurer.groups)
     for cell in cells:
         trials = results.summaries(cell)
-        for trial in trials if run.format_version == 1 else ():
-            trial.values = driver.values(measurer.cases[trial.case], trial) if trial.scored else {}
+        if run.format_version == 1:
+            _fill_in_values(trials, measurer)
         values = summarise_cell(cell, measurer, trials, results.layout.planned(cell, run.shard))
         earlier = baseline.cells.get((cell.suite, cell.label)) if baseline else None
         _apply_gates(results, cell, measurer, trials, earlier or CellValues())
@@ -76,9 +78,16 @@ def _measure(results: Results, suite: SuiteSummary, driver: Driver, baseline: Ba
             measured.erred[cell.label] = measurer.cases.keys() - answered
     suite.cases_digest = cases_digest(results.layout.cases[suite.id])
     _drop_empty_columns(suite, cells)
+    _add_objective_column(suite, cells)
     if suite.race:
         count_savings(suite.race, cells, len(measurer.cases) * suite.repeats)
     return measured
+
+
+def _fill_in_values(trials: Sequence[TrialSummary], measurer: SuiteMeasurer) -> None:
+    for trial in trials:
+        if trial.scored:
+            trial.values = measurer.driver.values(measurer.cases[trial.case], trial)
 
 
 def _apply_gates(
@@ -114,26 +123,45 @@ def _drop_empty_columns(suite: SuiteSummary, cells: Sequence[CellSummary]) -> No
         suite.metrics = tuple(replace(spec, headline=spec.headline and spec.name in filled) for spec in suite.metrics)
 
 
+def _add_objective_column(suite: SuiteSummary, cells: Sequence[CellSummary]) -> None:
+    """So that the figure by which a cell is chosen can be seen."""
+    objective, columns = objective_of(suite, cells), suite.headline_metrics
+    scored = [cell for cell in cells if cell.scored]
+
+    def values_of(spec: MetricSpec) -> list[float | None]:
+        return [cell.metrics[spec.name].value for cell in scored]
+
+    if objective.name in _IN_EVERY_TABLE or objective in columns:
+        return
+    if objective.name == PASS_RATE.name:
+        # A driver's own table shows the default objective stage by stage, or under another name.
+        by_stage = not suite.columns and any(spec.category for spec in columns)
+        if len(scored) < 2 or by_stage or values_of(objective) in map(values_of, columns):
+            return
+    shown = {spec.name for spec in (*columns, objective)}
+    suite.metrics = tuple(replace(spec, headline=spec.name in shown) for spec in suite.metrics)
+
+
 def _gate_on_comparison(run: Run, measured: _MeasuredSuite, regression: Regression) -> None:
-    compared = {c.label: c for c in (run.comparison.cells if run.comparison else ()) if c.suite == measured.suite.id}
-    for cell in (one.cell for one in measured.cells if one.cell.label in compared):
-        found = compared[cell.label]
-        if cell.scored and (lost := gates.coverage_gate(found, measured.erred[cell.label])):
+    for cell in run.cells_of(measured.suite):
+        compared = run.comparison_of(cell)
+        if compared is None:
+            continue
+        if cell.scored and (lost := gates.coverage_gate(compared, measured.erred[cell.label])):
             cell.gates += (lost,)
-        if found.metrics:
-            cell.gates += (gates.regression_gate(found, regression),)
+        if compared.metrics:
+            cell.gates += (gates.regression_gate(compared, regression),)
 
 
-def _choose(run: Run, measured: _MeasuredSuite) -> SweepEffects:
+def _choose(run: Run, measured: _MeasuredSuite) -> None:
     suite, scored = measured.suite, [one for one in measured.cells if one.cell.scored]
-    if any(not one.cell.reference for one in scored):
-        for cell in (one.cell for one in scored if one.cell.reference):
-            cell.gates = tuple(gate for gate in cell.gates if gate.kind == "measured")
+    has_own_cells = any(not one.cell.reference for one in scored)
+    for one in scored:
+        if one.cell.reference and has_own_cells:
+            one.cell.gates = tuple(gate for gate in one.cell.gates if gate.kind == "measured")
+        if one.cell.auto:
+            one.cell.regret = contrasts.regret(one, scored)
     suite.head_to_head = tuple(contrasts.head_to_head(scored, suite, measured.groups))
-    for planner in (one for one in scored if one.cell.auto):
-        planner.cell.regret = contrasts.regret(planner, scored)
-    objective = objective_of(suite, [one.cell for one in scored])
-    suite.recommendation = Chooser(suite, objective, measured.groups).recommend(scored, heed_gates=not run.no_gate)
-    sweep = SweepEffects(scored, objective, measured.groups)
-    suite.effects = tuple(sweep.effects)
-    return sweep
+    pairs = CellPairs(scored, objective_of(suite, [one.cell for one in scored]), measured.groups)
+    suite.recommendation = Chooser(suite, pairs).recommend(heed_gates=not run.no_gate)
+    suite.effects = tuple(SweepEffects(pairs).effects())

@@ -39,6 +39,7 @@ def summarise_cell(
 
     card = measurer.scorecard(cell, trials, values)
     cell.metrics, cell.tables, cell.curves = card.metrics, tuple(card.tables), tuple(card.curves)
+    cell.no_skill = card.no_skill
     cell.warnings, cell.notes = (*card.warnings, *card.notes), tuple(card.notes)
     if scored and measurer.has_too_few_groups:
         cell.warnings += (

@@ -1,14 +1,15 @@
-"""Sets the cells of one suite against each other: one plugin against another, and planners against pins."""
+"""Sets the cells of one suite against each other. Whatever is said of two cells comes from the one test here."""
 
 import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from evalrun.analysis.values import stage_rates
-from evalrun.base.jsonio import Json, digest, to_text
+from evalrun.base.jsonio import Json, to_text
 from evalrun.records.choice import HeadToHead, Regret
 from evalrun.records.metrics import PASS_RATE, MetricSpec
 from evalrun.records.outcomes import CellValues
@@ -17,6 +18,8 @@ from evalrun.records.suite import SuiteHeader
 from evalrun.records.trial import TrialSummary
 from evalrun.stats import measure, paired
 from evalrun.stats.intervals import Groups
+
+ByCase = dict[str, float]
 
 _MOST_CELLS_PAIRED_ALL_WAYS = 6
 
@@ -35,48 +38,40 @@ class Performance:
 
     cell: CellSummary
     values: CellValues
-    spend: dict[str, Spend]
-    erred: dict[str, float] = field(default_factory=dict)
+    spend: dict[str, Spend] = field(default_factory=dict)
+    erred: ByCase = field(default_factory=dict)
     """For each case with an error, the share of its trials that erred."""
+    blame: dict[str, str] = field(default_factory=dict)
+    """For each case with a failure, the stage at fault in the first."""
 
     @classmethod
     def of(
         cls, cell: CellSummary, values: CellValues, trials: Sequence[TrialSummary], *, keep_spend: bool
     ) -> "Performance":
-        spend: dict[str, Spend] = {}
-        for trial in trials if keep_spend else ():
-            if trial.checked:
-                spend.setdefault(trial.case, Spend(_dollars(trial), trial.effort, trial.model_calls))
-        tried = [(t.case, t.errored) for t in trials if t.scored or t.errored] if cell.errored else []
-        return cls(cell, values, spend, {case: share for case, share in measure.case_means(tried).items() if share})
+        kept = cls(cell, values)
+        for trial in trials:
+            if trial.blame:
+                kept.blame.setdefault(trial.case, trial.blame)
+            if keep_spend and trial.checked:
+                kept.spend.setdefault(trial.case, Spend(_dollars(trial), trial.effort, trial.model_calls))
+        if cell.errored:
+            shares = measure.case_means((trial.case, trial.errored) for trial in trials if trial.status != "skipped")
+            kept.erred = {case: share for case, share in shares.items() if share}
+        return kept
 
-    def by_case(self, metric: str) -> dict[str, float]:
-        return self.values.by_metric.get(metric, {})
+    @cached_property
+    def settings(self) -> dict[str, str]:
+        return {name: to_text(value) for name, value in flat_settings(self.cell).items()}
 
     @property
     def pass_rate(self) -> float:
         return self.cell.metrics[PASS_RATE.name].value or 0.0
 
+    def by_case(self, metric: str) -> ByCase:
+        return self.values.by_metric.get(metric, {})
+
     def passes(self, case: str) -> bool:
         return case in self.values.outcomes and self.values.outcomes[case].mostly_passes
-
-
-def with_errors_as_worst(cells: Sequence[Performance], spec: MetricSpec) -> dict[Performance, dict[str, float]]:
-    """The values of each cell that erred, so that it gains nothing by erring on the hard cases."""
-    erring = [one for one in cells if one.erred and one.by_case(spec.name)]
-    if not erring:
-        return {}
-    at_stake = {case for one in cells for case in one.by_case(spec.name)}
-    worst = spec.bounds[0] if spec.higher_is_better else spec.bounds[1]
-    if math.isinf(worst):
-        seen = (value for one in cells for value in one.by_case(spec.name).values())
-        worst = min(seen, key=lambda value: value * spec.direction)
-    counted = {one: dict(one.by_case(spec.name)) for one in erring}
-    for one, values in counted.items():
-        for case, share in one.erred.items():
-            if case in at_stake:
-                values[case] = share * worst + (1 - share) * values.get(case, worst)
-    return counted
 
 
 def _dollars(trial: TrialSummary) -> float | None:
@@ -99,48 +94,107 @@ def _flattened(config: Json, prefix: str) -> Iterator[tuple[str, object]]:
             yield prefix + key, value
 
 
-def settings_of(cell: CellSummary) -> dict[str, str]:
-    return {name: to_text(value) for name, value in flat_settings(cell).items()}
+class Difference(NamedTuple):
+    """`gains` are by case, and above zero where the first side is the better."""
+
+    gains: ByCase
+    p_value: float
+    adjusted_p_value: float
+
+    @property
+    def is_clear(self) -> bool:
+        return self.adjusted_p_value < paired.ALPHA
+
+    @property
+    def is_gain(self) -> bool:
+        return math.fsum(self.gains.values()) > 0
+
+
+class CellPairs:
+    """The scored cells of a suite on one metric. The best is picked after the fact, so every pair counts as a test."""
+
+    def __init__(self, cells: Sequence[Performance], spec: MetricSpec, groups: Groups) -> None:
+        self.cells, self.spec, self.groups = cells, spec, groups
+        self.tests = max(1, math.comb(len(cells), 2))
+        self.with_errors = _with_errors_as_worst(cells, spec)
+
+    def by_case(self, one: Performance) -> ByCase:
+        return self.with_errors.get(one) or one.by_case(self.spec.name)
+
+    def gains(self, one: Performance, other: Performance) -> ByCase:
+        if self.spec.higher_is_better:
+            return paired.differences(self.by_case(other), self.by_case(one))
+        return paired.differences(self.by_case(one), self.by_case(other))
+
+    def difference(self, one: Performance, other: Performance) -> Difference:
+        gains = self.gains(one, other)
+        p_value = paired.paired_test(gains, self.groups)
+        return Difference(gains, p_value, min(1.0, p_value * self.tests))
+
+
+def _with_errors_as_worst(cells: Sequence[Performance], spec: MetricSpec) -> dict[Performance, ByCase]:
+    """The values of each cell whose errors were tolerated, so that it gains nothing by erring on the hard cases."""
+    erring = [one for one in cells if one.erred and one.by_case(spec.name) and _was_measured(one.cell)]
+    if not erring:
+        return {}
+    at_stake = {case for one in cells for case in one.by_case(spec.name)}
+    worst = spec.bounds[0] if spec.higher_is_better else spec.bounds[1]
+    if math.isinf(worst):
+        seen = (value for one in cells for value in one.by_case(spec.name).values())
+        worst = min(seen, key=lambda value: value * spec.direction)
+    counted = {one: dict(one.by_case(spec.name)) for one in erring}
+    for one, values in counted.items():
+        for case, share in one.erred.items():
+            # Every repeat erred, and yet it has a value: another check was at fault.
+            if case in at_stake and not (share == 1 and case in values):
+                values[case] = share * worst + (1 - share) * values.get(case, worst)
+    return counted
+
+
+def _was_measured(cell: CellSummary) -> bool:
+    return any(gate.kind == "measured" and gate.outcome == "passed" for gate in cell.gates)
 
 
 def head_to_head(cells: Sequence[Performance], suite: SuiteHeader, groups: Groups) -> Iterator[HeadToHead]:
-    """For cells that differ in one setting, best first."""
-    settings = {one: settings_of(one.cell) for one in cells}
-    alike: dict[tuple[str, str], list[Performance]] = defaultdict(list)
-    for one in sorted(cells, key=lambda one: -one.pass_rate):
-        for key in settings[one] if one.values.outcomes else ():
-            alike[key, digest({other: value for other, value in settings[one].items() if other != key})].append(one)
-    for (key, _), rivals in alike.items():
-        for better, other in _pairs(rivals):
-            if settings[better][key] == settings[other][key]:
+    """On the pass rate, for whole cells that differ in one setting, best first."""
+    pairs = CellPairs(cells, PASS_RATE, groups)
+    judged = [one for one in cells if one.values.outcomes and not one.cell.partial]
+    alike: dict[tuple[str, frozenset[tuple[str, str]]], list[Performance]] = defaultdict(list)
+    for one in sorted(judged, key=lambda one: -one.pass_rate):
+        for item in one.settings.items():
+            alike[item[0], frozenset(one.settings.items() - {item})].append(one)
+    for (setting, _), rivals in alike.items():
+        for better, other in _pairs_to_show(rivals):
+            if better.settings[setting] == other.settings[setting]:
                 continue
-            changes = paired.differences(other.by_case(PASS_RATE.name), better.by_case(PASS_RATE.name))
+            difference = pairs.difference(better, other)
             yield HeadToHead(
-                setting=key,
-                value=settings[better][key],
-                other_value=settings[other][key],
+                setting=setting,
+                value=better.settings[setting],
+                other_value=other.settings[setting],
                 cell=better.cell.label,
                 other_cell=other.cell.label,
-                wins=[case for case, change in changes.items() if change > 0],
-                losses=[case for case, change in changes.items() if change < 0],
-                p_value=paired.paired_test(changes, groups),
+                wins=[case for case, gain in difference.gains.items() if gain > 0],
+                losses=[case for case, gain in difference.gains.items() if gain < 0],
+                p_value=difference.p_value,
+                adjusted_p_value=difference.adjusted_p_value,
+                significant=difference.is_clear,
                 by_category={
-                    category: _wins_and_losses(other.by_case(name), better.by_case(name))
+                    category: wins_and_losses(paired.differences(other.by_case(name), better.by_case(name)))
                     for category, name in stage_rates(suite.metrics).items()
                     if better.by_case(name)
                 },
             )
 
 
-def _pairs(best_first: Sequence[Performance]) -> Iterable[tuple[Performance, Performance]]:
+def _pairs_to_show(best_first: Sequence[Performance]) -> Iterable[tuple[Performance, Performance]]:
     if len(best_first) <= _MOST_CELLS_PAIRED_ALL_WAYS:
         return itertools.combinations(best_first, 2)
     return ((best_first[0], other) for other in best_first[1:])
 
 
-def _wins_and_losses(before: dict[str, float], after: dict[str, float]) -> tuple[int, int]:
-    changes = paired.differences(before, after).values()
-    return sum(change > 0 for change in changes), sum(change < 0 for change in changes)
+def wins_and_losses(gains: ByCase) -> tuple[int, int]:
+    return sum(gain > 0 for gain in gains.values()), sum(gain < 0 for gain in gains.values())
 
 
 def regret(planner: Performance, cells: Sequence[Performance]) -> Regret | None:

@@ -143,7 +143,11 @@ class Elimination:
     def _may_stop_others(self, cell: CellSummary) -> bool:
         """Not if it errs, or so far fails a gate that they might meet: it could then not be shipped in their place."""
         trials, suite, cases = self._trials[cell.label], self._measurer.suite, self._measurer.cases
-        if cell.reference or any(t.errored or (t.status == "failed" and cases[t.case].must_pass) for t in trials):
+        if cell.reference or any(trial.errored for trial in trials):
+            return False
+        if any(trial.status == "failed" and cases[trial.case].must_pass for trial in trials):
+            return False
+        if (tools := gates.tools_gate(cell, suite, cases, trials, ())) and tools.outcome == "failed":
             return False
         other_limits = dict(cell.gate)
         if self._losers_would_fail_it_too(cell):

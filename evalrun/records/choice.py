@@ -23,6 +23,9 @@ class HeadToHead(Record):
     p_value: float
     by_category: dict[str, tuple[int, int]]
     """Wins and losses on each category of check by itself."""
+    adjusted_p_value: float | None = None
+    """For all the pairs of the suite's cells. Before format version 3 there was none."""
+    significant: bool = False
 
 
 class Recommendation(Record):
@@ -34,6 +37,8 @@ class Recommendation(Record):
     indistinguishable: tuple[str, ...] = ()
     """The cells that these cases cannot tell from the recommended one."""
     cases_to_tell: int | None = None
+    left_out: tuple[str, ...] = ()
+    """The cells that failed a gate, were not fully measured, or show no skill."""
 
 
 class LevelEffect(Record):
@@ -69,6 +74,8 @@ class Effect(Record):
     adjusted_p_value: float = 1.0
     significant: bool = False
     interactions: list[Interaction] = []
+    indistinguishable: list[str] = []
+    """The levels that these cases cannot tell from the best."""
 
 
 class Outraced(Record):

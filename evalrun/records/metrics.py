@@ -120,6 +120,8 @@ class Scorecard:
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """Warnings that ask for no action, which a short report leaves out."""
+    no_skill: str | None = None
+    """Set where the cell does no better than one that ignores its input, such as "never routes"."""
 
 
 def _overhead(name: str, label: str, unit: Unit) -> MetricSpec:

@@ -68,6 +68,8 @@ class CellSummary(Cell, kw_only=True):
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     """Those of the warnings that ask for no action."""
+    no_skill: str | None = None
+    """How it does no better than a system that ignores its input. It is then never recommended."""
     slices: dict[str, Slice] = {}
     """By tag, weakest first."""
     outraced: Outraced | None = None

@@ -3,11 +3,8 @@ import random
 
 import pytest
 
-from evalrun.analysis.effects import SweepEffects, correct_effects
-from evalrun.analysis.recommendation import Chooser
-from evalrun.records.metrics import PASS_RATE
 from tests.support.project import answers, questions
-from tests.support.sweeps import SUITE, performance
+from tests.support.sweeps import effects_of, performance, recommendation_of
 
 MODELS = {
     "models": {
@@ -85,15 +82,9 @@ def test_a_cell_ten_points_worse_seldom_replaces_the_best_on_price(size):
     for _ in range(200):
         luck = [draw.random() for _ in range(size)]
         cells = [performance("best", [one < 0.9 for one in luck], 9), performance("cheap", [one < 0.8 for one in luck])]
-        found = Chooser(SUITE, PASS_RATE, {}).recommend(cells, heed_gates=True)
+        found = recommendation_of(cells)
         replaced += found.cell != found.best
     assert replaced / 200 <= 0.05
-
-
-def effects_of(cells):
-    found = SweepEffects(cells, PASS_RATE, {})
-    correct_effects([found])
-    return found.effects
 
 
 @pytest.mark.parametrize("shape", [(12,), (3, 2, 2)])
@@ -131,7 +122,7 @@ def test_effects_are_pooled_and_a_reversal_is_named(project):
     assert [effect["significant"] for effect in effects.values()] == [True, False, False]
     best = effects["params.k"]["levels"][0]
     assert (best["value"], best["effect"], best["low"] > 0) == ("9", 0.125, True)
-    assert "params.k=9 helps: against 1 it wins 40 cases and loses 0 (passRate +25.0 points" in outcome.text
+    assert "params.k=9 helps: against 1 it wins 40 cases and loses 0 (passRate +25 points" in outcome.text
     assert "params.stem=false helps with params.chunk=200 and hurts with params.chunk=50" in outcome.text
 
 

@@ -1,8 +1,13 @@
 """Sweeps whose every outcome is given, for simulations that cannot afford a whole run each."""
 
-from evalrun.analysis.contrasts import Performance
-from evalrun.records.metrics import COMMON_METRICS, Metric
-from evalrun.records.outcomes import CellValues
+from msgspec.structs import replace
+
+from evalrun.analysis.contrasts import CellPairs, Performance, head_to_head
+from evalrun.analysis.effects import SweepEffects
+from evalrun.analysis.findings import findings
+from evalrun.analysis.recommendation import Chooser
+from evalrun.records.metrics import COMMON_METRICS, PASS_RATE, Metric
+from evalrun.records.outcomes import CellValues, tally
 from evalrun.records.run import CellSummary, SuiteSummary
 
 SUITE = SuiteSummary(id="s", title="", decision="", path="", repeats=1, options={}, metrics=COMMON_METRICS)
@@ -20,4 +25,22 @@ def performance(label, scores, cost=1.0, **params):
         metrics=metrics,
         counts={"passed": len(scores)},
     )
-    return Performance(cell, CellValues({}, {"passRate": {str(case): float(s) for case, s in enumerate(scores)}}), {})
+    return Performance(cell, CellValues(tally((str(case), bool(score)) for case, score in enumerate(scores))))
+
+
+def recommendation_of(cells):
+    return Chooser(SUITE, CellPairs(cells, PASS_RATE, {})).recommend(heed_gates=True)
+
+
+def effects_of(cells):
+    return SweepEffects(CellPairs(cells, PASS_RATE, {})).effects()
+
+
+def concluded(cells):
+    suite = replace(
+        SUITE,
+        recommendation=recommendation_of(cells),
+        effects=tuple(effects_of(cells)),
+        head_to_head=tuple(head_to_head(cells, SUITE, {})),
+    )
+    return replace(suite, findings=tuple(findings(suite, cells)))

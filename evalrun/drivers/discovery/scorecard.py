@@ -75,6 +75,7 @@ def summarise(policy: Json, cell: Cell, cases: Mapping[str, Case], trials: Seque
     production.add_warnings(card, answers, policy)
     if on_agents and not any(facts["injects"] for _, facts in on_agents):
         card.warnings.append("it never injects on agent labels, so it passes every none label for free")
+        card.no_skill = "never offers an agent"
     if tied := sum(facts["tied"] for _, facts in on_agents):
         card.warnings.append(
             f"{tied} of {len(on_agents)} picks on agent labels were ties, which go to the first option"

@@ -110,6 +110,8 @@ def summarise(likelihoods: Likelihoods, policy: Json, gate: Gate, cases: Mapping
     card, rule = Scorecard(likelihoods.metrics()), likelihoods.rule
     if not likelihoods.answers:
         return card
+    if (balanced := card.metrics["balancedAccuracy"].value) is not None and balanced <= 0.5:
+        card.no_skill = "tells a switch from a continuation no better than a router that never switches"
     verdicts = ((likelihoods.labels[case], rule.verdict(mean)) for case, mean in likelihoods.means.items())
     matrix = tallies.confusion("Confusion matrix", verdicts, LABELS)
     card.tables = [matrix, _production(likelihoods), _by_agent(likelihoods, cases)]
