@@ -24,7 +24,7 @@ from workloads import EVALRUN, RAG_METRICS, write_python_trials, write_rag_outpu
 JOBS = {
     "small": (Job(4, 4, 0), list(RUNNERS)),
     "medium": (Job(2000, 64, 50), list(RUNNERS)),
-    "large": (Job(20_000, 256, 50), ["evalrun", "pydantic-evals"]),
+    "large": (Job(20_000, 256, 50), ["evalrun", "bare", "pydantic-evals"]),
 }
 REPLY_JOBS = [Job(5000, 64, 0, 100), Job(1000, 64, 0, 100_000), Job(5000, 64, 0, 100_000)]
 REPORTS = [word for name in ("json", "junit", "markdown", "csv", "html") for word in (f"--{name}", f"report.{name}")]

@@ -72,10 +72,19 @@ def _python_peer(name: str, script: str, *packages: str) -> Runner:
             subprocess.run([sys.executable, "-m", "venv", PEERS / name], check=True)
             subprocess.run([python, "-m", "pip", "install", "--quiet", "--compile", *packages], check=True)
             ready.touch()
-        write_lines(folder / "cases.jsonl", [{"id": name, "input": text, "term": TERM} for name, text in job.questions])
-        return [str(python), str(HERE / "peers" / script), url, "cases.jsonl", str(job.concurrency)]
+        return _script_command(python, script, job, url, folder)
 
     return prepare
+
+
+def bare_client(job: Job, url: str, folder: Path) -> list[str]:
+    """On evalrun's own aiohttp and uvloop."""
+    return _script_command(Path(sys.executable), "bare_client.py", job, url, folder)
+
+
+def _script_command(python: Path, script: str, job: Job, url: str, folder: Path) -> list[str]:
+    write_lines(folder / "cases.jsonl", [{"id": name, "input": text, "term": TERM} for name, text in job.questions])
+    return [str(python), str(HERE / "peers" / script), url, "cases.jsonl", str(job.concurrency)]
 
 
 def promptfoo(job: Job, url: str, folder: Path) -> list[str]:
@@ -99,6 +108,7 @@ def promptfoo(job: Job, url: str, folder: Path) -> list[str]:
 
 RUNNERS: dict[str, Runner] = {
     "evalrun": evalrun,
+    "bare": bare_client,
     "pydantic-evals": _python_peer("pydantic-evals", "with_pydantic_evals.py", "pydantic-evals", "httpx-aiohttp"),
     "promptfoo": promptfoo,
     "inspect": _python_peer("inspect", "with_inspect.py", "inspect-ai", "openai"),
