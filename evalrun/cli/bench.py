@@ -27,9 +27,8 @@ def bench(
     from evalrun.api.flags import limits
     from evalrun.base.jsonio import to_text
     from evalrun.base.text import excerpt
+    from evalrun.benchmark.command import Limits, as_json, load_cases
     from evalrun.benchmark.evaluator import Evaluator
-    from evalrun.benchmark.files import as_json, load_cases
-    from evalrun.benchmark.limits import Limits
     from evalrun.cli.workspace import open_workspace
     from evalrun.records.metrics import show_value
     from evalrun.report.destinations import writing

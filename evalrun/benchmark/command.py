@@ -1,20 +1,23 @@
 """A benchmark's cases from a Python file, and its summaries as JSON."""
 
 import dataclasses
+import re
 import sys
 import traceback
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic.alias_generators import to_camel
 
-from evalrun.base.errors import UsageError, describe
+from evalrun.base.errors import Exit, UsageError, describe
 from evalrun.base.jsonio import Json
 from evalrun.benchmark.evaluator import BenchmarkCase
 from evalrun.benchmark.results import BenchmarkSummary
 from evalrun.records.cost import Pricing
+from evalrun.records.limits import Gate, check_limit, limits_on
+from evalrun.records.metrics import MetricSpec
 
 _MODULE = "_evalrun_benchmark"
 _FORMAT_VERSION = 1
@@ -60,3 +63,44 @@ def as_json(summaries: Sequence[BenchmarkSummary]) -> Json:
         "formatVersion": _FORMAT_VERSION,
         "summaries": [dataclasses.asdict(one, dict_factory=_camel_case) for one in summaries],
     }
+
+
+_SUCCESS = MetricSpec(name="successRate", unit="rate")
+_BY_HEADING = {
+    "success": _SUCCESS,
+    "mean": MetricSpec(name="averageDurationMs", unit="ms"),
+    "quality": MetricSpec(name="averageQualityScore", unbounded=True),
+    "cost": MetricSpec(name="averageCost", unit="usd"),
+    "p50": MetricSpec(name="latencyP50Ms", unit="ms"),
+    "p95": MetricSpec(name="latencyP95Ms", unit="ms"),
+    "p99": MetricSpec(name="latencyP99Ms", unit="ms"),
+}
+
+
+class Miss(NamedTuple):
+    message: str
+    exit_code: Exit
+
+
+class Limits:
+    def __init__(self, flags: Gate) -> None:
+        """Raises UsageError."""
+        by_name = {spec.name: spec for spec in _BY_HEADING.values()}
+        self._limits = limits_on(by_name | _BY_HEADING, flags, "metric")
+
+    def missed_by(self, summary: BenchmarkSummary) -> Iterator[Miss]:
+        case = summary.case_name
+        # The averages leave failed runs out, so a case that mostly fails could meet any limit on them.
+        allows_failures = any(spec is _SUCCESS and limit.min is not None for spec, limit in self._limits)
+        if self._limits and 0 < summary.success_rate < 1 and not allows_failures:
+            yield Miss(f"{case}: some runs failed. To allow that, add --min successRate=V.", Exit.NOT_MEASURED)
+        for spec, limit in self._limits:
+            outcome, message = check_limit(_figure(summary, spec), limit, spec)
+            if outcome != "passed":
+                yield Miss(f"{case}: {message}.", Exit.NOT_GOOD_ENOUGH if outcome == "failed" else Exit.NOT_MEASURED)
+
+
+def _figure(summary: BenchmarkSummary, spec: MetricSpec) -> float | None:
+    field = re.sub(r"[A-Z]", r"_\g<0>", spec.name).lower()
+    value: float | None = getattr(summary, field)
+    return value
