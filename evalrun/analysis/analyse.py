@@ -6,13 +6,12 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from evalrun.analysis import contrasts, gates
-from evalrun.analysis.cells import summarise_cell
+from evalrun.analysis.cells import SuiteMeasurer, summarise_cell
 from evalrun.analysis.comparison import compare_baselines
 from evalrun.analysis.contrasts import CellPairs, Performance
 from evalrun.analysis.effects import SweepEffects
 from evalrun.analysis.findings import findings
 from evalrun.analysis.history import cases_digest
-from evalrun.analysis.metrics import SuiteMeasurer
 from evalrun.analysis.race import count_savings
 from evalrun.analysis.recommendation import Chooser
 from evalrun.analysis.values import as_baseline, objective_of

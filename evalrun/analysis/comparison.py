@@ -14,6 +14,7 @@ from evalrun.stats import paired
 from evalrun.stats.intervals import FEWEST_GROUPS, too_few_groups
 
 _VERDICTS_IN_ORDER = ("worse", "better", "inconclusive", "same")
+_REMEDY = "If that is meant, write the baseline again"
 
 
 def require_overlap(baseline: Baseline, run: Run, layout: Layout) -> None:
@@ -53,7 +54,7 @@ def compare_baselines(before: Baseline, after: Baseline, labels: tuple[str, str]
         _conclude(cell, test, sides)
     name = f"{labels[0]} in {before.name}" if labels else before.name
     comparison = Comparison(baseline=name, cells=[cell for cell, _, _ in compared], notes=notes)
-    note_losses(comparison, before, after, whole_runs=labels is None)
+    _note_losses(comparison, before, after, whole_runs=labels is None)
     return comparison
 
 
@@ -168,11 +169,8 @@ def _why_inconclusive(cell: CellComparison, test: CellTest, sides: Sides) -> str
     return "chance could explain that"
 
 
-_REMEDY = "If that is meant, write the baseline again"
-
-
-def note_losses(comparison: Comparison, before: Baseline, after: Baseline, *, whole_runs: bool) -> None:
-    """Fills in `lost`, which is exit 3, and `notes`."""
+def _note_losses(comparison: Comparison, before: Baseline, after: Baseline, *, whole_runs: bool) -> None:
+    """Fills in `lost`, which is exit 3, and `notes`. Losing sight of something must not read as "same"."""
     absent = [key for key, values in before.cells.items() if values.by_metric and key not in after.cells]
     if whole_runs and absent:
         comparison.notes.append(f"Only in the baseline: {listing(map(' / '.join, absent), 8)}.")
@@ -229,8 +227,8 @@ def _note_values(comparison: Comparison, cell: CellComparison, before: CellValue
 def _not_compared(comparison: Comparison, side: Baseline) -> list[str]:
     """The metrics that this side has values of, and that no cell was compared on."""
     seen = {name for cell in comparison.cells for name in cell.metrics}
-    paired = [side.cells.get((cell.suite, cell.label), CellValues()) for cell in comparison.cells if cell.cases]
-    return [name for values in paired for name in values.by_metric if name not in seen]
+    compared = [side.cells.get((cell.suite, cell.label), CellValues()) for cell in comparison.cells if cell.cases]
+    return [name for values in compared for name in values.by_metric if name not in seen]
 
 
 def _note_first_format(comparison: Comparison, before: Baseline, after: Baseline) -> None:

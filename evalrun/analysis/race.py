@@ -8,8 +8,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from evalrun.analysis import gates
-from evalrun.analysis.cells import summarise_cell
-from evalrun.analysis.metrics import SuiteMeasurer
+from evalrun.analysis.cells import SuiteMeasurer, summarise_cell
 from evalrun.analysis.values import stage_rates, trial_values
 from evalrun.base.errors import UsageError
 from evalrun.base.text import plural

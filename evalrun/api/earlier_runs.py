@@ -52,7 +52,7 @@ def _covers(stored: StoredRun, run: Run, layout: Layout) -> bool:
     held = {(cell.suite, cell.label) for cell in earlier.cells if cell.scored}
     wanted = {(cell.suite, cell.label) for cell in run.cells if not cell.unavailable}
     ignored = set(earlier.selection.get("ignoreCheck", ())) - set(run.selection.get("ignoreCheck", ()))
-    if ignored or held.isdisjoint(wanted) or any(cell.outraced for cell in earlier.cells):
+    if ignored or held.isdisjoint(wanted) or any(cell.partial for cell in earlier.cells):
         return False
     if all(run.selection.get(key) == earlier.selection[key] for key in NARROWING_KEYS if key in earlier.selection):
         return True

@@ -1,4 +1,4 @@
-"""A benchmark's cases from a Python file, and its summaries as JSON."""
+"""What `evalrun bench` needs: cases from a Python file, their summaries as JSON, and its --min and --max."""
 
 import dataclasses
 import re
@@ -21,6 +21,16 @@ from evalrun.records.metrics import MetricSpec
 
 _MODULE = "_evalrun_benchmark"
 _FORMAT_VERSION = 1
+_SUCCESS = MetricSpec(name="successRate", unit="rate")
+_BY_HEADING = {
+    "success": _SUCCESS,
+    "mean": MetricSpec(name="averageDurationMs", unit="ms"),
+    "quality": MetricSpec(name="averageQualityScore", unbounded=True),
+    "cost": MetricSpec(name="averageCost", unit="usd"),
+    "p50": MetricSpec(name="latencyP50Ms", unit="ms"),
+    "p95": MetricSpec(name="latencyP95Ms", unit="ms"),
+    "p99": MetricSpec(name="latencyP99Ms", unit="ms"),
+}
 
 
 def load_cases(file: Path) -> tuple[list[BenchmarkCase], Pricing | None]:
@@ -63,18 +73,6 @@ def as_json(summaries: Sequence[BenchmarkSummary]) -> Json:
         "formatVersion": _FORMAT_VERSION,
         "summaries": [dataclasses.asdict(one, dict_factory=_camel_case) for one in summaries],
     }
-
-
-_SUCCESS = MetricSpec(name="successRate", unit="rate")
-_BY_HEADING = {
-    "success": _SUCCESS,
-    "mean": MetricSpec(name="averageDurationMs", unit="ms"),
-    "quality": MetricSpec(name="averageQualityScore", unbounded=True),
-    "cost": MetricSpec(name="averageCost", unit="usd"),
-    "p50": MetricSpec(name="latencyP50Ms", unit="ms"),
-    "p95": MetricSpec(name="latencyP95Ms", unit="ms"),
-    "p99": MetricSpec(name="latencyP99Ms", unit="ms"),
-}
 
 
 class Miss(NamedTuple):

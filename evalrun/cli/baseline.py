@@ -28,7 +28,7 @@ def baseline(
             raise UsageError(f"{run} scored nothing, so it cannot be a baseline. Name another run.")
         if stored.run.exit_code is None or any(cell.errored or cell.not_run for cell in stored.run.cells):
             workspace.err.note("some trials of this run erred or did not run, and the baseline does not cover them.")
-        if stopped := [cell.label for cell in stored.run.cells if cell.outraced]:
+        if stopped := [cell.label for cell in stored.run.cells if cell.partial]:
             workspace.err.note(f"the cells that the race stopped are left out: {listing(stopped, 5)}.")
         check_writable(output, "--output", "baseline")
         with writing(output, workspace.stdout) as stream:

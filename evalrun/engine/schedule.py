@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from evalrun.analysis.metrics import SuiteMeasurer
+from evalrun.analysis.cells import SuiteMeasurer
 from evalrun.analysis.race import Elimination
 from evalrun.base.errors import StorageError
 from evalrun.base.jsonio import encode
