@@ -73,7 +73,7 @@ class Project:
 
     def services(self, options: RunOptions) -> RunServices:
         services = RunServices(self.settings, self.registry, options, self.note)
-        self._stack.callback(services.hosting.close)
+        self._stack.callback(services.resources.close)
         return services
 
     @property

@@ -12,8 +12,8 @@ from evalrun.contracts.http import Endpoint
 from evalrun.contracts.registry import Registry
 from evalrun.records.cell_config import CellConfig
 from evalrun.records.cost import Pricing, Usage
-from evalrun.runtime.hosting import Hosting
 from evalrun.runtime.log import TrialLog
+from evalrun.runtime.resources import RunResources
 
 if TYPE_CHECKING:
     import numpy as np
@@ -61,8 +61,9 @@ class Services(Protocol):
     builders: dict[str, str]
     dotenv: Mapping[str, str]
     """What `.env` adds to the environment."""
-    hosting: Hosting
+    resources: RunResources
     warn: Callable[[str], None]
+    warn_once: Callable[[str], None]
 
     @property
     def models(self) -> Models: ...

@@ -70,6 +70,8 @@ class Target(ABC):
     name: ClassVar[str]
     serves: ClassVar[frozenset[RequestKind]] = frozenset({"question", "decision", "prompt"})
     spec_model: ClassVar[type[TargetSpec]] = TargetSpec
+    sets_up_in_process = False
+    """True when what `cell_setup` makes is in memory, where a scheduler's workers would not find it."""
 
     def __init__(self, spec: Any, context: TargetContext) -> None:
         self.spec = spec

@@ -1,7 +1,7 @@
 """A run's models, connections and files. Each is imported and made only when something asks for it."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from evalrun.base.errors import Unavailable
@@ -17,7 +17,7 @@ from evalrun.loading.decoding import Warn
 from evalrun.loading.documents import read_as_text
 from evalrun.loading.settings import Settings
 from evalrun.models.service import Caching, ReplyCache
-from evalrun.runtime.hosting import Hosting
+from evalrun.runtime.resources import RunResources
 from evalrun.transport.pacing import Pacer, Pacing
 
 if TYPE_CHECKING:
@@ -32,11 +32,13 @@ class RunServices:
         self.registry = registry
         self.options = options
         self.warn = warn
+        self.warn_once: Warn = cache(warn)
         self.folder = settings.folder
         self.builders = settings.spec.builders
         protect_environment(settings.environment)
         self.dotenv: Mapping[str, str] = settings.dotenv
-        self.hosting = Hosting(options.concurrency, settings.dotenv, settings.spec.plugins, warn)
+        self.resources = RunResources(options.concurrency, settings.spec.plugins)
+        self.hosting = self
         self.variables = Variables(settings.environment)
         self.oracles = Oracles(options, warn)
         self.files: dict[str, str] = {}
@@ -54,9 +56,9 @@ class RunServices:
             spec = self.settings.target_spec(name, self.registry)
             self.registry.get("target", spec.type).warm_up(spec, self)
 
-    def use_cache(self, cache: ReplyCache) -> None:
+    def use_cache(self, replies: ReplyCache) -> None:
         if self.options.cache or self.options.cache_only:
-            self.caching.cache = cache
+            self.caching.cache = replies
 
     @cached_property
     def models(self) -> Models:
@@ -107,6 +109,6 @@ class RunServices:
         try:
             await self.oracles.close()
         finally:
-            self.hosting.close()
+            self.resources.close()
             if self._connections:
                 await self._connections.close()

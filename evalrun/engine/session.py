@@ -142,6 +142,15 @@ class SuiteSession:
                     self._broken[name] = fault
             yield
 
+    def require_portable_setups(self) -> None:
+        """Raises UsageError unless other processes can make the calls."""
+        for target in self._targets.values():
+            if target.sets_up_in_process:
+                raise UsageError(
+                    f"{target.context.place}: a function as setup or teardown cannot reach the workers of --scheduler. "
+                    "Write it as a command, or run without --scheduler."
+                )
+
     async def set_up_cell(self, cell: Cell, stack: AsyncExitStack) -> str | None:
         """Leaves its teardown on `stack`. Returns why it failed, if it did."""
         if fault := self.broken(cell):

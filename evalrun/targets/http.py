@@ -64,7 +64,7 @@ class HttpTarget(ServedTarget):
         traced = self._templates.traced(body, values, log)
         log.trace.append({"stage": "http", "method": self.spec.method, "url": shown_url(url), "request": traced})
         reply = IncomingReply(self._reader, log)
-        await self.endpoint.send(
+        await self.endpoint_for(request.cell).send(
             self.spec.method,
             url,
             headers,

@@ -92,7 +92,7 @@ class MrpTarget(ServedTarget):
 
     async def _post(self, path: str, body: Json, log: TrialLog, *, may_repeat: bool = True) -> Json:
         url, retries = self.url + path, self.spec.retries
-        response = await self.endpoint.send(
+        response = await self.endpoint_for(log.cell).send(
             "POST", url, self._headers, encode(body), log, _is_permanent, retries=retries, may_repeat=may_repeat
         )
         document = response.json()

@@ -5,26 +5,25 @@ import contextlib
 import os
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from typing import Any, ClassVar
 
 from evalrun.base.errors import TrialError
 from evalrun.base.jsonio import Json
-from evalrun.base.schema import Duration
+from evalrun.base.schema import Duration, Name
 from evalrun.base.secrets import protect_environment, redact_diagnostic
 from evalrun.contracts.requests import Request
 from evalrun.contracts.services import Services
-from evalrun.contracts.target import Readiness, Target, TargetContext
+from evalrun.contracts.target import Command, Readiness, Target, TargetContext
 from evalrun.records.cell_config import CellConfig
 from evalrun.replies.reader import ReplyReader, ReplySpec
 from evalrun.runtime import offload
-from evalrun.runtime.hosting import Hosting
 from evalrun.runtime.imports import import_attribute, source_digest
 from evalrun.runtime.log import TrialLog
 from evalrun.runtime.threads import Threads
-from evalrun.targets.calling.call import Call, Outcome, PackedRequest, file_of, import_function, module_of
-from evalrun.targets.calling.supervisor import Import, Launch, PendingCall, Supervisor
+from evalrun.targets.calling.call import Call, Outcome, PackedArgument, as_hook, file_of, import_function, module_of
+from evalrun.targets.calling.supervisor import Hook, Import, Launch, PendingCall, Supervisor
 
 # A function may hand on a service's whole stream as text.
 _SERVER_SENT = re.compile(r"(?:event:.*\n)?data:.*\r?\n\r?\n(?:data|event):")
@@ -35,6 +34,8 @@ _LONGEST_WAIT_S = 60.0
 
 class PythonSpec(ReplySpec):
     call: str
+    setup: Name | Command | None = None  # type: ignore[assignment]
+    teardown: Name | Command | None = None  # type: ignore[assignment]
     own_process: bool | None = None
     ready_timeout: Duration = 90_000
 
@@ -49,11 +50,17 @@ class PythonTarget(Target):
 
     def __init__(self, spec: PythonSpec, context: TargetContext) -> None:
         super().__init__(spec, context)
-        hosting = context.services.hosting
+        resources = context.services.resources
         self._reader = ReplyReader(spec, context)
-        self._contention = hosting.keep(f"contention of {spec.call}", lambda: _Contention(spec.call, hosting))
-        self._source_digest: str | None = None
+        self._contention = resources.keep(
+            f"contention of {spec.call}", lambda: _Contention(spec.call, context.services)
+        )
+        self._source_digests: list[str] = []
         self._caller = self._load()
+        self._hooks = {name: path for name in ("setup", "teardown") if isinstance(path := getattr(spec, name), str)}
+        self.sets_up_in_process = bool(self._hooks)
+        for name, path in self._hooks.items():
+            self._import(self._caller, path, name)
 
     @classmethod
     def warm_up(cls, spec: Any, services: Services) -> None:
@@ -61,27 +68,60 @@ class PythonTarget(Target):
             _supervisor(spec.call, services).warm_up()
 
     def _load(self) -> "Supervisor | _InProcess":
-        path, place, services = self.spec.call, f"{self.context.place}.call", self.context.services
-        hosting, own_process = services.hosting, self.spec.own_process
+        path, services = self.spec.call, self.context.services
+        resources, own_process = services.resources, self.spec.own_process
         if own_process is None and _shares_module(path, services):
             own_process = False
-            hosting.warn_once(
+            services.warn_once(
                 f"{self.context.place}: a plugin or builder uses the module of {path}, so the target shares "
                 'evalrun\'s process with it. To choose, and end this note, set "ownProcess" to true or false.'
             )
+        caller: Supervisor | _InProcess
         # Another process has another __main__.
         if own_process is False or module_of(path) == "__main__":
+            caller = _InProcess(None, resources.threads)
+        else:
+            caller = _supervisor(path, services)
+        self._import(caller, path, "call")
+        return caller
+
+    def _import(self, caller: "Supervisor | _InProcess", path: str, key: str) -> None:
+        place, services, is_hook = f"{self.context.place}.{key}", self.context.services, key != "call"
+        if isinstance(caller, Supervisor):
+            imported = caller.load(Import(path, place, self.spec.ready_timeout / 1000, is_hook))
+            services.resources.modules.update(map(Path, imported.modules))
+            self._source_digests.append(imported.source_digest)
+        else:
             function = import_function(path, place, services.folder)
-            self._source_digest = source_digest(module_of(path))
-            return _InProcess(function, None, hosting.threads)
-        supervisor = _supervisor(path, services)
-        imported = supervisor.load(Import(path, place, self.spec.ready_timeout / 1000))
-        hosting.modules.update(map(Path, imported.modules))
-        self._source_digest = imported.source_digest
-        return supervisor
+            caller.functions[path] = as_hook(function, place) if is_hook else function
+            self._source_digests.append(source_digest(module_of(path)))
 
     def check(self, cell: CellConfig) -> Readiness:
-        return Readiness(identity=self._source_digest)
+        return Readiness(identity=self._source_digests)
+
+    def cell_setup_key(self, cell: CellConfig) -> Json:
+        key = super().cell_setup_key(cell)
+        if self._hooks:
+            # A function may read any of the cell's settings.
+            settings = {name: value for name, value in cell.items() if name != "label"}
+            key |= {**self._hooks, "call": self.spec.call, "cell": settings}
+        return key
+
+    @contextlib.asynccontextmanager
+    async def cell_setup(self, cell: CellConfig, limit_s: float) -> AsyncIterator[None]:
+        hooks = {name: Hook(path, cell, limit_s) for name, path in self._hooks.items()}
+        async with contextlib.AsyncExitStack() as stack:
+            stack.push_async_callback(self._tear_down, hooks.get("teardown"))
+            await stack.enter_async_context(super().cell_setup(cell, limit_s))
+            if "setup" in hooks:
+                await self._caller.set_up(hooks["setup"])
+            yield
+
+    async def _tear_down(self, hook: Hook | None) -> None:
+        try:
+            await self._caller.tear_down(hook)
+        except TrialError as error:
+            self.context.services.warn(f"{self.context.place}.teardown failed: {error}")
 
     async def respond(self, request: Request, log: TrialLog) -> Json:
         log.trace.append({"stage": "python", "call": self.spec.call, "input": request.input})
@@ -123,27 +163,37 @@ def function_target(function: Callable[..., Any], loop: asyncio.AbstractEventLoo
         name = "function"
 
         def _load(self) -> _InProcess:
-            self._source_digest = source_digest(getattr(function, "__module__", None) or "")
-            return _InProcess(function, loop, self.context.services.hosting.threads)
+            self._source_digests.append(source_digest(getattr(function, "__module__", None) or ""))
+            caller = _InProcess(loop, self.context.services.resources.threads)
+            caller.functions[self.spec.call] = function
+            return caller
 
     return FunctionTarget
 
 
 class _InProcess:
-    """Calls a function that has to stay in evalrun's own process."""
+    """Calls functions that have to stay in evalrun's own process."""
 
-    def __init__(self, function: Callable[..., Any], loop: asyncio.AbstractEventLoop | None, threads: Threads) -> None:
+    def __init__(self, loop: asyncio.AbstractEventLoop | None, threads: Threads) -> None:
         """An async function runs on `loop`, or else on the one loop of users' code."""
-        self._function, self._loop, self._threads = function, loop, threads
+        self.functions: dict[str, Callable[..., Any]] = {}
+        self._loop, self._threads = loop, threads
 
-    async def call(self, name: str, request: Request, log: TrialLog) -> Outcome:
-        packed, pending, engine = PackedRequest.of(request), PendingCall(log), asyncio.get_running_loop()
+    async def set_up(self, hook: Hook) -> None:
+        await hook.run(self.call)
+
+    async def tear_down(self, hook: Hook | None) -> None:
+        if hook:
+            await hook.run(self.call)
+
+    async def call(self, name: str, argument: Request | CellConfig, log: TrialLog) -> Outcome:
+        packed, pending, engine = PackedArgument.of(argument), PendingCall(log), asyncio.get_running_loop()
 
         def started() -> None:
             with contextlib.suppress(RuntimeError):
                 engine.call_soon_threadsafe(pending.start)
 
-        call = Call(name, self._function, packed, started)
+        call = Call(name, self.functions[name], packed, started)
         # No new process can be had here, so the wait for a loop that stays blocked needs a limit too.
         log.set_time_left(pending.limit_s + _LONGEST_WAIT_S)
         try:
@@ -162,8 +212,8 @@ class _InProcess:
 class _Contention:
     """Notices when calls wait for each other's CPU time. It warns at a run's end, if half of them were slowed."""
 
-    def __init__(self, name: str, hosting: Hosting) -> None:
-        self._name, self._warn, self._workers = name, hosting.warn_once, hosting.workers
+    def __init__(self, name: str, services: Services) -> None:
+        self._name, self._warn, self._workers = name, services.warn_once, services.resources.workers
         self._calls = self._slowed = 0
         self._least_share = _LEAST_SHARE_OF_OTHERS * _share_of_a_core()
 
@@ -194,15 +244,15 @@ def _share_of_a_core() -> float:
 
 
 def _supervisor(path: str, services: Services) -> Supervisor:
-    hosting = services.hosting
+    resources = services.resources
 
     def make() -> Supervisor:
-        launch = Launch.here(hosting.dotenv, services.folder, hosting.concurrency)
+        launch = Launch.here(services.dotenv, services.folder, resources.concurrency)
         # On a worker, being killed from outside is the machine's doing, and the trial is made again.
-        return Supervisor(launch, hosting.warn_once, forgives_kills=hosting.workers is not None)
+        return Supervisor(launch, services.warn_once, forgives_kills=resources.workers is not None)
 
     # v1/app.py and v2/app.py are both the module "app", so each folder of files has a process.
-    return hosting.keep(f"python in {file_of(path).parent}", make)
+    return resources.keep(f"python in {file_of(path).parent}", make)
 
 
 def _shares_module(path: str, services: Services) -> bool:
@@ -212,6 +262,6 @@ def _shares_module(path: str, services: Services) -> bool:
         return True
     if module not in sys.modules:
         return False
-    plugins = (import_attribute(plugin, "plugins", services.folder) for plugin in services.hosting.plugins)
+    plugins = (import_attribute(plugin, "plugins", services.folder) for plugin in services.resources.plugins)
     # A @metric function is handed all that it may read.
     return not all(hasattr(plugin, "plugin") for plugin in plugins)

@@ -9,8 +9,9 @@ from urllib.parse import urlsplit
 from pydantic import Field
 
 from evalrun.base.errors import TrialError
-from evalrun.base.jsonio import Json
+from evalrun.base.jsonio import Json, digest
 from evalrun.base.schema import Duration, Name, Text
+from evalrun.contracts.http import Endpoint
 from evalrun.contracts.model_specs import RequestsPerMinute
 from evalrun.contracts.target import Target, TargetContext, TargetSpec
 from evalrun.records.cell_config import CellConfig
@@ -37,10 +38,20 @@ class ServedTarget(Target):
         variables, place = context.services.variables, context.place
         self.url = expanded_url(spec.url, variables, f"{place}.url")
         self.endpoint = context.services.endpoint(place, spec.requests_per_minute)
+        self._endpoints: dict[str, Endpoint] = {}
         self.ready_url = expanded_url(spec.ready_url, variables, f"{place}.readyUrl") if spec.ready_url else None
         self.ready_headers: dict[str, str] = {}
         self._starts_for_each_cell = has_placeholder(spec.start or ())
         self._command = [] if self._starts_for_each_cell else self._start_command(CellConfig())
+
+    def endpoint_for(self, cell: CellConfig) -> Endpoint:
+        """A server that was given up on under one set-up gets a new chance under the next."""
+        label = cell["label"]
+        if label not in self._endpoints:
+            key = self.cell_setup_key(cell)
+            name = f"{self.context.place} {digest(key)}" if key else self.context.place
+            self._endpoints[label] = self.context.services.endpoint(name, self.spec.requests_per_minute)
+        return self._endpoints[label]
 
     def may_repeat(self, log: TrialLog) -> bool:
         """Whether a request is retried even though the server may have acted on it."""

@@ -67,6 +67,8 @@ class ClusterExecutor(WorkerExecutor):
         self._channels: dict[str, Channel] = {}
 
     async def start(self, plan: Plan) -> None:
+        for session in plan.sessions:
+            session.require_portable_setups()
         # Dask logs tracebacks for faults that become error trials or a plain message here.
         for name in ("distributed", "distributed.client", "tornado"):
             logging.getLogger(name).setLevel(logging.CRITICAL)
@@ -90,7 +92,7 @@ class ClusterExecutor(WorkerExecutor):
         self._threads = sum(threads.values()) or 1
         self._job = encode_job(self._services, len(threads), collect_sources(self._services))
         # Planning imported the Python targets to check them, and that process is of no more use.
-        self._services.hosting.close()
+        self._services.resources.close()
         self._client.subscribe_topic(self._run, lambda event: self._receive(*event[1]))
         self._in_background(self._watch())
 
@@ -99,7 +101,7 @@ class ClusterExecutor(WorkerExecutor):
             chore.cancel()
         if self._job and not self._lost:
             for note in itertools.chain(*await self._on_every_worker(_close_run)):
-                self._services.hosting.warn_once(note)
+                self._services.warn_once(note)
         if self._client:
             with suppress(Exception):
                 await asyncio.wait_for(self._client.close(), _CLOSE_S)

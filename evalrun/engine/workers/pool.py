@@ -55,10 +55,13 @@ class PoolExecutor(WorkerExecutor):
         self._spare_turn = asyncio.Lock()
 
     async def start(self, plan: Plan) -> None:
+        if self._makes_calls:
+            for session in plan.sessions:
+                session.require_portable_setups()
         self._workers = [self._new_worker() for _ in range(self._size)]
         if self._makes_calls:
             # Planning imported the Python targets to check them, and that process is of no more use.
-            self._services.hosting.close()
+            self._services.resources.close()
         try:
             await asyncio.gather(*(worker.ready for worker in self._workers))
         except (TrialError, UsageError, StorageError) as error:
@@ -69,7 +72,7 @@ class PoolExecutor(WorkerExecutor):
         try:
             for notes in await _replies([worker.ask("close") for worker in workers]):
                 for note in notes:
-                    self._services.hosting.warn_once(note)
+                    self._services.warn_once(note)
             await asyncio.gather(*(asyncio.to_thread(worker.stop) for worker in workers if worker.is_idle))
         finally:
             for worker in workers:
@@ -80,7 +83,7 @@ class PoolExecutor(WorkerExecutor):
             try:
                 return await self._least_busy().run(suite, order)
             except ProcessEnded as ended:
-                self._services.hosting.warn_once(f"a trial is run again, since {_failure(ended)}.")
+                self._services.warn_once(f"a trial is run again, since {_failure(ended)}.")
             async with self._spare_turn:
                 if self._spare is None or self._spare.closed:
                     self._spare = self._new_worker()

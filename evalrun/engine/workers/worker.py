@@ -76,7 +76,7 @@ def collect_sources(services: RunServices) -> dict[str, bytes]:
     """The Python files of the project's modules that the run has imported, by relative path."""
     folder = services.folder
     files: set[Path] = set()
-    for module in project_modules(folder) | services.hosting.modules:
+    for module in project_modules(folder) | services.resources.modules:
         files.update(module.rglob("*.py") if module.is_dir() else ())
         # A function may import its neighbours only when it is called.
         files.update(module.parent.glob("*.py"), folder.glob("*.py"))
@@ -145,7 +145,7 @@ class WorkerExecutor(ABC):
         if done.setup_cost_usd:
             self._spend[suite.id](done.setup_cost_usd)
         for note in done.notes:
-            self._services.hosting.warn_once(note)
+            self._services.warn_once(note)
         return decode_trial(done.record)
 
 
@@ -183,7 +183,7 @@ class Worker:
         services.variables = Variables(job.variables)
         services.files = job.files
         services.pacer = engine = _Engine(channel)
-        services.hosting.workers = job.workers
+        services.resources.workers = job.workers
         services.use_cache(engine)
         if job.makes_calls:
             services.warm_up()

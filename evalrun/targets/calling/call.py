@@ -8,13 +8,14 @@ import pickle
 import threading
 import time
 import traceback
-from collections.abc import AsyncIterable, Callable, Iterator
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from evalrun.base.errors import UsageError, describe
 from evalrun.base.limits import MAX_REPLY_BYTES
 from evalrun.contracts.requests import Request
+from evalrun.records.cell_config import CellConfig
 from evalrun.replies.objects import plain_reply
 from evalrun.runtime.imports import import_attribute
 
@@ -40,6 +41,21 @@ def import_function(path: str, place: str, folder: Path) -> Callable[..., Any]:
     return function
 
 
+def as_hook(function: Callable[..., Any], place: str) -> Callable[..., Any]:
+    """For a cell's set-up or teardown, whose result is no reply and stays where it is."""
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        raise UsageError(f"{place}: is a generator. Write two functions, for setup and teardown.")
+
+    async def finish(work: Awaitable[object]) -> None:
+        await work
+
+    def hook(cell: CellConfig) -> Awaitable[None] | None:
+        result = function(cell)
+        return finish(result) if inspect.isawaitable(result) else None
+
+    return hook
+
+
 def module_of(path: str) -> str:
     """`app` for "app:answer", and for "src/app.py:answer"."""
     return file_of(path).name.removesuffix(".py")
@@ -49,23 +65,26 @@ def file_of(path: str) -> PurePosixPath:
     return PurePosixPath(path.rpartition(":")[0].replace("\\", "/"))
 
 
-class PackedRequest(NamedTuple):
+class PackedArgument(NamedTuple):
     """Each call unpacks a copy of its own. The story stands apart, since it is long and the same for a whole suite."""
 
     pickled: bytes
     story: str | None
 
     @classmethod
-    def of(cls, request: Request) -> "PackedRequest":
-        if story := request.story:
-            request = copy.copy(request)
-            request.story = None
-        return cls(pickle.dumps(request, pickle.HIGHEST_PROTOCOL), story)
+    def of(cls, argument: Request | CellConfig) -> "PackedArgument":
+        story = None
+        if isinstance(argument, Request) and argument.story:
+            story = argument.story
+            argument = copy.copy(argument)
+            argument.story = None
+        return cls(pickle.dumps(argument, pickle.HIGHEST_PROTOCOL), story)
 
-    def unpack(self) -> Request:
-        request: Request = pickle.loads(self.pickled)
-        request.story = self.story
-        return request
+    def unpack(self) -> Any:
+        argument = pickle.loads(self.pickled)
+        if self.story:
+            argument.story = self.story
+        return argument
 
 
 class Outcome(NamedTuple):
@@ -90,10 +109,10 @@ class Call:
     """Unless it `is_async`, run `on_thread`. If that leaves no outcome, await `on_loop`. Neither raises."""
 
     def __init__(
-        self, name: str, function: Callable[..., Any], request: PackedRequest, on_start: Callable[[], None]
+        self, name: str, function: Callable[..., Any], argument: PackedArgument, on_start: Callable[[], None]
     ) -> None:
         self.is_async = inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
-        self._name, self._function, self._request, self._on_start = name, function, request, on_start
+        self._name, self._function, self._argument, self._on_start = name, function, argument, on_start
         self._unfinished: object = None
         self._events: list[tuple[float, Any]] | None = None
         self._bytes = 0
@@ -116,11 +135,11 @@ class Call:
     def _invoke(self) -> object:
         if self._abandoned:
             return None
-        request = self._request.unpack()
+        argument = self._argument.unpack()
         self._on_start()
         _running.add(self)
         self._start_clocks()
-        return self._function(request)
+        return self._function(argument)
 
     def on_thread(self) -> Outcome | None:
         try:

@@ -19,7 +19,7 @@ from evalrun.base.secrets import credentials_in
 from evalrun.runtime.child import Parent
 from evalrun.runtime.imports import project_modules, source_digest
 from evalrun.runtime.threads import Report, Threads, Work
-from evalrun.targets.calling.call import Call, Outcome, PackedRequest, import_function, module_of
+from evalrun.targets.calling.call import Call, Outcome, PackedArgument, as_hook, import_function, module_of
 
 if TYPE_CHECKING:
     import asyncio
@@ -109,9 +109,9 @@ class Server:
             _report_crashes(crash_report)
         _report_new_credentials(self._parent)
 
-    def load(self, path: str, place: str, folder: str) -> Future[tuple[Any, ...]]:
+    def load(self, path: str, place: str, folder: str, is_hook: bool) -> Future[tuple[Any, ...]]:
         reply: Future[tuple[Any, ...]] = Future()
-        self.main.run(partial(self._import, path, place, Path(folder), reply))
+        self.main.run(partial(self._import, path, place, Path(folder), is_hook, reply))
         return reply
 
     def set_story(self, story: str | None) -> None:
@@ -133,7 +133,7 @@ class Server:
         async def on_loop() -> None:
             go_on(await call.on_loop())
 
-        call = self._calls[number] = Call(path, self._functions[path], PackedRequest(pickled, self._story), started)
+        call = self._calls[number] = Call(path, self._functions[path], PackedArgument(pickled, self._story), started)
         if call.is_async:
             self.main.run_async(on_loop())
         else:
@@ -147,10 +147,11 @@ class Server:
     def stop(self) -> None:
         self.main.run(None)
 
-    def _import(self, path: str, place: str, folder: Path, reply: Future[tuple[Any, ...]]) -> None:
+    def _import(self, path: str, place: str, folder: Path, is_hook: bool, reply: Future[tuple[Any, ...]]) -> None:
         sys.argv = [path.rpartition(":")[0]]
         try:
-            self._functions[path] = import_function(path, place, folder)
+            function = import_function(path, place, folder)
+            self._functions[path] = as_hook(function, place) if is_hook else function
         except UsageError as error:
             reply.set_exception(error)
         except BaseException as error:

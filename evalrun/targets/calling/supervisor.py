@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
@@ -20,9 +20,10 @@ from typing import Any, NamedTuple
 from evalrun.base.errors import TrialError, UsageError, describe
 from evalrun.base.secrets import protect_environment, redact_diagnostic
 from evalrun.contracts.requests import Request
+from evalrun.records.cell_config import CellConfig
 from evalrun.runtime.child import ChildProcess, ProcessEnded, describe_exit
 from evalrun.runtime.log import TrialLog
-from evalrun.targets.calling.call import Imported, Outcome, PackedRequest
+from evalrun.targets.calling.call import Imported, Outcome, PackedArgument
 
 _WATCH_EVERY_S = 0.2
 _BLOCKED_S = 1.0
@@ -54,6 +55,7 @@ class Import(NamedTuple):
     path: str
     place: str
     limit_s: float
+    is_hook: bool = False
 
     @property
     def too_slow(self) -> str:
@@ -68,6 +70,24 @@ class Import(NamedTuple):
                 f'{self.place}: importing "{self.path}" ended its process, with {how}. Import it in Python to see why.'
             )
         return redact_diagnostic(str(error))
+
+
+class Hook(NamedTuple):
+    """A function that sets a cell up, or tears it down."""
+
+    path: str
+    cell: CellConfig
+    limit_s: float
+
+    async def run(self, call: Callable[[str, CellConfig, TrialLog], Awaitable[Outcome]]) -> None:
+        """Raises TrialError."""
+        try:
+            async with asyncio.timeout(self.limit_s) as timer:
+                outcome = await call(self.path, self.cell, TrialLog(self.cell, timer=timer))
+        except TimeoutError:
+            raise TrialError(f"{self.path} did not end within the setupTimeout of {self.limit_s:g} s") from None
+        if outcome.error:
+            raise TrialError(redact_diagnostic(outcome.error))
 
 
 class PendingCall:
@@ -122,8 +142,9 @@ class _Crash:
 
 
 class _Call(PendingCall):
-    def __init__(self, number: int, path: str, request: Request, log: TrialLog) -> None:
-        self.number, self.path, self.request = number, path, PackedRequest.of(request)
+    def __init__(self, number: int, path: str, argument: Request | CellConfig, log: TrialLog) -> None:
+        self.number, self.path, self.argument = number, path, PackedArgument.of(argument)
+        self.is_hook = not isinstance(argument, Request)
         super().__init__(log)
         self.thread: int | None = None
         self.crash: _Crash | None = None
@@ -154,14 +175,14 @@ class _Process(ChildProcess):
         self.notify("start", launch.search_path, launch.concurrency, report)
 
     def load(self, asked: Import) -> Future[Any]:
-        return self.request("load", asked.path, asked.place, self._project_folder)
+        return self.request("load", asked.path, asked.place, self._project_folder, asked.is_hook)
 
     def call(self, call: _Call) -> Future[Any]:
-        story = call.request.story
+        story = call.argument.story
         if story is not self._story:
             self._story = story
             self.notify("set_story", story and str.__str__(story))
-        return self.request("call", call.number, call.path, call.request.pickled)
+        return self.request("call", call.number, call.path, call.argument.pickled)
 
     def read_death(self) -> _Death:
         with self._crash_report as report:
@@ -192,6 +213,11 @@ class Supervisor:
         self._quiet_since = 0.0
         self._news: deque[tuple[_Process, Callable[[], None]]] = deque()
         self._wake_up_sent = False
+        self._setup: Hook | None = None
+        """That of the cells that are running, which a new process has to repeat."""
+        self._set_up_process: _Process | None = None
+        self._repeating_setup: asyncio.Task[None] | None = None
+        self._setup_fault: str | None = None
 
     def warm_up(self) -> None:
         """Lets Python start while the run is being planned. None of the user's code is imported yet."""
@@ -218,14 +244,17 @@ class Supervisor:
         self._imports[asked.path], self._imported[asked.path] = asked, imported
         return imported
 
-    async def call(self, path: str, request: Request, log: TrialLog) -> Outcome:
+    async def call(self, path: str, argument: Request | CellConfig, log: TrialLog) -> Outcome:
         if self._loop is None:
             self._loop = asyncio.get_running_loop()
             if self._process and self._process.closed:
                 self._discard_process()
             self._handle_news()
-        call = _Call(next(self._numbers), path, request, log)
-        self._waiting.append(call)
+        call = _Call(next(self._numbers), path, argument, log)
+        if call.is_hook:
+            self._waiting.appendleft(call)
+        else:
+            self._waiting.append(call)
         self._send_waiting()
         try:
             return await call.outcome
@@ -235,6 +264,38 @@ class Supervisor:
                 self._process.notify("abandon", call.number)
             self._loop.call_soon(self._send_waiting)
             raise
+
+    async def set_up(self, hook: Hook) -> None:
+        """Raises TrialError."""
+        try:
+            await hook.run(self.call)
+        finally:
+            self._discard_if_busy()
+        self._setup = hook
+
+    async def tear_down(self, hook: Hook | None) -> None:
+        """Raises TrialError."""
+        if self._repeating_setup:
+            self._repeating_setup.cancel()
+        self._setup = self._setup_fault = self._repeating_setup = None
+        try:
+            if hook:
+                await hook.run(self.call)
+        finally:
+            self._discard_if_busy()
+
+    def _discard_if_busy(self) -> None:
+        """A call that timed out must not go on into the next cell's trials."""
+        if self._abandoned:
+            self._discard_process()
+
+    async def _repeat_setup(self, hook: Hook) -> None:
+        try:
+            await self.set_up(hook)
+        except TrialError as error:
+            self._setup_fault = f"set-up failed in a new process: {error}"
+        self._repeating_setup = None
+        self._send_waiting()
 
     def close(self) -> None:
         self._broken = "the run has ended"
@@ -291,11 +352,16 @@ class Supervisor:
     def _send_waiting(self) -> None:
         while self._waiting:
             call = self._waiting[0]
-            if self._broken:
-                call.fail(self._broken)
+            if fault := self._broken or self._setup_fault:
+                call.fail(fault)
             if not call.outcome.done():
                 process = self._ready_process()
                 if process is None or not self._has_room_for(call):
+                    break
+                if self._setup and not call.is_hook and (self._repeating_setup or process is not self._set_up_process):
+                    self._repeating_setup = self._repeating_setup or asyncio.create_task(
+                        self._repeat_setup(self._setup)
+                    )
                     break
                 self._send(call, process)
             self._waiting.popleft()
@@ -303,6 +369,8 @@ class Supervisor:
             self._watchdog = self._loop.call_later(_WATCH_EVERY_S, self._watch)
 
     def _send(self, call: _Call, process: _Process) -> None:
+        if call.is_hook:
+            self._set_up_process = process
         if session := call.log.session:
             if session.turn > 1 and session.state is not process:
                 call.fail(f"the process of {call.path} was replaced, and with it what it knew of the earlier turns")

@@ -1,9 +1,8 @@
-"""What a run tells the code that hosts users' functions, and what that code keeps for the length of the run."""
+"""The processes and threads that a run keeps for users' functions, and what it takes to start them."""
 
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from functools import cache
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -17,15 +16,11 @@ class Closable(Protocol):
 Kept = TypeVar("Kept", bound=Closable)
 
 
-class Hosting:
-    def __init__(
-        self, concurrency: int, dotenv: Mapping[str, str], plugins: Sequence[str], warn: Callable[[str], None]
-    ) -> None:
+class RunResources:
+    def __init__(self, concurrency: int, plugins: Sequence[str]) -> None:
         self.concurrency = concurrency
-        self.dotenv = dotenv
         self.plugins = plugins
         """The import paths of the project's plugins."""
-        self.warn_once: Callable[[str], None] = cache(warn)
         self.workers: int | None = None
         """On a scheduler's worker: how many workers the run has."""
         self.modules: set[Path] = set()
