@@ -245,7 +245,8 @@ class AnthropicProvider(BuiltInProvider):
         reasons = {"seed": "Anthropic's API takes none"}
         if headers.get("anthropic-version") != _LAST_WITH_TEMPERATURE:
             reasons["temperature"] = (
-                f"version {_ANTHROPIC_VERSION} of Anthropic's API takes none. For a model that still has it, "
+                f"version {_ANTHROPIC_VERSION} of Anthropic's API takes none. "
+                "For a model that still has it, "
                 f'add headers: {{anthropic-version: "{_LAST_WITH_TEMPERATURE}"}}'
             )
         return reasons

@@ -153,7 +153,7 @@ def read_message(item: Any, role: str | None = None) -> Message | None:
         # Anthropic, Gemini and Bedrock send tools' results as the user's turn.
         role = "tool"
     if role != "assistant":
-        return Message(role, parts, id=text_at(fields, "id"), author=text_at(fields, "name"))
+        return Message(role, parts, id=text_at(fields, "id"))
     about = object_at(fields, "response_metadata") or object_at(fields, "meta")
     return Message(
         role,

@@ -175,7 +175,7 @@ class Responses(Protocol):
         read = read_message(item)
         for part in read.parts if read else ():
             if isinstance(part, Call):
-                self.transcript.stream_call(to_text(index) if index is None else index, part)
+                self.transcript.stream_call(index, part)
             elif is_done:
                 self.transcript.add([part])
 
@@ -433,7 +433,11 @@ class Dify(Protocol):
             "workflow_finished",
         )
     )
-    _closing = "message_end"
+
+    def __init__(self, transcript: Transcript) -> None:
+        super().__init__(transcript)
+        self._owed: set[str] = set()
+        """A workflow may fail after its message has ended, so each has a closing event of its own."""
 
     @staticmethod
     def is_reply(reply: Json) -> bool:
@@ -450,8 +454,9 @@ class Dify(Protocol):
     def follow(self, event: Json) -> None:
         transcript, name, data = self.transcript, _name(event), object_at(event, "data")
         if name == "workflow_started":
-            # A workflow may fail after its message has ended.
-            self._closing = "workflow_finished"
+            self._owed.add("workflow_finished")
+        elif name in ("message", "agent_message"):
+            self._owed.add("message_end")
         elif name == "workflow_finished" and data.get("status") in ("failed", "stopped"):
             raise reported_error(data.get("error") or f'status "{data["status"]}"', event)
         elif name == "message_replace":
@@ -461,10 +466,8 @@ class Dify(Protocol):
         elif name == "text_chunk":
             transcript.say(data.get("text"))
         self.read(event)
-        if name == self._closing:
-            transcript.owes_end = False
-        elif name == "workflow_started" or (name in ("message", "agent_message") and self._closing == "message_end"):
-            transcript.owes_end = True
+        self._owed.discard(name)
+        transcript.owes_end = bool(self._owed)
 
     def _follow_thought(self, event: Json) -> None:
         """It comes once with the calls, and again with their results. Both are JSON text, by the tool's name."""
@@ -635,7 +638,9 @@ class LangChain(Protocol):
             if len(payload) == 2 and isinstance(about := payload[1], dict) and not speaker(about):
                 place = [about.get(key) for key in ("langgraph_node", "langgraph_step", "langgraph_checkpoint_ns")]
                 return [unwrapped(payload[0]) | {"place": place}] if isinstance(payload[0], dict) else []
-            return _graph_messages({"messages": payload})
+            messages = _graph_messages({"messages": payload})
+            # These chunks hold all of their message so far.
+            return [message | {"type": "ai"} for message in messages] if mode == "messages/partial" else messages
         if not isinstance(payload, dict):
             return []
         fields = unwrapped(payload)
@@ -654,11 +659,11 @@ class LangChain(Protocol):
                 self._add_chunk(fields, message)
                 if "event" in event and "chunk_position" in fields:
                     transcript.owes_end = not self._has_ended
-            elif "place" in fields or message.role != "assistant" or message.calls or message.ending:
+            elif "place" in fields or message.role != "assistant":
                 transcript.add_message(message)
                 self._has_ended, self._place = True, None
             else:
-                transcript.add(message.parts)
+                self._add_chunk(fields, message)
         if _name(event) == "data":
             # LangServe's name for a chunk. Its stream closes with "end".
             transcript.owes_end = True
@@ -732,10 +737,15 @@ class OwnToolEvents(Protocol):
         name = _name(event).replace("-", "_")
         fields = event if "name" in event else object_at(event, "data", "tool", name) or event
         if name in self._CALLS:
-            call = read_call(fields)
-            self.transcript.stream_call(call.id or object(), call)
+            self._add_call(read_call(fields))
         else:
             self.transcript.add([read_result(fields | {"type": name})])
+
+    def _add_call(self, call: Call) -> None:
+        if call.id:
+            self.transcript.stream_call(call.id, call)
+        else:
+            self.transcript.add([call])
 
 
 PROTOCOLS: tuple[type[Protocol], ...] = (

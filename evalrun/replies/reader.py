@@ -124,7 +124,7 @@ class ReplyReader:
         at_path, listed = found.get(self.main_field), found.get("steps")
         protocol = self._protocol_of(reply, at_path)
         transcript = protocol.transcript if protocol else Transcript()
-        transcript.keep_last_turn()
+        transcript.drop_earlier_turns(log)
         # First, since a reply that is of no use was paid for too.
         self.take_steps(found, transcript, log)
         self.account(found, [found.pop("usage", None)], transcript, log)
@@ -199,8 +199,7 @@ class ReplyReader:
         if is_conversation and (protocol := read_whole(listed)):
             transcript, listed = protocol.transcript, None
             transcript.shows_tools = True
-            if log.session and log.session.turn > 1:
-                transcript.keep_last_turn()
+            transcript.drop_earlier_turns(log)
             if not self.has_main_path and (said := transcript.last_words()):
                 found.setdefault("answer", said)
         try:

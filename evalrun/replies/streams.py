@@ -116,6 +116,7 @@ class StreamedReply:
 
     def output(self) -> Json:
         """What `Target.respond` returns."""
+        self._transcript.drop_earlier_turns(self._log)
         try:
             self._raise_unless_whole()
             answer = self._answer()

@@ -8,6 +8,7 @@ from evalrun.replies.messages import Call, Message, Part, Result, Text, final_te
 from evalrun.replies.paths import ReplyPath
 from evalrun.replies.steps import read_steps
 from evalrun.replies.usage import updated
+from evalrun.runtime.log import TrialLog
 
 
 class Transcript:
@@ -25,7 +26,7 @@ class Transcript:
         self.restarts = 0
         self.usage_reports = 0
         """How often text came, the text so far turned out to be no answer, and a usage came."""
-        self._streamed_calls: dict[object, Call] = {}
+        self._streamed_calls: dict[str, Call] = {}
 
     def answer(self) -> str:
         """Raises TrialError where there is none."""
@@ -78,13 +79,19 @@ class Transcript:
                 return ending
         return endings[-1] if endings else None
 
-    def keep_last_turn(self) -> None:
-        """Drops the earlier turns, which an agent with a memory returns again."""
-        asked = [index for index, message in enumerate(self.messages) if message.role == "user" and not message.results]
-        # Graphs pass one agent's words to the next as a user's message, under the agent's name.
-        by_a_person = [index for index in asked if not self.messages[index].author] or asked
-        if by_a_person:
-            del self.messages[: by_a_person[-1]]
+    def drop_earlier_turns(self, log: TrialLog) -> None:
+        """An agent with a memory returns them again. This turn begins with its question.
+
+        The user's last message may be a later one: graphs pass one agent's words to the next as the user's.
+        """
+        turns = [index for index, message in enumerate(self.messages) if message.role == "user"]
+        question = (log.question or "").strip()
+        starts = [index for index in turns if self.messages[index].text.strip() == question]
+        if not starts and log.session and log.session.turn > 1:
+            # The target has put the question into words of its own.
+            starts = [index for index in turns if question in self.messages[index].text] or turns
+        if starts:
+            del self.messages[: starts[-1]]
 
     @property
     def current(self) -> Message:
@@ -132,9 +139,9 @@ class Transcript:
 
     def stream_call(self, key: object, call: Call) -> None:
         """Adds a call that events tell of under `key`. A fuller report of it replaces the earlier one."""
-        known = self._streamed_calls.get(key)
+        known = self._streamed_calls.get(str(key))
         if known is None or (known.id and call.id and known.id != call.id):
-            self._streamed_calls[key] = call
+            self._streamed_calls[str(key)] = call
             self.add([call])
             return
         known.name = call.name or known.name
@@ -142,8 +149,8 @@ class Transcript:
             known.arguments, known.streamed_arguments = call.arguments, []
 
     def stream_arguments(self, key: object, piece: object) -> None:
-        if isinstance(piece, str) and key in self._streamed_calls:
-            self._streamed_calls[key].streamed_arguments.append(piece)
+        if isinstance(piece, str) and (call := self._streamed_calls.get(str(key))):
+            call.streamed_arguments.append(piece)
 
     def withdraw(self) -> None:
         """The text so far is no part of the answer."""

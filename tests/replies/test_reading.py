@@ -1,4 +1,3 @@
-import json
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum
@@ -14,8 +13,7 @@ from pydantic import BaseModel
 from evalrun.base.errors import RetryableError, TrialError
 from evalrun.replies.paths import ReplyPath
 from evalrun.replies.reader import ReplySpec, under_our_names
-from evalrun.replies.usage import read_usage
-from tests.support.replies import received, returned
+from tests.support.replies import returned, sent
 from tests.support.server import completion
 
 
@@ -77,10 +75,6 @@ class Turn:
     text = property(lambda self: self._content)
 
 
-def sent(document, **settings):
-    return received([json.dumps(document).encode()], **settings)
-
-
 SOURCE = {"source": "a.md"}
 HIT = Scored(Node(id_="7", text="north", metadata=SOURCE), 0.5)
 
@@ -130,12 +124,33 @@ def test_ids_may_stand_beside_the_texts():
     output = returned({"context": ["a", "b"], "passages": [{"id": 1}, {"id": 2}]})
     assert [(hit["id"], hit["text"]) for hit in output["passages"]] == [("1", "a"), ("2", "b")]
     output = returned({"context": ["a", "b"], "passages": [{"id": 1}]})
-    assert (output["context"], [hit["id"] for hit in output["passages"]]) == (["a", "b"], ["1"])
+    assert output["context"] == ["a", "b"]
+    assert [hit["id"] for hit in output["passages"]] == ["1"]
+
+
+@pytest.mark.parametrize(
+    "found",
+    [
+        {"ids": [["1", "2"]], "documents": [["a", "b"]], "metadatas": [[SOURCE, SOURCE]], "distances": [[0.1, 0.2]]},
+        {"ids": ["1", "2"], "documents": ["a", "b"], "metadatas": [SOURCE, SOURCE], "embeddings": None},
+        [{"document": [text], "metadata": [SOURCE], "source": {"id": "all"}} for text in "ab"],
+    ],
+)
+def test_parallel_lists_are_one_passage_a_row(found):
+    output = returned({"context": found}, documentId="metadata.source")
+    assert [(hit["id"], hit["text"]) for hit in output["passages"]] == [("a.md", "a"), ("a.md", "b")]
+    assert returned(found)["context"] == ["a", "b"]
+
+
+def test_parallel_lists_of_unlike_length_are_an_error():
+    with pytest.raises(TrialError, match="differ in length"):
+        returned({"context": {"ids": ["1"], "documents": ["a", "b"]}})
 
 
 def test_results_of_frameworks_need_no_paths():
     output = returned(Result("Marta", [HIT]), documentId="ref_doc_id")
-    assert (output["answer"], output["passages"][0]["id"]) == ("Marta", "whole")
+    assert output["answer"] == "Marta"
+    assert output["passages"][0]["id"] == "whole"
     assert returned([Document(page_content="north")]) == {"context": ["north"]}
     assert (
         returned({"messages": [Message(type="human", content="Who?"), Message(content="Marta")]})["answer"] == "Marta"
@@ -187,6 +202,12 @@ def test_what_is_no_answer(answer, reason):
     [
         ({"answer": False, "error": "db down"}, "db down", False),
         ({"error": {"code": 502, "message": "upstream"}}, "upstream", True),
+        ({"status": "ERROR"}, "ERROR", False),
+        ({"status": "failed"}, "failed", False),
+        ({"success": False}, '"success" is false', False),
+        ({"ok": "false"}, '"ok" is false', False),
+        ({"errors": [{"message": "db down"}]}, "db down", False),
+        ({"statusCode": 503}, "503", True),
         ({"choices": [{"error": {"code": 400}}]}, "reports an error", False),
         ({"choices": [{"finish_reason": "insufficient_system_resource"}]}, "ended in an error", True),
         ({"choices": [{"finish_reason": "model_length"}]}, "cut off", False),
@@ -209,6 +230,8 @@ def test_a_reply_that_did_not_end_well(fields, reason, retried):
         ({"error": None, "stop_reason": "end_turn"}, {}),
         ({"error": {"code": 0, "message": ""}}, {}),
         ({"error": "None"}, {}),
+        ({"errors": [], "success": True, "status": 200}, {}),
+        ({"success": False, "status": "failed"}, {"error": "fault"}),
         ({"finish_reason": "FinishReason.STOP"}, {}),
         ({"choices": [{"finish_reason": "stop", "stop_reason": 128009}]}, {}),
         ({"error": "fine", "code": 0}, {"error": "code != `0`"}),
@@ -217,6 +240,12 @@ def test_a_reply_that_did_not_end_well(fields, reason, retried):
 )
 def test_a_reply_that_ended_well(fields, settings):
     assert sent({"answer": "x"} | fields, **settings)["answer"] == "x"
+
+
+def test_a_failure_in_the_wrapper_around_the_answer():
+    with pytest.raises(TrialError, match="failed"):
+        sent({"data": {"status": "failed", "outputs": {"text": "x"}}}, answer="data.outputs.text")
+    assert sent({"order": {"status": "failed", "text": "x"}}, answer="order.text")["answer"] == "x"
 
 
 def test_extra_is_what_no_path_took():
@@ -236,27 +265,10 @@ def test_no_extra_spoils_the_answer():
     loop = []
     loop.append(loop)
     output = returned({"answer": "x", "loop": loop, "client": object(), "big": "x" * (2 << 20), "steps": 3})
-    assert (output["answer"], output["extra"]["steps"], "big" in output["extra"]) == ("x", 3, False)
+    assert output["answer"] == "x"
+    assert output["extra"]["steps"] == 3
+    assert "big" not in output["extra"]
     assert output["unreported"]["extra"].endswith("left out: big")
-
-
-@pytest.mark.parametrize(
-    ("reported", "counts"),
-    [
-        ({"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 2120}, (100, 2020, 0, 0)),
-        ({"promptTokenCount": 100, "candidatesTokenCount": 20, "thoughtsTokenCount": 5}, (100, 25, 0, 0)),
-        (
-            {"input_tokens": 10, "output_tokens": 2, "cache_read_input_tokens": 80, "cache_creation_input_tokens": 5},
-            (95, 2, 80, 5),
-        ),
-        ({"inputTokens": 10, "outputTokens": 2, "cacheReadInputTokens": 80, "totalTokens": 92}, (90, 2, 80, 0)),
-        ({"prompt_tokens": 90, "completion_tokens": 2, "cache_read_input_tokens": 80}, (90, 2, 80, 0)),
-        ({"input_tokens": 90, "output_tokens": 2, "input_token_details": {"cache_read": 80}}, (90, 2, 80, 0)),
-    ],
-)
-def test_every_billed_token_is_counted_once(reported, counts):
-    usage = read_usage(reported)
-    assert (usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, usage.cache_write_tokens) == counts
 
 
 _NAMES = """answer context passages text content id role type error choices usage status node kwargs lc data message

@@ -12,7 +12,7 @@ from evalrun.base.errors import TrialError
 from evalrun.records.cell_config import CellConfig
 from evalrun.runtime.log import TrialLog
 from tests.support.project import question, questions
-from tests.support.replies import received
+from tests.support.replies import received, streamed, yielded
 from tests.support.server import Reply
 
 SSE = {"content-type": "text/event-stream"}
@@ -164,7 +164,8 @@ def test_other_paths_take_the_last_event_that_has_them():
     )
     log = TrialLog(CellConfig())
     output = received([text.encode()], "text/event-stream", log, context="sources", usage="usage")
-    assert ([hit["id"] for hit in output["passages"]], output["extra"]) == (["new"], {"route": "faq"})
+    assert [hit["id"] for hit in output["passages"]] == ["new"]
+    assert output["extra"] == {"route": "faq"}
     assert (log.usage.input_tokens, log.usage.output_tokens) == (9, 4)
 
 
@@ -181,6 +182,24 @@ def test_other_paths_take_the_last_event_that_has_them():
 )
 def test_the_whole_answer_counts_once_and_no_piece_is_lost(sent, settings, answer):
     assert received([events(*sent).encode()], "text/event-stream", **settings)["answer"] == answer
+
+
+@pytest.mark.parametrize(
+    ("sent", "answer"),
+    [
+        (["She said ", '"yes"', " to ", "{}", " and ", "[]"], 'She said "yes" to {} and []'),
+        (['"yes"', ", she said"], '"yes", she said'),
+        (['"She said "', '"\\"yes\\""', "{}"], 'She said "yes"'),
+        ([{"answer": "Hi \ud83d"}, {"answer": "\ude00"}], "Hi 😀"),
+        (['"Hi \\ud83d"', '"\\ude00"', '"\\ude00"'], "Hi 😀\ufffd"),
+    ],
+)
+def test_the_text_is_as_it_was_sent(sent, answer):
+    assert streamed(sent)["answer"] == answer
+
+
+def test_a_generator_may_yield_a_character_in_halves():
+    assert yielded(["\ud83d", "\ude00"])["answer"] == "😀"
 
 
 def test_the_ai_sdks_sources_are_gathered():
@@ -212,7 +231,8 @@ def test_the_first_token_is_timed_when_it_comes(project, serve, label, first, re
     aim(project, serve(lambda request: Reply(body(), headers={"content-type": label})))
     outcome = project.results()
     (trial,) = outcome.results
-    assert (trial["status"], outcome.metric("firstTokenP50Ms")) == ("passed", pytest.approx(trial["firstTokenMs"], 0.1))
+    assert trial["status"] == "passed"
+    assert outcome.metric("firstTokenP50Ms") == pytest.approx(trial["firstTokenMs"], 0.1)
     assert trial["firstTokenMs"] < trial["durationMs"] - 100
 
 
@@ -229,7 +249,8 @@ def test_a_stream_is_retried_only_before_its_first_piece(project, serve, monkeyp
     monkeypatch.setattr("evalrun.transport.endpoint._FIRST_BACKOFF_S", 0)
     broken = Reply(iter([sent.encode()]), headers=SSE | {"content-length": 999})
     aim(project, server := serve(lambda request: {"answer": "Marta"} if request.number else broken))
-    assert (project.results().statuses, len(server.requests)) == ([status], requests)
+    assert project.results().statuses == [status]
+    assert len(server.requests) == requests
 
 
 def test_a_stream_ends_at_done_and_within_the_limits(project, serve):
@@ -262,7 +283,8 @@ def test_a_retrievers_stream_needs_no_answer_unless_the_case_checks_one(project)
     project.suite([question("ranked", documents=["a"]), question("answered", answerMustNotContain=["Oslo"])])
     project.python("def answer(request):\n    yield {'context': [{'id': 'a'}]}")
     outcome = project.results()
-    assert (outcome.statuses, "no piece of answer" in outcome.results[1]["reason"]) == (["passed", "error"], True)
+    assert outcome.statuses == ["passed", "error"]
+    assert "no piece of answer" in outcome.results[1]["reason"]
 
 
 def test_frames_from_python_are_read_as_frames(project):
