@@ -131,6 +131,8 @@ class TrialLog(TrialClock, CostMeter):
         self.cell = cell
         self.repeat = repeat
         self.session: Session | None = None
+        self.question: str | None = None
+        """What is being asked, by which this turn is found among the messages that an agent returns."""
         self.may_repeat = True
         """False when a request that is sent twice may do something twice, such as a refund."""
         self.partial_output: Json | None = None

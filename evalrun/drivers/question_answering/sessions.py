@@ -30,6 +30,7 @@ async def ask(target: Target, case: Case, story: str | None, log: TrialLog) -> O
             vars=case.vars or {},
             session_id=session_id,
         )
+        log.question = request.input
         return read_answer(await target.respond(request, log))
 
     # A server that gives out ids would refuse one that it does not know.
