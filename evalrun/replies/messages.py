@@ -166,8 +166,15 @@ def read_message(item: Any, role: str | None = None) -> Message | None:
     )
 
 
+def read_body(message: Json) -> list[Part]:
+    """The parts of what is known to be an assistant's message in OpenAI's shape."""
+    return [*read_parts(message.get("content")), *_listed_calls(message)]
+
+
 def read_parts(body: Any, *, is_commentary: bool = False) -> list[Part]:
     """Of a message's content, be it text or a list of blocks."""
+    if isinstance(body, str):
+        return [Text(body, is_commentary)]
     parts: list[Part] = []
     for block in body if isinstance(body, list) else [body]:
         if isinstance(block, dict):

@@ -19,6 +19,7 @@ from evalrun.replies.messages import (
     Text,
     object_at,
     objects_at,
+    read_body,
     read_call,
     read_message,
     read_messages,
@@ -35,6 +36,8 @@ from evalrun.replies.usage import read_usage
 class Protocol:
     """Writes one reply into a transcript. Both ways of reading may raise TrialError for a failure that it reports."""
 
+    signs: ClassVar[frozenset[str]] = frozenset()
+    """Its replies and events each have one of these keys, so that most others are never looked at. Empty for any."""
     shows_tools: ClassVar[bool] = False
     """Whether it is an agent's own account, in which any use of a tool would be seen."""
     keys: ClassVar[tuple[str, ...]] = ()
@@ -78,6 +81,7 @@ class ChatCompletions(Protocol):
     """OpenAI's, and that of the many servers that copy it."""
 
     keys = ("choices", "usage", "model")
+    signs = frozenset(("choices",))
 
     @staticmethod
     def is_reply(reply: Json) -> bool:
@@ -92,14 +96,12 @@ class ChatCompletions(Protocol):
         transcript, choice = self.transcript, _first(event, "choices")
         if choice.get("index"):
             return
-        if choice:
-            _begin_if_ended(transcript, text_at(event, "id"), has_content=_has_content(choice))
-        message = transcript.current
+        message = _current_or_next(transcript, text_at(event, "id"), has_content=_has_content(choice))
         message.model = text_at(event, "model") or message.model
         if isinstance(choice.get("delta"), dict):
             self._add_delta(choice["delta"])
-        elif whole := read_message({"content": None} | object_at(choice, "message"), "assistant"):
-            transcript.add(whole.parts)
+        elif whole := object_at(choice, "message"):
+            transcript.add(read_body(whole))
         transcript.count(object_at(event, "usage") or object_at(choice, "usage"))
         transcript.finish("finish_reason", choice.get("finish_reason"))
         transcript.owes_end = message.ending is None and "message" not in choice
@@ -108,7 +110,7 @@ class ChatCompletions(Protocol):
         transcript = self.transcript
         if delta.get("role") == "tool":
             transcript.add([read_result(delta)])
-        elif delta.get("content") and speaker(delta) in (None, "assistant"):
+        elif delta.get("content") and ("role" not in delta or speaker(delta) in (None, "assistant")):
             transcript.add(read_parts(delta["content"]))
         legacy = [{"function": delta["function_call"]}] if delta.get("function_call") else []
         for piece in objects_at(delta, "tool_calls") or legacy:
@@ -122,6 +124,7 @@ class Responses(Protocol):
     keys = ("output", "output_text", "usage", "model", "status")
     _ITEMS = ("message", "reasoning", "function_call")
     _is_commentary = False
+    signs = frozenset(("output", "type", "event"))
 
     @staticmethod
     def is_reply(reply: Json) -> bool:
@@ -183,6 +186,7 @@ class Responses(Protocol):
 class AnthropicMessages(Protocol):
     keys = ("content", "usage", "model", "id", "type", "role", "stop_reason", "stop_sequence")
     _EVENTS = ("message_start", "content_block_start", "content_block_delta", "message_delta", "message_stop")
+    signs = frozenset(("stop_reason", "type", "event"))
 
     @staticmethod
     def is_reply(reply: Json) -> bool:
@@ -219,6 +223,7 @@ class Gemini(Protocol):
     """Its SDK writes the same keys in snake_case."""
 
     keys = ("candidates", "usageMetadata", "usage_metadata", "modelVersion", "model_version")
+    signs = frozenset(("candidates", "usageMetadata", "promptFeedback", "prompt_feedback"))
 
     @staticmethod
     def is_reply(reply: Json) -> bool:
@@ -234,8 +239,7 @@ class Gemini(Protocol):
     def follow(self, event: Json) -> None:
         transcript, candidate = self.transcript, _first(event, "candidates")
         parts = read_parts(object_at(candidate, "content").get("parts"))
-        _begin_if_ended(transcript, text_at(event, "responseId", "response_id"), has_content=bool(parts))
-        message = transcript.current
+        message = _current_or_next(transcript, text_at(event, "responseId", "response_id"), has_content=bool(parts))
         message.model = text_at(event, "modelVersion", "model_version") or message.model
         transcript.add(parts)
         transcript.count(object_at(event, "usageMetadata", "usage_metadata"))
@@ -251,6 +255,7 @@ class Gemini(Protocol):
 
 class Ollama(Protocol):
     keys = ("message", "response", "model", "done", "done_reason", "prompt_eval_count", "eval_count", "context")
+    signs = frozenset(("done",))
 
     @staticmethod
     def is_reply(reply: Json) -> bool:
@@ -282,6 +287,11 @@ class Ollama(Protocol):
 class BedrockConverse(Protocol):
     keys = ("output", "usage", "stopReason")
     _EVENTS = frozenset(("messageStart", "contentBlockStart", "contentBlockDelta", "messageStop"))
+    _FAILURES = tuple(
+        f"{cause}Exception"
+        for cause in ("internalServer", "modelStreamError", "validation", "throttling", "serviceUnavailable")
+    )
+    signs = frozenset(("stopReason", "event", "metadata", *_EVENTS, *_FAILURES))
 
     @staticmethod
     def is_reply(reply: Json) -> bool:
@@ -295,7 +305,7 @@ class BedrockConverse(Protocol):
     @staticmethod
     def is_event(event: Json) -> bool:
         """An event is under its name as a key. Relayed as a server-sent event, it has that name instead."""
-        if len(event) == 1 and next(iter(event)).endswith("Exception"):
+        if not event.keys().isdisjoint(BedrockConverse._FAILURES):
             return True
         if event.keys() == {"metadata"} or event.get("event") == "metadata":
             return "inputTokens" in object_at(object_at(event, "metadata") or event, "usage")
@@ -328,6 +338,7 @@ class Cohere(Protocol):
 
     keys = ("message", "usage", "id", "finish_reason")
     _EVENTS = ("message-start", "content-delta", "message-end")
+    signs = frozenset(("finish_reason", "type", "event"))
 
     @staticmethod
     def is_reply(reply: Json) -> bool:
@@ -367,6 +378,7 @@ class AiSdk(Protocol):
     _RESULTS = ("tool-output-available", "tool-output-error", "tool-output-denied", "tool-result", "tool-error")
     _OPENINGS = ("start-step", "text-start")
     _EVENTS = frozenset((*_CALLS, *_RESULTS, *_OPENINGS, "text-delta", "reset-step", "finish-step"))
+    signs = frozenset(("type", "event"))
 
     @staticmethod
     def is_event(event: Json) -> bool:
@@ -397,6 +409,7 @@ class AiSdk(Protocol):
 class AgUi(Protocol):
     shows_tools = True
     _PREFIXES = ("run_started", "text_message_", "tool_call_")
+    signs = frozenset(("type",))
 
     @staticmethod
     def is_event(event: Json) -> bool:
@@ -433,6 +446,7 @@ class Dify(Protocol):
             "workflow_finished",
         )
     )
+    signs = frozenset(("event",))
 
     def __init__(self, transcript: Transcript) -> None:
         super().__init__(transcript)
@@ -487,6 +501,7 @@ class AgentsSdk(Protocol):
     shows_tools = True
     keys = ("final_output", "new_items", "raw_responses", "last_agent", "context_wrapper", "input")
     _EVENTS = ("raw_response_event", "run_item_stream_event", "agent_updated_stream_event")
+    signs = frozenset(("new_items", "type"))
 
     def __init__(self, transcript: Transcript) -> None:
         super().__init__(transcript)
@@ -529,6 +544,7 @@ class PydanticAi(Protocol):
 
     shows_tools = True
     keys = ("output", "new_messages")
+    signs = frozenset(("new_messages", "event_kind"))
 
     @staticmethod
     def is_reply(reply: Json) -> bool:
@@ -569,6 +585,7 @@ class LangChainEvents(Protocol):
     """The events of `astream_events`."""
 
     shows_tools = True
+    signs = frozenset(("run_id",))
 
     def __init__(self, transcript: Transcript) -> None:
         super().__init__(transcript)
@@ -625,7 +642,9 @@ class LangChain(Protocol):
 
     @staticmethod
     def is_event(event: Json) -> bool:
-        return bool(LangChain._messages_in(event))
+        # A graph's update is under the name of its node, which may be any.
+        may_hold_one = "type" in event or any(isinstance(value, dict | list) for value in event.values())
+        return may_hold_one and bool(LangChain._messages_in(event))
 
     @staticmethod
     def _messages_in(event: Json) -> list[Json]:
@@ -691,6 +710,24 @@ class Conversation(Protocol):
     """A list of anyone's messages, as an agent returns it, or one message. As events, they are pieces of one."""
 
     keys = ("messages",)
+    signs = frozenset(
+        (
+            "messages",
+            "role",
+            "_role",
+            "type",
+            "lc",
+            "kind",
+            "meta",
+            "additional_kwargs",
+            "tool_calls",
+            "toolCalls",
+            "function_call",
+            "response_metadata",
+            "__data__",
+            "init_parameters",
+        )
+    )
 
     @staticmethod
     def is_reply(reply: Json) -> bool:
@@ -725,6 +762,7 @@ class OwnToolEvents(Protocol):
 
     _CALLS = ("tool_call", "tool_use", "tool_start", "tool_call_start", "tool_called", "function_call")
     _RESULTS = ("tool_result", "tool_end", "tool_output", "tool_call_result", "tool_response", "function_call_output")
+    signs = frozenset(("type", "event"))
 
     @staticmethod
     def is_event(event: Json) -> bool:
@@ -753,16 +791,24 @@ PROTOCOLS: tuple[type[Protocol], ...] = (
     *(AiSdk, AgUi, Dify, AgentsSdk, PydanticAi, LangChainEvents, LangChain, Conversation, OwnToolEvents),
 )
 """In the order in which they are tried."""
+_ALL_SIGNS = frozenset(sign for protocol in PROTOCOLS for sign in protocol.signs)
 
 
 def read_whole(reply: Any) -> Protocol | None:
     """The protocol of a whole reply, with its transcript. None for a reply in none of them."""
     fields = {"messages": reply} if isinstance(reply, list) else reply
-    if not isinstance(fields, dict):
+    if not isinstance(fields, dict) or _ALL_SIGNS.isdisjoint(fields):
         return None
     for protocol in PROTOCOLS:
-        if protocol.is_reply(fields):
+        if not protocol.signs.isdisjoint(fields) and protocol.is_reply(fields):
             return protocol.of(fields)
+    return None
+
+
+def protocol_of_event(event: Json) -> type[Protocol] | None:
+    for protocol in PROTOCOLS:
+        if not (protocol.signs and protocol.signs.isdisjoint(event)) and protocol.is_event(event):
+            return protocol
     return None
 
 
@@ -807,16 +853,17 @@ def _first(holder: Json, key: str) -> Json:
 
 def _has_content(choice: Json) -> bool:
     delta = object_at(choice, "delta", "message")
-    return any(delta.get(key) for key in ("content", "tool_calls", "function_call"))
+    return bool(delta.get("content") or delta.get("tool_calls") or delta.get("function_call"))
 
 
-def _begin_if_ended(transcript: Transcript, reply_id: str | None, *, has_content: bool) -> None:
+def _current_or_next(transcript: Transcript, reply_id: str | None, *, has_content: bool) -> Message:
     """For protocols with no opening event: an agent relays the chunks of one model call after another's."""
     message = transcript.current
     is_another = reply_id is not None and message.id not in (None, reply_id)
     if message.ending and has_content and (is_another or message.calls):
         message = transcript.begin(continues=True)
     message.id = message.id or reply_id
+    return message
 
 
 def _stream_parts(transcript: Transcript, key: object, parts: list[Part]) -> None:

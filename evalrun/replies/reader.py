@@ -127,7 +127,7 @@ class ReplyReader:
         transcript.drop_earlier_turns(log)
         # First, since a reply that is of no use was paid for too.
         self.take_steps(found, transcript, log)
-        self.account(found, [found.pop("usage", None)], transcript, log)
+        self.account(found, [found.pop("usage")] if "usage" in found else [], transcript, log)
         try:
             self.raise_reported_error(reply)
             self._raise_unless_whole(self.ending(reply, at_path), reply)
@@ -147,7 +147,10 @@ class ReplyReader:
         """That of the answer, where it is more than text, and else that of the reply around it."""
         if self.kind == "decision":
             return None
-        return read_whole(at_path if self.kind == "question" and isinstance(at_path, dict | list) else reply)
+        if self.kind == "prompt" or not isinstance(at_path, dict | list):
+            return read_whole(reply)
+        is_a_messages_body = self.main_path.written.endswith((".parts", "content"))
+        return read_whole(at_path) or (read_whole(reply) if is_a_messages_body else None)
 
     def _keep_final_answer(self, found: Json, transcript: Transcript) -> None:
         """The path has found messages, or a text that may not be their last."""
@@ -195,8 +198,8 @@ class ReplyReader:
         listed, agent = found.pop("steps", None), found.pop("agent", None)
         if self.kind != "question" or (listed is None and agent is None and not transcript.messages):
             return
-        is_conversation = not (isinstance(listed, list) and any(map(stated_kind, listed)))
-        if is_conversation and (protocol := read_whole(listed)):
+        is_written_as_steps = isinstance(listed, list) and any(map(stated_kind, listed))
+        if listed and not is_written_as_steps and (protocol := read_whole(listed)):
             transcript, listed = protocol.transcript, None
             transcript.shows_tools = True
             transcript.drop_earlier_turns(log)
@@ -229,13 +232,15 @@ class ReplyReader:
         models, named = self._services.models, found.pop("model", None)
         model = to_text(named) if named else None
         calls = [step for step in found.get("steps", ()) if step["kind"] == "model"]
-        # A target that names its paths, and none for usage, has not asked for a lone completion's tokens.
-        if not calls and transcript.messages and (not self.has_main_path or "usage" in self.paths):
+        if not calls and not self.has_main_path:
             calls = [step for step in map(model_step, transcript.messages) if step]
-        spent = self._priced(calls, model, log)
+        elif not calls and not usages and "usage" in self.paths:
+            # A target that names its paths is taken at its word, also about which model to price.
+            usages = [message.usage for message in transcript.messages]
+        spent = self._priced(calls, model, log) if calls else []
         reported = [usage for usage in map(read_usage, usages) if usage]
         # A total has no price where several models share in it, but their calls have.
-        if reported and not is_same_total(reported, [usage for usage, _ in spent]):
+        if reported and not (spent and is_same_total(reported, [usage for usage, _ in spent])):
             names = {call["name"] for call in calls}
             priced_as = model or (names.pop() if len(names) == 1 else None)
             spent = [(usage, models.price(priced_as, usage, log, self._pricing)) for usage in reported]

@@ -11,8 +11,8 @@ from evalrun.base.jsonio import Json, map_text, plain, to_text, well_formed
 from evalrun.base.text import excerpt
 from evalrun.replies.endings import Ending, holds_something, reported_error
 from evalrun.replies.frames import END, Frame, Framing, recognise
-from evalrun.replies.messages import final_answer, is_aside, object_at, objects_at, speaker
-from evalrun.replies.protocols import PROTOCOLS, AiSdk, Protocol, chat_reply_of
+from evalrun.replies.messages import Message, final_answer, is_aside, objects_at, read_parts, speaker
+from evalrun.replies.protocols import AiSdk, Protocol, chat_reply_of, protocol_of_event
 from evalrun.replies.reader import ReplyReader, with_steps
 from evalrun.replies.steps import stated_kind
 from evalrun.replies.transcript import Transcript
@@ -151,41 +151,45 @@ class StreamedReply:
         if transcript.usage_reports > usage_reports:
             found.pop("usage", None)
         self._remember(found, event)
-        is_tool_traffic = transcript.restarts > restarts or any(map(is_aside, _names(event)))
+        names = _names(event)
+        is_named_aside = any(map(is_aside, names))
         if transcript.restarts > restarts:
             self._pieces.clear()
             self._transcript_at = None
-        if not is_tool_traffic:
+        elif not is_named_aside:
             # An agent may get past a tool's error.
-            self._raise_reported_error(event)
+            self._raise_reported_error(event, names)
         is_last = self._note_end(event, is_known=is_known)
 
-        piece = self._piece_at_path(event, at_path)
+        piece = None if is_named_aside else self._piece_at_path(event, at_path)
         if piece is not None:
-            text = final_answer(piece) if reader.kind == "question" else to_text(piece)
+            text = _text_of(piece) if reader.kind == "question" else to_text(piece)
             self._add_piece(_Piece(text, event), at_s)
-        if transcript.pieces > pieces and self._may_use_transcript():
+        has_spoken = transcript.pieces > pieces
+        if has_spoken and self._transcript_at is None and self._may_use_transcript():
             self._note_first_token(at_s)
-            if self._transcript_at is None:
-                self._transcript_at = len(self._pieces)
-        has_text = piece is not None or transcript.pieces > pieces
-        if (not has_text or is_last or self._keeps_last) and not any(map(is_aside, _names(event))):
-            for key, value in reader.unread(event).items():
-                if key not in _FRAMING and value is not None:
-                    self._extra[key] = value
+            self._transcript_at = len(self._pieces)
+        holds_text = piece is not None or has_spoken
+        if not is_named_aside and (is_last or self._keeps_last or not holds_text):
+            self._keep_unread(event)
+
+    def _keep_unread(self, event: Any) -> None:
+        for key, value in self._reader.unread(event).items():
+            if key not in _FRAMING and value is not None:
+                self._extra[key] = value
 
     def _follow(self, event: Json) -> bool:
         """Hands the event to its protocol, if it has one."""
-        for protocol in PROTOCOLS:
-            if protocol.is_event(event):
-                if protocol not in self._protocols:
-                    self._protocols[protocol] = protocol(self._transcript)
-                self._protocols[protocol].follow(event)
-                return True
-        return False
+        protocol = protocol_of_event(event)
+        if protocol is None:
+            return False
+        if protocol not in self._protocols:
+            self._protocols[protocol] = protocol(self._transcript)
+        self._protocols[protocol].follow(event)
+        return True
 
-    def _raise_reported_error(self, event: Any) -> None:
-        if any(map(_ERROR_NAME.fullmatch, _names(event))):
+    def _raise_reported_error(self, event: Any, names: list[str]) -> None:
+        if any(map(_ERROR_NAME.fullmatch, names)):
             raise reported_error(event["error"] if holds_something(event.get("error")) else event, event)
         self._reader.raise_reported_error(event)
 
@@ -214,7 +218,7 @@ class StreamedReply:
         if isinstance(usage := found.pop("usage", None), dict) and usage:
             add_report(self._usages, usage)
         steps = found.pop("steps", None)
-        if steps is None and stated_kind(event) and "kind" in event:
+        if steps is None and isinstance(event, dict) and "kind" in event and stated_kind(event):
             steps = event
         if steps is not None:
             self._found["steps"] = _gathered(self._found.get("steps"), steps)
@@ -223,14 +227,14 @@ class StreamedReply:
                 self._found[field] = value
 
     def _piece_at_path(self, event: Any, piece: Any) -> Any:
-        """Reasoning, tool traffic and others' turns are no part of the answer, though its path may fit them."""
-        if piece is None or piece is event or piece is False or any(map(is_aside, _names(event))):
+        """Others' turns and calls of tools are no part of the answer, though its path may fit them."""
+        if piece is None or piece is event or piece is False:
             return None
         message = piece[-1] if isinstance(piece, list) and piece else piece
         for holder in (event, *self._reader.main_path.holders(event), message):
             if speaker(holder) not in (None, "assistant"):
                 return None
-        return None if object_at(message, "functionCall") or objects_at(message, "tool_calls") else piece
+        return None if objects_at(message, "tool_calls") else piece
 
     def _add_piece(self, piece: _Piece, at_s: float | None) -> None:
         if piece.text:
@@ -363,7 +367,7 @@ def is_list_of_events(reply: Any, reader: ReplyReader) -> bool:
         return False
     if any(speaker(item) or not item.keys().isdisjoint(("score", "confidence", "probability")) for item in reply):
         return False
-    is_known = any(protocol.is_event(reply[0]) for protocol in PROTOCOLS)
+    is_known = protocol_of_event(reply[0]) is not None
     return is_known or any(reader.main_path.find(item) is not None for item in reply)
 
 
@@ -398,6 +402,14 @@ def _as_object(event: Any) -> Json:
     if isinstance(event[-2], str):
         return {"event": event[-2], "data": event[-1]}
     return _as_object(event[-1]) if isinstance(event[0], list) else {"event": "messages", "data": event}
+
+
+def _text_of(piece: Any) -> str:
+    """A list of blocks is a piece of one text, whatever else it holds."""
+    if isinstance(piece, str):
+        return piece
+    is_blocks = isinstance(piece, list) and all(isinstance(block, dict) and not speaker(block) for block in piece)
+    return Message("assistant", read_parts(piece)).text if is_blocks else final_answer(piece)
 
 
 def _names(event: Any) -> list[str]:

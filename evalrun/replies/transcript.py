@@ -84,6 +84,8 @@ class Transcript:
 
         The user's last message may be a later one: graphs pass one agent's words to the next as the user's.
         """
+        if len(self.messages) < 2:
+            return
         turns = [index for index, message in enumerate(self.messages) if message.role == "user"]
         question = (log.question or "").strip()
         starts = [index for index in turns if self.messages[index].text.strip() == question]

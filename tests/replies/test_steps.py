@@ -189,7 +189,7 @@ def test_a_conversation_under_steps_need_not_end_with_an_answer():
 @pytest.mark.parametrize(("turn", "asked"), [(1, "Refund it"), (2, "Refund it"), (2, "Refund"), (2, "other words")])
 def test_earlier_turns_that_an_agent_returns_again_are_left_out(turn, asked):
     log = new_log()
-    log.question, log.session = asked, Session("s", length=2, turn=turn)
+    log.question, log.session = asked, Session("s", ["Where?", asked], turn=turn)
     earlier = [user("Where?"), calls("look"), result("found"), ANSWER]
     messages = [*earlier, user("Refund it"), calls("refund"), result("done"), ANSWER]
     assert names(returned({"messages": messages}, log)) == ["refund"]
@@ -239,7 +239,7 @@ def test_a_stream_may_report_its_steps_one_by_one_or_all_so_far():
 def test_a_sessions_id_is_found_in_a_reply_or_in_any_event():
     for read, reply in ((sent, {"answer": "x", "thread": 7}), (streamed, [{"thread": 7}, {"answer": "x"}])):
         log = new_log()
-        log.session = Session(None, length=2)
+        log.session = Session(None, ["Hi", "Bye"])
         read(reply, log, session="thread")
         assert log.session.id == 7
 
