@@ -113,7 +113,8 @@ class Scorer:
                 for name, value in own_values.items():
                     values[name].append(value)
                 # The score of an advisory check is no measurement until someone asks for it.
-                has_measurement = has_measurement or check is None or bool(check.values)
+                if not entry.is_aside and (check is None or check.values):
+                    has_measurement = True
         trial.checks, trial.check_errors = tuple(checks), tuple(errors)
         trial.values = {name: _mean(by_turn) for name, by_turn in values.items()}
         for spec in self._suite.metrics if errors else ():
@@ -189,6 +190,9 @@ class _Entry:
         self.name = name = entry_name(entry)
         self.weight = entry.get("weight", suite.options["scoringWeights"].get(name, driver.oracles.get(name, 1.0)))
         self._metrics = {metric_key(spec.name): spec for spec in suite.metrics if spec.oracle == name}
+        specs = self._metrics.values()
+        self.is_aside = bool(specs) and all(spec.on_demand and not spec.quality for spec in specs)
+        """It gives only such figures as a size, which make no trial a measured one unless someone asks for them."""
         kind: type[Oracle] = services.registry.get("oracle", entry["type"], prefer_default="fromDriver" in entry)
         if kind.decisions and suite.decision not in kind.decisions:
             raise UsageError(f"the oracle {name} cannot judge {suite.decision} suites. Remove it.")

@@ -14,6 +14,7 @@ _NOUN = r"(?:sources?|src|ref(?:erence)?s?|citations?|cite|doc(?:ument)?s?|passa
 _HEADING = r"(?:sources?|references?|citations?|bibliography|further reading|quellen?|fuentes?|来源|参考(?:资料|文献)?)"
 _URL = r"https?://[^\s<>]{0,2000}[^\s<>.,;:!?)\]]"
 _MARKER = pattern(
+    r"(?=[^a-z ]|[hpsdrcbfq])(?:"  # Most letters start no marker, and are passed over at once.
     r"(?P<aside>\()?!?\[(?P<label>\[?[^\[\]\n]{0,200}\]?)\]\((?P<address>(?:[^()\n]|\([^()\n]{0,200}\)){0,2000}+)\)"
     r"(?(aside)\))"
     r"|\[\[?(?P<square>[^\[\]\n]{1,300})\]\]?|【(?P<wide>[^【】\n]{1,300})】"
@@ -22,24 +23,11 @@ _MARKER = pattern(
     r"|(?:(?<=[a-z]{3})|(?<=[.,]))(?P<raised>[¹²³⁴-⁹][⁰¹²³⁴-⁹]?)"
     rf"|<?(?P<url>{_URL})>?"
     r"|\b(?:passage|source|document)s? (?P<prose>\d\d?(?:(?:,|,? and| &) (?:passage )?\d\d?){0,9})\b(?![.,]\d)"
-    rf"|(?<=[.!?\]] )[*_]{{0,2}}{_HEADING}[*_]{{0,2}}: ?(?P<trailing>(?:[^.\n]|\.(?=\S| \d)){{1,300}}+)"
+    rf"|(?<=[.!?\]] )[*_]{{0,2}}{_HEADING}[*_]{{0,2}}: ?(?P<trailing>(?:[^.\n]|\.(?=\S| \d)){{1,300}}+))"
 )
 # Every marker and list has one of these, and they are far quicker to look for.
-_CUES = (
-    "[",
-    "(",
-    "【",
-    "<",
-    "##",
-    "http",
-    "source",
-    "passage",
-    "document",
-    "reference",
-    "citation",
-    "bibliog",
-    "further",
-)
+_CUES: tuple[str, ...] = (*"[(【<¹²³⁴⁵⁶⁷⁸⁹", "##", "http", "source", "passage", "document", "reference", "citation")
+_CUES += ("bibliography", "further reading", "quelle", "fuente", "来源", "参考")
 _LIST_HEADING = pattern(rf"[\s#*_>-]*{_HEADING}(?: used| cited| consulted)?[\s*_]*(?:[:：](?P<entries>.*)|$)")
 _ENTRY = pattern(r"\s*(?:[-*•+]\s+)?(?:\[\^?(?P<number>[^\[\]]{1,40})\](?!\()|(?P<ordinal>\d{1,3})[.)]\s)?")
 _LONGEST_PLAIN_ENTRY = 12
@@ -77,7 +65,7 @@ class Citations:
         self._text = answer.replace("İ", "I").lower()
         self._entries: dict[str, str] = {}
         self.markers: list[Marker] = []
-        if not self._text.isascii() or any(cue in self._text for cue in _CUES):
+        if _has_a_cue(self._text):
             self._read_lines()
 
     def passages_cited(self, label: str) -> list[int]:
@@ -144,10 +132,12 @@ class Citations:
         return []
 
     def _read_lines(self) -> None:
-        start, in_list = 0, False
+        end, in_list = -1, False
         cited: set[str] = set()
         for line in self._text.split("\n"):
-            end = start + len(line)
+            start, end = end + 1, end + 1 + len(line)
+            if not (in_list or _has_a_cue(line)):
+                continue
             entry = _ENTRY.match(line)
             assert entry, "every part of the pattern is optional"
             number = entry["number"] or entry["ordinal"]
@@ -161,7 +151,6 @@ class Citations:
                 markers = list(self._markers_in(start, end))
                 self.markers += markers
                 cited.update(label for marker in markers for label in marker.labels)
-            start = end + 1
 
     def _is_footnote(self, entry: re.Match[str], line: str, cited: set[str]) -> bool:
         """Such as "[1] Timetable", under a sentence that cites [1]. A whole sentence there is a claim."""
@@ -248,6 +237,10 @@ class Citations:
             else:
                 return ()
         return tuple(labels)
+
+
+def _has_a_cue(text: str) -> bool:
+    return any(map(text.__contains__, _CUES))
 
 
 def _needs_an_object(before: str) -> bool:

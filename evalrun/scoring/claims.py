@@ -14,9 +14,9 @@ from evalrun.scoring.tokens import content_key, split, without_list_numbers, wor
 _MASK = "\0"
 # A marker that follows a full stop belongs to the sentence before it.
 _SENTENCE_END = pattern(
-    r"[.!?؟](?<!\b[A-Z]\.)(?<!\b[DM]r\.)(?<!\b(?:St|Ms|vs)\.)(?<!\bMrs\.)"
-    r"[\"”’)*]{0,3}+(?: ?\0++(?! [a-z]))*+(?=\s++[^a-z])"
-    r"|[。！？]\0*+|\n"
+    r"[.!?؟。！？\n](?:(?<=\n)|(?<=[。！？])\0*+"
+    r"|(?<!\b[A-Z]\.)(?<!\b[DM]r\.)(?<!\b(?:St|Ms|vs)\.)(?<!\bMrs\.)"
+    r"[\"”’)*]{0,3}+(?: ?\0++(?! [a-z]))*+(?=\s++[^a-z]))"
 )
 _ORDINAL = pattern(r"(?:(?P<line>(?<![^\n])[ \t]*)|(?<= ))(?P<number>\d\d?)\.$")
 _DEEPEST_INDENT = 12
@@ -34,7 +34,7 @@ _COURTESY = pattern(
     r"(?:[^\d,:;]{0,60}\b(?:questions?|else|help|ask|information|details|assistance))?\w*[.!]?"
 )
 # Most numbers can be read apart from the words around them. "7 250", "version 1.10" and "May 5,2031" cannot.
-_NUMBER_IN_CONTEXT = pattern(r"\d(?:\s\d{3}|\.\d*0\b|,\d{4})")
+_NUMBER_IN_CONTEXT = pattern(r"[0-9](?:\s\d{3}|\.\d*0\b|,\d{4})")
 _DIGIT = pattern(r"\d")
 _LONGEST_WORD = 40
 _MOST_REMEMBERED = 250_000
@@ -56,7 +56,9 @@ def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
     start = item = 0
     has_list = " 2. " in text
     for end in _SENTENCE_END.finditer(text):
-        ordinal = _ORDINAL.search(text, max(start, end.end() - _DEEPEST_INDENT), end.end())
+        ordinal = None
+        if text[end.start() - 1].isdigit():
+            ordinal = _ORDINAL.search(text, max(start, end.end() - _DEEPEST_INDENT), end.end())
         # The number of a list's item opens a line, or counts on from 1 within one.
         if ordinal and (ordinal["line"] is not None or (has_list and int(ordinal["number"]) == item + 1)):
             item = int(ordinal["number"])
@@ -67,16 +69,17 @@ def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
         yield start, len(text)
 
 
-def claims(answer: str, markers: Sequence[Marker] = ()) -> list[Claim]:
+def claims(answer: str, markers: Sequence[Marker] = (), *, may_decline: bool = True) -> list[Claim]:
     """Each sentence, but for questions, courtesies, lists of sources, and what says that something is not known."""
     masked = _masked(answer, markers)
     starts = [marker.start for marker in markers]
     found: list[Claim] = []
     for start, end in sentence_spans(masked):
-        own_markers = markers[bisect_left(starts, start) : bisect_left(starts, end)]
-        cited = [label for marker in own_markers for label in marker.labels]
+        cited: list[str] = []
+        for marker in markers[bisect_left(starts, start) : bisect_left(starts, end)]:
+            cited += marker.labels
         plain = _plain(masked[start:end])
-        if keys := _claimed_keys(plain):
+        if keys := _claimed_keys(_less_what_declines(plain) if may_decline else plain):
             found.append(Claim(answer[start:end].strip(), plain, keys, cited))
         elif found and not any(map(str.isalnum, plain)):
             found[-1].cited += cited
@@ -112,14 +115,16 @@ def _plain(sentence: str) -> str:
     return sentence[framing.end() :] if framing else sentence
 
 
+def _less_what_declines(sentence: str) -> str:
+    folded = fold(sentence)
+    clause = next(declining_clauses(folded), None)
+    return f"{folded[: clause.start]} {folded[clause.end :]}" if clause else sentence
+
+
 def _claimed_keys(sentence: str) -> list[str]:
     if not sentence or sentence.endswith(("?", "？", "؟")) or _COURTESY.fullmatch(sentence):
         return []
-    sentence = without_list_numbers(sentence)
-    folded = fold(sentence)
-    if clause := next(declining_clauses(folded), None):
-        sentence = f"{folded[: clause.start]} {folded[clause.end :]}"
-    return keys_of(sentence)
+    return keys_of(without_list_numbers(sentence))
 
 
 def keys_of(text: str) -> list[str]:
@@ -133,7 +138,13 @@ class _KeysByWord(dict[str, tuple[str, ...]]):
     """Texts share most of their words, so each is read once, with whatever punctuation clings to it."""
 
     def __missing__(self, word: str) -> tuple[str, ...]:
-        keys = tuple(_read_keys(word))
+        keys: tuple[str, ...]
+        bare = word.rstrip(".,")
+        if bare.isalpha() and bare.isascii():
+            key = content_key(bare.lower())
+            keys = (key,) if key else ()
+        else:
+            keys = tuple(_read_keys(word))
         if len(self) > _MOST_REMEMBERED:
             self.clear()
         if len(word) <= _LONGEST_WORD:

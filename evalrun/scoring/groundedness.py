@@ -1,13 +1,13 @@
 """How much of an answer its passages support, by their words alone. docs/documents.md states the method."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, compress, count, pairwise
 
 from evalrun.scoring.citations import Citations
 from evalrun.scoring.claims import Claim, claims, is_blank, keys_of
-from evalrun.scoring.refusals import only_declines
+from evalrun.scoring.refusals import declining_clauses, only_declines
 from evalrun.scoring.terms import find, fold
 
 # Two words that are neighbours in the answer may stand up to this far apart in a passage, in either order.
@@ -58,9 +58,11 @@ def claims_to_support(answer: str, citations: Citations, refusals: Sequence[str]
 
     `refusals` are the user's own wordings of one.
     """
-    if only_declines(answer) or (refusals and find(refusals, [fold(answer)])):
+    folded = fold(answer)
+    declines_somewhere = any(declining_clauses(folded))
+    if (declines_somewhere and only_declines(answer)) or (refusals and find(refusals, [folded])):
         return None
-    found = claims(answer, citations.markers)
+    found = claims(answer, citations.markers, may_decline=declines_somewhere)
     return found if found or is_blank(answer, citations.markers) else None
 
 
@@ -84,42 +86,45 @@ def sound_citations(question: str, claim: Claim, cited: Sequence[Sequence[str]])
 
 def _ground(question: str, claimed: Sequence[Claim], passages: Sequence[str]) -> list[Sentence]:
     """Each claim with its support: the mean of the shares of its words, and of its pairs of words, that are found."""
-    words = {word for claim in claimed for word in claim.keys}
-    pairs = {pair for claim in claimed for pair in pairwise(claim.keys)}
-    source = _keys_of_all(passages)
-    known = words.intersection(source)
-    unfound = {(first, second) for first, second in pairs if first in known and second in known}
-    for distance in range(1, _REACH + 1):
-        if unfound:
-            found = unfound.intersection(zip(source, source[distance:], strict=False))
-            found |= (unfound - found).intersection(zip(source[distance:], source, strict=False))
-            unfound -= found
-            pairs -= found
-    return [_sentence(claim, known, pairs, question) for claim in claimed]
+    words: set[str] = set()
+    unfound: set[tuple[str, str]] = set()
+    for claim in claimed:
+        words.update(claim.keys)
+        unfound.update(pairwise(claim.keys))
+    known: set[str] = set()
+    for passage in passages:
+        keys = _kept_keys(passage) if len(passage) <= _LONGEST_KEPT else keys_of(passage)
+        shared = words.intersection(keys)
+        known |= shared
+        if paired := set(chain.from_iterable(filter(shared.issuperset, unfound))):
+            unfound.difference_update(_neighbours(keys, paired))
+        if not unfound and len(known) == len(words):
+            break
+    return [_sentence(claim, known, unfound, question) for claim in claimed]
 
 
-def _sentence(claim: Claim, known: set[str], unfound_pairs: set[tuple[str, str]], question: str) -> Sentence:
+def _neighbours(keys: Sequence[str], wanted: set[str]) -> Iterator[tuple[str, str]]:
+    """The pairs of wanted words that stand within reach of each other, in both orders."""
+    for place in compress(count(), map(wanted.__contains__, keys)):
+        for other in keys[place + 1 : place + 1 + _REACH]:
+            if other in wanted:
+                yield keys[place], other
+                yield other, keys[place]
+
+
+def _sentence(claim: Claim, known: set[str], unfound: set[tuple[str, str]], question: str) -> Sentence:
     """A number from nowhere halves the support."""
     keys = claim.keys
     unknown = [word for word in keys if word not in known]
     support = 1 - len(unknown) / len(keys)
     if len(keys) > 1:
-        unfound = sum(map(unfound_pairs.__contains__, pairwise(keys)))
-        support = (support + 1 - unfound / (len(keys) - 1)) / 2
+        pairs = len(keys) - 1 - sum(map(unfound.__contains__, pairwise(keys)))
+        support = (support + pairs / (len(keys) - 1)) / 2
     numbers = [word for word in dict.fromkeys(unknown) if word[-1].isdigit()]
     if numbers:
         asked = frozenset(_kept_keys(question[:_LONGEST_KEPT]))
         numbers = [number for number in numbers if number not in asked]
     return Sentence(claim, support / 2 if numbers else support, tuple(numbers))
-
-
-def _keys_of_all(passages: Sequence[str]) -> list[str]:
-    """With a gap after each passage, across which no pair reaches."""
-    keys: list[str] = []
-    for passage in passages:
-        keys += _kept_keys(passage) if len(passage) <= _LONGEST_KEPT else keys_of(passage)
-        keys += [""] * _REACH
-    return keys
 
 
 @lru_cache(maxsize=16384)

@@ -41,6 +41,25 @@ def test_a_sweep_of_top_k_needs_no_model_and_reports_ids_and_scores(project):
     assert (len(one["context"]), one["answer"]) == (1, "The ferry leaves the harbour at seven.")
 
 
+def test_cells_that_retrieve_very_different_amounts_show_it(project):
+    asked = question(text="When does the ferry leave the harbour?", documents=["ferry/times.txt"])
+    write(project, [asked, {"id": "q2", "input": "And the harbour?"}], matrix={"params.topK": [1, 9]}, metrics=["mrr"])
+    assert "Context words" not in project.run("suite").text
+    for number in range(8):
+        project.write(f"suites/s/docs/{number}.txt", f"The harbour {number} is " + "very " * 40 + "old.")
+    assert "Ranks are by document" in project.run("suite").text
+    assert project.results().statuses[1] == "skipped"
+
+
+def test_each_search_of_an_agent_is_ranked_by_itself(project):
+    steps = [{"kind": "retrieval", "name": "search", "result": passages(*ids)} for ids in ("xy", "za")]
+    keys = {"metrics": ["mrr", "recall@2"]}
+    outcome = scored(project, {"documents": ["a"]}, keys=keys, steps=steps)
+    assert [outcome.metric("mrr"), outcome.metric("recall@2")] == [1 / 2, 1]
+    reranked = scored(project, {"documents": ["a"]}, keys=keys, steps=steps, context=passages(*"yxza"))
+    assert reranked.metric("mrr") == 1 / 4
+
+
 def test_a_changed_document_makes_only_built_in_trials_stale(project):
     write(project, [question(documents=["light.md"])], cells=[FAST[0] | {"target": "builtin"}, {"label": "theirs"}])
     project.recorded([{"id": "q1", "context": passages("light.md")}])

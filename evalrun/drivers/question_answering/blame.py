@@ -6,11 +6,12 @@ from functools import cached_property
 from itertools import chain
 
 from evalrun.contracts.outputs import Answer
-from evalrun.drivers.question_answering.expected import references, relevant_documents
-from evalrun.drivers.question_answering.retrieval import has_bare_ids, same_form
+from evalrun.drivers.question_answering.expected import references, relevant_documents, same_form
+from evalrun.drivers.question_answering.retrieval import has_bare_ids
 from evalrun.records.metrics import TOOL_CHECKS
 from evalrun.records.suite import Case, Suite
 from evalrun.records.trial import Check
+from evalrun.scoring.folding import count_words
 from evalrun.scoring.patterns import unicode_pattern
 from evalrun.scoring.terms import Folded, Term, find, fold, wordings
 
@@ -90,7 +91,7 @@ class Blame:
     def _lacking(self, case: Case, texts: Sequence[str]) -> list[Term]:
         folded = [fold(text) for text in texts]
         absent = [term for term in _answer_terms(case) if not find(term, folded, whole_words=self._whole_words)]
-        return [term for term in absent if not _is_paraphrased(term, case.input, texts)]
+        return [term for term in absent if not (_is_prose(term) and _is_paraphrased(term, case.input, texts))]
 
     @cached_property
     def _texts(self) -> dict[str, str]:
@@ -118,17 +119,20 @@ def _answer_terms(case: Case) -> list[Term]:
     return [term for term in terms if _VERDICT_WORDS.isdisjoint(map(fold, wordings(term)))]
 
 
+def _is_prose(term: Term) -> bool:
+    return any(count_words(wording) >= _FEWEST_WORDS_IN_PROSE for wording in wordings(term))
+
+
 def _is_paraphrased(term: Term, question: str, texts: Sequence[str]) -> bool:
-    """Whether it is prose, of which the texts have every number and most words beyond the question's own."""
-    if all(len(wording) < 4 * _FEWEST_WORDS_IN_PROSE for wording in wordings(term)):
-        return False
+    """Whether the texts have its every number, and most of its words beyond the question's own."""
     from evalrun.scoring.claims import keys_of
 
-    known = set(chain.from_iterable(map(keys_of, texts)))
     for wording in wordings(term):
         own = set(keys_of(wording)).difference(keys_of(question))
-        is_mostly_known = len(own) >= _FEWEST_WORDS_IN_PROSE and len(own & known) >= _LEAST_SHARE_OF_PROSE * len(own)
-        if is_mostly_known and not any(key[-1].isdigit() for key in own - known):
+        if len(own) < _FEWEST_WORDS_IN_PROSE:
+            continue
+        unknown = own.difference(*map(keys_of, texts))
+        if len(unknown) <= (1 - _LEAST_SHARE_OF_PROSE) * len(own) and not any(key[-1].isdigit() for key in unknown):
             return True
     return False
 

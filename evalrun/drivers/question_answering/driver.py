@@ -18,9 +18,9 @@ from evalrun.drivers.question_answering import long_references, metrics, session
 from evalrun.drivers.question_answering.blame import Blame, needs_sources
 from evalrun.drivers.question_answering.cells import MODE_PINS, Combo, Mode, Profile, default_combos, legacy_cells
 from evalrun.drivers.question_answering.columns import ColumnsSpec
-from evalrun.drivers.question_answering.expected import STEP_KEYS, expects_of_steps, relevant_documents
+from evalrun.drivers.question_answering.expected import STEP_KEYS, expects_of_steps, relevant_documents, same_form
 from evalrun.drivers.question_answering.questions import QuestionOrSession, read_questions
-from evalrun.drivers.question_answering.retrieval import id_warnings, retrieval_facts, same_form
+from evalrun.drivers.question_answering.retrieval import id_warnings, retrieval_facts
 from evalrun.records.corpus import Corpus
 from evalrun.records.metrics import TOOL_CHECKS, Scorecard
 from evalrun.records.suite import Case, Cell, Suite, SuiteHeader
@@ -92,19 +92,23 @@ class QuestionAnsweringDriver(Driver):
             data["ignoreSelfHits"] = True
         cases = self._cases(spec, source)
         expected = {key for case in cases for key in case.expected}
-        columns = []
+        columns, side_metrics = [], []
+        # Cells may differ in how much they retrieve, and the table then says so. A story is too short for that.
+        if spec.matrix or spec.cells or corpus or (spec.plugin_combos and not story):
+            side_metrics.append("contextWords")
         if long_references.cases_with_one(cases, spec.ignore_checks):
             columns += ["completeness", "answerWords"]
-        if checks_steps := not expected.isdisjoint(STEP_KEYS):
+        if not expected.isdisjoint(STEP_KEYS):
             _add_tool_calls(spec, cases, source)
             columns.append("toolPassRate")
+            side_metrics += _STEP_METRICS
         return Content(
             cases,
             data,
             {"match": spec.match},
             metrics=_REFUSAL_METRICS if "unanswerable" in expected else (),
             columns=columns,
-            side_metrics=_STEP_METRICS if checks_steps else (),
+            side_metrics=side_metrics,
             corpus=corpus,
             idle_oracles=[name for name, key in _CHECKS.items() if key not in expected],
         )

@@ -1,5 +1,7 @@
 """The parts of `expected` that may be written in two ways."""
 
+import unicodedata
+
 from evalrun.records.suite import Case
 
 STEP_KEYS = ("tools", "forbiddenTools", "agent", "maxSteps")
@@ -34,13 +36,19 @@ def relevant_documents(case: Case) -> list[str]:
     return [document for document, grade in document_grades(case).items() if grade > 0]
 
 
+def same_form(document: str) -> str:
+    """An id as it is compared. A Mac spells the "é" of a file's name as two characters."""
+    return document if document.isascii() else unicodedata.normalize("NFC", document)
+
+
 def document_groups(case: Case) -> tuple[list[list[str]], list[float]]:
     """The relevant documents, each as its alternatives, and their grades."""
     written = case.expected.get("documents") or []
     if isinstance(written, dict):
         relevant = relevant_documents(case)
-        return [[document] for document in relevant], [written[document] for document in relevant]
-    return list(map(_alternatives, written)), [1.0] * len(written)
+        return [[same_form(document)] for document in relevant], [written[document] for document in relevant]
+    groups = [list(map(same_form, _alternatives(item))) for item in written]
+    return groups, [1.0] * len(groups)
 
 
 def _alternatives(item: str | list[str]) -> list[str]:

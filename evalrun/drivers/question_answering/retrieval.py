@@ -1,6 +1,5 @@
 """What a target retrieved, against the documents and the evidence that a case expects."""
 
-import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
 
@@ -10,7 +9,7 @@ from evalrun.base.secrets import redact
 from evalrun.base.text import excerpt
 from evalrun.contracts.oracle import Oracle, OracleContext
 from evalrun.contracts.outputs import Answer, Passage, Step
-from evalrun.drivers.question_answering.expected import document_grades, document_groups, evidence
+from evalrun.drivers.question_answering.expected import document_grades, document_groups, evidence, same_form
 from evalrun.records.corpus import Corpus
 from evalrun.records.metrics import MetricSpec
 from evalrun.records.suite import Case
@@ -41,11 +40,6 @@ def reported_steps(output: Answer) -> list[Step] | None:
 def has_bare_ids(output: Answer) -> bool:
     """Whether a passage has no text, so that nothing can be shown to be absent."""
     return any(passage["text"] is None for passage in output.get("passages", ()))
-
-
-def same_form(document: str) -> str:
-    """A Mac spells the "é" of a file's name as two characters."""
-    return document if document.isascii() else unicodedata.normalize("NFC", document)
 
 
 class _RetrievalOracle(Oracle[Answer]):
@@ -194,8 +188,7 @@ def _document_ranking(passages: Sequence[Passage]) -> list[str] | None:
 
 
 def _ranked_by_documents(case: Case, ranking: Sequence[str]) -> Ranked:
-    groups, grades = document_groups(case)
-    return rank_documents(ranking, [list(map(same_form, group)) for group in groups], grades)
+    return rank_documents(ranking, *document_groups(case))
 
 
 def _ranked_by_evidence(case: Case, passages: Sequence[Passage]) -> Ranked:
