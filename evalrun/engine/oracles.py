@@ -149,9 +149,11 @@ class SharedOracle:
             await log.cache_replies()
             return replace(check, judge_fingerprint=fingerprint)
 
-        log.timer = asyncio.timeout(self._limit_s)
         try:
-            return await self._run.watchdog.run_here(reuse_or_ask(), log.timer, self._limit_s)
+            async with asyncio.timeout(self._limit_s) as log.timer:
+                return await self._run.watchdog.run_here(reuse_or_ask(), self._limit_s)
+        except TimeoutError:
+            raise Overrun from None
         finally:
             log.uncached.clear()
 
@@ -192,7 +194,7 @@ class SharedOracle:
 
     def _call(self, method: Callable[..., Any], arguments: tuple[Any, ...], limit_s: float) -> Any:
         if _is_inline(method):
-            return self._run.watchdog.run_here(method(*arguments), asyncio.timeout(limit_s), limit_s)
+            return self._run.watchdog.run_here(method(*arguments), limit_s)
         return self._run.watchdog.run_apart(method, arguments, limit_s)
 
     def _may_use_model(self) -> bool:

@@ -32,20 +32,15 @@ class Watchdog:
     def close(self) -> None:
         self._closed.set()
 
-    async def run_here(self, awaitable: Awaitable[Any], timer: asyncio.Timeout, seconds: float) -> Any:
-        """For evalrun's own code, on this loop. The work may move `timer`. Raises Overrun."""
-        try:
-            async with timer:
-                return await self._watch(seconds).step_through(awaitable)
-        except TimeoutError:
-            if timer.expired():
-                raise Overrun from None
-            raise
+    def run_here(self, awaitable: Awaitable[Any], seconds: float) -> Awaitable[Any]:
+        """For evalrun's own code, on this loop. It bounds each stretch between two awaits. Raises Overrun."""
+        # Such code never blocks, so the clock tells its CPU time, and costs far less to read.
+        return self._watch(seconds, time.monotonic).step_through(awaitable)
 
     async def run_apart(self, function: Callable[..., Any], arguments: tuple[Any, ...], seconds: float) -> Any:
         """For users' code, plain or async, away from this loop. Its time starts when it does. Raises Overrun."""
         while True:
-            work = self._watch(seconds)
+            work = self._watch(seconds, time.thread_time)
             running = asyncio.ensure_future(offload.call(work.call, function, arguments))
             try:
                 while not running.done() and (left := work.seconds_left()) > 0:
@@ -59,11 +54,11 @@ class Watchdog:
                     running.cancel()
                     self._interrupt(work)
 
-    def _watch(self, seconds: float) -> "_Work":
+    def _watch(self, seconds: float, cpu_clock: Callable[[], float]) -> "_Work":
         if self._thread is None:
             self._thread = threading.Thread(target=self._patrol, daemon=True, name="evalrun-watchdog")
             self._thread.start()
-        return _Work(self, seconds)
+        return _Work(self, seconds, cpu_clock)
 
     def _patrol(self) -> None:
         while not self._closed.wait(_POLL_S):
@@ -85,11 +80,12 @@ class Watchdog:
 class _Work:
     """One call. It is watched while its own code runs, and not while it awaits."""
 
-    def __init__(self, watchdog: Watchdog, seconds: float) -> None:
+    def __init__(self, watchdog: Watchdog, seconds: float, cpu_clock: Callable[[], float]) -> None:
         self.seconds = seconds
         self.resumed = 0.0
         self.interrupted = False
         self._watchdog = watchdog
+        self._cpu_clock = cpu_clock
         self._started: float | None = None
         self._loop: asyncio.AbstractEventLoop | None = None
 
@@ -132,7 +128,7 @@ class _Work:
         watchdog = self._watchdog
         self.resumed = time.monotonic()
         self._started = self._started or self.resumed
-        cpu_before = time.thread_time()
+        cpu_before = self._cpu_clock()
         try:
             watchdog.working[self] = threading.get_ident()
             return function(*arguments)
@@ -140,4 +136,4 @@ class _Work:
             # With the lock, an interruption lands here at the latest, and never in the code that comes next.
             with watchdog.lock:
                 watchdog.working.pop(self, None)
-                watchdog.cpu_s += time.thread_time() - cpu_before
+                watchdog.cpu_s += self._cpu_clock() - cpu_before
