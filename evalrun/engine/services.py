@@ -38,7 +38,6 @@ class RunServices:
         protect_environment(settings.environment)
         self.dotenv: Mapping[str, str] = settings.dotenv
         self.resources = RunResources(options.concurrency, settings.spec.plugins)
-        self.hosting = self
         self.variables = Variables(settings.environment)
         self.oracles = Oracles(options, warn)
         self.files: dict[str, str] = {}

@@ -175,7 +175,7 @@ class ReplyReader:
         return not self.has_main_path
 
     def note(self, text: str) -> None:
-        self._services.hosting.warn_once(f"{self._place}: {text}")
+        self._services.warn_once(f"{self._place}: {text}")
 
     def find(self, reply: Any, log: TrialLog) -> Json:
         """What the paths find in a reply or an event. A session's id goes to the log."""

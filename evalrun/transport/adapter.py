@@ -120,18 +120,18 @@ class _Body(httpx.AsyncByteStream):
 
 
 def _tls_context(dotenv: Mapping[str, str], folder: Path) -> ssl.SSLContext:
-    for variables, start in ((os.environ, Path()), (dotenv, folder)):
-        for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"):
-            if not variables.get(name):
-                continue
-            path = start / Path(variables[name]).expanduser()
-            try:
-                if name == "SSL_CERT_DIR":
-                    return ssl.create_default_context(capath=path)
-                return ssl.create_default_context(cafile=path)
-            except OSError as error:
-                raise TrialError(f"{name}: cannot read {path} ({error.strerror}). Name a PEM file of CAs.") from None
-    return httpx.create_ssl_context()
+    def path_in(name: str) -> Path | None:
+        if dotenv.get(name):
+            return folder / Path(dotenv[name]).expanduser()
+        return Path(os.environ[name]) if os.environ.get(name) else None
+
+    file, directory = path_in("SSL_CERT_FILE"), path_in("SSL_CERT_DIR")
+    if file is None and directory is None:
+        return httpx.create_ssl_context()
+    try:
+        return ssl.create_default_context(cafile=file, capath=directory)
+    except OSError as error:
+        raise TrialError(f"SSL_CERT_FILE: cannot read {file} ({error.strerror}). Name a PEM file of CAs.") from None
 
 
 def _proxy_for(url: httpx.URL, dotenv: Mapping[str, str]) -> httpx.Proxy | None:

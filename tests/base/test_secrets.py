@@ -117,3 +117,39 @@ def test_a_credential_reaches_no_file_and_no_stream(project, monkeypatch):
     files = [*project.root.glob("out/*"), *project.root.glob(".evalrun/*")]
     written = outcome.out + outcome.err + "".join(file.read_text("latin-1") for file in files)
     assert not [part for part in ("sk-live", *values[1:]) if part in written]
+
+
+@pytest.mark.parametrize(
+    ("value", "hidden"),
+    [
+        ("DefaultEndpointsProtocol=https;AccountName=docs;AccountKey=Zm9vYmFyMTIz/a+b==;EndpointSuffix=x", "Zm9vYmFy"),
+        ("Endpoint=sb://bus.example/;SharedAccessKeyName=root;SharedAccessKey=q83hf0a7Lm=", "q83hf0a7Lm"),
+        ("Server=db;User Id=ann;Password=open sesame & 42;Encrypt=true", "sesame"),
+        ("Driver={ODBC};Server=db;PWD={a;b}}c-991}", "c-991"),
+        ("host=db user=ann password='it s 7731' dbname=x", "7731"),
+        ("Server=db;Password=postgres", "postgres"),
+        ("jdbc:postgresql://db/x?user=ann&password=h4nter-22&ssl=true", "h4nter"),
+        ("https://docs.example/c?sv=2024&sig=Ab%2F91xxT0", "91xxT0"),
+        ('{"type": "service_account", "client_secret": "GOC-77aa01"}', "77aa01"),
+    ],
+)
+def test_the_credential_in_a_connection_string_is_masked_whatever_the_variable_is_called(project, value, hidden):
+    secrets.protect_environment({"STORAGE": value})
+    shown = secrets.redact(f"cannot connect with {value}")
+    assert hidden not in shown
+    assert shown.startswith(f"cannot connect with {value[:9]}")
+    assert secrets.redact("We use postgres.") == "We use postgres."
+
+
+@pytest.mark.parametrize(
+    ("said", "shown"),
+    [
+        ("bad Server=db;Password=a b;Encrypt=true", "bad Server=db;Password=[secret];Encrypt=true"),
+        ("AccountKey=Zm9v/a+b==;Suffix=x", "AccountKey=[secret];Suffix=x"),
+        ("password=pw dbname=x", "password=[secret] dbname=x"),
+        ("no route to redis://ann:pw@cache:6379", "no route to redis://ann:[secret]@cache:6379"),
+        ("max_tokens=100, sorted(key=len), Password=${DB}", "max_tokens=100, sorted(key=len), Password=${DB}"),
+    ],
+)
+def test_an_error_shows_no_credential_even_if_no_variable_holds_it(said, shown):
+    assert secrets.redact_diagnostic(said) == shown

@@ -49,7 +49,8 @@ def test_values_keep_their_type_are_encoded_for_their_place_and_never_expanded_a
     assert project.results().statuses == ["passed"]
     (request,) = server.requests
     assert request.json == {"q": text, "doc": story, "k": 3, "kb": None, "note": "top 3"}
-    assert (urlsplit(request.path).path, parse_qs(urlsplit(request.path).query)) == ("/ask/q1", {"q": [text]})
+    assert urlsplit(request.path).path == "/ask/q1"
+    assert parse_qs(urlsplit(request.path).query) == {"q": [text]}
     assert request.headers["authorization"] == "Bearer t0ken-{{input}}"
     assert request.headers["x-question"] == "a&b=c/d?%0D%0A%C3%A9 {{story}}"
 
@@ -170,7 +171,8 @@ def test_a_fault_that_will_not_mend_ends_the_rest_and_the_run_can_be_resumed(pro
     replies = [reply]
     aim(project, server := serve(lambda request: replies[-1]), 100)
     outcome = project.results()
-    assert (outcome.code, len(server.requests) < 15) == (3, True)
+    assert outcome.code == 3
+    assert len(server.requests) < 15
     assert all(f"HTTP {reply.status}" in result["reason"] for result in outcome.results)
     replies.append(GOOD)
     assert project.run("suite", "--resume", "latest").code == 0
@@ -247,10 +249,12 @@ def test_proxies(project, serve, monkeypatch):
     aim(project, origin)
     monkeypatch.setenv("HTTP_PROXY", proxy.url)
     assert project.run("suite").code == 0
-    assert ([request.path for request in proxy.requests], origin.requests) == ([f"{origin.url}/ask"], [])
+    assert [request.path for request in proxy.requests] == [f"{origin.url}/ask"]
+    assert origin.requests == []
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     assert project.run("suite").code == 0
-    assert (len(proxy.requests), len(origin.requests)) == (1, 1)
+    assert len(proxy.requests) == 1
+    assert len(origin.requests) == 1
 
 
 def test_a_private_ca(project, serve, monkeypatch):
@@ -260,6 +264,29 @@ def test_a_private_ca(project, serve, monkeypatch):
     assert "SSL_CERT_FILE" in project.results().results[0]["reason"]
     monkeypatch.setenv("SSL_CERT_FILE", str(project.write("ca.pem", authority.cert_pem.bytes())))
     assert project.results().statuses == ["passed"]
+
+
+def test_a_private_ca_and_a_proxy_may_be_named_in_dotenv(project, serve, monkeypatch):
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    aim(project, serve(lambda request: GOOD, tls=context))
+    project.write(".env", "SSL_CERT_FILE=ca.pem")
+    assert "SSL_CERT_FILE: cannot read" in project.results().results[0]["reason"]
+    project.write("ca.pem", authority.cert_pem.bytes())
+    assert project.results().statuses == ["passed"]
+
+    proxy = serve(lambda request: GOOD)
+    aim(project, serve(lambda request: Reply("", 404)))
+    project.write(".env", f"HTTP_PROXY={proxy.url}")
+    assert project.results().statuses == ["passed"]
+
+
+def test_a_server_that_was_given_up_on_gets_a_new_chance_with_the_next_set_up(project, serve):
+    server = serve(lambda request: GOOD if request.json["params"]["index"] else Reply("no index", 401))
+    aim(project, server, body={"params": "{{params}}"}, setup=["echo", "{{params.index}}"])
+    project.suite(questions(6), matrix={"params.index": [0, 1]})
+    assert project.results("--concurrency", "1").statuses == ["error"] * 6 + ["passed"] * 6
 
 
 def is_listening(port):

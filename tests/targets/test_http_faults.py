@@ -47,7 +47,8 @@ def test_an_error_behind_a_200_is_retried_and_every_attempt_is_paid_for(project,
     server = serve(lambda request: completion("Marta", finish="stop" if request.number else "error"))
     aim(project, server, answer="choices[0].message.content", usage="usage")
     (trial,) = project.results().results
-    assert (trial["status"], trial["usage"]["inputTokens"]) == ("passed", 20)
+    assert trial["status"] == "passed"
+    assert trial["usage"]["inputTokens"] == 20
 
 
 def test_flagged_inputs_do_not_end_the_run_and_a_server_can_forbid_a_retry(project, serve):
@@ -78,7 +79,8 @@ def test_a_proxy_that_wants_a_login_ends_the_run(project, serve, monkeypatch):
     monkeypatch.setenv("HTTPS_PROXY", proxy.url.replace("//", "//ann:wrong-one@"))
     aim(project, origin := serve(lambda request: GOOD), 20, url=origin.url.replace("http", "https"))
     outcome = project.results("--concurrency", "1")
-    assert (outcome.code, [request.method for request in proxy.requests]) == (3, ["CONNECT"] * 5)
+    assert outcome.code == 3
+    assert [request.method for request in proxy.requests] == ["CONNECT"] * 5
     assert base64.b64decode(proxy.requests[0].headers["proxy-authorization"].split()[1]) == b"ann:wrong-one"
     assert "HTTP 407" in outcome.results[-1]["reason"]
 

@@ -92,7 +92,8 @@ def test_a_hung_function_stalls_no_other_trial_and_the_process_still_exits(proje
         """
     )
     outcome = project.spawn("suite", "--timeout", "1500ms", "--json", "-")
-    assert (outcome.code, outcome.statuses) == (3, ["timeout", "passed", "passed", "passed"])
+    assert outcome.code == 3
+    assert outcome.statuses == ["timeout", "passed", "passed", "passed"]
     assert "more noise" in outcome.err
 
 
@@ -153,7 +154,8 @@ def test_what_a_module_does_at_import_moves_no_report_and_holds_no_exit(project)
         """
     )
     outcome = project.spawn("suite", "--csv", "out.csv", "--json", "/dev/stdout")
-    assert (outcome.code, outcome.statuses) == (0, ["passed"])
+    assert outcome.code == 0
+    assert outcome.statuses == ["passed"]
     assert {"out.csv", ".evalrun"} <= {path.name for path in project.root.iterdir()}
 
 

@@ -102,7 +102,8 @@ def test_faults_are_errors_and_the_session_is_still_deleted(project, mrp, faults
     server = mrp(**faults)
     project.suite(questions(1), cells=[PINS])
     assert reason in project.results("--timeout", "1s").results[0]["reason"]
-    assert (len(sent(server, "/completions")), deleted(server)) == (chats, {"s0"})
+    assert len(sent(server, "/completions")) == chats
+    assert deleted(server) == {"s0"}
 
 
 def test_it_serves_questions_alone(project, mrp):

@@ -42,7 +42,8 @@ def test_a_crash_costs_its_own_trial_and_no_other(project, prefix, pause, crash,
         """
     )
     outcome = project.results()
-    assert (outcome.code, errors(outcome)) == (3, {"q12": f"app:answer ended its process, with {how}"})
+    assert outcome.code == 3
+    assert errors(outcome) == {"q12": f"app:answer ended its process, with {how}"}
 
 
 @pytest.mark.parametrize("crash", [SEGFAULT, KILL])
@@ -63,7 +64,8 @@ def test_a_crash_that_does_not_recur_is_still_an_error(project, crash):
         """
     )
     outcome = project.results()
-    assert (outcome.code, len(errors(outcome))) == (3, 1)
+    assert outcome.code == 3
+    assert len(errors(outcome)) == 1
     if crash == SEGFAULT:
         assert 'app.py", line 8' in outcome.results[1]["trace"][-1]["outcome"]
 
@@ -76,7 +78,8 @@ def test_an_import_that_fails_is_bad_usage(project, source, message):
     project.suite(questions(1))
     project.python(source)
     outcome = project.run("suite")
-    assert (outcome.code, message in outcome.text) == (2, True)
+    assert outcome.code == 2
+    assert message in outcome.text
 
 
 def test_a_module_that_cannot_be_imported_again_ends_the_remaining_trials(project):
@@ -102,7 +105,9 @@ def test_nothing_that_the_function_leaves_changes_the_exit_or_outlives_it(projec
         """
     )
     outcome = project.spawn("suite", "--json", "-")
-    assert (outcome.code, outcome.statuses, (project.root / "flushed").exists()) == (1, ["failed"], True)
+    assert outcome.code == 1
+    assert outcome.statuses == ["failed"]
+    assert (project.root / "flushed").exists()
     wait_until_gone(*outcome.results[0]["output"]["answer"].split())
 
 
@@ -220,7 +225,8 @@ def test_a_generator_is_a_stream(project, prefix, pause, own_process):
     whole, broken, empty, endless = project.results().results
     assert whole["output"] == {"answer": "Marta", "context": ["A passage."]}
     assert 19 <= whole["firstTokenMs"] <= whole["durationMs"] - 19
-    assert (broken["status"], broken["output"]) == ("error", {"reply": "Mar"})
+    assert broken["status"] == "error"
+    assert broken["output"] == {"reply": "Mar"}
     assert "no piece of answer" in empty["reason"]
     assert "over the limit of 16 MB" in endless["reason"]
 
@@ -255,7 +261,8 @@ def test_an_oracle_in_the_targets_module_still_shares_its_state(project):
         {"plugins": ["app:WasAsked"]},
     )
     outcome = project.run("suite")
-    assert (outcome.code, "ownProcess" in outcome.text) == (0, True)
+    assert outcome.code == 0
+    assert "ownProcess" in outcome.text
 
 
 @pytest.mark.parametrize(("concurrency", "warned"), [("8", True), ("1", False)])
@@ -284,4 +291,6 @@ def test_code_inside_evalruns_process_sets_no_exit_code_and_prints_no_key(projec
     )
     project.target(type="python", call="app:answer", ownProcess=False)
     outcome = project.spawn("suite", env={"MY_TOKEN": "tok-5521-abc"})
-    assert (outcome.code, "${MY_TOKEN}" in outcome.err, "tok-5521" in outcome.text) == (code, True, False)
+    assert outcome.code == code
+    assert "${MY_TOKEN}" in outcome.err
+    assert "tok-5521" not in outcome.text
