@@ -28,6 +28,8 @@ from evalrun.records.suite import Cell, SuiteHeader
 from evalrun.stats.agreement import Confusion, among_people, best_threshold, corrected_rate
 from evalrun.stats.classification import auc
 
+# A threshold fitted to the labels gains about this much by luck alone.
+_LEAST_GAIN = 0.05
 _SAMPLING_DOUBTS: dict[Sampling, str] = {
     "skipped": "some drawn trials were passed over, so the labels may not be a random sample",
     "changed": "some drawn answers have changed, so the labels that are left are no random sample",
@@ -183,13 +185,13 @@ def _tie_notes(audit: Audit) -> Iterator[str]:
 
 def _threshold_notes(audit: Audit) -> Iterator[str]:
     for fit in audit.tracking:
-        if fit.metric == "completeness" and fit.agreement > fit.chance:
-            yield (
-                f'{fit.suite}: for a verdict on long references, give reference-answer the config {{"passAt": '
-                f"{fit.threshold:g}}}."
-            )
-        elif fit.metric == "completeness":
-            yield f"{fit.suite}: no threshold on completeness beats giving every answer the same verdict. Use a judge."
+        if fit.metric != "completeness":
+            continue
+        config = f'{{"passAt": {fit.threshold:g}}}'
+        if fit.agreement - fit.chance >= _LEAST_GAIN:
+            yield f"{fit.suite}: for a verdict on long references, give reference-answer the config {config}."
+        else:
+            yield f"{fit.suite}: even {config} does little better than one verdict for every answer. Use a judge."
     if audit.tracking:
         yield (
             "A threshold is fitted to these labels, so it agrees with them better than it will with others. "

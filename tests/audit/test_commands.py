@@ -51,7 +51,9 @@ def test_labels_give_the_agreement_and_gate_on_it(project):
     outcome = audit(project)
     cell = outcome.cell()
     assert [cell[key] for key in ("labelled", "agreement", "falsePasses", "falseFails")] == [10, 0.7, 1, 2]
-    assert (cell["passRate"], cell["correctedPassRate"]["value"], cell["sampling"]) == (0.6, 0.7, "random")
+    assert cell["passRate"] == 0.6
+    assert cell["correctedPassRate"]["value"] == 0.7
+    assert cell["sampling"] == "random"
     assert "answer-content failed 2 answers labelled right: q8, q9" in outcome.text
     limits = ("agreement=0.7", "agreement=0.9", "agreement=90", "agremeent=0.9")
     assert [audit(project, "--min", limit).code for limit in limits] == [0, 1, 2, 2]
@@ -126,7 +128,9 @@ def test_labels_that_are_no_random_sample_are_said_to_be(project):
     changed = sum(row["answer"] == "Jonas" for row in rows_of())
     run_with(project, *(text.replace("Jonas", "Ida") if text == "Jonas" else text for text in MIXED * 4))
     cell = audit(project).cell()
-    assert (cell["stale"], cell["labelled"], cell["sampling"]) == (changed, 20 - changed, "changed")
+    assert cell["stale"] == changed
+    assert cell["labelled"] == 20 - changed
+    assert cell["sampling"] == "changed"
 
 
 def test_a_larger_sample_keeps_the_labels_so_far(project):
@@ -134,7 +138,8 @@ def test_a_larger_sample_keeps_the_labels_so_far(project):
     project.run("label", "latest", "--sample", 10, "--seed", 7, "-o", "labels.csv")
     fill(by_a_person)
     project.run("label", "latest", "labels.csv", "--sample", 25, "-o", "more.csv")
-    assert (rows_of("more.csv")[:10], len(rows_of("more.csv"))) == (rows_of(), 25)
+    assert rows_of("more.csv")[:10] == rows_of()
+    assert len(rows_of("more.csv")) == 25
 
 
 def test_the_labels_can_change_the_order_of_the_cells(project):
@@ -189,7 +194,10 @@ def test_their_labels_give_peoples_rate_and_a_threshold_that_pass_at_takes(proje
     rate = {"value": 0.4, "low": 0.4, "high": 0.4}
     assert outcome.cell()["withoutVerdict"] == {"answers": 10, "labelled": 10, "passRate": rate}
     (fit,) = outcome.json["tracking"]
-    assert (fit["metric"], fit["auc"]["value"], fit["agreement"], fit["chance"]) == ("completeness", 1, 1, 0.6)
+    assert fit["metric"] == "completeness"
+    assert fit["auc"]["value"] == 1
+    assert fit["agreement"] == 1
+    assert fit["chance"] == 0.6
     assert f'{{"passAt": {fit["threshold"]}}}' in outcome.text
     assert "fresh sample" in outcome.text
     assert "Answers with no verdict" in outcome.text
@@ -198,7 +206,8 @@ def test_their_labels_give_peoples_rate_and_a_threshold_that_pass_at_takes(proje
 
     run_with_long_references(project, oracles=[{"type": "reference-answer", "config": {"passAt": fit["threshold"]}}])
     cell = audit(project).cell()
-    assert (cell["labelled"], cell["agreement"]) == (13, 1)
+    assert cell["labelled"] == 13
+    assert cell["agreement"] == 1
 
 
 def test_the_majority_of_several_annotators_counts(project):
@@ -207,8 +216,10 @@ def test_the_majority_of_several_annotators_counts(project):
     project.write("labels.csv", f"case,label,Annotator\n{labels}")
     outcome = audit(project)
     cell = outcome.cell()
-    assert (cell["labelled"], cell["falsePasses"]) == (3, 1)
-    assert (cell["annotators"]["answers"], cell["annotators"]["agreement"]) == (3, 0.4)
+    assert cell["labelled"] == 3
+    assert cell["falsePasses"] == 1
+    assert cell["annotators"]["answers"] == 3
+    assert cell["annotators"]["agreement"] == 0.4
     assert "the labels tie: q0" in outcome.text
     project.write("labels.csv", "case,label,annotator\nq0,yes,Ada\nq0,no,ada\n")
     assert audit(project).code == 2
@@ -246,7 +257,8 @@ def test_odd_text_is_no_formula_and_is_known_again(project, name):
             row[-1].value = False
         book.save(name)
     cell = audit(project, labels=name).cell()
-    assert (cell["labelled"], cell["stale"]) == (len(ids), 0)
+    assert cell["labelled"] == len(ids)
+    assert cell["stale"] == 0
 
 
 @pytest.mark.parametrize(
@@ -277,7 +289,8 @@ def test_the_terminal_saves_each_key_and_resumes_after_ctrl_c(project):
     wait_until(lambda: Path("labels.csv").exists() and rows_of()[3]["label"])
     process.send_signal(signal.SIGINT)
     outcome = project.finish(process)
-    assert (outcome.code, [row["label"] for row in rows_of()]) == (130, ["yes", "no", "", "no", ""])
+    assert outcome.code == 130
+    assert [row["label"] for row in rows_of()] == ["yes", "no", "", "no", ""]
     assert "1 of 5" in shown
     assert rows_of()[0]["cell"] not in outcome.out
 

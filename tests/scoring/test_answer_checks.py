@@ -50,13 +50,15 @@ def test_both_refusal_rates_come_unasked(project):
     recorded(project, REFUSALS)
     outcome = project.results()
     assert outcome.statuses[:3] == ["passed", "failed", "failed"]
-    assert (outcome.metric("refusalRate"), outcome.metric("falseRefusalRate")) == (0.5, 0.25)
+    assert outcome.metric("refusalRate") == 0.5
+    assert outcome.metric("falseRefusalRate") == 0.25
 
 
 def test_a_product_has_its_own_phrases(project):
     recorded(project, REFUSALS, oracles=[{"type": "refusal", "config": {"phrases": ["fetch a colleague"]}}])
     outcome = project.results("--metric", "groundedness")
-    assert (outcome.metric("refusalRate"), outcome.metric("groundedness")) == (1, 1)
+    assert outcome.metric("refusalRate") == 1
+    assert outcome.metric("groundedness") == 1
     recorded(project, REFUSALS, oracles=[{"type": "refusal", "config": {"phrases": "colleague"}}])
     outcome = project.run("suite")
     assert outcome.code == 2

@@ -44,6 +44,7 @@ ROWS = [
     ("What was the return?", "-0.02", ["-1.53%", "-0.0153"], ["0.02", "-0.2"]),
     ("How did sales change?", "-3.7%", ["They fell by 3.7%.", "A 3.68% decrease."], ["They rose by 3.7%."]),
     ("How many boats sank?", "1", ["1"], ["I am 100% sure that it was 2.", "half a boat"]),
+    ("Share 2 x 4 pens among 4.", "2", ["2 x 4 = 8, and 8 / 4 = 2"], ["2 x 4 = 8, and 8 / 1 = 8"]),
     ("What were the costs?", "0", ["0"], ["0.3"]),
     ("How deep is it?", "12.4 m", ["12.38 metres", "12.35 m"], ["12.45 m", "12 m", "12.38 km"]),
     ("Which version fixed it?", "3.1", ["3.1"], ["3.12"]),
@@ -63,7 +64,7 @@ ROWS = [
     (
         "How many pens are there?",
         "12",
-        ["3 x 4 = 12", "There are 3 boxes of 4, so 12."],
+        ["3 x 4 = 12", "There are 3 boxes of 4, so 12.", "3 x 2 = 6 pairs, which is twelve pens."],
         ["There are 12 boxes. Each holds 4, so there are 48 pens.", "12 * 4 = 48", r"12 boxes of 4: $\boxed{48}$"],
     ),
 ]

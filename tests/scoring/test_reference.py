@@ -402,7 +402,9 @@ def test_it_says_why(reference, answer, why):
 
 def test_any_reference_will_do_and_the_answers_own_words_are_marked():
     graded = grade("How long?", ["a month", "30 days"], "You have Thirty days.")
-    assert (graded.passed, graded.close, graded.found) == (True, False, ("thirty days",))
+    assert graded.passed
+    assert not graded.close
+    assert graded.found == ("thirty days",)
 
 
 @pytest.mark.parametrize(

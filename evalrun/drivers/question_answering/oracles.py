@@ -6,8 +6,9 @@ from typing import ClassVar
 
 from evalrun.base.errors import TrialError, listing
 from evalrun.contracts.oracle import Oracle, OracleContext
+from evalrun.contracts.outputs import Answer
 from evalrun.records.suite import Case
-from evalrun.records.trial import Check, Output
+from evalrun.records.trial import Check
 from evalrun.scoring.terms import Folded, Term, find, fold, near_miss, quoted
 
 # The same few sentences are retrieved again and again; long replies are not worth keeping.
@@ -15,7 +16,7 @@ _LONGEST_KEPT = 1000
 _fold_kept = lru_cache(maxsize=4096)(fold)
 
 
-class TermOracle(Oracle):
+class TermOracle(Oracle[Answer]):
     decisions = ("question-answering",)
     field: ClassVar[str]
     key: ClassVar[str]
@@ -27,12 +28,12 @@ class TermOracle(Oracle):
             raise ValueError('its only setting is "match", which is "word" or "substring".')
         self.whole_words = match == "word"
 
-    def texts(self, output: Output) -> list[Folded]:
+    def texts(self, output: Answer) -> list[Folded]:
         value = self.reported(output, self.field)
         texts = [value] if isinstance(value, str) else value
         return [_fold_kept(text) if len(text) <= _LONGEST_KEPT else fold(text) for text in texts]
 
-    def require_all_texts(self, output: Output) -> None:
+    def require_all_texts(self, output: Answer) -> None:
         """That a term is absent cannot be known while a passage has no text."""
         passages = output.get("passages", ()) if self.field == "context" else ()
         if textless := sum(passage["text"] is None for passage in passages):
@@ -49,7 +50,7 @@ class TermOracle(Oracle):
 
 
 class RequiredTerms(TermOracle):
-    async def check(self, case: Case, output: Output) -> Check | None:
+    async def check(self, case: Case, output: Answer) -> Check | None:
         if not (terms := case.expected.get(self.key)):
             return None
         texts = self.texts(output)
@@ -67,7 +68,7 @@ class RequiredTerms(TermOracle):
 
 
 class UnwantedTerms(TermOracle):
-    async def check(self, case: Case, output: Output) -> Check | None:
+    async def check(self, case: Case, output: Answer) -> Check | None:
         if not (terms := case.expected.get(self.key)):
             return None
         texts = self.texts(output)
@@ -115,26 +116,31 @@ class Intents(TermOracle):
 
     name, field, key = "intent", "intents", "intents"
 
-    async def check(self, case: Case, output: Output) -> Check | None:
+    async def check(self, case: Case, output: Answer) -> Check | None:
         if not (expected := case.expected.get(self.key)):
             return None
         reported = self.texts(output)
         problems: list[str] = []
         held = earliest = 0
+        found: list[str] = []
         for intent in expected:
-            terms, ordered = intent["intentMustMention"], not intent.get("orderIndependent", True)
-            gaps = [[t for t in terms if not find(t, [text], whole_words=self.whole_words)] for text in reported]
-            eligible = range(earliest if ordered else 0, len(reported))
+            terms, is_ordered = intent["intentMustMention"], not intent.get("orderIndependent", True)
+            found += filter(None, (find(term, reported, whole_words=self.whole_words) for term in terms))
+            gaps = [self._absent(terms, text) for text in reported]
+            eligible = range(earliest if is_ordered else 0, len(reported))
             best = min(eligible, key=lambda index: len(gaps[index]), default=None)
             absent = terms if best is None else gaps[best]
             held += len(terms) - len(absent)
             if absent and [] in gaps:
                 problems.append(f"the intent with {listing(map(quoted, terms))} is out of order")
             elif absent:
-                problems.append(f"intent {self.missing(absent, [] if best is None else [reported[best]])}")
-            elif ordered and best is not None:
+                nearest = [] if best is None else [reported[best]]
+                problems.append(f"intent {self.missing(absent, nearest)}")
+            elif is_ordered and best is not None:
                 earliest = best
         score = held / sum(len(intent["intentMustMention"]) for intent in expected)
-        hits = (find(t, reported, whole_words=self.whole_words) for one in expected for t in one["intentMustMention"])
-        found = tuple(filter(None, hits))
-        return Check(passed=not problems, score=score, message="; ".join(problems), field=self.field, found=found)
+        message = "; ".join(problems)
+        return Check(passed=not problems, score=score, message=message, field=self.field, found=tuple(found))
+
+    def _absent(self, terms: Sequence[Term], text: Folded) -> list[Term]:
+        return [term for term in terms if not find(term, [text], whole_words=self.whole_words)]

@@ -5,16 +5,16 @@ import string
 from collections import Counter
 
 from evalrun.contracts.oracle import Judgement, Oracle
+from evalrun.contracts.outputs import Answer
 from evalrun.drivers.question_answering.expected import references
 from evalrun.records.metrics import MetricSpec
 from evalrun.records.suite import Case
-from evalrun.records.trial import Output
 
 _WITHOUT_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLE = re.compile(r"\b(?:a|an|the)\b")
 
 
-class AnswerOverlap(Oracle):
+class AnswerOverlap(Oracle[Answer]):
     """SQuAD's exact match and token F1, each the best over the references."""
 
     name = "answer-overlap"
@@ -24,7 +24,7 @@ class AnswerOverlap(Oracle):
         MetricSpec(name="tokenF1", label="Token F1"),
     )
 
-    async def check(self, case: Case, output: Output) -> Judgement:
+    async def check(self, case: Case, output: Answer) -> Judgement:
         accepted = [squad_tokens(reference) for reference in references(case)]
         if not accepted:
             return None

@@ -38,14 +38,14 @@ class Completeness:
 
 
 def completeness(
-    question: str, references: Sequence[str], answer: str, *, refusals: Sequence[str] = (), tolerance: float = 0
+    question: str, references: Sequence[str], answer: str, *, refusals: Sequence[str] = ()
 ) -> Completeness:
     """Of the reference that the answer gives most of. `refusals` are the user's own wordings of one."""
     for reference in references:
         if reference.strip() == answer.strip():
             return _whole(reference, given=1)
     if short := [reference for reference in references if not is_long(reference)]:
-        graded = grade(question, short, answer, tolerance)
+        graded = grade(question, short, answer)
         if graded.passed and not graded.close:
             return _whole(short[0], given=1)
     given = frozenset() if refusal_in(answer, refusals, question) else _keys(answer)

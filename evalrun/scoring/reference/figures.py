@@ -39,32 +39,32 @@ def nearest(figures: list[Amount], wanted: Amount, answer: Answer) -> Amount:
     return min(figures, key=distance)
 
 
-def new_figures(answer: Answer) -> list[Amount]:
-    """Its amounts, but for years, ordinals and those of the question."""
+def new_figures(wanted: Amount, answer: Answer) -> list[Amount]:
+    """The wanted one, and its other amounts but for years, ordinals and those of the question."""
     figures = []
     for given in answer.quantities:
-        if not isinstance(given, Amount) or given.is_ordinal or any(map(given.says, answer.question.quantities)):
+        if not isinstance(given, Amount) or given.is_ordinal:
             continue
-        if not given.year or answer.text.endswith(("= ", "≈ "), 0, _start_in_text(given, answer)):
+        is_year = given.year and not answer.text.endswith(("= ", "≈ "), 0, _start_in_text(given, answer))
+        if given.says(wanted) or not (is_year or any(map(given.says, answer.question.quantities))):
             figures.append(given)
     return figures
 
 
 def results(wanted: Amount, answer: Answer) -> list[Amount]:
-    """The figures of the wanted kind after the last "=" or "therefore" that has any. None if it works nothing out."""
-    starts = [conclusion.start() for conclusion in _CONCLUDES.finditer(answer.text)]
-    if not starts:
+    """The figures of the wanted kind after the last "=" or "therefore" that has any. Empty if there is no such."""
+    conclusions = [conclusion.start() for conclusion in _CONCLUDES.finditer(answer.text)]
+    if not conclusions:
         return []
-    places = [
-        (_start_in_text(given, answer), given) for given in new_figures(answer) if _factors(given, wanted) is not None
-    ]
-    last_figure = max((place for place, _ in places), default=-1)
-    conclusion = max((start for start in starts if start < last_figure), default=last_figure + 1)
-    return [given for place, given in places if place > conclusion]
+    alike = [given for given in new_figures(wanted, answer) if _factors(given, wanted)]
+    starts = [_start_in_text(given, answer) for given in alike]
+    last_start = max(starts, default=-1)
+    conclusion = max((start for start in conclusions if start < last_start), default=last_start)
+    return [given for given, start in zip(alike, starts, strict=True) if start > conclusion]
 
 
 def _start_in_text(given: Amount, answer: Answer) -> int:
-    """-1 for a figure in words."""
+    """-1 for a figure in words, which is then no result."""
     for place in range(given.first, given.last + 1):
         if place in answer.numbers:
             return answer.numbers[place].start

@@ -136,9 +136,10 @@ def _against(reference: str, answer: Answer) -> Grade:
 def _by_words(reference: str, answer: Answer) -> Grade:
     grades = []
     for wanted in readings(reference):
-        grades.append(graded := _weighed(reference, Match(wanted, answer)))
+        graded = _weighed(reference, Match(wanted, answer))
         if graded.passed and not graded.close:
-            break
+            return graded
+        grades.append(graded)
     return max(grades, key=lambda graded: (graded.passed, graded.passed != graded.close, bool(graded.found)))
 
 
@@ -156,8 +157,9 @@ def _weighed(reference: str, match: Match) -> Grade:
         return _missing(reference, answer)
     chance = _likelihood(match)
     passed = match.has_what_was_asked or (chance >= _LEAST_LIKELIHOOD and match.has_enough)
-    lacking = f", without {quoted(' '.join(part.text for part in match.missing))}" if match.missing else ""
-    why = f"the answer has {'enough' if passed else 'too little'} of {quoted(reference)}{lacking}"
+    why = f"the answer has {'enough' if passed else 'too little'} of {quoted(reference)}"
+    if match.missing:
+        why += f", without {quoted(' '.join(part.text for part in match.missing))}"
     return Grade(passed, why, found, close=not passed or chance < _SURE_LIKELIHOOD)
 
 

@@ -73,24 +73,24 @@ def _has_another_figure(match: Match) -> str | None:
     if wanted is None or answer.question.asks_for_label:
         return None
     concluded = results(wanted, answer)
-    if concluded and not _leads_with_it(match):
-        if any(given.first in match.places for given in concluded):
+    if concluded and not _leads_with(wanted, match):
+        if match.places and max(match.places) >= concluded[0].first:
             return None
         if match.found and any(is_rounded(given, wanted, answer) for given in concluded):
             return None
         return f'its result is "{answer.shown(concluded[0].first, concluded[0].last)}"'
-    figures = [] if match.found else new_figures(answer)
+    figures = [] if match.found else new_figures(wanted, answer)
     if len(figures) > 1 or (figures and wanted.year):
         given = nearest(figures, wanted, answer)
         return f'its nearest figure is "{answer.shown(given.first, given.last)}"'
     return None
 
 
-def _leads_with_it(match: Match) -> bool:
+def _leads_with(wanted: Amount, match: Match) -> bool:
     """Whether its first sentence has that figure alone, and has said the answer if a conclusion follows."""
     answer, asked = match.answer, match.answer.question.tokens
     opening = list(takewhile(lambda place: answer.words[place] not in SENTENCE_ENDS, range(len(answer.words))))
-    figures = {given.first for given in new_figures(answer)}.intersection(opening)
+    figures = {given.first for given in new_figures(wanted, answer)}.intersection(opening)
     if not figures or not figures <= match.places:
         return False
     topic = {key(word) for word in asked.words if is_content(word)}

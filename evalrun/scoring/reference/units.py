@@ -3,7 +3,6 @@
 from decimal import Decimal
 from typing import NamedTuple
 
-from evalrun.scoring.vocabulary import CARDINALS as CARDINALS
 from evalrun.scoring.vocabulary import numbered
 
 
