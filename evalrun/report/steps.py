@@ -34,6 +34,15 @@ def steps_of(output: Json | None) -> list[Json]:
     return steps if isinstance(steps, list) and all(map(_is_step, steps)) else []
 
 
+def without_raw_steps(output: Json) -> Json:
+    """`extra` keeps the steps and the agent as the target gave them, which a time line would only repeat."""
+    if not steps_of(output) or not isinstance(output.get("extra"), dict):
+        return output
+    shown = dict(output)
+    extra = {name: value for name, value in shown.pop("extra").items() if name not in ("steps", "agent")}
+    return shown | {"extra": extra} if extra else shown
+
+
 def _is_step(value: Any) -> bool:
     return isinstance(value, dict) and value.get("kind") in _KINDS and isinstance(value.get("name"), str)
 

@@ -23,14 +23,14 @@ class Entry(NamedTuple):
     """What stands in one place of a table."""
 
     text: str
-    count: str = ""
+    fraction: str = ""
     """Such as 18/24, after a rate."""
     asides: tuple[str, ...] = ()
     tone: str = ""
     """`figure`, or a status, for a format that has colours."""
 
     def __str__(self) -> str:
-        main = f"{self.text} {self.count}".rstrip()
+        main = f"{self.text} {self.fraction}".rstrip()
         return f"{main} ({', '.join(self.asides)})" if self.asides else main
 
 
@@ -196,9 +196,9 @@ def _columns(first: str, specs: Sequence[MetricSpec], *, wide: bool = False) -> 
 def _figures(specs: Sequence[MetricSpec], metrics: Mapping[str, Metric]) -> Iterator[Entry]:
     for spec in specs:
         metric = metrics[spec.name]
-        value, _, count = wording.with_denominator(metric, spec).partition(" ")
+        value, _, fraction = wording.with_denominator(metric, spec).partition(" ")
         asides = (wording.interval(metric, spec), wording.majority(metric, spec), wording.coverage(metric))
-        yield Entry(value, count, tuple(filter(None, asides)), "figure")
+        yield Entry(value, fraction, tuple(filter(None, asides)), "figure")
 
 
 def _brief_figure(metric: Metric, spec: MetricSpec) -> Entry:

@@ -3,6 +3,8 @@
 import asyncio
 from html.parser import HTMLParser
 
+from evalrun.records.history import HistoryPoint, HistorySeries
+from evalrun.records.metrics import PASS_RATE
 from evalrun.records.run import Layout
 from evalrun.report.html.page import HtmlReport
 from tests.support.project import answers, question, questions
@@ -30,15 +32,19 @@ class Document(HTMLParser):
         return sum(style in attributes.get("class", "").split() for _, attributes in self.elements)
 
 
-def write_report(project, *arguments):
+def run(project, *arguments):
     # Playwright leaves its event loop marked as running between calls, and evalrun starts one of its own.
     parked = asyncio._get_running_loop()
     asyncio._set_running_loop(None)
     try:
-        outcome = project.run("suite", "--quiet", "--html", "report.html", *arguments)
+        outcome = project.run(*arguments)
     finally:
         asyncio._set_running_loop(parked)
     assert outcome.code != 2, outcome.text
+
+
+def write_report(project, *arguments):
+    run(project, "suite", "--quiet", "--html", "report.html", *arguments)
     return project.root / "report.html"
 
 
@@ -60,6 +66,25 @@ def two_cells(project):
             {"id": "q3", "cell": "a", **good, "context": []},
         ]
     )
+
+
+def nightly_runs(cells, fallen):
+    """60 runs at 90%. The cell that has `fallen` had two outages, and then dropped to 60% in its 21st run."""
+    series = []
+    for label in (f"cell-{number}" for number in range(cells)):
+        points = []
+        for day in range(60):
+            name = f"nightly-2026-03-{day:02}-with-a-long-name"
+            point = HistoryPoint(f"run{day}", name, f"2026-03-01T00:{day:02}", f"{day:08}", 0.9, 0.83, 0.95, 100)
+            if label == fallen and day in (18, 19):
+                point.value, point.unmeasured, point.errors = 0.33, "85 of 100 trials erred", 85
+            if label == fallen and day >= 20:
+                point.value, point.low, point.high = 0.6, 0.5, 0.69
+            if label == fallen and day == 20:
+                point.step, point.git_changes = "worse", "digest"
+            points.append(point)
+        series.append(HistorySeries("s", label, PASS_RATE, points))
+    return series
 
 
 class MadeUpResults:

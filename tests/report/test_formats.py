@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
+import evalrun
 from tests.support.project import answers, question, questions
 
 HOSTILE = '=cmd(1) <script>alert(1)</script> a|b [/INST] [bold]x[/bold] ![i](y) \x1b]0;t\x07 \x00 "q" :smile:\n# h'
@@ -28,22 +29,6 @@ def test_the_terminal_prints_an_answer_as_text(mixed):
         assert ":smile:" in outcome.text
         assert "\\x1b]0;t\\x07" in outcome.text
         assert not {"\x1b", "\x07", "\x00"} & set(outcome.out)
-
-
-def test_a_failure_shows_its_tag_the_term_and_what_was_obtained(project):
-    project.suite(questions(9, answerMustMention=["Marta"], contextMustNotMention=["ferry"]))
-    project.recorded(answers(*["Jonas"] * 9, context=["The ferry"]))
-    short = project.run("suite").text
-    assert 'CTX unwanted "ferry" got: The ferry ANS missing "Marta" got: Jonas' in short
-    assert (short.count("✗"), project.run("suite", "--verbose").text.count("✗")) == (3, 9)
-    quiet = project.run("suite", "--quiet")
-    assert (quiet.out.count("\n"), quiet.err) == (1, "")
-
-
-def test_the_examples_fit_80_columns(project):
-    outcome = project.run("suite", "--examples", "--verbose")
-    assert outcome.code == 0
-    assert max(map(len, outcome.out.splitlines()[:-1])) <= 80
 
 
 def test_a_terminal_gets_a_bar_and_ci_gets_plain_lines(mixed):
@@ -82,6 +67,22 @@ def test_csv(mixed):
     assert rows[1]["answer"] == "'" + HOSTILE.replace("\x1b", "\\x1b").replace("\x07", "\\x07").replace("\x00", "\\x00")
 
 
+def test_csv_and_pandas_have_the_same_columns_and_keep_the_released_ones_first(project):
+    project.suite(questions(1), cells=[{"label": "a", "params": {"topK": 3}}])
+    group = evalrun.metric(name="group")(lambda case, output: 0.5)
+    result = evalrun.run("suites/s", target=lambda request: "Marta", metric=[group], csv="r.csv")
+    with (project.root / "r.csv").open(newline="") as file:
+        (row,) = csv.DictReader(file)
+    frame = result.to_pandas()
+    released = "suite cell case repeat status score reason blame input answer output model durationMs inputTokens"
+    released += " outputTokens costUsd cached reused firstTokenMs tags"
+    assert list(row)[:20] == released.split()
+    assert set(row) == set(frame.columns) - {"values.group"}
+    assert row["params.topK"] == "3"
+    assert row["group"] == "0.5"
+    assert frame["values.group"][0] == 0.5
+
+
 def test_markdown_is_appended_to_the_step_summary(mixed, monkeypatch):
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(summary := mixed.write("summary.md", "earlier step\n")))
     written = mixed.run("suite", "--markdown", "-").out
@@ -116,7 +117,8 @@ def test_a_report_that_cannot_be_written_is_exit_3(project):
     project.suite(questions(1))
     project.recorded(answers("Marta"))
     outcome = project.results("--csv", "/dev/full")
-    assert (outcome.code, outcome.json["exitCode"]) == (3, 3)
+    assert outcome.code == 3
+    assert outcome.json["exitCode"] == 3
     assert "No space left" in outcome.text
 
 
@@ -133,7 +135,8 @@ def test_a_file_is_replaced_whole_or_not_at_all(mixed):
     mixed.recorded(answers("Marta"), {"plugins": ["own:Half"]})
     earlier = mixed.write("out/report.txt", "earlier")
     assert "No space" in mixed.run("suite", "--format", "half=out/report.txt").text
-    assert (earlier.read_text(), list(earlier.parent.iterdir())) == ("earlier", [earlier])
+    assert earlier.read_text() == "earlier"
+    assert list(earlier.parent.iterdir()) == [earlier]
 
 
 def test_no_step_holds_all_the_replies(project):
@@ -144,7 +147,8 @@ def test_no_step_holds_all_the_replies(project):
     project.run("suite", "--limit", "2", *formats)
     tracemalloc.start()
     try:
-        assert (project.run("suite", *formats).code, project.run("show", "r.json").code) == (1, 0)
+        assert project.run("suite", *formats).code == 1
+        assert project.run("show", "r.json").code == 0
         assert tracemalloc.get_traced_memory()[1] < 30_000_000
     finally:
         tracemalloc.stop()

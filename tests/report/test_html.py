@@ -29,6 +29,25 @@ def test_the_verdict_and_cells_need_no_script(project):
     assert page.count("band")
 
 
+def test_the_banner_has_the_tables_figure_and_nothing_is_said_twice(project):
+    project.suite(questions(24), cells=[{"label": label} for label in "abc"], metrics=["mrr"])
+    project.recorded(answers(*["Marta"] * 13, *["Olaf"] * 11))
+    page = read_report(project, "--min", "answerPassRate=0.9")
+    banner, _, rest = page.text.partition("bands and ranges")
+    assert banner.count("answerPassRate is 54.2%, under the minimum of 90%") == 3
+    assert "under the minimum" not in rest.partition("Gates, settings and notes")[0]
+    assert page.text.count("no case has a value of mrr") == 1
+
+
+def test_in_a_race_only_the_winner_would_fail(project):
+    project.suite(questions(2), cells=[{"label": label, "params": {"k": label}} for label in "abc"])
+    project.recorded(answers("Marta", "Olaf"))
+    page = read_report(project, "--race", "--no-gate")
+    banner, _, rest = page.text.partition("bands and ranges")
+    counted = int(re.search(r"(\d+) would fail", banner)[1])
+    assert rest.partition("All metrics")[0].count("would fail") == counted
+
+
 def test_planners_and_skipped_cells_are_explained(project):
     page = read_report(project, "--examples", "--suite", "suite01")
     assert "Skipped llm-fast-balanced, llm-deep-thinkingdb: needs a model" in page.text
@@ -42,7 +61,8 @@ def test_unknown_cost_and_latency_are_not_plotted(project):
     priced = {"cell": "priced", "model": "gpt-4o", "usage": {"inputTokens": 1000, "outputTokens": 10}, "latencyMs": 40}
     project.recorded(answers("Marta") + answers("Marta", **priced))
     page = read_report(project)
-    assert (page.count("plot"), page.count("point")) == (2, 2)
+    assert page.count("plot") == 2
+    assert page.count("point") == 2
     assert page.text.count("silent 100% of 1 · unknown") == 2
 
 

@@ -6,28 +6,43 @@ import shutil
 from itertools import combinations
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Error, expect, sync_playwright
 
 from evalrun.report.html import data
+from evalrun.report.html.history import write_history
+from tests.drivers.decision_suites import discovered, discovery
 from tests.report import help_desk
 from tests.report.help_desk import case_id
-from tests.report.pages import HOSTILE, MadeUpResults, two_cells, write_report
+from tests.report.pages import HOSTILE, MadeUpResults, nightly_runs, run, two_cells, write_report
 from tests.support.project import Project, answers, question, questions
 
-BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-BROWSER_REQUIRED = bool(os.environ.get("EVALRUN_REQUIRE_BROWSER"))
+PROGRAMS = {"chromium": ("chromium", "chromium-browser", "google-chrome"), "firefox": ("firefox", "firefox-esr")}
+FOUND = {kind: next(filter(None, map(shutil.which, names)), None) for kind, names in PROGRAMS.items()}
+CHROMIUM_REQUIRED = bool(os.environ.get("EVALRUN_REQUIRE_BROWSER"))
 PHONE = {"width": 390, "height": 700}
 DESKTOP = {"width": 1280, "height": 700}
 
+# In one worker, they share one browser and one report.
+pytestmark = pytest.mark.xdist_group("browser")
 
-@pytest.fixture(scope="module")
-def browser():
-    if not BROWSER:
-        (pytest.fail if BROWSER_REQUIRED else pytest.skip)("no chromium, chromium-browser or google-chrome on PATH")
+
+@pytest.fixture(scope="module", params=["chromium", *(["firefox"] if FOUND["firefox"] else [])])
+def window(request):
+    program = FOUND[request.param]
+    if not program:
+        (pytest.fail if CHROMIUM_REQUIRED else pytest.skip)("no chromium, chromium-browser or google-chrome on PATH")
     with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=BROWSER, args=["--disable-gpu", "--disable-quic"])
-        yield launched
-        launched.close()
+        if request.param == "chromium":
+            browser = playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
+            context = browser.new_context()
+        else:
+            try:
+                browser = playwright.firefox.launch(channel="moz-firefox", executable_path=program)
+                context = browser.new_context()
+            except Error as error:
+                pytest.skip(f"Playwright cannot drive this Firefox: {error.message.splitlines()[0]}")
+        yield context
+        browser.close()
 
 
 @pytest.fixture(scope="module")
@@ -36,21 +51,34 @@ def desk(tmp_path_factory):
 
 
 @pytest.fixture
-def visit(browser):
+def visit(window):
     """Opens a report. Every test also holds it to asking for nothing but itself, and to a quiet console."""
-    pages, surprises = [], []
+    handlers, surprises = {}, []
 
-    def open_page(path, address="", **options):
-        pages.append(page := browser.new_page(**options))
-        page.on("request", lambda request: request.url.startswith(path.as_uri()) or surprises.append(request.url))
-        page.on("console", lambda message: surprises.append(message.text))
-        page.on("pageerror", lambda error: surprises.append(str(error)))
+    def watch(page, event, handler):
+        page.on(event, handler)
+        handlers.setdefault(page, []).append((event, handler))
+
+    def stop_watching(page):
+        for event, handler in handlers.pop(page, ()):
+            page.remove_listener(event, handler)
+
+    def open_page(path, address="", *, viewport=DESKTOP, tab=0):
+        page = window.pages[tab] if tab < len(window.pages) else window.new_page()
+        stop_watching(page)
+        page.goto("about:blank")
+        if page.viewport_size != viewport:
+            page.set_viewport_size(viewport)
+        own = (path.as_uri(), "data:,", "about:blank")
+        watch(page, "request", lambda request: request.url.startswith(own) or surprises.append(request.url))
+        watch(page, "console", lambda message: surprises.append(message.text))
+        watch(page, "pageerror", lambda error: surprises.append(str(error)))
         page.goto(path.as_uri() + address)
         return page
 
     yield open_page
-    for page in pages:
-        page.close()
+    for page in window.pages:
+        stop_watching(page)
     assert not surprises
 
 
@@ -161,7 +189,8 @@ def test_hostile_text_stays_text(project, visit):
     trial = open_case(page)
     assert trial.locator("[data-field=answer]").text_content() == f"{HOSTILE} \\x00\\x1b[31m\\u202e\u2028\\n"
     assert page.title().startswith("COULD NOT MEASURE")
-    assert page.evaluate("[document.images.length, 'polluted' in {}]") == [0, False]
+    assert page.evaluate("document.images.length") == 0
+    assert not page.evaluate("'polluted' in {}")
     policy = page.locator("meta[http-equiv=Content-Security-Policy]").get_attribute("content")
     assert policy.startswith("default-src 'none'")
     assert "unsafe" not in policy
@@ -201,7 +230,9 @@ def test_it_follows_dark_mode_and_fits_a_phone(project, visit):
     brightness = "Number(getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0])"
     assert page.evaluate(brightness) > 200
     page.emulate_media(color_scheme="dark")
-    assert page.evaluate(brightness) < 50
+    dark = page.evaluate(brightness)
+    page.emulate_media(color_scheme="light")
+    assert dark < 50
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
@@ -229,7 +260,7 @@ def test_the_address_holds_the_view_and_the_trial_and_back_closes_it(visit, desk
     grid_of(page).get_by_role("gridcell").nth(3).click()
     page.get_by_role("button", name="repeat 2").click()
     opened = page.get_by_role("dialog").text_content()
-    new_tab = visit(desk, "#" + page.url.partition("#")[2], viewport=viewport)
+    new_tab = visit(desk, "#" + page.url.partition("#")[2], viewport=viewport, tab=1)
     page.reload()
     for tab in (page, new_tab):
         expect(tab.get_by_role("dialog")).to_have_text(opened)
@@ -415,3 +446,170 @@ def test_plots_name_their_axes_mark_the_threshold_and_hide_no_dot(project, visit
     dots = [dot.bounding_box() for dot in plot.locator("circle").all()]
     assert len(dots) > 1
     assert all(abs(one["x"] - other["x"]) >= one["width"] for one, other in combinations(dots, 2))
+
+
+def test_the_cost_plot_places_each_priced_cell_by_its_cost_and_quality(project, visit):
+    project.suite(questions(1), cells=[{"label": label} for label in ("cheap", "dear", "silent")])
+    lines = answers("Marta")
+    for label, answer, tokens in (("cheap", "Olaf", 1_000), ("dear", "Marta", 9_000)):
+        lines += answers(answer, cell=label, model="gpt-4o", usage={"inputTokens": tokens, "outputTokens": 0})
+    project.recorded(lines)
+    panel = visit(write_report(project)).locator(".panel", has_text="Quality against cost")
+    expect(panel.locator(".point")).to_have_count(2)
+    cheap, dear = (
+        panel.locator(".point", has_text=name).locator("circle").bounding_box() for name in ("cheap", "dear")
+    )
+    assert cheap["x"] < dear["x"]
+    assert cheap["y"] > dear["y"]
+    expect(panel).to_contain_text("A cell of unknown cost is not plotted.")
+
+
+def test_each_gate_leads_to_the_cases_behind_it(project, visit):
+    cases = questions(6, answerMustMention=["Marta"], contextMustMention=["light"])
+    cases[0]["tags"], cases[1]["mustPass"] = ["billing"], True
+    project.suite(cases, tagGates={"billing": {"passRate": {"min": 1}}})
+    lines = answers("Olaf", "Olaf", *["Marta"] * 4, context=["the light"], latencyMs=10)
+    lines[2]["context"] = ["the dark"]
+    lines[3]["latencyMs"], lines[4]["latencyMs"] = 500, 900
+    project.recorded(lines)
+    page = visit(write_report(project, "--min", "contextPassRate=1", "--max", "latencyP95Ms=100"))
+    behind = {"billing": ["q0"], "mustPass": ["q1"], "contextPassRate": ["q2"], "latencyP95Ms": ["q4", "q3"]}
+    for gate, rows in behind.items():
+        page.locator(".failing").get_by_role("link", name=gate).press("Enter")
+        assert listed(page) == rows
+
+
+def test_a_search_reads_users_text_alone_folded_and_in_phrases(project, visit):
+    texts = ["What’s the fare?", "A ferry to İstanbul", "STRASSE north light", "light of the north", "Lost and found"]
+    project.suite([question(f"q{number}", text) for number, text in enumerate(texts)])
+    project.recorded(answers("Marta", "**Marta** rows", "Olaf", "Olaf", "Olaf"))
+    page = visit(write_report(project))
+    for query, rows in (
+        ("found", ["q4"]),
+        ("missing", []),
+        ("answer-content", []),
+        ("what's", ["q0"]),
+        ("istanbul", ["q1"]),
+        ("straße", ["q2"]),
+        ("north light", ["q2", "q3"]),
+        ('"north light"', ["q2"]),
+        ("“marta rows” ferry", ["q1"]),
+    ):
+        page.get_by_label("Search").fill(query)
+        assert listed(page) == rows, query
+
+
+def test_a_sections_link_keeps_the_filters_in_the_address(visit, desk):
+    page = visit(desk, "#suite=desk&tag=billing")
+    page.get_by_label("Parts of desk").get_by_role("link", name="Slices").click()
+    expect(page).to_have_url(re.compile("suite=desk&tag=billing$"))
+    for tab in (page, visit(desk, "#" + page.url.partition("#")[2], tab=1)):
+        expect(tab.locator("#suite-0-slices h3")).to_be_in_viewport()
+        expect(grid_of(tab).get_by_role("combobox", name="Tag")).to_have_value("billing")
+
+
+def test_a_broken_case_is_counted_once_shows_its_words_and_leads_to_the_next(project, visit):
+    project.suite(questions(4), cells=[{"label": label} for label in "abc"])
+    preamble = "Thank you for asking about the light. " * 60
+    project.recorded(answers(*[f"{preamble}Ask Marta."] * 4))
+    write_report(project, "--json", "before.json")
+    project.recorded(answers(*(f"{preamble}Ask {name}." for name in ("Olaf", "Marta", "Marta", "Ines"))))
+    page = visit(write_report(project, "--baseline", "before.json"))
+    broken = page.locator("table.broken")
+    expect(broken.locator("thead")).to_contain_text("2 broken cases, in 3 cells")
+    expect(broken.locator("del")).to_have_text(["Marta.", "Marta."])
+    expect(broken.locator("ins")).to_have_text(["Olaf.", "Ines."])
+    expect(broken.locator(".why").first).to_have_text('answer-content: missing "Marta"')
+    broken.get_by_role("link").first.press("Enter")
+    page.reload()
+    trial = page.get_by_role("dialog")
+    trial.get_by_role("button", name="Next case").press("Enter")
+    expect(trial.locator("header")).to_contain_text("2 of 2 listed")
+    expect(trial.locator("[data-field=later]")).to_have_text("… about the light. Ask Ines.")
+    expect(trial.get_by_role("button", name="Next case")).to_have_attribute("aria-disabled", "true")
+
+
+def test_a_broken_decision_and_a_baseline_file_are_told_in_words(project, visit):
+    discovery(project, ["a"])
+    project.recorded([discovered(0, "a", 0.9, 0.9)])
+    write_report(project, "--json", "before.json")
+    run(project, "baseline", "latest")
+    project.recorded([discovered(0, "b", 0.9, 0.9)])
+    page = visit(write_report(project, "--baseline", "before.json"))
+    expect(page.locator(".said")).to_have_text(["pick: a", "pick: b"])
+    row = visit(write_report(project, "--baseline", "baseline.json")).locator("table.broken tbody")
+    expect(row).to_contain_text(re.compile("keeps no outputs.*pick: b.*labelled a; picked b"))
+
+
+def test_stepping_through_disagreements_keeps_the_list_and_the_persons_label(project, visit):
+    project.suite(questions(4))
+    project.recorded(answers("Marta", "Marta", "Marta", "Olaf"))
+    write_report(project)
+    project.write("labels.csv", "case,label\nq0,no\nq1,yes\nq2,yes\nq3,yes\n")
+    run(project, "report", "latest", "--labels", "labels.csv", "--html", "report.html")
+    page = visit(project.root / "report.html")
+    page.get_by_text("2 disagreements").press("Enter")
+    page.locator(".audit a.to-trial").first.press("Enter")
+    trial = page.get_by_role("dialog")
+    expect(trial.locator(".label")).to_have_text("A person labelled this wrong.")
+    trial.get_by_role("button", name="Next case").press("Enter")
+    expect(trial.locator("h2")).to_contain_text("q3")
+    expect(trial.locator(".label")).to_have_text("A person labelled this right.")
+
+
+def test_steps_lie_on_a_time_line_with_the_first_wrong_one_open(project, visit):
+    project.suite([question("q0", forbiddenTools=["erase"]), question("q1", tools=["refund"])], story=None)
+    steps = [
+        {"kind": "tool", "name": "look_up", "arguments": {"id": 7}, "result": "ok", "durationMs": 100},
+        {"kind": "tool", "name": "erase", "arguments": {"who": HOSTILE}, "result": "gone", "durationMs": 300},
+    ]
+    project.recorded(answers("Done", "Done", steps=steps))
+    page = visit(write_report(project))
+    expect(page.get_by_label("Steps of default").locator("tbody th")).to_have_text(["erase", "look_up"])
+    trial = open_case(page)
+    first, second = (bar.bounding_box() for bar in trial.locator(".time-line .bar").all())
+    assert second["x"] == pytest.approx(first["x"] + first["width"], abs=1)
+    assert second["width"] == pytest.approx(3 * first["width"], abs=2)
+    expect(trial.locator(".time-line .wrong")).to_contain_text("erase✗first wrong step")
+    expect(trial.get_by_text(HOSTILE)).to_be_visible()
+    expect(trial.locator(".blame")).to_contain_text("Blame: tool")
+    expect(trial).not_to_contain_text("firstWrongStep")
+    trial.get_by_role("button", name="Next case").press("Enter")
+    expect(trial.locator(".time-line > li").last).to_have_text("✗an expected call is missing")
+
+
+def test_what_is_missing_unsupported_or_not_retrieved_is_marked(project, visit):
+    reference = (
+        "Marta keeps the north light and trims its wick at dusk. She also rows the mail across on Fridays. "
+        "In winter her brother Olaf clears the snow from the long causeway before the children walk to school."
+    )
+    quote = "She also rows the mail across on Fridays."
+    project.suite([question("q0", answer=reference, evidence=[quote])], story=reference, metrics=["groundedness"])
+    answer = "Marta keeps the north light and trims its wick at dusk. Zeppelins deliver marzipan."
+    project.recorded(answers(answer, context=["Marta keeps the north light and trims its wick at dusk."]))
+    trial = open_case(visit(write_report(project)))
+    missing = trial.locator("[data-field=reference] mark.missing").all_text_contents()
+    assert {"mail", "causeway"} <= set(missing)
+    assert "wick" not in missing
+    expect(trial.locator(".checks > li", has_text="completeness").locator("> .badge")).to_have_text("●measured")
+    expect(trial.locator("[data-field=answer] mark.unwanted")).to_have_text("Zeppelins deliver marzipan.")
+    expect(trial.locator(".claims li", has_text="not retrieved")).to_contain_text(quote)
+
+
+def test_a_long_history_opens_with_what_fell(tmp_path, visit):
+    with (tmp_path / "history.html").open("w", encoding="utf-8") as stream:
+        write_history(nightly_runs(cells=15, fallen="cell-9"), stream)
+    page = visit(tmp_path / "history.html")
+    first = page.locator(".index tbody tr").first
+    expect(first).to_contain_text(
+        "worse since nightly-2026-03-20-with-a-long-name at 00000020+changes: from 90% to 60%"
+    )
+    expect(first).to_be_in_viewport()
+    assert page.evaluate("document.documentElement.scrollHeight") < 3_000
+    series = page.locator(".history").first
+    expect(series.get_by_role("row", name="worse")).to_contain_text("with uncommitted changes")
+    expect(series.get_by_role("row", name="could not measure")).to_have_count(2)
+    expect(series.locator(".plot .outage")).to_have_count(2)
+    expect(series.locator(".plot .step text")).to_have_text("worse")
+    page.locator(".index").get_by_role("link").nth(5).click()
+    expect(page.locator("#series-5 .plot")).to_be_visible()

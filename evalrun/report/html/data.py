@@ -174,7 +174,7 @@ def _texts(trial: Trial, *, whole_words: bool) -> Json:
 
 def _marked_output(output: Json, checks: Sequence[Check], *, whole_words: bool) -> Json:
     shown = {}
-    for field, value in output.items():
+    for field, value in steps.without_raw_steps(output).items():
         shown[field] = marked(value, [check for check in checks if check.field == field], whole_words=whole_words)
     if _context_repeats_passages(output):
         # The checks read `context`, and the page shows only `passages`.

@@ -55,7 +55,7 @@ def print_run(results: Results, screen: Screen, *, verbose: bool, scorecards: bo
     if run.audit:
         print_audit(run.audit, screen, verbose=verbose)
     if not verbose and (more := _what_is_left_out(run)):
-        screen.paragraph((f"For {more}, pass --verbose here or to evalrun show.", "dim"))
+        screen.paragraph((f"Add --verbose, here or to evalrun show, for {more}.", "dim"))
     print_verdict(run.verdict, run.exit_code, screen)
 
 
@@ -76,7 +76,7 @@ def _set_apart(items: Iterable[Item], screen: Screen) -> Iterator[Item]:
 def _what_is_left_out(run: Run) -> str:
     parts = []
     if failed := sum(cell.counts["failed"] for cell in run.cells):
-        parts.append(f"the {plural(failed, 'failure')}")
+        parts.append(plural(failed, "failure"))
     if any(cell.tables for cell in run.cells):
         parts.append("the scorecards")
     return " and ".join(parts)

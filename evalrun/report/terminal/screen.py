@@ -117,7 +117,7 @@ def _rows(table: TextTable) -> list[Row]:
 
 def _entry(entry: Entry) -> Text:
     asides = [(f"\n{aside}", "dim") for aside in entry.asides]
-    return styled((entry.text, TONES.get(entry.tone, "")), f" {entry.count}".rstrip(), *asides)
+    return styled((entry.text, TONES.get(entry.tone, "")), f" {entry.fraction}".rstrip(), *asides)
 
 
 def _table(columns: Sequence[str], rows: Iterable[Row], left: int) -> Table:

@@ -54,7 +54,7 @@ def _print_outcome(trial: Trial, turn: int | None, output: Json, screen: Screen,
     for error in trial.check_errors:
         if error.turn == turn:
             screen.paragraph(("! ", "yellow"), f"{error.oracle} could not run: {error.message}", indent=indent)
-    for name, value in output.items():
+    for name, value in steps.without_raw_steps(output).items():
         if name == "steps" and (taken := steps.steps_of(output)):
             _print_steps(taken, checks, screen, indent)
         else:

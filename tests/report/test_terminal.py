@@ -1,0 +1,139 @@
+"""What the terminal prints by default, with --verbose, and for one case."""
+
+import io
+
+import evalrun
+from evalrun.report.terminal.history import print_history
+from evalrun.report.terminal.screen import Screen
+from tests.report.pages import nightly_runs
+from tests.support.project import answers, question, questions
+from tests.support.server import Reply
+
+
+def failures_in(outcome):
+    return [line.split()[1] for line in outcome.out.splitlines() if line.startswith("✗")]
+
+
+def test_the_examples_fit_180_lines_of_80_columns(project):
+    outcome = project.run("suite", "--examples")
+    assert outcome.code == 0
+    lines = f"{outcome.err}{outcome.out}".splitlines()
+    assert sum(len(line) // 81 + 1 for line in lines) <= 180
+    assert outcome.text.count("Answer Context Context Latency Cell pass pass F1 Err p50") == 3
+    assert "kb-dense" not in outcome.text
+    verbose = project.run("show", "latest", "--verbose")
+    assert "kb-dense" in verbose.text
+    assert max(map(len, verbose.out.splitlines()[:-1])) <= 80
+
+
+def test_a_failure_shows_its_tag_the_term_and_what_was_obtained(project):
+    project.suite(questions(9, answerMustMention=["Marta"], contextMustNotMention=["ferry"]))
+    project.recorded(answers(*["Jonas"] * 9, context=["The ferry"]))
+    short = project.run("suite").text
+    assert 'CTX unwanted "ferry" got: The ferry ANS missing "Marta" got: Jonas' in short
+    assert short.count("✗") == 3
+    assert project.run("suite", "--verbose").text.count("✗") == 9
+    quiet = project.run("suite", "--quiet")
+    assert quiet.out.count("\n") == 1
+    assert not quiet.err
+
+
+def test_only_what_failed_a_gate_is_listed(project):
+    cases = questions(5)
+    cases[3]["tags"] = ["billing"]
+    project.suite(cases, tagGates={"billing": {"passRate": {"min": 1}}})
+    lines = answers("Olaf", "Olaf", "Marta", "Olaf", "Marta", latencyMs=10)
+    lines[4]["latencyMs"] = 900
+    project.recorded(lines)
+    assert failures_in(project.run("suite", "--min", "passRate=0.2")) == ["q3"]
+    slow = project.run("suite", "--min", "passRate=0.2", "--max", "latencyP95Ms=100")
+    assert sorted(failures_in(slow)) == ["q3", "q4"]
+    assert "latencyP95Ms: 900ms" in slow.text
+    project.suite(cases)
+    passing = project.run("suite", "--min", "passRate=0.2")
+    assert not failures_in(passing)
+    assert "--verbose, here or to evalrun show, for 3 failures" in passing.text
+
+
+def test_a_sweep_shows_its_best_rows_in_every_format(project):
+    project.suite(questions(2), matrix={"params.k": list(range(30))})
+    result = evalrun.run("suites/s", target=lambda request: "Marta", markdown="r.md")
+    assert str(result).count("100% ") < 15
+    assert "… and 20 more cells" in str(result)
+    assert project.run("show", "latest", "--verbose").text.count("Scorecard of") == 30
+    for document in ((project.root / "r.md").read_text(), result._repr_html_()):
+        shown, _, folded = document.partition("All 30 cells")
+        assert "k=29" not in shown.partition("Recommended")[0]
+        assert "k=29" in folded
+
+
+def test_a_figure_from_fewer_cases_says_so_and_the_check_that_erred_is_named(project):
+    @evalrun.metric
+    def shaky(case, output):
+        return 1 / int(case.id[1:])
+
+    project.suite(questions(2))
+    result = evalrun.run("suites/s", target=lambda request: "Marta", metric=[shaky])
+    assert "1 of 2 cases" in str(result)
+    shown = project.run("show", "latest", "--case", "q0").text
+    assert "it answered, but scoring failed" in shown
+    assert "✓ ANS answer-content ! shaky could not run" in shown
+
+
+def test_contexts_of_very_different_sizes_get_a_column_and_a_remark(project):
+    project.suite(questions(1, documents=["a"]), story=None, cells=[{"label": "few"}, {"label": "many"}])
+
+    def printed(words):
+        few = answers("x", cell="few", context=[{"id": "a", "text": "word " * 100}])
+        project.recorded(few + answers("x", cell="many", context=[{"id": "a", "text": "word " * words}]))
+        return project.run("suite", "--metric", "recall@5").text
+
+    assert "8,000" in printed(8_000)
+    assert "Ranks are by document" in printed(8_000)
+    assert "words" not in printed(120)
+
+
+def test_retried_trials_and_the_set_up_are_told(project, serve):
+    server = serve(lambda request: Reply(status=503, headers={"retry-after": "0"}) if not request.number else "Marta")
+    project.suite(questions(2))
+    project.target(type="http", url=server.url, setup=["true"])
+    outcome = project.run("suite")
+    assert outcome.code == 0
+    assert "Retried: 1 trial in default" in outcome.text
+    assert "Set-up, apart from the latency: " in outcome.text
+
+
+def test_show_sums_the_steps_by_name_and_draws_one_trials(project):
+    project.suite([question("q0", forbiddenTools=["erase"]), question("q1", maxSteps=5)], story=None)
+    usage = {"inputTokens": 90, "outputTokens": 10, "costUsd": 0.25}
+    thought = {"kind": "model", "name": "planner", "durationMs": 300, "usage": usage}
+    erased = {"kind": "tool", "name": "erase", "arguments": {"id": 7}, "error": "denied", "durationMs": 100}
+    untimed = {"kind": "tool", "name": "erase", "result": "gone"}
+    project.recorded([answers("Done", steps=[thought, erased])[0], answers(None, "Done", steps=[thought, untimed])[0]])
+    assert "got: erase (failed)" in project.run("suite").text
+    table = project.run("show", "latest").text
+    assert "planner model 2 0 300ms 600ms 200 $0.5000 erase tool 2 1 100ms ≥ 100ms – –" in table
+    shown = project.run("show", "latest", "--case", "q0").text
+    assert '2 ············████ tool erase · 100ms ← first wrong step arguments: {"id":7} error: denied' in shown
+    assert "extra" not in shown
+
+
+def test_a_run_that_could_not_measure_is_marked_in_the_history(project):
+    project.suite(questions(30))
+    passing = ["Marta"] * 30
+    for texts in (passing, ["Olaf"], [], ["Marta"] * 15 + ["Olaf"] * 15):
+        project.recorded([*answers(*texts), {"id": "other", "answer": ""}])
+        project.run("suite")
+    printed = project.run("history").text
+    assert "█!!▁ now 50%" in printed
+    assert "from 100% to 50%; 2 runs could not measure" in printed
+    assert "– 29 errors could not measure" in printed
+
+
+def test_a_long_history_lists_what_fell_first():
+    print_history(nightly_runs(cells=15, fallen="cell-9"), Screen(stream := io.StringIO(), plain=True), verbose=False)
+    lines = stream.getvalue().splitlines()
+    assert lines[0].startswith("s / cell-9")
+    (fall,) = [line for line in lines if line.startswith("run20")]
+    assert fall.split()[3:] == ["00000020+changes", "nightly-2026-03-20-with-a-long-name", "60%", "50–69%", "worse"]
+    assert len(lines) < 60
