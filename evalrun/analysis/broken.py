@@ -12,7 +12,7 @@ from evalrun.records.trial import Trial
 
 _MOST_CASES = 100
 _LONGEST_TEXT = 1000
-_LONGEST_WHOLE_TEXT = 160
+_LONGEST_WHOLE_TEXT = 80
 _MOST_LEAVES = 4
 # The parts of an output that a check on this field may have failed on, where that is not the field alone.
 _PARTS_OF_FIELD = {"context": ("documents", "context"), "passages": ("documents", "context"), "steps": ("calls",)}

@@ -107,20 +107,23 @@ def _value(trial: TrialSummary, metric: str, stages: dict[str, str]) -> float | 
 
 
 def unmet_gates(run: Run, cells: Sequence[CellSummary], outcomes: Collection[str], *, grouped: bool) -> Iterator[str]:
-    """A line for each gate of each cell or, `grouped`, for each gate."""
+    """A line for each thing that the gates say, with its cells; or, `grouped`, for each gate."""
     for outcome in outcomes:
-        unmet = _gates_that(run, cells, outcome)
-        if not grouped:
-            yield from (f"Gate {outcome}: {cell.label}: {gate.message}" for cell, gate in unmet)
-            continue
-        for name in dict.fromkeys(gate.name for _, gate in unmet):
-            labels = [cell.label for cell, gate in unmet if gate.name == name]
-            yield f"Gate {outcome} in {len(labels)} of {len(cells)} cells: {name} ({listing(labels, 3)})"
+        labels: dict[str, list[str]] = {}
+        for cell, gate in _gates_that(run, cells, outcome):
+            labels.setdefault(gate.name if grouped else gate.message, []).append(cell.label)
+        for words, unmet in labels.items():
+            if grouped:
+                yield f"Gate {outcome} in {len(unmet)} of {len(cells)} cells: {words} ({listing(unmet, 3)})"
+            else:
+                yield f"Gate {outcome}: {listing(unmet, len(unmet))}: {words}"
 
 
 def examples(results: Results, suite: SuiteSummary, cells: Sequence[CellSummary], most: int) -> Iterator[Culprit]:
     """A few different cases from behind the gates that failed, taken from the gates in turn."""
     failed = _gates_that(results.run, cells, "failed")
+    # The comparison tells of broken cases itself.
+    failed = [(cell, gate) for cell, gate in failed if gate.kind != "regression" or not _broke_any(results.run, cell)]
     lists = [behind_gate(results, suite, cell, gate) for cell, gate in failed[: 2 * most]]
     seen: set[str] = set()
     for culprits in zip_longest(*lists):
@@ -130,6 +133,11 @@ def examples(results: Results, suite: SuiteSummary, cells: Sequence[CellSummary]
                 yield culprit
             if len(seen) == most:
                 return
+
+
+def _broke_any(run: Run, cell: CellSummary) -> bool:
+    compared = run.comparison_of(cell)
+    return bool(compared and compared.changes)
 
 
 def gates_to_tell(run: Run, cell: CellSummary) -> list[GateResult]:

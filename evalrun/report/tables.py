@@ -17,6 +17,7 @@ BEST_ROWS = 10
 """How many of a sweep's cells a short report shows."""
 ERRORS = "Errors"
 _LONGEST_WHOLE_LABEL = 48
+_MOVED_ROWS = 3
 
 
 class Entry(NamedTuple):
@@ -171,14 +172,16 @@ def driver_table(table: Table) -> TextTable:
 
 
 def changes_table(cell: CellComparison, *, in_full: bool) -> TextTable:
-    """The metrics that moved. `in_full` adds those that did not, and the p-values."""
+    """The metrics that moved clearly or most. `in_full` has them all, and their p-values."""
     rows: list[Row] = []
     for name, change in cell.metrics.items():
-        if change.verdict == "same" and not in_full:
+        is_telling = change.verdict in ("worse", "better") or (change.verdict != "same" and len(rows) < _MOVED_ROWS)
+        if not (is_telling or in_full):
             continue
+        points = " points" if change.unit == "rate" else ""
         row = [name, show_value(change.before, change.unit), show_value(change.after, change.unit)]
         row += [
-            wording.signed(change.delta, change.unit),
+            wording.signed(change.delta, change.unit) + points,
             wording.signed_interval(change.low, change.high, change.unit),
         ]
         if in_full:

@@ -288,6 +288,8 @@ def blame_meaning(stage: str) -> str:
 
 
 def case_text(case: Case, length: int) -> str:
+    if case.turns:
+        return excerpt(" → ".join(to_text(turn["input"]) for turn in case.turns), length)
     return excerpt(case.headline or to_text(case.input), length)
 
 

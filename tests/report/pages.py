@@ -68,6 +68,18 @@ def two_cells(project):
     )
 
 
+def write_session(project):
+    """Its first turn passes, its second fails, and its third expects nothing."""
+    turns = [
+        {"input": "Where is it?", "expected": {"answerMustMention": ["shipped"]}},
+        {"input": "Refund it", "expected": {"answerMustMention": ["refunded"]}},
+        {"input": "Thanks"},
+    ]
+    project.suite([{"id": "chat", "turns": turns}], story=None)
+    first = {"answer": "It has shipped.", "steps": [{"kind": "tool", "name": "get_order"}]}
+    project.recorded([{"id": "chat", "turns": [first, {"answer": "I cannot."}, {"answer": "Any time."}]}])
+
+
 def nightly_runs(cells, fallen):
     """60 runs at 90%. The cell that has `fallen` had two outages, and then dropped to 60% in its 21st run."""
     series = []

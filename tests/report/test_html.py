@@ -54,6 +54,7 @@ def test_planners_and_skipped_cells_are_explained(project):
     for words in ("Blame", "kb-thinkingdb", "Failed where a pinned cell passed", "Head to head", "No cell made a"):
         assert words in page.text
     assert page.text.count("Recommended:") == 1
+    assert not re.search("(?<!adjusted) p = ", page.text)
 
 
 def test_unknown_cost_and_latency_are_not_plotted(project):

@@ -13,7 +13,7 @@ from evalrun.report.html.history import write_history
 from tests.drivers.decision_suites import discovered, discovery
 from tests.report import help_desk
 from tests.report.help_desk import case_id
-from tests.report.pages import HOSTILE, MadeUpResults, nightly_runs, run, two_cells, write_report
+from tests.report.pages import HOSTILE, MadeUpResults, nightly_runs, run, two_cells, write_report, write_session
 from tests.support.project import Project, answers, question, questions
 
 PROGRAMS = {"chromium": ("chromium", "chromium-browser", "google-chrome"), "firefox": ("firefox", "firefox-esr")}
@@ -576,6 +576,17 @@ def test_steps_lie_on_a_time_line_with_the_first_wrong_one_open(project, visit):
     expect(trial).not_to_contain_text("firstWrongStep")
     trial.get_by_role("button", name="Next case").press("Enter")
     expect(trial.locator(".time-line > li").last).to_have_text("✗an expected call is missing")
+
+
+def test_a_session_shows_each_turn_with_its_own_checks(project, visit):
+    write_session(project)
+    turns = open_case(visit(write_report(project))).locator(".turn")
+    expect(turns.locator(".asked")).to_have_text(
+        ["Turn 1Where is it?✓passed", "Turn 2Refund it✗failed", "Turn 3Thanks"]
+    )
+    expect(turns.first.locator("[data-field=answer] mark.wanted")).to_have_text("shipped")
+    expect(turns.first.locator(".time-line")).to_contain_text("get_order")
+    expect(turns.nth(1).locator(".checks")).to_contain_text('missing "refunded"')
 
 
 def test_what_is_missing_unsupported_or_not_retrieved_is_marked(project, visit):

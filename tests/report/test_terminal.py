@@ -5,7 +5,7 @@ import io
 import evalrun
 from evalrun.report.terminal.history import print_history
 from evalrun.report.terminal.screen import Screen
-from tests.report.pages import nightly_runs
+from tests.report.pages import nightly_runs, write_session
 from tests.support.project import answers, question, questions
 from tests.support.server import Reply
 
@@ -58,7 +58,7 @@ def test_only_what_failed_a_gate_is_listed(project):
 def test_a_sweep_shows_its_best_rows_in_every_format(project):
     project.suite(questions(2), matrix={"params.k": list(range(30))})
     result = evalrun.run("suites/s", target=lambda request: "Marta", markdown="r.md")
-    assert str(result).count("100% ") < 15
+    assert sum(line[1:].startswith("k=") for line in str(result).splitlines()) == 10
     assert "… and 20 more cells" in str(result)
     assert project.run("show", "latest", "--verbose").text.count("Scorecard of") == 30
     for document in ((project.root / "r.md").read_text(), result._repr_html_()):
@@ -116,6 +116,16 @@ def test_show_sums_the_steps_by_name_and_draws_one_trials(project):
     shown = project.run("show", "latest", "--case", "q0").text
     assert '2 ············████ tool erase · 100ms ← first wrong step arguments: {"id":7} error: denied' in shown
     assert "extra" not in shown
+
+
+def test_a_session_is_shown_turn_by_turn(project):
+    write_session(project)
+    listed = project.run("suite").text
+    assert "Where is it? → Refund it → Thanks" in listed
+    assert 'ANS turn 2: missing "refunded" asked: Refund it got: I cannot.' in listed
+    shown = project.run("show", "latest", "--case", "chat").text
+    assert "turn 1: Where is it? ✓ ANS answer-content answer: It has shipped. steps: 1 tool get_order" in shown
+    assert 'turn 2: Refund it ✗ ANS answer-content missing "refunded" answer: I cannot.' in shown
 
 
 def test_a_run_that_could_not_measure_is_marked_in_the_history(project):

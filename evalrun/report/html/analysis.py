@@ -50,7 +50,7 @@ def _setting(effect: Effect, spec: MetricSpec, widest: float) -> Markup:
         bar = change_figure(level.effect, level.low, level.high, spec, widest)
         bars += [tag("dt", level.value, dir="auto"), tag("dd", bar)]
     verdict = badge("good", "matters") if effect.significant else badge("quiet", "no effect shown")
-    evidence = f"p = {effect.adjusted_p_value:.2g}, on {plural(effect.cases, 'case')}"
+    evidence = f"adjusted p = {effect.adjusted_p_value:.2g}, on {plural(effect.cases, 'case')}"
     return tag(
         "div.effect" if effect.significant else "div.effect.unsure",
         tag("h5", effect.setting, " ", verdict, " ", tag("span.muted", evidence)),
@@ -126,7 +126,7 @@ def analysis_panels(view: SuiteView) -> Iterator[Markup]:
     if planners := [cell for cell in scored if cell.auto and (_choices(cell) or cell.regret)]:
         yield panel("Routes and regret", tag("div.columns", (_routes(view, cell) for cell in planners)), wide=True)
     if contrasts := view.suite.head_to_head:
-        columns = ["Setting", "Cell", "Against", "Wins", "Losses", "p", "By check"]
+        columns = ["Setting", "Cell", "Against", "Wins", "Losses", "Verdict", "By check"]
         rows = [_contrast(view, contrast) for contrast in contrasts]
         drawn = long_table(f"Head to head in {view.suite.id}", columns, rows, _CONTRASTS_SHOWN, style="prose")
         yield panel("Head to head", drawn, wide=True)
@@ -207,6 +207,13 @@ def _contrast(view: SuiteView, contrast: HeadToHead) -> Markup:
         side(contrast.other_value, contrast.other_cell),
         view.case_list(contrast.wins, f"{contrast.cell} wins against {contrast.other_cell}", *both),
         view.case_list(contrast.losses, f"{contrast.cell} loses to {contrast.other_cell}", *both),
-        tag("span.unbroken", f"{contrast.p_value:.2g}"),
+        _contrast_verdict(contrast),
         (tag("p.unbroken", f"{name} +{wins} −{losses}") for name, (wins, losses) in contrast.by_category.items()),
     )
+
+
+def _contrast_verdict(contrast: HeadToHead) -> Content:
+    if contrast.adjusted_p_value is None:
+        return tag("span.muted.unbroken", f"unadjusted p = {contrast.p_value:.2g}")
+    verdict = badge("good", "better") if contrast.significant else badge("quiet", "too close to call")
+    return verdict, tag("small.unbroken", f"adjusted p = {contrast.adjusted_p_value:.2g}")

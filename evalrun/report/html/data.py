@@ -81,7 +81,7 @@ class DataWriter:
     def _case_line(self, case: Case) -> bytes:
         texts = {
             "input": case.input,
-            "expected": case.expected,
+            "expected": {} if case.turns else case.expected,
             "about": case.description,
             "history": list(case.history),
             "turns": list(case.turns),

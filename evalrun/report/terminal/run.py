@@ -214,8 +214,12 @@ def print_comparison(comparison: Comparison, screen: Screen, *, verbose: bool) -
     if sums_up:
         cells = [cell for cell in cells if not _is_unchanged(cell)]
     shown = cells if verbose else cells[:_CHANGED_CELLS]
+    told: list[CaseChange] = []
     for cell in shown:
-        _print_compared_cell(cell, screen, verbose=verbose)
+        # What broke in several cells in the same way is told once.
+        changes = cell.changes if verbose else [one for one in cell.changes[:_CHANGES_A_CELL] if one not in told]
+        told += changes
+        _print_compared_cell(cell, changes, screen, verbose=verbose)
     if len(shown) < len(cells):
         screen.line((f"… and {plural(len(cells) - len(shown), 'more cell')}; --verbose lists all", "dim"))
     if sums_up:
@@ -231,13 +235,13 @@ def _is_unchanged(cell: CellComparison) -> bool:
     return cell.verdict == "same" and not (cell.added or cell.removed or cell.unscored)
 
 
-def _print_compared_cell(cell: CellComparison, screen: Screen, *, verbose: bool) -> None:
+def _print_compared_cell(cell: CellComparison, changes: Sequence[CaseChange], screen: Screen, *, verbose: bool) -> None:
     screen.paragraph((f"{cell.suite} / {cell.label}: ", "bold"), (cell.summary, TONES[cell.verdict]))
     for name in ("broken", "fixed", "added", "removed", "unscored"):
         if cases := getattr(cell, name):
             screen.paragraph(f"{name}: {listing(cases, len(cases) if verbose else 10)}", indent=2)
         if name == "broken":
-            for change in cell.changes if verbose else cell.changes[:_CHANGES_A_CELL]:
+            for change in changes:
                 _print_change(cell, change, screen, _VERBOSE_LENGTH if verbose else 2 * screen.width)
     table = tables.changes_table(cell, in_full=verbose)
     if table.rows:

@@ -14,12 +14,13 @@ _TIME_LINE_WIDTH = 16
 def print_case(case: Case, trials: Iterable[Trial], screen: Screen) -> None:
     screen.line((f"{case.suite} / {case.id}", "bold cyan"))
     _field("history", list(case.history) or None, screen)
-    if case.turns:
-        _field("turns", list(case.turns), screen)
-    else:
-        _field("input", case.input, screen)
     _field("vars", case.vars, screen)
-    _field("expected", case.expected or None, screen)
+    for number, turn in enumerate(case.turns, start=1):
+        _field(f"turn {number}", turn["input"], screen)
+        _field("expected", turn.get("expected") or None, screen, indent=4)
+    if not case.turns:
+        _field("input", case.input, screen)
+        _field("expected", case.expected, screen)
     for trial in trials:
         screen.line()
         _print_trial(trial, screen)
