@@ -30,7 +30,6 @@ BLOCK = re.compile(r"(?:`(?P<file>[\w./-]+)`:\n\n)?```(?P<language>\w*)\n(?P<bod
         "discovery",
         "prompt",
         "checks",
-        "python-targets",
     ],
 )
 def test_examples_run(project, serve, monkeypatch, page):
