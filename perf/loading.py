@@ -3,9 +3,11 @@
 import csv
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
+import zipfile
 from pathlib import Path
 
 import openpyxl
@@ -19,7 +21,26 @@ def rows(count):
         yield f"What is item {number} called?", f"name {number}", f"['d{number}.md']", f"It is name {number}."
 
 
+def write_vast_workbook(path, cells):
+    """By hand, since openpyxl would take minutes."""
+    openpyxl.Workbook().save(path)
+    with zipfile.ZipFile(path) as empty:
+        parts = {name: empty.read(name) for name in empty.namelist()}
+    body = b"<row>" + b"<c><v>1</v></c>" * 10 + b"</row>"
+    sheet = "xl/worksheets/sheet1.xml"
+    parts[sheet] = re.sub(rb"<sheetData.*sheetData>|<sheetData/>", b"<sheetData>@</sheetData>", parts[sheet])
+    before, after = parts.pop(sheet).split(b"@")
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as book:
+        for name, content in parts.items():
+            book.writestr(name, content)
+        with book.open(sheet, "w") as part:
+            part.writelines([before, *[body] * (cells // 10 + 1), after])
+
+
 def write(path, count):
+    if path.name == "vast.xlsx":
+        write_vast_workbook(path, count)
+        return
     if path.suffix == ".xlsx":
         book = openpyxl.Workbook(write_only=True)
         sheet = book.create_sheet()
@@ -54,4 +75,5 @@ if __name__ == "__main__":
     for ending in ("csv", "jsonl", "xlsx"):
         measure(f"{QUESTIONS:,} questions, {ending}", f"q.{ending}", QUESTIONS)
     measure("1,000,001 rows, refused", "q.csv", 1_000_001)
+    measure("5,000,010 cells in .xlsx, refused", "vast.xlsx", 5_000_000)
     measure("90,000 cells, refused", "q.csv", 24, matrix={"params.a": list(range(300)), "params.b": list(range(300))})

@@ -92,8 +92,8 @@ class _SampleColumns(QuestionColumns):
             header.keys["contexts"] = "evidence"
         for key, pattern in _OTHER_NAMES.items():
             if key not in self.names or not any(self.could_be(column, key) for column in header.free):
-                header.take_like(key, pattern, cells.is_filled, keep=False)
-        if header.cells("expectations") and header.fits("expectations", _is_must_list):
+                header.take_like(key, pattern, bool, keep=False)
+        if any(map(_is_must_list, header.cells("expectations"))):
             header.take("expectations", "musts")
         self.take_ours(header)
 

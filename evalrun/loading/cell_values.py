@@ -3,6 +3,7 @@
 What a reader cannot make sense of it hands on, for the schema to refuse in its own words.
 """
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -58,11 +59,13 @@ def flattened(items: Iterable[Any]) -> list[Any]:
 
 def structure(cell: Any) -> Any:
     """The list or the mapping that a cell spells, or else the cell."""
-    if isinstance(cell, str):
-        with suppress(ValueError):
-            value = {} if cell == "{}" else parse_literal(cell)
-            return cell if value is None else value
-    return cell
+    if not isinstance(cell, str):
+        return cell
+    try:
+        value = {} if cell == "{}" else parse_literal(cell)
+    except ValueError:
+        return cell
+    return cell if value is None else value
 
 
 def whole_list(cell: Any) -> list[Any] | None:
@@ -80,6 +83,13 @@ def whole_list(cell: Any) -> list[Any] | None:
 def read_flag(cell: Any) -> Any:
     """pandas writes a column of 1 and 0 with a gap as 1.0 and 0.0."""
     return _FLAGS.get(str(cell).strip().lower().removesuffix(".0"), cell)
+
+
+def read_grade(cell: Any) -> Any:
+    with suppress(ValueError, TypeError, OverflowError):
+        if math.isfinite(grade := float(read_flag(cell))):
+            return grade
+    return cell
 
 
 def read_names(cell: Any) -> list[Any]:
@@ -189,7 +199,7 @@ def read_documents(cell: Any) -> Any:
     if isinstance(value, dict) and not isinstance(_field(value, _DOCUMENT_KEYS), str):
         is_pages_by_file = all(isinstance(pages, list) and _are_numbers(pages) for pages in value.values())
         return list(value) if is_pages_by_file else value
-    items = [value] if isinstance(value, dict) else read_names(cell)
+    items = read_names(cell) if value is None else [item for item in as_list(value) if item is not None]
     if not items or not all(isinstance(item, dict) for item in items):
         return items
     ids = [as_text(_field(item, _DOCUMENT_KEYS)) for item in items]

@@ -7,6 +7,8 @@ from typing import Any
 
 from evalrun.loading import cell_values
 
+Fits = Callable[[list[Any]], bool]
+
 
 @dataclass(frozen=True)
 class Names:
@@ -18,12 +20,23 @@ class Names:
     """A pattern. Such a column is read if there is no usual one and its cells fit, and is kept as metadata too."""
     vague: str = ""
     """A pattern for names that often mean something else."""
-    fits: Callable[[Any], bool] = lambda cell: True
-    """Whether a filled cell could belong to the column. It may raise ValueError for no."""
+    fits: Fits = bool
+    """Whether a column's filled cells could be of this kind. It may raise ValueError for no."""
 
 
-_ID_OF_A_DOCUMENT = re.compile(r"\S{1,300}|[^\n]{1,200}\.[A-Za-z]\w{1,4}(#.*)?|([^\s.!?:]+ ){0,5}[^\s.!?:]+")
 _FILE_NAME = re.compile(r"[^\n]*\.(pdf|md|txt|html?|docx?|pptx|xlsx|rst|json|csv)(#.*)?", re.IGNORECASE)
+_BARE_ID = re.compile(r"[!-~À-ɏ]{1,300}")
+# Not the prose of a script with no spaces, whose one word is long.
+_TITLE = re.compile(r"(?!.*[\u0e00-\u0e7f\u3000-\u9fff]{16})([^\s.!?:。，]+ ){0,7}[^\s.!?:。，]+")
+
+
+def _every(fits: Callable[[Any], bool]) -> Fits:
+    return lambda cells: all(map(fits, cells))
+
+
+def _most(fits: Callable[[Any], bool]) -> Fits:
+    """For kinds that shade into one another, where one odd cell must not decide."""
+    return lambda cells: 2 * sum(map(fits, cells)) > len(cells)
 
 
 def _is_text(cell: Any) -> bool:
@@ -35,28 +48,52 @@ def _is_reference(cell: Any) -> bool:
     return not any(isinstance(answer, dict | list) for answer in answers)
 
 
-def _are_ids(cell: Any) -> bool:
-    ids = cell_values.flattened(cell_values.read_documents(cell))
-    return all(_ID_OF_A_DOCUMENT.fullmatch(str(each)) for each in ids)
+def _is_id(text: str) -> bool:
+    return bool(_BARE_ID.fullmatch(text) or _FILE_NAME.fullmatch(text))
 
 
-def are_file_names(cell: Any) -> bool:
-    return all(_FILE_NAME.fullmatch(str(each)) for each in cell_values.flattened(cell_values.read_documents(cell)))
+def _is_id_or_title(text: str) -> bool:
+    return _is_id(text) or bool(_TITLE.fullmatch(text))
 
 
-def _are_passages(cell: Any) -> bool:
+def _ids(cell: Any) -> list[str]:
+    return [str(each) for each in cell_values.flattened(cell_values.read_documents(cell))]
+
+
+def _names_documents(cell: Any) -> bool:
+    # Commas and semicolons part ids, but a sentence that they would cut into short pieces is none.
+    is_sentence = isinstance(cell, str) and cell.endswith((".", "。"))
+    return not is_sentence and all(map(_is_id_or_title, _ids(cell)))
+
+
+def _names_files(cell: Any) -> bool:
+    return all(map(_FILE_NAME.fullmatch, _ids(cell)))
+
+
+def _holds_quotes(cell: Any) -> bool:
     quotes = cell_values.flattened(cell_values.read_quotes(cell))
-    return not quotes or not all(map(_ID_OF_A_DOCUMENT.fullmatch, quotes))
+    is_list_of_ids = isinstance(cell, str) and quotes == [cell] and all(map(_is_id, cell_values.read_names(cell)))
+    return not is_list_of_ids and not all(map(_is_id, quotes))
+
+
+def _holds_prose(cell: Any) -> bool:
+    return not all(map(_is_id_or_title, cell_values.flattened(cell_values.read_quotes(cell))))
 
 
 def _is_flag(cell: Any) -> bool:
     return isinstance(cell_values.read_flag(cell), bool)
 
 
+def _is_grade(cell: Any) -> bool:
+    return isinstance(cell_values.read_grade(cell), float)
+
+
 def _is_history(cell: Any) -> bool:
     turns = cell_values.read_history(cell)
     return isinstance(turns, list) and all(
-        isinstance(turn, dict) and turn.keys() == {"role", "content"} and turn["role"] in cell_values.ROLES.values()
+        isinstance(turn, dict)
+        and isinstance(turn.get("content"), str)
+        and turn.get("role") in cell_values.ROLES.values()
         for turn in turns
     )
 
@@ -66,13 +103,15 @@ def _are_terms(cell: Any) -> bool:
     return all(isinstance(term, str | int | float) and not isinstance(term, bool) for term in terms)
 
 
+FILE_NAMES = _most(_names_files)
+
 _RIGHT = "(expected|expect|gold|golden|groundtruth|gt|true|correct|ideal|reference|ref|target|required|acceptable)"
 _RELEVANT = f"({_RIGHT}|relevant|supporting|positive)"
 _SYSTEM = "(actual|generated|predicted|model|llm|ai|bot|system|assistant|rag|agent|final)"
 _ANSWER = "(answer|response|output|completion)s?(text|list)?"
 _SOURCE = "(source|doc|document|file|chunk|passage|context|article|node|url|citation|pdf)s?"
 _SOURCE_IDS = f"({_SOURCE}){{1,2}}((id|name|path|title|uri)s?)?"
-_PASSAGE = "(context|passage|chunk|snippet|quote|excerpt|span|evidence|doc|document|source)s?(text|content)?s?"
+_PASSAGE = "((context|passage|chunk|snippet|quote|excerpt|span|evidence)s?(text|content)?|(doc|source)text)s?"
 _KEYWORD = "(keyword|keyphrase|term|phrase|substring)s?"
 _TOOL = "tools?(call|name)?s?"
 
@@ -81,12 +120,12 @@ INPUT = Names(
     usual=("input", "question", "query", "user_input", "questions", "inputs", "user_query", "user_question"),
     likely="(user|test|eval|input|search|customer)?(question|query|queries|prompt|request|messages?|utterance)(text)?|q",
     vague="text|inputtext|instruction|problem|task",
-    fits=_is_text,
+    fits=_every(_is_text),
 )
 HISTORY = Names(
     usual=("history",),
     likely="(chat|conversation|dialog|dialogue|message)history|(previous|prior)(turns|messages)",
-    fits=_is_history,
+    fits=_every(_is_history),
 )
 
 REFERENCE = Names(
@@ -100,7 +139,7 @@ REFERENCE = Names(
         "|generationgt|truths?|gt|gold|golden|ideal|expectedresult|expectations|groundtruth(text|summary)"
     ),
     vague="a|outputs?|targets?|solution|references",
-    fits=_is_reference,
+    fits=_every(_is_reference),
 )
 BARE_ANSWER = ("answer", "answers")
 """The reference in a test set that has no other, and else the system's answer."""
@@ -111,13 +150,16 @@ DOCUMENTS = Names(
     ),
     likely=f"{_RELEVANT}(retrieved)?({_SOURCE_IDS}|ids?)|relevant|qrels|retrievalgt",
     vague=f"{_SOURCE_IDS}|corpusid|docno|references",
-    fits=_are_ids,
+    fits=_most(_names_documents),
 )
-GRADE = Names(likely="(relevance|relevancy|rel)(score|grade|label|level)?|grade|judge?ment|score|label|rating|relevant")
+GRADE = Names(
+    likely="(relevance|relevancy|rel)(score|grade|label|level)?|grade|judge?ment|score|label|rating|relevant",
+    fits=_most(_is_grade),
+)
 EVIDENCE = Names(
     likely=f"{_RELEVANT}(retrieved)?{_PASSAGE}",
     vague=f"(source|evidence)?{_PASSAGE}(list)?",
-    fits=_are_passages,
+    fits=_most(_holds_quotes),
 )
 UNANSWERABLE = Names(
     usual=("unanswerable",),
@@ -125,41 +167,43 @@ UNANSWERABLE = Names(
         "(is)?(unanswerable|impossible|outofscope)|noanswer"
         "|(expected)?(should|must|expect|expects|expected)(refuse|refusal|abstain|abstention|decline|fallback|noanswer)"
     ),
-    fits=_is_flag,
+    fits=_every(_is_flag),
 )
 BEHAVIOUR = Names(likely="expect(ed)?(behaviou?r|outcome|action|type)?")
 """Says in a word whether to answer or to decline."""
-ANSWERABLE = Names(likely="(is|expected)?answerable|hasanswer|shouldanswer", fits=_is_flag)
+ANSWERABLE = Names(likely="(is|expected)?answerable|hasanswer|shouldanswer", fits=_every(_is_flag))
 KEYWORDS = Names(
     likely=f"({_RIGHT}|answer){{1,2}}({_KEYWORD}|contains)|(expected)?(answer)?(must|should)(include|contain|mention|have)",
     vague="keywords",
-    fits=_are_terms,
+    fits=_every(_are_terms),
 )
 FORBIDDEN_KEYWORDS = Names(
     likely=f"(forbidden|banned){_KEYWORD}|(expected)?(answer)?(must|should)not(include|contain|mention|have)",
-    fits=_are_terms,
+    fits=_every(_are_terms),
 )
 TOOLS = Names(likely=f"{_RIGHT}{_TOOL}", vague=_TOOL)
 FORBIDDEN_TOOLS = Names(likely=f"(forbidden|banned|disallowed){_TOOL}")
 MAX_STEPS = Names(likely="maxsteps")
 AGENT = Names(likely=f"{_RIGHT}agent", vague="agent")
-LOOKS_EXPECTED = re.compile(f"({_RELEVANT}|must|should|forbidden).{{3,}}|.+(expected|groundtruth)|key(fact|point)s")
+LOOKS_EXPECTED = re.compile(
+    f"({_RELEVANT}|must|should|forbidden).{{3,}}|.+(expected|groundtruth)|key(fact|point)s|relevance.*"
+)
 """Any other name that promises a check."""
 
 RESPONSE = Names(
     usual=("response", "actual_output", "output", "actual_answer", "generated_answer", "prediction"),
     likely=f"{_SYSTEM}{_ANSWER}|(answer|response|output)text|completion|generation|outputs",
-    fits=_is_reference,
+    fits=_every(_is_reference),
 )
 RETRIEVED = Names(
     usual=("retrieved_contexts", "retrieval_context", "contexts"),
-    likely=f"retrieved{_PASSAGE}",
-    fits=_are_passages,
+    likely=f"retrieved({_PASSAGE}|docs|documents)",
+    fits=_most(_holds_prose),
 )
 RETRIEVED_IDS = Names(
     usual=("retrieved_context_ids", "retrieved_ids", "retrieved_doc_ids", "retrieved_document_ids"),
     likely=f"retrieved{_SOURCE_IDS}",
-    fits=_are_ids,
+    fits=_most(_names_documents),
 )
 
 UTTERANCE = Names(usual=("text", "request", "utterance", "input", "query", "message", "sentence"))

@@ -1,7 +1,7 @@
 """Decides what each column of a table means. The keys of JSON records are columns too."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any
 
@@ -10,7 +10,7 @@ from evalrun.base.jsonio import Json
 from evalrun.base.text import bare_key, excerpt
 from evalrun.contracts.driver import Columns
 from evalrun.loading.cell_values import is_filled, structure
-from evalrun.loading.column_names import Names
+from evalrun.loading.column_names import Fits, Names
 from evalrun.replies.paths import ReplyPath
 
 Rows = Iterable[tuple[str, Any]]
@@ -49,8 +49,9 @@ class Header:
         return key in self.paths or key in self.keys.values()
 
     def cells(self, column: str) -> list[Any]:
-        """The filled ones of the first rows."""
-        return [row[column] for row in self.sample if is_filled(row.get(column))]
+        """Those of the sample that hold something."""
+        cells = (row.get(column) for row in self.sample)
+        return [cell for cell in cells if is_filled(cell) and cell not in ([], "[]")]
 
     def take(self, column: str, key: str, *, keep: bool = False) -> None:
         self.free.remove(column)
@@ -109,7 +110,7 @@ class Header:
         self.take(found[0], key)
         return found[0]
 
-    def take_like(self, key: str, pattern: str, fits: Callable[[Any], bool], *, keep: bool = True) -> str | None:
+    def take_like(self, key: str, pattern: str, fits: Fits, *, keep: bool = True) -> str | None:
         """The first one whose name and cells fit."""
         for column in [] if self.has(key) else self.called_like(pattern):
             if self.fits(column, fits):
@@ -120,10 +121,10 @@ class Header:
     def called_like(self, pattern: str) -> list[str]:
         return [column for column in self.free if pattern and re.fullmatch(pattern, bare_key(column))]
 
-    def fits(self, column: str, fits: Callable[[Any], bool]) -> bool:
+    def fits(self, column: str, fits: Fits) -> bool:
         cells = [cell for cell in self.cells(column) if not isinstance(cell, BadCell)]
         try:
-            return bool(cells) and all(map(fits, cells))
+            return bool(cells) and fits(cells)
         except ValueError:
             return False
 
@@ -208,7 +209,7 @@ class ColumnMapper:
         needed = self.required or self.known
         found = [excerpt(name, 30) for name in first_row if name]
         if not found:
-            return f"is empty. Start it with a header row, such as {listing(needed)}."
+            return f"is empty. {self.remedy(needed)}"
         remedy = self.remedy(needed, found[0])
         return f"has no header row with a known name: it starts with {listing(found, 8)}. {remedy}"
 

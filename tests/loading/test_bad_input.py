@@ -118,7 +118,7 @@ def test_bad_suite_files(project, refused, name, content, message):
         ("q.csv", "id,input,answerMustMention\na,b,x||y", "the term is empty"),
         ("q.csv", "a,b,c", "has no header row"),
         ("q.ods", "", "Use .jsonl, .json, .csv, .tsv, .xlsx, .parquet or .yaml"),
-        ("q.xlsx", "id,input", "is not an Excel workbook"),
+        ("q.xlsx", "id,input", "is no Excel workbook"),
         ("q.xlsx", b"PK\x03\x04...", "is damaged"),
         ("q.xlsx", b"\xd0\xcf\x11\xe0", "has a password"),
     ],

@@ -113,11 +113,14 @@ QUOTE = "Marta Holm keeps the north light."
 @pytest.mark.parametrize(
     ("fields", "expected"),
     [
-        ({"truth": "Marta"}, {"answer": "Marta"}),
+        ({"truth": "Marta", "expected_tools": []}, {"answer": "Marta"}),
         ({"Ideal Response": "Marta", "expected_doc_id": 7}, {"answer": "Marta", "documents": ["7"]}),
         ({"answers": {"text": ["Marta", "Holm"], "answer_start": [0, 6]}}, {"answer": ["Marta", "Holm"]}),
         ({"outputs": {"answer": "Marta"}}, {"answer": "Marta"}),
         ({"reference_contexts": [f"<1-hop>\n\n{QUOTE}"]}, {"evidence": [QUOTE]}),
+        ({"reference_contexts": ["灯塔由玛塔看守", "48 zones"]}, {"evidence": ["灯塔由玛塔看守", "48 zones"]}),
+        ({"expected_sources": "员工手册.pdf; Staff Handbook"}, {"documents": ["员工手册.pdf", "Staff Handbook"]}),
+        ({"relevant_chunks": "c1, c2"}, {"documents": ["c1", "c2"]}),
         ({"relevant_chunks": [QUOTE]}, {"evidence": [QUOTE]}),
         ({"relevant_chunks": ["c1", "c2"]}, {"documents": ["c1", "c2"]}),
         ({"relevant": [{"source": "a.pdf", "page": 2}]}, {"documents": ["a.pdf"]}),
@@ -236,8 +239,15 @@ def test_a_row_for_each_document_is_one_case_a_question(read):
     assert [case.expected["documents"] for case in cases] == [{"a": 2, "b": 0}, {"a": 1}]
     (case,), _ = read("qid,query,doc_id\n1,Who?,a\n1,Who?,b")
     assert case.expected["documents"] == {"a": 1, "b": 1}
-    with pytest.raises(UsageError, match='line 3: gives another grade for "a"'):
-        read("query,doc_id,grade\nWho?,a,2\nWho?,a,3")
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [("a,3", 'line 4: gives another grade for "a"'), ("c,", "line 4: has no grade"), ("c,n/a", '"c" is no number')],
+)
+def test_a_grade_that_is_missing_or_in_conflict_is_refused(read, row, message):
+    with pytest.raises(UsageError, match=message):
+        read(f"query,doc_id,grade\nWho?,a,2\nWho?,b,1E+00\nWho?,{row}")
 
 
 def test_parquet_is_read_with_its_lists_and_structs(read, project, monkeypatch):

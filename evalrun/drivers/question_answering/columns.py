@@ -32,8 +32,8 @@ _NAMES = {
     "input": names.INPUT,
     "history": names.HISTORY,
     "answer": names.REFERENCE,
-    "documents": names.DOCUMENTS,
     "evidence": names.EVIDENCE,
+    "documents": names.DOCUMENTS,
     "unanswerable": names.UNANSWERABLE,
     "answerable": names.ANSWERABLE,
     "tools": names.TOOLS,
@@ -46,8 +46,6 @@ _SPARE_NAMES = {
     "forbiddenTools": names.FORBIDDEN_TOOLS,
     "maxSteps": names.MAX_STEPS,
 }
-
-_GRADE = re.compile(r"-?\d{1,9}(\.\d+)?")
 
 
 class ColumnsSpec(Model):
@@ -126,7 +124,11 @@ class QuestionColumns(ColumnMapper):
             self._note_objects(header)
         if self.is_foreign and self._needs_checks:
             self._rows.decline_where_marked(records)
-        return one_case_a_question(records, problems) if header.has("documents") else records
+        return (
+            one_case_a_question(records, problems, is_graded=header.has("grade"))
+            if header.has("documents")
+            else records
+        )
 
     def to_record(self, row: Mapping[str, Any], others: Mapping[str, Any]) -> Json:
         return self._rows.to_record(row, others)
@@ -219,7 +221,7 @@ class QuestionColumns(ColumnMapper):
             for key, each in _SPARE_NAMES.items():
                 header.take_like(key, each.likely, each.fits)
         if header.has("documents") and not self._has_own_scoring and _repeats_questions(header):
-            header.take_like("grade", names.GRADE.likely, _is_grade, keep=False)
+            header.take_like("grade", names.GRADE.likely, names.GRADE.fits, keep=False)
 
     def has_our_checks(self, header: Header) -> bool:
         """Beside these, another tool's names have always been metadata."""
@@ -232,7 +234,7 @@ class QuestionColumns(ColumnMapper):
                 header.take_like(key, each.vague, each.fits)
                 continue
             # A "source" that is no file's name is more often where the question came from.
-            header.take_like(key, each.vague, names.are_file_names)
+            header.take_like(key, each.vague, names.FILE_NAMES)
             header.take_like(key, f"(?=.*ids?$|docno)({each.vague})", each.fits)
 
     def refuse_unclear(self, header: Header) -> None:
@@ -263,7 +265,7 @@ class QuestionColumns(ColumnMapper):
 
     def _note_unread(self, header: Header) -> None:
         """A column that looks like an expectation, and checks nothing, must not be taken for a check."""
-        unread = [column for column in header.free if header.cells(column) or header.is_table]
+        unread = [column for column in header.free if header.cells(column)]
         for key, each in (_NAMES | _SPARE_NAMES | {"group": Names(("group",))}).items():
             if key in ("id", "input") or header.has(key):
                 continue
@@ -316,9 +318,9 @@ def _take_by_content(header: Header) -> None:
     for column in header.called_like(names.BEHAVIOUR.likely):
         written = header.cells(column)
         if "answer" in written and all(isinstance(cell, str) and " " not in cell for cell in written):
-            header.take_like("behaviour", bare_key(column), cells.is_filled)
+            header.take_like("behaviour", bare_key(column), bool)
         elif bare_key(column) == "expected" and any(written) and all(isinstance(cell, list) for cell in written):
-            header.take_like("documents", "expected", names.are_file_names)
+            header.take_like("documents", "expected", names.FILE_NAMES)
 
 
 def _with_expected_as_columns(row: Any) -> Any:
@@ -344,10 +346,6 @@ def _checks_something(header: Header) -> bool:
 def _repeats_questions(header: Header) -> bool:
     asked = [str(cell) for column, key in header.keys.items() if key == "input" for cell in header.cells(column)]
     return len(set(asked)) < len(asked)
-
-
-def _is_grade(cell: Any) -> bool:
-    return isinstance(cells.read_flag(cell), bool) or bool(_GRADE.fullmatch(str(cell)))
 
 
 def _nearly_called(wanted: Sequence[str], columns: Sequence[str]) -> list[str]:

@@ -67,6 +67,8 @@ class RowReader:
                 parts[key] |= value
             elif key not in parts or value != []:
                 record[key] = value
+        if row.get("grade") is not None and cells.read_grade(row["grade"]) == 0:
+            parts["expected"].pop("evidence", None)  # That of a document which is not relevant.
         # What stands there, such as "Out of scope", says why there is no answer.
         if (
             "expected" not in row
@@ -131,47 +133,52 @@ def _says_unanswerable(label: Any) -> bool:
     return isinstance(label, str) and bool(_SAYS_UNANSWERABLE.fullmatch(bare_key(label)))
 
 
-def one_case_a_question(records: Sequence[tuple[str, Any]], problems: list[str]) -> Rows:
-    """Joins the rows that each name one document of a question: those with a grade, or with the same id."""
+def one_case_a_question(records: Sequence[tuple[str, Any]], problems: list[str], *, is_graded: bool) -> Rows:
+    """Joins the rows that each name documents of one question: with grades all of them, else those of one id."""
     joined = []
     first_rows: dict[str, Json] = {}
     for place, record in records:
-        if not isinstance(record, dict):
+        grade = record.pop("grade", None) if isinstance(record, dict) else None
+        ids = _plain_ids(record)
+        if not ids or not (is_graded or "id" in record):
             joined.append((place, record))
             continue
-        grade = record.pop("grade", None)
-        if (documents := _graded(record, grade)) is None or (grade is None and "id" not in record):
-            joined.append((place, record))
+        if is_graded and grade is None:
+            problems.append(f"{place}: has no grade. Give one, above 0 for a relevant document.")
             continue
-        question = digest([record.get(key) for key in ("input", "history", "vars")], grade is None and record["id"])
-        first = first_rows.setdefault(question, record)
-        if first is record:
-            joined.append((place, record))
-            if grade is not None:
-                record["expected"]["documents"] = documents
-        else:
-            problems += (f"{place}: {problem}" for problem in _join(first, record["expected"], documents))
+        grades = dict.fromkeys(ids, cells.read_grade(grade) if is_graded else 1.0)
+        asked = [record.get(key) for key in ("input", "history", "vars")]
+        first = first_rows.setdefault(digest(asked, None if is_graded else record["id"]), record)
+        if first is not record:
+            problems += (f"{place}: {problem}" for problem in _join(first, record["expected"], grades))
+            continue
+        if is_graded:
+            record["expected"]["documents"] = grades
+        joined.append((place, record))
     return joined
 
 
-def _graded(record: Json, grade: Any) -> Json | None:
-    """None unless the record expects a plain list of documents."""
-    ids = record.get("expected", {}).get("documents") if isinstance(record.get("expected"), dict) else None
-    if not isinstance(ids, list) or not ids or any(isinstance(each, list | dict) for each in ids):
-        return None
-    flag = cells.read_flag(1 if grade is None else grade)
-    return dict.fromkeys((str(as_text(each)) for each in ids), int(flag) if isinstance(flag, bool) else grade)
+def _plain_ids(record: Any) -> list[str]:
+    """Empty unless the record expects a list of documents, with no grades or alternatives."""
+    expected = record.get("expected") if isinstance(record, dict) else None
+    ids = expected.get("documents") if isinstance(expected, dict) else None
+    if not isinstance(ids, list) or any(isinstance(each, list | dict) for each in ids):
+        return []
+    return [str(as_text(each)) for each in ids]
 
 
-def _join(first: Json, expected: Json, documents: Json) -> list[str]:
+def _join(first: Json, expected: Json, grades: Json) -> list[str]:
     """Adds a further row to the first of its question, and gives their conflicts."""
-    grades = first["expected"]["documents"]
-    if isinstance(grades, list):
-        grades = first["expected"]["documents"] = _graded(first, None)
-    conflicts = [f'grade for "{each}"' for each, grade in documents.items() if grades.setdefault(each, grade) != grade]
+    joined = first["expected"]
+    if isinstance(joined["documents"], list):
+        joined["documents"] = dict.fromkeys(_plain_ids(first), 1.0)
+    conflicts = []
+    for document, grade in grades.items():
+        if joined["documents"].setdefault(document, grade) != grade:
+            conflicts.append(f'grade for "{document}"')
     for key, value in expected.items():
         if key == "evidence":
-            first["expected"].setdefault(key, []).extend(value)
-        elif key != "documents" and first["expected"].setdefault(key, value) != value:
+            joined[key] = [*cells.as_list(joined.get(key)), *cells.as_list(value)]
+        elif key != "documents" and joined.setdefault(key, value) != value:
             conflicts.append(key)
     return [f"gives another {what} than an earlier row of its question. Keep one." for what in conflicts]
