@@ -27,7 +27,10 @@ class KeptRun(Results, Protocol):
 def cases_digest(cases: Sequence[Case]) -> str:
     ordered = sorted(cases, key=lambda case: case.id)
     return digest(
-        [(case.id, case.turns or case.input, case.expected, case.history, case.vars, case.group) for case in ordered]
+        [
+            (case.id, case.turns or case.input, case.expected, case.history, case.vars, case.group, *case.turns)
+            for case in ordered
+        ]
     )
 
 

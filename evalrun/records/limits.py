@@ -48,7 +48,9 @@ def check_limit(value: float | None, limit: Limit, spec: MetricSpec, counted_how
 
 def _shown_apart(value: float, bound: float, unit: Unit) -> tuple[str, str]:
     """As a table shows them, or with as many more digits as it takes to see on which side the value lies."""
-    if show_value(value, unit) != show_value(bound, unit):
+    # A bound may be where the form changes, as from "1000ms" to "1.0s".
+    at_the_bound = (show_value(bound, unit), show_value(math.nextafter(bound, value), unit))
+    if show_value(value, unit) not in at_the_bound:
         return show_value(value, unit), show_value(bound, unit)
     roundings = (float(f"{value:.{digits}g}") for digits in range(4, 18))
     rounded = next(rounded for rounded in roundings if (rounded - bound) * (value - bound) > 0)

@@ -15,7 +15,7 @@ from evalrun.stats.paired import NEGLIGIBLE, POWER
 
 _STEPS = 24
 """Values are counted in this many steps of the widest range within a stratum: exact for halves to quarters."""
-_MOST_WORK = 300_000
+_MOST_WORK = 60_000
 """The additions that counting may take. Beyond that there are trials enough for three moments to give the tail."""
 
 

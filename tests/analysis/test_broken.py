@@ -33,7 +33,9 @@ def test_a_failed_retrieval_shows_the_ids(project, answers):
     before = {"context": [{"id": "a.md", "text": "A"}], **answers[0]}
     after = {"context": [{"id": "b.md", "text": "B"}, {"id": "c.md", "text": "C"}], **answers[1]}
     change = change_between(project, before, after)
-    assert (change["part"], change["before"], change["after"]) == ("documents", "a.md", "b.md, c.md")
+    assert change["part"] == "documents"
+    assert change["before"] == "a.md"
+    assert change["after"] == "b.md, c.md"
 
 
 def test_a_baseline_file_gives_the_later_answer_and_the_reason(project):

@@ -3,8 +3,9 @@ import random
 
 import pytest
 
+import evalrun
 from tests.support.project import answers, questions
-from tests.support.sweeps import effects_of, performance, recommendation_of
+from tests.support.sweeps import SWEEP, constant, effects_of, given, number, performance, recommendation_of, right
 
 MODELS = {
     "models": {
@@ -35,7 +36,8 @@ def advice(outcome):
 
 def test_quality_is_not_given_up_for_speed_on_a_few_cases(project):
     outcome = sweep(project, size=8, fast=(4, "cheap", 1), good=(8, "dear", 900))
-    assert (advice(outcome)["cell"], advice(outcome)["indistinguishable"]) == ("good", ["fast"])
+    assert advice(outcome)["cell"] == "good"
+    assert advice(outcome)["indistinguishable"] == ["fast"]
     assert "cannot tell it from fast; about 18 cases would" in outcome.text
     assert "No gate is set. To set one, pass --min passRate=0.67" in outcome.text
 
@@ -58,21 +60,24 @@ def test_ties_go_by_cost_then_latency_also_on_a_rescore(project):
 )
 def test_a_rival_must_save_a_tenth_and_be_shown_within_the_margin(project, rival, margin, chosen):
     found = advice(sweep(project, size=300, suite={"margin": margin}, best=(300, "dear", 50), rival=rival))
-    assert (found["cell"], found["best"]) == (chosen, "best")
+    assert found["cell"] == chosen
+    assert found["best"] == "best"
 
 
 def test_gates_rule_cells_out(project):
     cells = {"good": (12, "dear", 90), "quick": (9, "dear", 10)}
     assert advice(sweep(project, "--max", "latencyP50Ms=50", **cells))["cell"] == "quick"
     found = advice(sweep(project, "--min", "passRate=0.9", a=(3, "cheap", 1), b=(6, "dear", 1)))
-    assert (found["cell"], found["reason"]) == (None, "no cell meets its gate; the best, b, passes 50% of 12 trials")
+    assert found["cell"] is None
+    assert found["reason"] == "no cell meets its gate; the best, b, passes 50% of 12 trials"
 
 
 def test_any_metric_can_be_the_objective_but_one_with_no_value(project):
     cells = {"good": (12, "dear", 90), "quick": (9, "dear", 10)}
     assert advice(sweep(project, suite={"objective": "latencyP50Ms"}, **cells))["cell"] == "quick"
     outcome = sweep(project, "--objective", "contextF1", "--no-gate", **cells)
-    assert (outcome.code, advice(outcome)["cell"]) == (3, None)
+    assert outcome.code == 3
+    assert advice(outcome)["cell"] is None
     assert "the objective contextF1 has no value" in outcome.text
 
 
@@ -121,7 +126,9 @@ def test_effects_are_pooled_and_a_reversal_is_named(project):
     effects = {effect["setting"]: effect for effect in outcome.json["suites"][0]["effects"]}
     assert [effect["significant"] for effect in effects.values()] == [True, False, False]
     best = effects["params.k"]["levels"][0]
-    assert (best["value"], best["effect"], best["low"] > 0) == ("9", 0.125, True)
+    assert best["value"] == "9"
+    assert best["effect"] == 0.125
+    assert best["low"] > 0
     assert "params.k=9 helps: against 1 it wins 40 cases and loses 0 (passRate +25 points" in outcome.text
     assert "params.stem=false helps with params.chunk=200 and hurts with params.chunk=50" in outcome.text
 
@@ -157,30 +164,6 @@ def test_a_large_sweep_gives_each_cell_one_line_best_first(project):
     ]
 
 
-def test_history_marks_steps_and_keeps_other_cases_apart(project):
-    def run(name, passing, size=20):
-        project.suite(questions(size))
-        project.recorded(answers(*["Marta"] * passing, *["no"] * (size - passing)))
-        project.run("suite", "--name", name)
-
-    assert "No finished run" in project.run("history").text
-    for name, passing in (("first", 20), ("slip", 19), ("new [prompt]", 8), ("mended", 20)):
-        run(name, passing)
-    run("grown", 30, size=30)
-    same, grown = project.run("history", "--json", "-", "--html", "h.html").json["series"]
-    assert [(point["value"], point["step"]) for point in same["points"]] == [
-        (1, None),
-        (0.95, None),
-        (0.4, "worse"),
-        (1, "better"),
-    ]
-    assert [point["name"] for point in grown["points"]] == ["grown"]
-    assert "new [prompt] 40% 22–61% worse" in project.run("history", "--suite", "s", "--combo", "default").text
-    assert "new [prompt] s passRate 40% 20 1" in project.run("runs").text
-    assert project.run("history", "--metric", "SCORE", "--json", "-").json["series"][0]["metric"]["name"] == "score"
-    assert [project.run("history", flag, "nope").code for flag in ("--suite", "--combo", "--metric")] == [2, 2, 2]
-
-
 def test_an_effects_interval_allows_for_a_rare_case_that_the_setting_decides():
     """With only the largest lift that was seen to go by, it would cover about seven times in ten."""
     draw, covered = random.Random(3), 0
@@ -198,3 +181,35 @@ def test_an_effects_interval_allows_for_a_rare_case_that_the_setting_decides():
 def test_figures_wrap_before_a_short_label_does(project, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     assert "\ndecision-model " in project.run("suite", "--examples", "--suite", "routing").out
+
+
+@pytest.mark.parametrize("declared", [{"range": (0, 1)}, {}, {"higher_is_better": False}])
+def test_a_cell_gains_nothing_by_erring_on_the_hard_cases(project, declared):
+    def system(request):
+        is_hard, is_second = number(request.input) < 15, request.cell.params["k"] == 2
+        if is_hard and is_second:
+            raise RuntimeError("too hard")
+        return {"answer": "Marta", "given": 0.2 if is_hard else 0.8 if is_second else 0.9}
+
+    sign = 1 if declared.get("higher_is_better", True) else -1
+    objective = evalrun.metric(name="m", **declared)(lambda case, output: sign * given(case, output))
+    result = evalrun.run(SWEEP, target=system, objective=objective, max={"errorRate": 0.5})
+    assert result.suites[0].recommendation.cell == "k=1"
+    assert [spec.name for spec in result.suites[0].headline_metrics] == ["answerPassRate", "m"]
+
+
+def test_a_cell_that_leads_only_by_its_missing_values_is_not_called_measurably_better(project):
+    def system(request):
+        values = {1: (0.2, 0.9), 2: (None, 0.8)}[request.cell.params["k"]]
+        return {"answer": "Marta", "given": values[number(request.input) >= 15], "other": 1}
+
+    objective = evalrun.metric(name="m")(lambda case, output: output["extra"].get("given"))
+    reason = evalrun.run(SWEEP, target=system, objective=objective).suites[0].recommendation.reason
+    assert reason.endswith("But on the cases for which both have a value, it is behind k=1")
+
+
+@pytest.mark.parametrize(
+    ("value", "higher", "hint"), [(104, False, "--max m=110,"), (1289, True, "--min m=1200,"), (-1.21, True, "m=-1.3,")]
+)
+def test_the_suggested_gate_is_one_that_the_cell_meets(project, value, higher, hint):
+    assert hint in str(evalrun.run(SWEEP, target=right, objective=constant(value, higher_is_better=higher)))

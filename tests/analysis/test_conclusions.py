@@ -7,6 +7,7 @@ import pytest
 
 import evalrun
 from evalrun.records.choice import Outraced
+from tests.drivers.decision_suites import routed, routing
 from tests.support.project import answers, questions
 from tests.support.sweeps import concluded, effects_of, performance, recommendation_of
 
@@ -134,3 +135,12 @@ def test_nothing_is_offered_to_try_where_another_cell_loses_as_many_as_it_wins()
     for one in cells:
         one.blame = {case: "answer" for case in one.values.outcomes if not one.passes(case)}
     assert not [line for line in concluded(cells).findings if line.startswith("To try")]
+
+
+def test_a_router_that_never_routes_is_not_recommended(project):
+    routing(project, ["switch"] + ["continue"] * 7, cells=[{"label": "inert"}, {"label": "eager"}])
+    inert = [routed(number, 0.9, cell="inert") for number in range(8)]
+    project.recorded([*inert, *(routed(number, 0.1 if number < 3 else 0.9, cell="eager") for number in range(8))])
+    advice = project.results("--no-gate").json["suites"][0]["recommendation"]
+    assert advice["cell"] == "eager"
+    assert "Left out: inert" in advice["reason"]

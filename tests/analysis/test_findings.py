@@ -16,7 +16,9 @@ def test_findings_name_the_stage_at_fault_and_the_plugin_that_helps(project):
     project.recorded([*lines("kb-a", {0}), *lines("kb-b", range(1, 12))])
     outcome = project.results("--no-gate")
     (contrast,) = outcome.json["suites"][0]["headToHead"]
-    assert (contrast["value"], len(contrast["wins"]), contrast["losses"]) == ("kb-b", 11, ["q0"])
+    assert contrast["value"] == "kb-b"
+    assert len(contrast["wins"]) == 11
+    assert contrast["losses"] == ["q0"]
     assert "retrieval is at fault in 12 of 12 failures" in outcome.text
     assert "kb-b helps: against kb-a it wins 11 cases and loses 1" in outcome.text
 

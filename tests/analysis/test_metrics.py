@@ -1,10 +1,14 @@
 import csv
 import io
 import json
+import sys
+from decimal import Decimal
 
 import pytest
 
+import evalrun
 from tests.support.project import answers, questions
+from tests.support.sweeps import SWEEP, constant, given, number, right
 
 METRICS = """
     import numpy
@@ -47,7 +51,9 @@ def columns(outcome):
 def test_a_function_is_a_metric_with_a_column_a_gate_and_values(project):
     prepare(project, "Marta", "It is Marta", metrics=["WORDS", "answerPassRate"])
     outcome = project.results()
-    assert (outcome.code, outcome.metric("words"), columns(outcome)) == (0, 2, ["words", "answerPassRate"])
+    assert outcome.code == 0
+    assert outcome.metric("words") == 2
+    assert columns(outcome) == ["words", "answerPassRate"]
     assert [result["values"] for result in outcome.results] == [{"words": 1}, {"words": 3}]
     assert "words is 2.000, over the maximum of 1.500" in project.run("suite", "--max", "Words=1.5").text
     rows = list(csv.DictReader(io.StringIO(project.run("suite", "--csv", "-").out)))
@@ -79,7 +85,8 @@ def test_repeats_are_averaged_first(project):
 def test_an_unknown_metric_is_refused_with_the_nearest(project, flags):
     prepare(project, "Marta")
     outcome = project.run("suite", *flags)
-    assert (outcome.code, 'Did you mean "words"?' in outcome.text) == (2, True)
+    assert outcome.code == 2
+    assert 'Did you mean "words"?' in outcome.text
 
 
 @pytest.mark.parametrize(
@@ -95,20 +102,25 @@ def test_an_unknown_metric_is_refused_with_the_nearest(project, flags):
 def test_a_bad_value_is_an_error_that_names_the_metric(project, returned, reason):
     prepare(project, returned, checked=False, metrics=["given"])
     outcome = project.results("--no-gate")
-    assert (outcome.code, outcome.statuses, outcome.metric("given")) == (3, ["error"], None)
+    assert outcome.code == 3
+    assert outcome.statuses == ["error"]
+    assert outcome.metric("given") is None
     assert reason in outcome.results[0]["reason"]
 
 
 def test_bools_numpy_values_and_none(project):
     prepare(project, "True", "numpy.float32(0.5)", "numpy.bool_(0)", "None", checked=False, metrics=["given"])
     metric = project.results("--no-gate").cell()["metrics"]["given"]
-    assert (metric["value"], metric["cases"]) == (0.5, 3)
+    assert metric["value"] == 0.5
+    assert metric["cases"] == 3
 
 
 def test_values_alone_are_never_a_pass(project):
     prepare(project, "one", "one two", checked=False)
     outcome = project.results("--metric", "words")
-    assert (outcome.code, outcome.statuses, outcome.metric("passRate")) == (3, ["measured"] * 2, None)
+    assert outcome.code == 3
+    assert outcome.statuses == ["measured"] * 2
+    assert outcome.metric("passRate") is None
     assert "nothing is checked, gated or compared" in outcome.text
     assert project.results("--metric", "words", "--no-gate").json["verdict"]["headline"] == "NOT GATED"
     assert project.run("suite", "--metric", "words", "--baseline", "latest").code == 0
@@ -150,7 +162,9 @@ def test_a_fall_in_an_oracles_score_fails_the_baseline(project, rule):
     prepare(project, *["I think it is Marta"] * 11, "Marta", oracles=[{"type": "mrr"}])
     outcome = project.results("--baseline", "baseline.json", "--regression", rule)
     moved = outcome.json["comparison"]["cells"][0]["metrics"]
-    assert (outcome.code, next(iter(moved)), moved["passRate"]["verdict"]) == (1, "mrr", "same")
+    assert outcome.code == 1
+    assert next(iter(moved)) == "mrr"
+    assert moved["passRate"]["verdict"] == "same"
     assert (moved["mrr"]["before"], moved["mrr"]["after"]) == pytest.approx((1, 3.2 / 12))
     assert moved["mrr"]["low"] < moved["mrr"]["delta"] < moved["mrr"]["high"] < 0
     assert "mrr fell from 1.000 to 0.267" in outcome.json["verdict"]["reason"]
@@ -234,7 +248,8 @@ def test_slices_and_their_gates(project):
         ("billing", 0.5),
         ("shipping", 1),
     ]
-    assert (outcome.code, "billing: passRate is 50%, under" in outcome.json["verdict"]["reason"]) == (1, True)
+    assert outcome.code == 1
+    assert "billing: passRate is 50%, under" in outcome.json["verdict"]["reason"]
     assert "billing (2) 50% 1/2" in outcome.text
     assert "billing (2) 50% 1/2" in project.run("show", "latest", "--by", "tag").text
     assert "| billing (2) | 50% 1/2" in project.run("report", "latest", "--by", "tag").out
@@ -246,4 +261,68 @@ def test_slices_and_their_gates(project):
     assert "outside the gated tags (q2)" in project.run("suite").text
     project.suite(cases, tagGates={"biling": {"passRate": {"min": 0.9}}})
     outcome = project.run("suite")
-    assert (outcome.code, 'Did you mean "billing"?' in outcome.text) == (2, True)
+    assert outcome.code == 2
+    assert 'Did you mean "billing"?' in outcome.text
+
+
+@pytest.mark.parametrize(
+    ("declared", "message"),
+    [
+        ({"unit": "words"}, 'unknown unit "words"'),
+        ({"higher_is_better": 0}, "higherIsBetter"),
+        ({"range": (5, 1)}, "lowest first"),
+        ({"unit": "rate", "range": (0, 100)}, "a rate runs from 0 to 1"),
+        ({"name": "score"}, "already a metric"),
+        ({"name": "context_f1"}, "already a metric"),
+    ],
+)
+def test_an_unsound_declaration_is_refused_before_it_reaches_the_store(project, declared, message):
+    with pytest.raises(evalrun.UsageError, match=message):
+        evalrun.run(SWEEP, target=right, metrics=[constant(1, **declared)])
+    assert not (project.root / ".evalrun").exists()
+
+
+def test_a_decimal_is_a_value_and_the_largest_float_an_error(project):
+    assert evalrun.run(SWEEP, target=right, metrics=constant(Decimal("0.5"))).cells[0].metrics["m"].value == 0.5
+    assert (
+        "m gave 1.79769e+308" in evalrun.run(SWEEP, target=right, metrics=constant(sys.float_info.max)).verdict.reason
+    )
+
+
+def test_errors_are_counted_by_cause_whatever_their_ids(project):
+    project.suite(questions(9))
+    project.python(
+        """
+        def answer(request):
+            number = int(request.case_id[1:])
+            raise RuntimeError(f"request 9f{number}a failed at 12:00:0{number}" if number < 6 else "no disk")
+        """
+    )
+    outcome = project.results()
+    assert list(outcome.cell()["errors"].values()) == [6, 3]
+    assert outcome.cell()["errorCauses"] == 2
+    assert "3 × app:answer raised RuntimeError: no disk" in outcome.json["verdict"]["reason"]
+
+
+def test_a_check_that_cannot_run_spoils_only_its_own_category(project):
+    class Moody(evalrun.Oracle):
+        name, category = "moody", "ANS"
+
+        def check(self, case, output):
+            if number(case.input) < 3:
+                raise RuntimeError("no verdict today")
+
+    def system(request):
+        return {"answer": "Marta", "context": ["fog" if request.case_id == "q0" else "Marta"], "given": 0.5}
+
+    cases = questions(4, answerMustMention=["Marta"], contextMustMention=["Marta"])
+    suite = {"questions": cases, "oracles": [{"type": "moody"}]}
+    result = evalrun.run(suite, target=system, plugins=Moody, metrics=[given], max={"errorRate": 0.75})
+    metrics = result.cells[0].metrics
+    assert result.cells[0].errored == 3
+    assert metrics["given"].cases == metrics["latencyP50Ms"].cases == 4
+    assert metrics["contextPassRate"].strict_value == 0.75
+    for name in ("answerPassRate", "passRate"):
+        assert metrics[name].cases == 1
+        assert metrics[name].out_of == 4
+        assert metrics[name].strict_value == 0.25

@@ -30,12 +30,10 @@ def test_only_execute_is_timed():
     assert (summary.average_duration_ms, summary.latency_p50_ms, summary.latency_p95_ms) == pytest.approx(
         (400, 250, 895)
     )
-    assert (summary.case_name, summary.success_rate, summary.average_quality_score, summary.average_cost) == (
-        "c",
-        1,
-        0.5,
-        0.007,
-    )
+    assert summary.case_name == "c"
+    assert summary.success_rate == 1
+    assert summary.average_quality_score == 0.5
+    assert summary.average_cost == 0.007
 
 
 def throw(*arguments):
@@ -55,14 +53,18 @@ def throw(*arguments):
 )
 def test_a_throw_fails_the_run_and_never_escapes(callables):
     summary = Evaluator().run(BenchmarkCase("c", *callables), runs=2)
-    assert (summary.success_rate, summary.average_duration_ms, summary.latency_p50_ms) == (0, None, None)
+    assert summary.success_rate == 0
+    assert summary.average_duration_ms is None
+    assert summary.latency_p50_ms is None
     assert all(run.error and run.quality_score is None for run in summary.runs)
 
 
 def test_averages_are_over_successful_runs_and_unknown_is_none():
     divisors = iter([1, 0, 2])
     summary = Evaluator().run(BenchmarkCase("c", lambda: 1 / next(divisors), float, lambda out: (1, 1)), runs=3)
-    assert (summary.success_rate, summary.average_quality_score, summary.average_cost) == (2 / 3, 0.75, None)
+    assert summary.success_rate == 2 / 3
+    assert summary.average_quality_score == 0.75
+    assert summary.average_cost is None
 
 
 def test_async_cases_run_in_order_inside_and_outside_a_loop():
@@ -181,4 +183,5 @@ def test_limits_on_the_command_line(project, flags, code, message):
         cases = [BenchmarkCase("flaky", lambda: 1 / next(divisors), float)]
     """
     outcome = project.run("bench", project.write("cases.py", source), "--runs", 3, *flags.split())
-    assert (outcome.code, message in outcome.text) == (code, True)
+    assert outcome.code == code
+    assert message in outcome.text

@@ -23,7 +23,8 @@ def test_shards_are_even_and_merge_into_the_whole_run(shards):
     whole = shards.results()
     (shards.root / "suites/s/eval.json").unlink()
     merged = shards.run("merge", "3.json", "1.json", "2.json", "--json", "-")
-    assert (merged.code, whole.code) == (1, 1)
+    assert merged.code == 1
+    assert whole.code == 1
     for key in ("cells", "cases", "results", "verdict", "suites"):
         assert merged.json[key] == whole.json[key]
     assert shards.run("merge", "1.json", "2.json", "3.json", "--min", "passRate=0.7").code == 0
@@ -61,3 +62,10 @@ def test_shards_of_different_recordings_are_mismatched(shards):
     shards.recorded(answers(*["Marta"] * 7))
     shards.run("suite", "--shard", "3/3", "--json", "3.json")
     assert "mismatched" in shards.run("merge", "1.json", "2.json", "3.json").text
+
+
+@pytest.mark.parametrize(("allowed", "code"), [(0.25, 0), (0.2, 3)])
+def test_a_shard_fails_only_on_errors_that_the_other_shards_could_not_dilute(project, allowed, code):
+    project.suite(questions(4))
+    project.recorded(answers(None, "Marta", "Marta", "Marta"))
+    assert project.run("suite", "--shard", "1/2", "--max", f"errorRate={allowed}").code == code

@@ -102,3 +102,13 @@ def test_settings_nearer_to_a_suite_are_named_when_the_built_in_pipeline_runs_in
     assert f"{folder}/evalrun.yaml is not used, so this measures the built-in" in project.run(*run).text
     assert "is not used" not in project.run(*run, "--target", "builtin").text
     assert "is not used" not in project.run(*run, "--config", f"{folder}/evalrun.yaml").text
+
+
+def test_suites_and_store_stand_beside_settings_found_above(project, monkeypatch):
+    project.suite(questions(1))
+    project.recorded(answers("no"))
+    monkeypatch.chdir(project.root / "suites")
+    outcome = project.results()
+    assert (outcome.code, outcome.cell()["target"]) == (1, "t")
+    assert not (project.root / "suites/.evalrun").exists()
+    assert outcome.json["runId"] in project.run("runs").out

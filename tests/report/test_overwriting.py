@@ -8,9 +8,11 @@ import shutil
 
 import pytest
 
+import evalrun
 from evalrun.base.errors import UsageError
 from evalrun.report.destinations import check_writable
 from tests.support.project import REPOSITORY, answers, questions
+from tests.support.sweeps import SWEEP, right
 
 COMMANDS = {
     "json": "report latest --json",
@@ -140,3 +142,67 @@ def test_a_workbook_on_a_full_disk_ends_with_the_message(project, full):
     outcome = project.spawn("label", "latest", "-o", "l.xlsx", **options)
     assert outcome.err.splitlines()[-1].startswith("error: l.xlsx could not be written")
     assert outcome.code == 3
+
+
+def test_a_first_run_does_not_write_a_report_over_its_store(project):
+    with pytest.raises(evalrun.UsageError, match="is a database"):
+        evalrun.run(SWEEP, target=right, csv=".evalrun/evalrun.db")
+    with pytest.raises(evalrun.UsageError, match="a dry run"):
+        evalrun.run(SWEEP, target=right, dry_run=True).write("report.html")
+
+
+@pytest.mark.parametrize("documents", ["docs", "./docs/", '"docs/**/*.md"'])
+def test_a_command_that_reads_no_suite_replaces_none_of_its_files(project, documents):
+    project.write("suites/s/eval.yaml", f"documents: {documents}  # not notes.md\nquestionsFile: my tests.jsonl\n")
+    inputs = {"docs/a/b/c/light.md": "Marta keeps the north light.", "my tests.jsonl": questions(1)}
+    files = [project.write(f"suites/s/{name}", content) for name, content in inputs.items()]
+    project.run("suite", "--kb-plugin", "kb-fast")
+    for file in files:
+        outcome = project.run("report", "latest", "--markdown", file)
+        assert outcome.code == 2
+        assert "is an input of eval.yaml" in outcome.text
+    assert (
+        project.run("report", "latest", "--markdown", project.write("suites/s/notes.md", "## evalrun: PASS")).code == 0
+    )
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "suite --baseline b.json --json b.json",
+        "suite --json app.py",
+        "suite --html evalrun.yaml",
+        "suite --csv .evalrun/evalrun.db",
+        "suite --suite s --csv suites/other/q.csv",
+        "baseline latest -o suites/s/eval.json",
+        "baseline latest -o suites/s/story.nl",
+        "baseline latest -o outputs.jsonl",
+        "compare latest b.json --json b.json",
+        "report r.json --csv r.json",
+        "history --json .evalrun/evalrun.db",
+    ],
+)
+def test_no_output_replaces_an_input(project, command):
+    project.suite(questions(1))
+    project.recorded(answers("Marta"))
+    project.run("suite", "--json", "r.json")
+    project.run("baseline", "latest", "-o", "b.json")
+    project.write("app.py", "x = 1")
+    project.write("suites/other/eval.json", {"questionsFile": "q.csv"})
+    project.write("suites/other/q.csv", "id,input,answerMustMention\na,Who?,Marta\n")
+    project.write("suites/other/story.nl", "Marta.")
+    victim = project.root / command.split()[-1]
+    before = victim.read_bytes()
+    outcome = project.run(*command.split())
+    assert outcome.code == 2
+    assert "Name another file" in outcome.text
+    assert victim.read_bytes() == before
+
+
+def test_reports_and_baselines_may_be_written_again(project):
+    project.suite(questions(1))
+    project.recorded(answers("Marta"))
+    for _ in range(2):
+        assert project.run("suite", "--json", "r.json", "--csv", "suites/s/trials.csv").code == 0
+        assert project.run("suite", "--resume", "r.json", "--json", "r.json").code == 0
+        assert project.run("baseline", "latest").code == 0

@@ -67,5 +67,6 @@ def test_repeats_are_not_new_cases():
     once = [(f"q{number}", number % 4 > 0) for number in range(20)]
     for summarise in (measure.rate, measure.average):
         single, repeated = summarise(once), summarise(once * 5)
-        assert (repeated.n, repeated.cases) == (100, 20)
+        assert repeated.n == 100
+        assert repeated.cases == 20
         assert (repeated.low, repeated.high) == pytest.approx((single.low, single.high))

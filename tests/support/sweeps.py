@@ -1,7 +1,8 @@
-"""Sweeps whose every outcome is given, for simulations that cannot afford a whole run each."""
+"""A small sweep to run, and sweeps whose every outcome is given, for simulations that cannot afford a run each."""
 
 from msgspec.structs import replace
 
+import evalrun
 from evalrun.analysis.contrasts import CellPairs, Performance, head_to_head
 from evalrun.analysis.effects import SweepEffects
 from evalrun.analysis.findings import findings
@@ -9,7 +10,9 @@ from evalrun.analysis.recommendation import Chooser
 from evalrun.records.metrics import COMMON_METRICS, PASS_RATE, Metric
 from evalrun.records.outcomes import CellValues, tally
 from evalrun.records.run import CellSummary, SuiteSummary
+from tests.support.project import questions
 
+SWEEP = {"matrix": {"params.k": [1, 2]}, "questions": questions(40)}
 SUITE = SuiteSummary(id="s", title="", decision="", path="", repeats=1, options={}, metrics=COMMON_METRICS)
 
 
@@ -44,3 +47,20 @@ def concluded(cells):
         head_to_head=tuple(head_to_head(cells, SUITE, {})),
     )
     return replace(suite, findings=tuple(findings(suite, cells)))
+
+
+def right(request):
+    return "Marta"
+
+
+def number(text):
+    return int(text.split()[1][:-1])
+
+
+def constant(value, **declared):
+    return evalrun.metric(**{"name": "m", **declared})(lambda case, output: value)
+
+
+@evalrun.metric(range=(0, 1))
+def given(case, output):
+    return output["extra"]["given"]
