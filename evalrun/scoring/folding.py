@@ -1,7 +1,7 @@
 """The form in which texts are compared."""
 
 import unicodedata
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from evalrun.scoring.numbers import Numbers
 from evalrun.scoring.patterns import pattern, unicode_pattern
@@ -30,6 +30,7 @@ _EMPHASIS = unicode_pattern(
 _LATEX_SEPARATOR = pattern(r"(?<=\d)(?:\{([,.])\}(?:\\!)?|(,)\\!|\\[,;: ]|\{\\,\})(?=\d)")
 # A pass removes one layer, so without a limit a run of backticks would take quadratic time.
 _DEEPEST_EMPHASIS = 6
+_LONGEST_KEPT = 40
 
 
 class Folded(str):
@@ -48,8 +49,7 @@ class Folded(str):
 
 
 def fold(written: str) -> Folded:
-    is_ascii = written.isascii()
-    text = written.lower() if is_ascii else _plain_letters(written)
+    text = written.lower() if written.isascii() else " ".join(map(_plain_word, written.split()))
     for _ in range(_DEEPEST_EMPHASIS):
         if not ("*" in text or "_" in text or "`" in text or "~~" in text):
             break
@@ -59,7 +59,7 @@ def fold(written: str) -> Folded:
     if "{" in text or "\\" in text:
         text = _LATEX_SEPARATOR.sub(lambda separator: separator[1] or separator[2] or " ", text)
     text = " ".join(text.replace('"', "'").split())
-    if not is_ascii and has_unspaced(text):
+    if has_unspaced(text):
         text = _SPACE_BESIDE_UNSPACED.sub("", text)
     folded = Folded(text)
     folded.written = written
@@ -68,13 +68,20 @@ def fold(written: str) -> Folded:
 
 def has_unspaced(text: str) -> bool:
     """Whether it holds a script that is written with no spaces between words."""
-    return _ANY_UNSPACED.search(text) is not None
+    return not text.isascii() and _ANY_UNSPACED.search(text) is not None
 
 
 def count_words(text: str) -> int:
     """In a script with no spaces, two characters count as one."""
     unspaced = 0 if text.isascii() else len(_ANY_UNSPACED.findall(text))
     return len(text.split()) + unspaced // 2
+
+
+def _plain_word(word: str) -> str:
+    """Most words need only small letters, and the others recur."""
+    if word.isascii():
+        return word.lower()
+    return _kept_plain_letters(word) if len(word) <= _LONGEST_KEPT else _plain_letters(word)
 
 
 def _plain_letters(text: str) -> str:
@@ -84,3 +91,6 @@ def _plain_letters(text: str) -> str:
     text = _HYPHEN.sub("-", _QUOTE.sub("'", text)).replace("i\u0307", "i")
     text = _OTHER_DIGIT.sub(lambda digit: str(unicodedata.decimal(digit[0], digit[0])), text)
     return _OPTIONAL_MARK.sub("", text).replace("٫", ".").replace("٬", ",")
+
+
+_kept_plain_letters = lru_cache(maxsize=32768)(_plain_letters)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from evalrun.scoring.patterns import pattern
@@ -190,18 +190,23 @@ def only_declines(answer: str) -> bool:
 
 
 def declining_clauses(text: Folded) -> Iterator[Declining]:
+    return iter(_declining_clauses(text))
+
+
+# Several checks in a row ask this of one answer.
+@lru_cache(maxsize=8)
+def _declining_clauses(text: str) -> list[Declining]:
     if _BARE.fullmatch(text):
-        yield Declining(text[:], 0, len(text))
-        return
+        return [Declining(text[:], 0, len(text))]
     wordings = list(_english_wordings(text))
     if any(map(text.__contains__, _OTHER_CUES)):
         wordings += [wording.span() for wording in _OTHER_LANGUAGES.finditer(text)]
-    declined_to = 0
+    clauses: list[Declining] = []
     for start, end in sorted(wordings):
-        if start >= declined_to:
+        if not clauses or start >= clauses[-1].end:
             ending = _CLAUSE_END.search(text, end)
-            declined_to = ending.start() if ending else len(text)
-            yield Declining(text[start:end], start, declined_to)
+            clauses.append(Declining(text[start:end], start, ending.start() if ending else len(text)))
+    return clauses
 
 
 def _english_wordings(text: str) -> Iterator[tuple[int, int]]:
@@ -243,7 +248,7 @@ def _folded(answer: str) -> Folded:
 
 def _refusal(text: Folded, question: str) -> Declining | None:
     """A caveat after an answer is no refusal, and nor is a disclaimer before one."""
-    clauses = list(declining_clauses(text))
+    clauses = _declining_clauses(text)
     if not clauses:
         return None
     if _is_conclusion(clauses[-1], text):
@@ -303,7 +308,8 @@ def _answers_anyway(rest: str, asked: frozenset[str], *, is_disclaimer: bool) ->
         is_on_topic = _POINTS_BACK.match(statement) is not None or 2 * len(asked & keys) >= len(asked) > 0
         if keys - asked and (is_disclaimer or _GUESSES.search(statement)):
             return True
-        if (has_figure or is_on_topic) if has_turned else (has_figure and is_on_topic):
+        # After a "but", one sign of an answer is enough.
+        if has_turned + has_figure + is_on_topic >= 2:
             return True
     return False
 

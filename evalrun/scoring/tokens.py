@@ -131,7 +131,8 @@ class Tokens:
                 self.numbers[len(self.folded)] = number
                 self.folded.append(text[number.start : at])
         self.folded += split(text, at, len(text))
-        self.words = list(map(plain, self.folded))
+        is_plain = text.isascii() and "n't" not in text and "cannot" not in text
+        self.words = self.folded if is_plain else list(map(plain, self.folded))
         self.keys = list(map(key, self.words))
 
     def word(self, place: int) -> str:

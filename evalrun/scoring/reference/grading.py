@@ -58,14 +58,17 @@ class _Opening(NamedTuple):
     rest: str
 
 
-@lru_cache(maxsize=4096)
 def is_long(reference: str) -> bool:
-    """Whether the reference is prose, which only a judge can compare."""
+    """Whether the reference is prose, which the rules cannot compare."""
+    if len(reference) > _MOST_CHARACTERS:
+        return True
+    length = count_words(reference)
+    if length <= min(_MOST_WORDS):
+        return False
     breaks = len(_SENTENCE_BREAK.findall(reference))
-    return len(reference) > _MOST_CHARACTERS or count_words(reference) > _MOST_WORDS[min(breaks, 2)]
+    return length > _MOST_WORDS[min(breaks, 2)]
 
 
-@lru_cache(maxsize=4096)
 def is_sentence(reference: str) -> bool:
     """Whether the reference makes a statement, which an answer could contradict in the same words."""
     said = reference.split()

@@ -16,6 +16,7 @@ from evalrun.scoring.vocabulary import AND, AUXILIARIES, NEGATIONS, OR, RANKS, T
 _ASIDE = pattern(r"\s\([^()]*\)")
 _ALTERNATIVE = pattern(r"(?i),? or |\s/\s")
 _IDENTIFIER = pattern(r"\b[\w.+-]+@[\w.-]+\w|\b(?!www\.)[a-z0-9][\w.-]+\.(?:com|org|net|gov|edu|io)\b(?:/[\w/-]*\w)?")
+_NEGATING_WORDS = NEGATIONS - {"non"}
 _MOST_WORDS_IN_AN_ITEM = 4
 _APPROXIMATELY = frozenset(("approximately", "around", "roughly", "nearly", "almost", "circa", "usually", "typically"))
 _LOOSE = _APPROXIMATELY | {"about", "up", "within", "under", "over", "least", "most", "from", "maximum", "minimum"}
@@ -74,18 +75,22 @@ class Reading:
         self.written = written
         self.tokens = tokens = Tokens(fold(_with_negations_apart(written)))
         self.keys = frozenset(tokens.keys)
-        self.is_negative = not (NEGATIONS - {"non"}).isdisjoint(tokens.words)
-        self.identifiers = _IDENTIFIER.findall(tokens.text)
+        self.is_negative = not _NEGATING_WORDS.isdisjoint(tokens.words)
+        self.identifiers = _IDENTIFIER.findall(tokens.text) if "." in written or "@" in written else []
         """Addresses, in which nothing may differ."""
         self.is_unspaced = has_unspaced(written)
         self.parts = _parts(tokens)
-        items = [part.item for part in self.parts]
-        are_short = all(items.count(item) <= _MOST_WORDS_IN_AN_ITEM for item in set(items)) or self.is_unspaced
-        has_and = not AND.isdisjoint(tokens.words)
-        # "Oslo, Norway" is one place, and "tea and milk" two things.
-        self.is_list = are_short and len(set(items)) >= (2 if has_and else 3)
+        self.is_list = self._is_list()
         self.is_approximate = not _LOOSE.isdisjoint(tokens.words)
         self.offers_choice = not OR.isdisjoint(tokens.words)
+
+    def _is_list(self) -> bool:
+        # "Oslo, Norway" is one place, and "tea and milk" two things.
+        fewest_items = 3 if AND.isdisjoint(self.tokens.words) else 2
+        items = [part.item for part in self.parts]
+        if len(set(items)) < fewest_items:
+            return False
+        return self.is_unspaced or max(map(items.count, set(items))) <= _MOST_WORDS_IN_AN_ITEM
 
     @property
     def figure(self) -> Amount | None:
