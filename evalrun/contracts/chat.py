@@ -106,14 +106,6 @@ def _bare(reason: str) -> str:
     return "".join(filter(str.isalnum, reason.lower())).removeprefix("finishreason").removeprefix("stopreason")
 
 
-def content_text(content: object) -> str:
-    """The text of a message's content, be it a string or a list of blocks."""
-    if isinstance(content, list):
-        blocks = [block for block in content if isinstance(block, dict) and block.get("type") == "text"]
-        return "".join(to_text(block.get("text") or "") for block in blocks)
-    return "" if content is None else to_text(content)
-
-
 def object_of(**properties: Json) -> Json:
     """The schema of an object with just these keys, in the form that vendors' strict modes take."""
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}

@@ -8,8 +8,9 @@ from typing import Any, ClassVar
 from evalrun.base.errors import TrialError
 from evalrun.base.jsonio import Json, to_text
 from evalrun.base.text import excerpt
-from evalrun.contracts.chat import ChatReply, ChatRequest, ToolCall, content_text
+from evalrun.contracts.chat import ChatReply, ChatRequest, ToolCall
 from evalrun.replies import endings
+from evalrun.replies.messages import text_of
 from evalrun.replies.protocols import AnthropicMessages, ChatCompletions, Protocol, Responses
 
 NO_JSON_SCHEMA = "no_json_schema"
@@ -187,7 +188,7 @@ class OpenAIResponsesProvider(BuiltInProvider):
 
 def _response_items(message: Json) -> Iterator[Json]:
     """Tool calls and their results are items of their own, beside the messages."""
-    text, calls = content_text(message.get("content")), message.get("tool_calls", ())
+    text, calls = text_of(message.get("content")), message.get("tool_calls", ())
     if message["role"] == "tool":
         yield {"type": "function_call_output", "call_id": message["tool_call_id"], "output": text}
     elif text or not calls:
@@ -222,7 +223,7 @@ class AnthropicProvider(BuiltInProvider):
             "max_tokens": request.max_tokens or _REQUIRED_MAX_TOKENS,
             "messages": _anthropic_turns([message for message in request.messages if message["role"] != "system"]),
         }
-        if system := [content_text(m["content"]) for m in request.messages if m["role"] == "system"]:
+        if system := [text_of(m["content"]) for m in request.messages if m["role"] == "system"]:
             payload["system"] = "\n\n".join(system)
         if request.temperature is not None:
             payload["temperature"] = request.temperature
@@ -260,7 +261,7 @@ def _anthropic_turns(messages: list[Json]) -> list[Json]:
     """Tool results are blocks of a user turn, and the results of one step share that turn."""
     turns: list[Json] = []
     for message in messages:
-        role, text = message["role"], content_text(message.get("content"))
+        role, text = message["role"], text_of(message.get("content"))
         blocks: list[Json] = [{"type": "text", "text": text}] if text else []
         if role == "tool":
             role, blocks = "user", [{"type": "tool_result", "tool_use_id": message["tool_call_id"], "content": text}]

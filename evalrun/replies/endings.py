@@ -70,7 +70,8 @@ def find_error(reply: Any) -> Any:
     """What says that a reply failed: its own `error` or its first choice's, or a status. None when all is well."""
     if not isinstance(reply, dict) or _ERROR_SIGNS.isdisjoint(reply):
         return None
-    for error in (reply.get("error"), _first(reply.get("choices")).get("error"), reply.get("errors")):
+    errors = reply.get("errors") if isinstance(reply.get("errors"), list | dict) else None
+    for error in (reply.get("error"), _first(reply.get("choices")).get("error"), errors):
         if holds_something(error):
             return error
     for key, failed in _FLAGS_OF_FAILURE.items():

@@ -25,13 +25,13 @@ _MESSAGE_MARKS = {"additional_kwargs", "response_metadata", "usage_metadata", "m
 _TEXT_KEYS = ("text", "content", "page_content", "pageContent", "passage", "intent")
 
 _ASIDE = re.compile(r"reason|think|thought|tool|function_call|(?<!final)(?<!answer)_result", re.IGNORECASE)
-_ASIDE_KEYS = (
-    *("thought", "reasoning", "reasoning_text", "reasoningContent", "image", "cachePoint"),
-    *("inlineData", "inline_data", "fileData", "file_data", "executableCode", "executable_code"),
-    *("codeExecutionResult", "code_execution_result"),
+_ASIDE_KEYS = ("thought", "reasoning", "reasoning_text", "reasoningContent")
+_MEDIA_KEYS = (
+    *("image", "cachePoint", "inlineData", "inline_data", "fileData", "file_data"),
+    *("executableCode", "executable_code", "codeExecutionResult", "code_execution_result"),
 )
 _SIGNATURE_KEYS = {"thoughtSignature", "thought_signature"}
-_MEDIA = {"image", "image_url", "file", "audio", "source", "source_url", "source_document", "step_start"}
+_MEDIA = {"image", "image_url", "file", "audio", "source_url", "source_document", "step_start"}
 
 # A block says what it is by its type, or else by the one key that holds it.
 _CALL_TYPE = re.compile(r"(?:\w+_)?(?:tool_use|call)")
@@ -130,7 +130,8 @@ def read_messages(reported: Any) -> list[Message] | None:
         if message is None:
             return None
         messages.append(message)
-    return messages or None
+    is_a_chat = any(message.parts and message.role in ("user", "assistant", "tool") for message in messages)
+    return messages if is_a_chat else None
 
 
 def read_message(item: Any, role: str | None = None) -> Message | None:
@@ -140,7 +141,7 @@ def read_message(item: Any, role: str | None = None) -> Message | None:
         return None
     if not fields.get("role") and (lone := _lone_item(fields)):
         return lone
-    role = speaker(fields) or role or ("assistant" if fields.keys() & _MESSAGE_MARKS else None)
+    role = speaker(fields) or role or ("assistant" if fields.keys() & _CALL_LIST_KEYS else None)
     body_keys = [key for key in _BODY_KEYS if key in fields]
     if role is None or not (body_keys or any(key in fields for key in (*_CALL_LIST_KEYS, "refusal"))):
         return None
@@ -186,6 +187,11 @@ def read_parts(body: Any, *, is_commentary: bool = False) -> list[Part]:
     return parts
 
 
+def text_of(body: Any) -> str:
+    """All the text in a message's content."""
+    return Message("", read_parts(body)).text
+
+
 def read_call(written: Any) -> Call:
     call = ToolCall.read(written)
     if not isinstance(written, dict):
@@ -222,6 +228,11 @@ def read_result(fields: Json) -> Result:
 
 def final_text(messages: Sequence[Message]) -> str:
     """What the assistant said last, after any tool. Raises TrialError where the messages end otherwise."""
+    return "".join(final_pieces(messages))
+
+
+def final_pieces(messages: Sequence[Message]) -> list[str]:
+    """The final text in the pieces that it came in."""
     spoken = [message for message in messages if message.parts]
     if not spoken:
         raise TrialError("the answer has no text")
@@ -239,7 +250,8 @@ def final_text(messages: Sequence[Message]) -> str:
                 said, last_tool = [], part
             else:
                 said.append(part)
-    text = _answer_in(said)
+    pieces = _pieces_in(said)
+    text = "".join(pieces)
     wants_a_tool = bool(last.calls) and last.ending is not None and last.ending.is_tool_call
     if wants_a_tool or (isinstance(last_tool, Call) and not text.strip()):
         raise _unreadable("the reply ends with a tool call, so it has no final answer", _quoted(last))
@@ -247,7 +259,7 @@ def final_text(messages: Sequence[Message]) -> str:
         raise _unreadable("the reply ends with a tool's result, so it has no final answer", _quoted(last))
     if not text and any(isinstance(part, Text) and part.text for part in said):
         raise _unreadable("the reply ends with commentary, so it has no final answer", last.text)
-    return text
+    return pieces
 
 
 def final_answer(reported: Any) -> str:
@@ -264,7 +276,7 @@ def final_answer(reported: Any) -> str:
             raise _unreadable("the answer has no text", fields)
         return final_answer(fields[key])
     is_bare_content = fields.keys() - {"type"} in ({"content"}, {"text"})
-    message = read_message(fields, "assistant" if is_bare_content else None)
+    message = read_message(fields, "assistant" if is_bare_content or fields.keys() & _MESSAGE_MARKS else None)
     if message is None or (is_aside(fields.get("type")) and message.role == "assistant" and not message.calls):
         # Its other keys might echo the question or the passages, and pass for an answer.
         raise _unreadable("the answer is an object, not text", fields)
@@ -273,7 +285,8 @@ def final_answer(reported: Any) -> str:
 
 def holds_answer(fields: Json) -> bool:
     """Whether this is a message, a completion or a framework's result, as against any other object."""
-    return _key_of_held_answer(fields) is not None or read_message(fields) is not None
+    is_a_message = bool(speaker(fields) or fields.keys() & _MESSAGE_MARKS)
+    return _key_of_held_answer(fields) is not None or (is_a_message and read_message(fields, "assistant") is not None)
 
 
 def unwrapped(item: Json) -> Json:
@@ -347,7 +360,8 @@ def _lone_item(fields: Json) -> Message | None:
     kind = _block_type(fields)
     if kind == "reasoning" and "text" not in fields:
         return Message("assistant")
-    parts = _tool_parts(fields) if (kind and not speaker(fields)) or kind == "function_call_output" else []
+    is_an_item = kind == "function_call_output" or (kind and not speaker(fields))
+    parts = _tool_parts(fields) if is_an_item else []
     if not parts:
         return None
     if isinstance(parts[0], Result):
@@ -435,13 +449,14 @@ def _call_item(block: Json, kind: str) -> Iterator[Part]:
 
 def _text_or_other(block: Json, is_commentary: bool) -> Part:
     kind = _block_type(block)
-    if is_aside(kind) or kind in _MEDIA or kind.startswith("data_") or any(block.get(key) for key in _ASIDE_KEYS):
+    if is_aside(kind) or kind in _MEDIA or any(block.get(key) for key in _ASIDE_KEYS):
         return Other(block, is_aside=True)
     for key in _TEXT_KEYS:
         if isinstance(text := block.get(key), str):
             return Text(text, is_commentary or block.get("phase") == "commentary")
-    is_empty = all(value is None or key in _SIGNATURE_KEYS for key, value in block.items())
-    return Other(block, is_aside=is_empty)
+    keys = {key for key, value in block.items() if value is not None}
+    is_media = kind.startswith(("source", "data_")) or not keys.isdisjoint(_MEDIA_KEYS)
+    return Other(block, is_aside=is_media or keys <= _SIGNATURE_KEYS)
 
 
 def _text_if_only_text(content: Any) -> Any:
@@ -480,14 +495,14 @@ def _key_of_held_answer(fields: Json) -> str | None:
     return "message" if speaker(fields.get("message")) else None
 
 
-def _answer_in(parts: list[Part]) -> str:
+def _pieces_in(parts: list[Part]) -> list[str]:
     texts = []
     for part in parts:
         if isinstance(part, Other) and not part.is_aside:
             texts.append(final_answer(part.written))
         elif isinstance(part, Text) and not part.is_commentary:
             texts.append(part.text)
-    return "".join(texts)
+    return texts
 
 
 def _answer_in_list(items: list[Any]) -> str:
@@ -504,7 +519,7 @@ def _answer_in_list(items: list[Any]) -> str:
         isinstance(part, Call | Result) or (isinstance(part, Other) and part.is_aside) for part in parts
     ):
         return final_text([Message("assistant", parts)])
-    return "\n".join(_answer_in([part]) for part in parts)
+    return "\n".join(_pieces_in(parts))
 
 
 def _quoted(message: Message) -> str:

@@ -669,17 +669,18 @@ class LangChain(Protocol):
 
     def follow(self, event: Json) -> None:
         transcript = self.transcript
-        for fields in self._messages_in(event):
+        messages = self._messages_in(event)
+        for fields in messages:
             message = read_message(fields)
-            transcript.shows_tools |= "place" in fields
             if message is None:
                 continue
+            transcript.shows_tools |= "place" in fields and message.role == "assistant"
             if str(fields.get("type")).endswith("Chunk") and message.role == "assistant":
                 self._add_chunk(fields, message)
                 if "event" in event and "chunk_position" in fields:
                     transcript.owes_end = not self._has_ended
             elif "place" in fields or message.role != "assistant":
-                transcript.add_message(message)
+                transcript.add_message(message, is_news=fields is messages[-1])
                 self._has_ended, self._place = True, None
             else:
                 self._add_chunk(fields, message)
@@ -731,7 +732,7 @@ class Conversation(Protocol):
 
     @staticmethod
     def is_reply(reply: Json) -> bool:
-        return bool(read_messages(reply.get("messages")) or read_message(reply))
+        return bool(read_messages(reply.get("messages")) or ("answer" not in reply and read_message(reply)))
 
     def read(self, reply: Json) -> None:
         transcript = self.transcript
@@ -746,10 +747,10 @@ class Conversation(Protocol):
     @staticmethod
     def is_event(event: Json) -> bool:
         is_message = speaker(event) or {"content", "meta"} <= event.keys()
-        return bool(is_message and read_message(event)) or {"additional_kwargs", "delta"} <= event.keys()
+        return bool(is_message and read_message(event, "assistant")) or {"additional_kwargs", "delta"} <= event.keys()
 
     def follow(self, event: Json) -> None:
-        message = read_message(event)
+        message = read_message(event, "assistant")
         if "additional_kwargs" in event and "delta" in event:
             # LlamaIndex's chunks hold the whole text so far as well.
             self.transcript.say(event["delta"])

@@ -149,7 +149,7 @@ class ReplyReader:
             return None
         if self.kind == "prompt" or not isinstance(at_path, dict | list):
             return read_whole(reply)
-        is_a_messages_body = self.main_path.written.endswith((".parts", "content"))
+        is_a_messages_body = self.main_path.written == "content" or self.main_path.written.endswith(".parts")
         return read_whole(at_path) or (read_whole(reply) if is_a_messages_body else None)
 
     def _keep_final_answer(self, found: Json, transcript: Transcript) -> None:
@@ -373,9 +373,8 @@ def _named_as_answer(reply: Any, *, lists_ids: bool) -> Any:
     if not isinstance(reply, dict) or "answer" in reply:
         return reply
     fields: Json = unwrapped(reply)
-    if has_parallel_lists(fields) and "context" not in fields:
-        return {key: value for key, value in fields.items() if key != "documents"} | {"context": fields}
     for names in _RESULTS:
         if names.keys() <= fields.keys() and fields.keys().isdisjoint(names.values()):
-            return {names.get(key, key): value for key, value in fields.items()}
+            named = {names.get(key, key): value for key, value in fields.items()}
+            return named | {"context": fields} if "documents" in names and has_parallel_lists(fields) else named
     return {"answer": fields} if holds_answer(fields) else reply

@@ -10,7 +10,17 @@ from evalrun.base.jsonio import Json, plain, to_text
 from evalrun.base.text import excerpt
 from evalrun.contracts.chat import ARGUMENT_KEYS
 from evalrun.contracts.outputs import Step, StepKind
-from evalrun.replies.messages import Call, Message, Result, object_at, read_call, read_message, read_result, text_at
+from evalrun.replies.messages import (
+    Call,
+    Message,
+    Result,
+    object_at,
+    read_call,
+    read_message,
+    read_messages,
+    read_result,
+    text_at,
+)
 from evalrun.replies.passages import read_passages
 from evalrun.replies.paths import ReplyPath
 from evalrun.replies.usage import read_usage
@@ -66,7 +76,7 @@ def looks_like_steps(reported: Any) -> bool:
     """Whether a reply's `steps` is meant as ours, and not as a count or a recipe."""
     if not isinstance(reported, list):
         return False
-    return not reported or any(stated_kind(item) or read_message(item) or _bare_call(item) for item in reported)
+    return not reported or any(stated_kind(item) or read_messages([item]) or _bare_call(item) for item in reported)
 
 
 def stated_kind(item: Any) -> StepKind | None:

@@ -11,7 +11,7 @@ from evalrun.base.jsonio import Json, map_text, plain, to_text, well_formed
 from evalrun.base.text import excerpt
 from evalrun.replies.endings import Ending, holds_something, reported_error
 from evalrun.replies.frames import END, Frame, Framing, recognise
-from evalrun.replies.messages import Message, final_answer, is_aside, objects_at, read_parts, speaker
+from evalrun.replies.messages import final_answer, is_aside, objects_at, speaker, text_of
 from evalrun.replies.protocols import AiSdk, Protocol, chat_reply_of, protocol_of_event
 from evalrun.replies.reader import ReplyReader, with_steps
 from evalrun.replies.steps import stated_kind
@@ -56,6 +56,10 @@ class StreamedReply:
         self._pieces: list[_Piece] = []
         self._transcript_at: int | None = None
         """Where among the pieces the transcript's text began."""
+        self._first_spoken: Any = None
+        self._last_spoken: Any = None
+        """The events that held the first and the last of that text."""
+        self._is_after_result = False
         self._found: Json = {}
         self._usages: list[Json] = []
         self._extra: Json = {}
@@ -146,7 +150,8 @@ class StreamedReply:
             event = {"sources": self._sources}
         found = reader.find(event, self._log)
         at_path = found.pop(reader.main_field, None)
-        pieces, restarts, usage_reports = transcript.pieces, transcript.restarts, transcript.usage_reports
+        pieces, usage_reports = transcript.pieces, transcript.usage_reports
+        restarts, results = transcript.restarts, transcript.results
         is_known = self._follow(_as_object(event))
         if transcript.usage_reports > usage_reports:
             found.pop("usage", None)
@@ -154,8 +159,9 @@ class StreamedReply:
         names = _names(event)
         is_named_aside = any(map(is_aside, names))
         if transcript.restarts > restarts:
-            self._pieces.clear()
-            self._transcript_at = None
+            self._drop_pieces()
+        elif transcript.results > results:
+            self._is_after_result = True
         elif not is_named_aside:
             # An agent may get past a tool's error.
             self._raise_reported_error(event, names)
@@ -163,12 +169,14 @@ class StreamedReply:
 
         piece = None if is_named_aside else self._piece_at_path(event, at_path)
         if piece is not None:
-            text = _text_of(piece) if reader.kind == "question" else to_text(piece)
+            text = _piece_text(piece) if reader.kind == "question" else to_text(piece)
             self._add_piece(_Piece(text, event), at_s)
         has_spoken = transcript.pieces > pieces
-        if has_spoken and self._transcript_at is None and self._may_use_transcript():
-            self._note_first_token(at_s)
-            self._transcript_at = len(self._pieces)
+        if has_spoken and self._may_use_transcript():
+            self._note_text(at_s)
+            if self._transcript_at is None:
+                self._transcript_at, self._first_spoken = len(self._pieces), event
+            self._last_spoken = event
         holds_text = piece is not None or has_spoken
         if not is_named_aside and (is_last or self._keeps_last or not holds_text):
             self._keep_unread(event)
@@ -201,11 +209,13 @@ class StreamedReply:
             self._ending = ending
         is_last = self._is_closing(event)
         self._has_own_end |= is_last
-        if is_known:
+        done = event.get("done") if isinstance(event, dict) else None
+        if is_known and done is not True and not self._reader.spec.finish:
+            # Its protocol knows better.
             return is_last
         if is_last or ending:
             self._transcript.owes_end = False
-        elif isinstance(event, dict) and event.get("done") is False:
+        elif done is False:
             self._transcript.owes_end = True
         return is_last
 
@@ -238,13 +248,20 @@ class StreamedReply:
 
     def _add_piece(self, piece: _Piece, at_s: float | None) -> None:
         if piece.text:
-            self._note_first_token(at_s)
+            self._note_text(at_s)
             if self._keeps_last:
                 self._pieces.clear()
         if piece.text or piece.as_sent:
             self._pieces.append(piece)
 
-    def _note_first_token(self, at_s: float | None) -> None:
+    def _drop_pieces(self) -> None:
+        self._pieces.clear()
+        self._transcript_at, self._is_after_result = None, False
+
+    def _note_text(self, at_s: float | None) -> None:
+        # Only now is it sure that the result came before the answer. Some services send theirs after it.
+        if self._is_after_result:
+            self._drop_pieces()
         if at_s is None:
             self._log.note_first_token()
         elif self._log.first_token_ms is None:
@@ -293,14 +310,20 @@ class StreamedReply:
         wants_a_tool = ending is not None and ending.is_tool_call and transcript.has_tools()
         if wants_a_tool and transcript.current.calls and not transcript.current.results:
             raise TrialError("the reply ends with a tool call, so it has no final answer")
-        has_text = transcript.pieces or transcript.final_output
-        if not pieces and (transcript.has_tools() or has_text):
-            answer = transcript.answer()
-            return answer if self._may_use_transcript() else ""
-        if self._transcript_at is not None and all(isinstance(piece.event, str) for piece in pieces):
+        is_bare_text = all(isinstance(piece.event, str) for piece in pieces)
+        if not pieces and (transcript.has_tools() or transcript.pieces or transcript.final_output):
+            pieces = self._spoken_pieces()
+        elif self._transcript_at is not None and is_bare_text and not transcript.shows_tools:
             # A generator may yield words of its own around a model's chunks.
-            pieces.insert(self._transcript_at, _Piece(transcript.answer(), {}))
-        return well_formed(self._joined(pieces))
+            pieces[self._transcript_at : self._transcript_at] = self._spoken_pieces()
+        return well_formed(self._joined(pieces[-1:] if self._keeps_last else pieces))
+
+    def _spoken_pieces(self) -> list[_Piece]:
+        """Those of the transcript's final answer. Raises TrialError where it ends with none."""
+        pieces = [_Piece(text, self._first_spoken) for text in self._transcript.answer_pieces() if text]
+        if pieces:
+            pieces[-1].event = self._last_spoken
+        return pieces if self._may_use_transcript() else []
 
     def _pieces_as_meant(self) -> list[_Piece]:
         is_plain_text = self._texts >= max(self._quoted_texts, 1)
@@ -404,12 +427,12 @@ def _as_object(event: Any) -> Json:
     return _as_object(event[-1]) if isinstance(event[0], list) else {"event": "messages", "data": event}
 
 
-def _text_of(piece: Any) -> str:
+def _piece_text(piece: Any) -> str:
     """A list of blocks is a piece of one text, whatever else it holds."""
     if isinstance(piece, str):
         return piece
     is_blocks = isinstance(piece, list) and all(isinstance(block, dict) and not speaker(block) for block in piece)
-    return Message("assistant", read_parts(piece)).text if is_blocks else final_answer(piece)
+    return text_of(piece) if is_blocks else final_answer(piece)
 
 
 def _names(event: Any) -> list[str]:

@@ -4,7 +4,7 @@ from evalrun.base.errors import TrialError
 from evalrun.base.jsonio import Json
 from evalrun.contracts.outputs import Step
 from evalrun.replies.endings import Ending
-from evalrun.replies.messages import Call, Message, Part, Result, Text, final_text
+from evalrun.replies.messages import Call, Message, Part, Result, Text, final_pieces, final_text
 from evalrun.replies.paths import ReplyPath
 from evalrun.replies.steps import read_steps
 from evalrun.replies.usage import updated
@@ -24,8 +24,9 @@ class Transcript:
         """Whether the stream has yet to send an event that its protocol promises."""
         self.pieces = 0
         self.restarts = 0
+        self.results = 0
         self.usage_reports = 0
-        """How often text came, the text so far turned out to be no answer, and a usage came."""
+        """How often came: text, word that the text so far is no answer, a tool's result, and a usage."""
         self._streamed_calls: dict[str, Call] = {}
 
     def answer(self) -> str:
@@ -63,6 +64,9 @@ class Transcript:
         ending = self.ending()
         went_on = isinstance(parts[-1], Text) or (ending is not None and ending.is_tool_call)
         return went_on and any(isinstance(part, Call) for part in later)
+
+    def answer_pieces(self) -> list[str]:
+        return final_pieces(self.messages) if self.final_output is None else [self.final_output]
 
     def steps(self, document_id: ReplyPath | None) -> list[Step] | None:
         """None where they were not reported. Raises TrialError."""
@@ -121,21 +125,26 @@ class Transcript:
             self.current.parts += parts
             self._note(parts)
 
-    def add_message(self, message: Message) -> None:
-        """A whole one. It takes the place of an earlier one with its id, which a graph may send again."""
+    def add_message(self, message: Message, *, is_news: bool = True) -> None:
+        """A whole one. It takes the place of an earlier one with its id, which a graph may send again.
+
+        Of the messages in a graph's state, only the last tells where the run is now.
+        """
         self.usage_reports += message.usage is not None
         for index, earlier in enumerate(self.messages if message.id else ()):
             if (earlier.id, earlier.role) == (message.id, message.role):
                 self.messages[index] = message
                 return
         self.messages.append(message)
-        if message.role in ("assistant", "tool"):
+        if is_news and message.role in ("assistant", "tool"):
             self._note(message.parts)
 
     def _note(self, parts: list[Part]) -> None:
         for part in parts:
-            if isinstance(part, Call | Result):
+            if isinstance(part, Call):
                 self.restarts += 1
+            elif isinstance(part, Result):
+                self.results += 1
             elif isinstance(part, Text) and part.text and not part.is_commentary:
                 self.pieces += 1
 

@@ -152,7 +152,8 @@ def test_steps_with_one_in_an_unknown_shape_are_unreported_and_the_answer_stands
         {"steps": ["Preheat the oven", "Bake"], "agent": 7},
         {"steps": [{"title": "Preheat", "minutes": 10}]},
         {"steps": [{"name": "retrieve", "ms": 3}]},
-        {"steps": {"retrieve": 3}},
+        {"steps": [{"role": "planner", "content": "Look it up"}, {"type": "reasoning", "content": "Hm"}]},
+        {"steps": {"retrieve": 3}, "type": "api_call"},
     ],
 )
 def test_steps_and_agent_that_mean_something_else_are_left_alone(fields):

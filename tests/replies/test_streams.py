@@ -17,6 +17,7 @@ from tests.support.server import Reply
 
 SSE = {"content-type": "text/event-stream"}
 ANSWER = "In Tromsø,\u2028 42"
+ASSISTANT = {"role": "assistant", "content": "Marta"}
 FIRST, SECOND = "In Tromsø,\u2028", " 42"
 
 
@@ -176,6 +177,12 @@ def test_other_paths_take_the_last_event_that_has_them():
         ([{"answer": "Yes"}, {"answer": "Yes", "sources": []}], {}, "Yes"),
         ([{"answer": "Yes", "type": "token"}, {"answer": "Yes", "type": "final_result"}], {}, "Yes"),
         ([{"answer": "Yes", "last": False}, {"answer": "Yes", "last": True}], {"stream": {"end": "last"}}, "Yes"),
+        ([chunk("Mar"), chunk("ta"), chunk("Marta", "stop")], {}, "Marta"),
+        ([chunk("Mar"), chunk("Marta", "stop")], {"stream": {"join": "last"}}, "Marta"),
+        ([chunk("Marta"), {"choices": [], "done": True}], {}, "Marta"),
+        ([{"answer": "Marta"}, {"type": "tool_result", "result": "x"}], {}, "Marta"),
+        ([{"answer": "Jonas?"}, {"type": "tool_result", "result": "x"}, {"answer": "Marta"}], {}, "Marta"),
+        ([{"t": "Marta"}, {"messages": [{"role": "tool", "content": "x"}, ASSISTANT]}], {"answer": "t"}, "Marta"),
         ([{"answer": "20", "sources": []}, {"answer": "20"}], {}, "2020"),
         ([{"answer": "Mar"}, {"type": "tool_error"}, {"type": "final_result", "answer": "ta"}], {}, "Marta"),
     ],

@@ -17,8 +17,7 @@ from evalrun.targets.python import PythonSpec
 
 def _reader(spec, kind="question"):
     models = SimpleNamespace(account=lambda *call: None, price=lambda *call: None)
-    notes = SimpleNamespace(warn_once=lambda note: None)
-    services = SimpleNamespace(models=models, hosting=notes)
+    services = SimpleNamespace(models=models, warn_once=lambda note: None)
     return ReplyReader(spec, SimpleNamespace(request_kind=kind, place="t", services=services))
 
 
