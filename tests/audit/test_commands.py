@@ -279,16 +279,17 @@ def test_what_a_spreadsheet_respells_is_no_change(saved, original, same):
     assert is_same(saved, original) is same
 
 
-def test_the_terminal_saves_each_key_and_resumes_after_ctrl_c(project):
-    pty = pytest.importorskip("pty")
+def test_the_terminal_saves_each_key_and_resumes_after_an_interruption(project):
+    pty, termios = pytest.importorskip("pty"), pytest.importorskip("termios")
     run_with(project, *MIXED)
     keyboard, terminal = pty.openpty()
     process = project.start("label", "latest", "--sample", 5, stdin=terminal)
     shown = process.stdout.readline()
     os.write(keyboard, b"yy\x1b[Aunsn")
     wait_until(lambda: Path("labels.csv").exists() and rows_of()[3]["label"])
-    process.send_signal(signal.SIGINT)
+    process.send_signal(signal.SIGTERM)
     outcome = project.finish(process)
+    assert termios.tcgetattr(terminal)[3] & termios.ECHO
     assert outcome.code == 130
     assert [row["label"] for row in rows_of()] == ["yes", "no", "", "no", ""]
     assert "1 of 5" in shown

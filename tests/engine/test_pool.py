@@ -74,3 +74,21 @@ def test_the_engine_keeps_the_budget_and_the_cache(project, serve):
     flags = (*LOCAL, "--concurrency", "2")
     assert (project.run("suite", *flags, "--cache", "--max-cost", "0.08").code, len(server.requests)) == (3, 8)
     assert sum(result["cached"] for result in project.results(*flags, "--cache-only").results) == 8
+
+
+def test_a_worker_that_falls_silent_is_replaced(project, monkeypatch):
+    monkeypatch.setattr("evalrun.engine.workers.pool._LEAST_SILENCE_S", 3)
+    project.suite([question()])
+    project.python(
+        """
+        import os, signal
+        def answer(request):
+            if not os.path.exists("stopped"):
+                os.mkdir("stopped")
+                os.kill(os.getppid(), signal.SIGSTOP)
+            return "Marta"
+        """
+    )
+    outcome = project.results(*LOCAL, "--concurrency", "1", "--timeout", "2s", "--check-timeout", "2s")
+    assert outcome.statuses == ["passed"]
+    assert "a trial is run again" in outcome.text

@@ -130,9 +130,12 @@ def test_a_server_is_started_for_each_value_of_its_placeholders(project):
         """
         import http.server, sys
         class Handler(http.server.BaseHTTPRequestHandler):
-            def do_GET(self):
+            protocol_version = "HTTP/1.1"  # A connection to the last server stays in the pool.
+            def do_POST(self):
+                self.rfile.read(int(self.headers["content-length"]))
                 self.send_response(200)
                 self.send_header("content-type", "text/plain")
+                self.send_header("content-length", "5")
                 self.end_headers()
                 self.wfile.write(sys.argv[2].encode())
         http.server.HTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
@@ -141,7 +144,7 @@ def test_a_server_is_started_for_each_value_of_its_placeholders(project):
     with socket.create_server(("127.0.0.1", 0)) as reserved:
         port = reserved.getsockname()[1]
     start = [sys.executable, "-S", "server.py", port, "{{params.name}}"]
-    project.target(type="http", method="GET", url=f"http://127.0.0.1:{port}/", start=start)
+    project.target(type="http", url=f"http://127.0.0.1:{port}/", start=start, retries=0)
     project.suite(questions(1), matrix={"params.name": ["Marta", "Jonas"]})
     assert project.results().statuses == ["passed", "failed"]
 

@@ -151,3 +151,13 @@ def test_recorded_exchanges(project, mrp, name):
         (result,) = project.results().results
         assert result["status"] == ("passed" if isinstance(wanted, dict) else "error")
         assert isinstance(wanted, dict) or wanted in result["reason"]
+
+
+def test_a_cases_turns_share_one_session(project, mrp):
+    server = mrp()
+    turns = [{"input": text, "expected": {"answerMustMention": ["Marta"]}} for text in ("Who?", "Who else?")]
+    project.suite([{"turns": turns}], cells=[PINS])
+    assert project.results().statuses == ["passed"]
+    assert len(sent(server, "/sources")) == 1
+    assert [chat["session_id"] for chat in sent(server, "/completions")] == ["s0", "s0"]
+    assert [request.method for request in server.requests].index("DELETE") == len(server.requests) - 1

@@ -5,10 +5,13 @@ import gc
 import math
 import pickle
 import sys
+import threading
+import time
 from collections.abc import Callable
 from typing import Any
 
 from evalrun.base.errors import StorageError, TrialError, UsageError
+from evalrun.engine.calling import time_limit_s
 from evalrun.engine.plan import Plan
 from evalrun.engine.services import RegistryFactory, RunServices
 from evalrun.engine.workers.worker import Done, Worker, WorkerExecutor, encode_job, encode_suite
@@ -17,17 +20,32 @@ from evalrun.runtime.channel import Handlers
 from evalrun.runtime.child import ChildProcess, Parent, ProcessEnded, describe_exit
 
 _CLOSE_S = 10.0
+_HEARTBEAT_S = 1.0
+_LEAST_SILENCE_S = 30.0
 _ALLOCATIONS_A_COLLECTION = 30_000
 
 
 class _WorkerProcess(ChildProcess):
     """Runs `serve`. It takes many requests at once, and those that are made together travel together."""
 
-    def __init__(self, handlers: Handlers, *start: object) -> None:
-        super().__init__(__name__, handlers, loop=asyncio.get_running_loop())
+    def __init__(self, handlers: Handlers, silence_s: float, *start: object) -> None:
+        self._beats_missed = 0
+        super().__init__(__name__, {**handlers, "heartbeat": self._on_heartbeat}, loop=asyncio.get_running_loop())
+        self._watch(silence_s)
         self.trials = 0
         self.ready = self.ask("start", *start)
         self._suites: dict[str, asyncio.Future[Any]] = {}
+
+    def _on_heartbeat(self) -> None:
+        self._beats_missed = 0
+
+    def _watch(self, silence_s: float) -> None:
+        """A worker that is stopped, or stuck in native code, cannot keep its own time limits."""
+        self._beats_missed += 1
+        if self._beats_missed * _HEARTBEAT_S > silence_s:
+            self.kill()
+        elif not self.closed:
+            asyncio.get_running_loop().call_later(_HEARTBEAT_S, self._watch, silence_s)
 
     async def run(self, suite: Suite, order: bytes) -> Done:
         if suite.id not in self._suites:
@@ -97,7 +115,9 @@ class PoolExecutor(WorkerExecutor):
     def _new_worker(self) -> _WorkerProcess:
         job = encode_job(self._services, self._size, sources={}, makes_calls=self._makes_calls)
         share = math.ceil(self._services.options.concurrency / self._size)
-        return _WorkerProcess(self._handlers(), list(map(str, sys.path)), job, self._build_registry, share)
+        options = self._services.options
+        silence_s = max(_LEAST_SILENCE_S, time_limit_s(options.timeout_ms), options.check_timeout_ms / 1000)
+        return _WorkerProcess(self._handlers(), silence_s, list(map(str, sys.path)), job, self._build_registry, share)
 
     def _least_busy(self) -> _WorkerProcess:
         self._workers = [self._new_worker() if worker.closed else worker for worker in self._workers]
@@ -139,7 +159,14 @@ def serve(parent: Parent) -> None:
 
     handlers: dict[str, Callable[..., Any]] = {"start": start, "stop": loop.stop}
     parent.listen(handlers, loop)
+    threading.Thread(target=_send_heartbeats, args=[parent], daemon=True, name="evalrun-heartbeat").start()
     loop.run_forever()
+
+
+def _send_heartbeats(parent: Parent) -> None:
+    while True:
+        time.sleep(_HEARTBEAT_S)
+        parent.notify("heartbeat")
 
 
 def _new_loop() -> asyncio.AbstractEventLoop:
