@@ -44,7 +44,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 extras.dev := [dev]
-extras.live := [dev,embeddings]
+extras.live := [dev,embeddings,local]
 $(VENV)/.base $(VENV)/.dev $(VENV)/.live: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".$(extras$(suffix $@))"
 	touch $@ $(VENV)/.base

@@ -1,10 +1,13 @@
-"""Needs a real model at EVALRUN_BASE_URL, and the embeddings extra. Run with `make test-live`."""
+"""Needs a real model at EVALRUN_BASE_URL, and the extras embeddings and local. Run with `make test-live`."""
 
 import os
+from pathlib import Path
 
 import pytest
 
-from tests.support.project import question
+from evalrun.contracts.entailment import DEFAULT_MODEL, Pair
+from evalrun.models.local import LocalModel
+from tests.support.project import answers, question, questions
 
 pytestmark = pytest.mark.live
 BASE_URL, MODEL = os.environ.get("EVALRUN_BASE_URL"), os.environ.get("EVALRUN_MODEL", "smollm2")
@@ -51,3 +54,27 @@ def test_local_embeddings_find_a_paraphrase(project):
         matrix={"kbPlugin": ["kb-fast", "kb-dense"], "params.topK": [1]},
     )
     assert project.results().statuses == ["failed", "passed"]
+
+
+def test_the_local_judge_tells_a_paraphrase_from_a_contradiction(project):
+    context = ["Marta keeps the north light. The ferry leaves the harbour at seven. " + "渡轮很大，" * 300]
+    texts = ["The ferry departs from the harbour at seven.", "The ferry does not leave the harbour at seven."]
+    project.suite(questions(2, answerMustMention=["ferry"]), metrics=["faithfulness"])
+    project.recorded(answers(*texts, context=context))
+    paraphrase, denial = (result["values"]["faithfulness"] for result in project.results("--judge", "local").results)
+    assert paraphrase > 0.8
+    assert denial < 0.2
+
+
+def test_the_local_judge_fails_a_contradiction_in_the_references_own_words(project):
+    project.suite(questions(2, answer="Acme acquired Globex in 2019."))
+    project.recorded(
+        answers("In 2019, Globex was acquired by Acme.", "Acme tried and failed to acquire Globex in 2019.")
+    )
+    assert project.results("--judge", "local").statuses == ["passed", "failed"]
+
+
+def test_the_local_model_reads_past_its_length():
+    premise = "Gulls nest on the cliff. " * 100 + "The ferry leaves at seven."
+    (inference,) = LocalModel(DEFAULT_MODEL, "", Path(), print).infer([Pair(premise, "The ferry leaves at seven.")])
+    assert inference.entailment > 0.5

@@ -1,6 +1,6 @@
 """What an entailment model must do."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 DEFAULT_MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
@@ -16,6 +16,9 @@ class Inference(NamedTuple):
 
     entailment: float
     contradiction: float
+
+
+Infer = Callable[[Sequence[Pair]], list[Inference]]
 
 
 class EntailmentModel(Protocol):

@@ -1,8 +1,8 @@
 """The local judge: an entailment model on this machine, run by transformers."""
 
-import importlib.util
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +47,7 @@ class LocalModel:
         return digest([(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files])
 
     def require(self) -> None:
-        if not all(map(importlib.util.find_spec, ("torch", "transformers"))):
+        if not all(map(find_spec, ("torch", "transformers"))):
             raise UsageError(
                 'the local judge needs the extra "local". In evalrun\'s checkout, run: pip install ".[local]"\n'
                 "Without a GPU, first take the far smaller CPU build: "

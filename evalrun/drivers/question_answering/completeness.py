@@ -1,10 +1,12 @@
 """The share of the reference that the answer gives: by its words, less what the local judge finds contradicted."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import TYPE_CHECKING
 
 from evalrun.base.jsonio import Json
 from evalrun.base.text import excerpt
+from evalrun.contracts.entailment import Infer
 from evalrun.contracts.oracle import Judgement, OracleContext
 from evalrun.contracts.outputs import Answer
 from evalrun.drivers.question_answering.expected import references
@@ -60,9 +62,9 @@ class AnswerCompleteness(Judge):
         answer = output.get("answer")
         return None if answer is None else [references(case), answer, self._refusals]
 
-    async def judge_locally(self, case: Case, output: Answer) -> Check:
+    def judge_locally(self, case: Case, output: Answer, infer: Infer) -> Check:
         answer = output["answer"]
-        return self._as_check(await less_what_is_contradicted(self, case, answer, self._by_words(case, answer)), answer)
+        return self._as_check(less_what_is_contradicted(self._by_words(case, answer), case, answer, infer), answer)
 
     def _by_words(self, case: Case, answer: str) -> "Completeness":
         return self._completeness(case.input, references(case), answer, refusals=self._refusals)
@@ -74,18 +76,13 @@ class AnswerCompleteness(Judge):
         return check
 
 
-async def less_what_is_contradicted(judge: Judge, case: Case, answer: str, measured: "Completeness") -> "Completeness":
+def less_what_is_contradicted(measured: "Completeness", case: Case, answer: str, infer: Infer) -> "Completeness":
     """A sentence of the reference that the answer contradicts is not given, however many words they share."""
-    from evalrun.scoring.entailment import contradicts, reference_pair
+    from evalrun.scoring.entailment import contradicted
 
-    parts = list(measured.parts)
-    pairs = {}
-    for place, part in enumerate(parts):
-        if part.given >= _LEAST_GIVEN_TO_ASK and (pair := reference_pair(case.input, part.text, answer)):
-            pairs[place] = pair
-    for place, inference in zip(pairs, await judge.infer(list(pairs.values())), strict=True):
-        if contradicts(inference):
-            parts[place] = replace(parts[place], given=0, is_contradicted=True)
+    given = [part.text for part in measured.parts if part.given >= _LEAST_GIVEN_TO_ASK]
+    denied = set(compress(given, contradicted(case.input, given, answer, infer)))
+    parts = [replace(part, given=0, is_contradicted=True) if part.text in denied else part for part in measured.parts]
     return replace(measured, parts=tuple(parts))
 
 

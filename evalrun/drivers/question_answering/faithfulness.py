@@ -8,6 +8,7 @@ from evalrun.base.errors import listing
 from evalrun.base.jsonio import Json
 from evalrun.base.text import excerpt, plural
 from evalrun.contracts.chat import SHORT_REPLY_TOKENS, object_of
+from evalrun.contracts.entailment import Infer
 from evalrun.contracts.oracle import Judgement, OracleContext
 from evalrun.contracts.outputs import Answer
 from evalrun.drivers.question_answering.groundedness import blank_answer, citations_in, mark_unsupported
@@ -25,7 +26,6 @@ from evalrun.drivers.question_answering.retrieval import has_bare_ids
 from evalrun.records.metrics import MetricSpec
 from evalrun.records.suite import Case
 from evalrun.records.trial import Check
-from evalrun.scoring import entailment
 from evalrun.scoring.claims import keys_of
 from evalrun.scoring.groundedness import Sentence, grounding
 
@@ -49,6 +49,7 @@ _RATING_SCHEMA = object_of(number={"type": "integer"}, useful={"type": "boolean"
 _RATINGS_SCHEMA = object_of(passages={"type": "array", "items": _RATING_SCHEMA})
 _ROOM_FOR_A_LIST = 2 * SHORT_REPLY_TOKENS
 _CLAIMS_IN_A_MESSAGE = 5
+_LEAST_CHANCE = 0.5
 # The share of a sentence's words that the judge's claims must have, for it to count as restated by them.
 _RESTATED = 0.8
 # Words cannot tell a paraphrase from an invention, so a sentence that the judge left out must be close to a quotation.
@@ -135,15 +136,18 @@ class Faithfulness(_PassageJudge):
         sentences = self._sentences(case, output)
         return [[sentence.claim.text for sentence in sentences], passages_of(output)] if sentences else None
 
-    async def judge_locally(self, case: Case, output: Answer) -> Check:
+    def judge_locally(self, case: Case, output: Answer, infer: Infer) -> Check:
+        from evalrun.scoring.entailment import chance_of_support, faithfulness, infer_sentences
+
         sentences = self._sentences(case, output) or []
-        inferences = await self.infer(entailment.claim_pairs(case.input, sentences, output["context"]))
-        chances = list(map(entailment.chance_of_support, sentences, inferences))
-        return self._by_sentence(sentences, chances, entailment.faithfulness(chances))
+        inferences = infer_sentences(case.input, sentences, output["context"], infer)
+        chances = list(map(chance_of_support, sentences, inferences))
+        # Processors differ in the last digits.
+        return self._by_sentence(sentences, chances, round(faithfulness(sentences, chances), 4))
 
     def _by_sentence(self, sentences: Sequence[Sentence], chances: Sequence[float], value: float) -> Check:
         judged = [(sentence.claim.text, chance) for sentence, chance in zip(sentences, chances, strict=True)]
-        unsupported = [(text, chance) for text, chance in judged if chance < entailment.LEAST_CHANCE]
+        unsupported = [(text, chance) for text, chance in judged if chance < _LEAST_CHANCE]
         check = Check(passed=not unsupported, score=value, values={self.name_in_suite: value})
         return mark_unsupported(check, unsupported, len(sentences))
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +14,7 @@ from evalrun.base.schema import Model, Name
 from evalrun.base.text import FoundObject, excerpt, json_objects
 from evalrun.base.version import VERSION
 from evalrun.contracts.chat import SHORT_REPLY_TOKENS, ChatRequest, object_of
-from evalrun.contracts.entailment import EntailmentModel, Inference, Pair
+from evalrun.contracts.entailment import EntailmentModel, Infer, Inference, Pair
 from evalrun.contracts.oracle import ModelOracle
 from evalrun.contracts.outputs import Answer
 from evalrun.drivers.question_answering.retrieval import passages_in, reported_steps
@@ -110,7 +111,8 @@ class Judge(ModelOracle[Answer]):
         """All that the local verdict depends on, beside the question and the config. None when none is needed."""
         return None
 
-    async def judge_locally(self, case: Case, output: Answer) -> Check:
+    def judge_locally(self, case: Case, output: Answer, infer: Infer) -> Check:
+        """Runs on a thread."""
         raise NotImplementedError
 
     @property
@@ -176,8 +178,8 @@ class Judge(ModelOracle[Answer]):
         return stored if today and (stored.judge_fingerprint or "").startswith(today) else None
 
     async def judge(self, case: Case, output: Answer, log: TrialLog) -> Check:
-        if self.offline:
-            return await self.judge_locally(case, output)
+        if self.offline and self.local_model:
+            return await self._ask_local_model(self.local_model, case, output)
         prompt = self.prompt(case, output)
         assert prompt, "a judge is asked only when it has a fingerprint"
         # A trial's judges share one log, and each may have its own model.
@@ -197,15 +199,23 @@ class Judge(ModelOracle[Answer]):
         except ValueError as error:
             raise TrialError(f"{unreadable}, as {error}: {excerpt(reply.text)}") from None
 
-    async def infer(self, pairs: Sequence[Pair]) -> list[Inference]:
-        assert self.local_model
-        inferences: list[Inference] = []
-        try:
+    async def _ask_local_model(self, model: EntailmentModel, case: Case, output: Answer) -> Check:
+        given_up = threading.Event()
+
+        def infer(pairs: Sequence[Pair]) -> list[Inference]:
+            inferences: list[Inference] = []
             for start in range(0, len(pairs), _PAIRS_AT_A_TIME):
-                inferences += await offload.call(self.local_model.infer, pairs[start : start + _PAIRS_AT_A_TIME])
+                if given_up.is_set():
+                    raise TrialError("nobody waits for this verdict")
+                inferences += model.infer(pairs[start : start + _PAIRS_AT_A_TIME])
+            return inferences
+
+        try:
+            return await offload.call(self.judge_locally, case, output, infer)
         except UsageError as error:
             raise TrialError(f"{self.name_in_suite}: {error}") from None
-        return inferences
+        finally:
+            given_up.set()
 
 
 def read_verdict(reply: str, key: str, graded: Iterable[str]) -> Json:

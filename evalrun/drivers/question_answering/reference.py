@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import Field
 
 from evalrun.base.text import excerpt
+from evalrun.contracts.entailment import Infer
 from evalrun.contracts.oracle import OracleContext
 from evalrun.contracts.outputs import Answer
 from evalrun.drivers.question_answering import long_references
@@ -107,19 +108,17 @@ class ReferenceAnswer(Judge):
             return [references(case), output["answer"], phrases_of_suite(self.context.options)]
         return None
 
-    async def judge_locally(self, case: Case, output: Answer) -> Check:
-        from evalrun.scoring.entailment import contradicts, reference_pair
+    def judge_locally(self, case: Case, output: Answer, infer: Infer) -> Check:
+        from evalrun.scoring.entailment import contradicted
         from evalrun.scoring.reference.grading import grade
 
         graded, answer = self._grade(case, output), output["answer"]
         if graded.needs_judge and self.settings.pass_at:
-            measured = await less_what_is_contradicted(self, case, answer, self._completeness(case, answer))
+            measured = less_what_is_contradicted(self._completeness(case, answer), case, answer, infer)
             return _by_completeness(measured, self.settings.pass_at)
         met = [one for one in references(case) if grade(case.input, [one], answer, self.settings.tolerance).passed]
-        for reference in met:
-            pair = reference_pair(case.input, reference, answer)
-            if pair is None or not contradicts((await self.infer([pair]))[0]):
-                return _by_rules(graded)
+        if not met or not all(contradicted(case.input, met, answer, infer)):
+            return _by_rules(graded)
         message = f'the answer contradicts "{excerpt(met[0], 160)}", says the local judge'
         return Check(passed=False, message=message, field="answer")
 
