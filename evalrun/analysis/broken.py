@@ -48,17 +48,25 @@ def _said(trial: Trial) -> str:
 
 def _change(then: Trial | None, now: Trial) -> CaseChange:
     reason = excerpt(now.reason or "", _LONGEST_TEXT)
-    parts = _parts(now.output or {})
+    turn = next((check.turn for check in now.checks if not check.passed and not check.advisory), None)
+    parts = _parts(_output_of(now, turn))
     names = _judged_first(list(parts), now)
     if then is None:
         name = names[0] if names else "output"
         after = parts.get(name, to_text(now.output))
         return CaseChange(case=now.case, part=name, before=None, after=excerpt(after, _LONGEST_TEXT), reason=reason)
-    name, before, after = _differing_part(then.output or {}, now.output or {}, names)
+    name, before, after = _differing_part(_output_of(then, turn), _output_of(now, turn), names)
     if before != after and max(len(before), len(after)) > _LONGEST_WHOLE_TEXT:
         before, after = around_changes(before, after)
     before, after = excerpt(before, _LONGEST_TEXT), excerpt(after, _LONGEST_TEXT)
     return CaseChange(case=now.case, part=name, before=before, after=after, reason=reason)
+
+
+def _output_of(trial: Trial, turn: int | None) -> Json:
+    """In a session, that of the turn that failed."""
+    output = trial.output or {}
+    turns = _objects(output.get("turns"))
+    return turns[turn - 1] if turn and turn <= len(turns) else output
 
 
 def _parts(output: Json) -> dict[str, str]:

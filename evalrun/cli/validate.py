@@ -23,7 +23,7 @@ def validate(
     from evalrun.cli.workspace import open_workspace
     from evalrun.engine.options import RunOptions
     from evalrun.engine.plan import open_sessions
-    from evalrun.report.wording import skipped_cells
+    from evalrun.report.wording import skipped_cells, unavailable_plugins
 
     with open_workspace(config) as workspace:
         workspace.use_model(model, base_url)
@@ -35,5 +35,5 @@ def validate(
             workspace.out.line(("valid ", "green"), (suite.id, "bold"), f": {suite.decision}, {sizes}")
             for warning in (*suite.warnings, *workspace.registry.get("driver", suite.decision)().validate(suite)):
                 workspace.out.line(("  warning: ", "yellow"), warning)
-            for line in skipped_cells(suite.cells):
+            for line in (*skipped_cells(suite.cells), *unavailable_plugins(suite.cells)):
                 workspace.out.paragraph((line, "dim"), indent=2)

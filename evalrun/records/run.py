@@ -200,6 +200,9 @@ class Run(Record, kw_only=True):
         suite = next(suite for suite in self.suites if suite.id == cell.suite)
         if suite.race and suite.recommendation and suite.recommendation.cell not in (None, cell.label):
             return [gate for gate in cell.gates if gate.kind == "measured"]
+        if any(gate.kind == "allPass" and gate.outcome == "failed" for gate in cell.gates):
+            # That already tells of the trials that failed a check on tools.
+            return [gate for gate in cell.gates if gate.kind != "tools"]
         return list(cell.gates)
 
     def comparison_of(self, cell: Cell) -> CellComparison | None:

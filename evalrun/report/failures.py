@@ -140,16 +140,8 @@ def _broke_any(run: Run, cell: CellSummary) -> bool:
     return bool(compared and compared.changes)
 
 
-def gates_to_tell(run: Run, cell: CellSummary) -> list[GateResult]:
-    """Those that count for the verdict. When not every trial passes, that already tells of the checks on tools."""
-    gates = run.deciding_gates(cell)
-    if any(gate.kind == "allPass" and gate.outcome == "failed" for gate in gates):
-        return [gate for gate in gates if gate.kind != "tools"]
-    return gates
-
-
 def _gates_that(run: Run, cells: Sequence[CellSummary], outcome: str) -> list[tuple[CellSummary, GateResult]]:
-    return [(cell, gate) for cell in cells for gate in gates_to_tell(run, cell) if gate.outcome == outcome]
+    return [(cell, gate) for cell in cells for gate in run.deciding_gates(cell) if gate.outcome == outcome]
 
 
 def failed_checks(trial: Trial) -> list[Check]:

@@ -7,7 +7,8 @@ from evalrun.records.history import HistoryPoint, HistorySeries
 from evalrun.records.metrics import Metric, MetricSpec, show_value
 from evalrun.report import wording
 
-_LATEST_POINTS = 8
+_LATEST_POINTS = 5
+_MOST_EVENTS = 8
 OUTAGE = "could not measure"
 
 
@@ -39,6 +40,11 @@ def measured_value(point: HistoryPoint) -> float | None:
     return None if point.unmeasured else point.value
 
 
+def size(series: HistorySeries) -> str:
+    cases = max(point.cases for point in series.points)
+    return f"{plural(cases, 'case')} · {plural(len(series.points), 'run')}"
+
+
 def latest_value(series: HistorySeries) -> str:
     return _last_value(series.points, series.metric)
 
@@ -67,8 +73,8 @@ def what_happened(series: HistorySeries) -> str:
 def notable_places(series: HistorySeries) -> list[int]:
     """The latest runs, and the latest of the earlier steps and outages. A step comes with the run it was held to."""
     points = series.points
-    steps = [place for place, point in enumerate(points) if point.step][-_LATEST_POINTS:]
-    outages = [place for place, point in enumerate(points) if point.unmeasured][-_LATEST_POINTS:]
+    steps = [place for place, point in enumerate(points) if point.step][-_MOST_EVENTS:]
+    outages = [place for place, point in enumerate(points) if point.unmeasured][-_MOST_EVENTS:]
     places = {*steps, *outages, *range(len(points))[-_LATEST_POINTS:]}
     for step in steps:
         places.add(max((place for place in range(step) if not points[place].unmeasured), default=step))

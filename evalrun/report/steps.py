@@ -1,6 +1,6 @@
 """The turns and steps of an agent's output: one trial's on a time line, and a cell's summed by name."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from statistics import median
 from typing import Any, NamedTuple, get_args
@@ -129,9 +129,9 @@ class _Tally:
     tokens: list[float] = field(default_factory=list)
     costs: list[float] = field(default_factory=list)
 
-    def add(self, step: Json) -> None:
+    def add(self, step: Json, *, has_failed: bool) -> None:
         self.calls += 1
-        self.errors += bool(step.get("error"))
+        self.errors += has_failed
         if step.get("durationMs") is not None:
             self.durations.append(step["durationMs"])
         usage = step.get("usage") or {}
@@ -150,12 +150,14 @@ class _Tally:
 def steps_table(trials: Iterable[Trial]) -> TextTable | None:
     """Time, cost and errors by the steps' names, the longest in all first."""
     tallies: dict[tuple[str, str], _Tally] = {}
-    outputs = (trial.output for trial in trials if trial.output)
-    for number, output in enumerate(outputs):
+    for number, trial in enumerate(trial for trial in trials if trial.output):
         if number == _OUTPUTS_TRIED and not tallies:
             break
-        for step in steps_of(output):
-            tallies.setdefault((step["name"], step["kind"]), _Tally()).add(step)
+        for output, checks in _outputs_with_checks(trial):
+            steps = steps_of(output)
+            failed = faults_in(steps, checks).failed
+            for place, step in enumerate(steps):
+                tallies.setdefault((step["name"], step["kind"]), _Tally()).add(step, has_failed=place in failed)
     rows: list[Row] = []
     for (name, kind), tally in sorted(tallies.items(), key=lambda item: (-sum(item[1].durations), -item[1].calls)):
         errors = Entry(f"{tally.errors:,}", tone="unmeasured" if tally.errors else "")
@@ -164,3 +166,11 @@ def steps_table(trials: Iterable[Trial]) -> TextTable | None:
         rows.append([name, kind, f"{tally.calls:,}", errors, typical, *totals])
     columns = ["Step", "Kind", "Calls", ERRORS, "p50", "Time", "Tokens", "Cost"]
     return TextTable(columns, rows, word_columns=2) if rows else None
+
+
+def _outputs_with_checks(trial: Trial) -> Iterator[tuple[Json | None, Sequence[Check]]]:
+    turns = turns_of(trial.output)
+    for number, turn in enumerate(turns, start=1):
+        yield turn, [check for check in trial.checks if check.turn == number]
+    if not turns:
+        yield trial.output, trial.checks

@@ -42,7 +42,8 @@ def visible(text: str) -> str:
 
 def with_denominator(metric: Metric, spec: MetricSpec) -> str:
     shown = show_value(metric.value, spec.unit)
-    if spec.unit != "rate" or metric.value is None:
+    # pass^K is an estimate, even where it happens to equal a count.
+    if spec.unit != "rate" or metric.value is None or spec.tries:
         return shown
     # A mean over cases with unequal repeats is no count of trials.
     if not math.isclose(metric.value * metric.n, round(metric.value * metric.n), abs_tol=1e-6):
@@ -255,6 +256,14 @@ def _rounded_limit(bound: float, spec: MetricSpec) -> str:
 def skipped_cells(cells: Sequence[Cell]) -> Iterator[str]:
     for reason in dict.fromkeys(cell.unavailable for cell in cells if cell.unavailable):
         yield f"Skipped {listing(cell.label for cell in cells if cell.unavailable == reason)}: {reason}"
+
+
+def unavailable_plugins(cells: Sequence[Cell]) -> Iterator[str]:
+    """What planners must do without."""
+    planners = [cell for cell in cells if cell.auto and cell.unavailable_plugins and not cell.unavailable]
+    for plugins in dict.fromkeys(tuple(cell.unavailable_plugins) for cell in planners):
+        labels = listing(cell.label for cell in planners if tuple(cell.unavailable_plugins) == plugins)
+        yield f"Unavailable to {labels}: {listing(plugins)}"
 
 
 def trial_figures(trial: Trial) -> list[str]:

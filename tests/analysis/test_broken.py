@@ -38,6 +38,15 @@ def test_a_failed_retrieval_shows_the_ids(project, answers):
     assert change["after"] == "b.md, c.md"
 
 
+def test_a_session_shows_the_turn_that_failed(project):
+    turns = [{"input": "Who?", "expected": {"answerMustMention": ["Marta"]}}, {"input": "Thanks"}]
+    project.suite([{"id": "q0", "turns": turns}])
+    before, after = ({"turns": [{"answer": name}, {"answer": "Any time."}]} for name in ("Marta", "Olaf"))
+    change = change_between(project, before, after)
+    assert change["before"] == "Marta"
+    assert change["after"] == "Olaf"
+
+
 def test_a_baseline_file_gives_the_later_answer_and_the_reason(project):
     project.suite(questions(1))
     change = change_between(project, {"answer": "Marta"}, {"answer": "Olaf"}, "baseline.json")

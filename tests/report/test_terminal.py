@@ -21,6 +21,7 @@ def test_the_examples_fit_180_lines_of_80_columns(project):
     assert sum(len(line) // 81 + 1 for line in lines) <= 180
     assert outcome.text.count("Answer Context Context Latency Cell pass pass F1 Err p50") == 3
     assert "kb-dense" not in outcome.text
+    assert "kb-dense" in project.run("validate", "--examples", "suite01").text
     verbose = project.run("show", "latest", "--verbose")
     assert "kb-dense" in verbose.text
     assert max(map(len, verbose.out.splitlines()[:-1])) <= 80
@@ -104,15 +105,18 @@ def test_retried_trials_and_the_set_up_are_told(project, serve):
 
 
 def test_show_sums_the_steps_by_name_and_draws_one_trials(project):
-    project.suite([question("q0", forbiddenTools=["erase"]), question("q1", maxSteps=5)], story=None)
+    tool_calls = {"type": "tool-calls", "config": {"failedWhen": "^Error"}}
+    project.suite(
+        [question("q0", forbiddenTools=["erase"]), question("q1", maxSteps=5)], story=None, oracles=[tool_calls]
+    )
     usage = {"inputTokens": 90, "outputTokens": 10, "costUsd": 0.25}
     thought = {"kind": "model", "name": "planner", "durationMs": 300, "usage": usage}
     erased = {"kind": "tool", "name": "erase", "arguments": {"id": 7}, "error": "denied", "durationMs": 100}
-    untimed = {"kind": "tool", "name": "erase", "result": "gone"}
+    untimed = {"kind": "tool", "name": "erase", "result": "Error: gone"}
     project.recorded([answers("Done", steps=[thought, erased])[0], answers(None, "Done", steps=[thought, untimed])[0]])
     assert "got: erase (failed)" in project.run("suite").text
     table = project.run("show", "latest").text
-    assert "planner model 2 0 300ms 600ms 200 $0.5000 erase tool 2 1 100ms ≥ 100ms – –" in table
+    assert "planner model 2 0 300ms 600ms 200 $0.5000 erase tool 2 2 100ms ≥ 100ms – –" in table
     shown = project.run("show", "latest", "--case", "q0").text
     assert '2 ············████ tool erase · 100ms ← first wrong step arguments: {"id":7} error: denied' in shown
     assert "extra" not in shown

@@ -7,7 +7,6 @@ from evalrun.base.text import excerpt, plural
 from evalrun.records.metrics import Metric, MetricSpec, Table, show_value
 from evalrun.records.run import CellSummary, GateResult
 from evalrun.report import wording
-from evalrun.report.failures import gates_to_tell
 from evalrun.report.html.markup import (
     Content,
     Markup,
@@ -59,7 +58,7 @@ def shown_cost(cell: CellSummary) -> str:
 
 def unmet_gates(view: SuiteView, cell: CellSummary) -> list[GateResult]:
     harmless = ("passed", "failed") if view.results.run.no_gate else ("passed",)
-    return [gate for gate in gates_to_tell(view.results.run, cell) if gate.outcome not in harmless]
+    return [gate for gate in view.results.run.deciding_gates(cell) if gate.outcome not in harmless]
 
 
 def _cells_table(view: SuiteView) -> Markup:

@@ -4,13 +4,12 @@ from collections.abc import Iterator, Sequence
 from typing import TextIO
 
 from evalrun.base.errors import listing
-from evalrun.base.text import plural
 from evalrun.records.history import HistoryPoint, HistorySeries
 from evalrun.report import history
 from evalrun.report.html.markup import CLOSING, Content, Markup, badge, disclosure, long_table, opening, row, table, tag
 from evalrun.report.html.plots import CHANGE_TONES, Axis, Plot, metric_heading
 
-_SERIES_IN_INDEX = 12
+_SERIES_IN_INDEX = 6
 _MOST_OPEN = 3
 _MOST_TICKS = 6
 _MOST_ROOMY_RUNS = 30
@@ -26,8 +25,8 @@ def write_history(series: list[HistorySeries], stream: TextIO) -> None:
     masthead = tag("header.masthead", tag("b", "evalrun"), tag("h1.run-name", "History"))
     sections = []
     for number, one in enumerate(drawn):
-        is_open = number < _MOST_OPEN and (history.is_eventful(one) or len(drawn) <= _MOST_OPEN or number == 0)
-        sections.append(_series(one, number, is_open=is_open))
+        deserves_a_look = history.is_eventful(one) or len(drawn) <= _MOST_OPEN
+        sections.append(_series(one, number, is_open=deserves_a_look and number < _MOST_OPEN))
     index = _index(drawn) if len(drawn) > 1 else None
     content: Content = sections or tag("p", "No stored run has this metric.")
     stream.write(tag("main", masthead, index, content, tag("footer", _KEY)) + "\n" + CLOSING)
@@ -38,9 +37,9 @@ def _index(series: Sequence[HistorySeries]) -> Markup:
     for number, one in enumerate(series):
         name = tag("a", _name(one), href=f"#series-{number}")
         now = tag("span.unbroken", one.metric.label, " ", tag("b", history.latest_value(one)))
-        rows.append(row(name, now, _what_happened(one), f"{len(one.points):,}"))
+        rows.append(row(name, now, _what_happened(one), tag("span.unbroken", history.size(one))))
     shown = max(_SERIES_IN_INDEX, sum(map(history.has_fallen, series)))
-    return tag("div.card.index", long_table("Index", ["Cell", "Now", "What happened", "Runs"], rows, shown))
+    return tag("div.card.index", long_table("Index", ["Cell", "Now", "What happened", "Over"], rows, shown))
 
 
 def _name(series: HistorySeries) -> Content:
@@ -54,11 +53,10 @@ def _what_happened(series: HistorySeries) -> Markup:
 def _series(series: HistorySeries, number: int, *, is_open: bool) -> Markup:
     spec, points = series.metric, series.points
     name = f"{spec.label} of {series.cell} in {series.suite}"
-    about = f"{plural(len(points), 'run')} · {plural(max(point.cases for point in points), 'case')}"
 
     def runs(label: str, places: Sequence[int]) -> Markup:
         columns = ["Run", metric_heading(spec), "Step", "Revision", "Started"]
-        return table(label, columns, (_row(series, place) for place in reversed(places)))
+        return table(label, columns, (_row(series, place) for place in reversed(places)), "dense")
 
     notable = history.notable_places(series)
     rest = None
@@ -66,7 +64,7 @@ def _series(series: HistorySeries, number: int, *, is_open: bool) -> Markup:
         rest = disclosure(f"All {len(points):,} runs", runs(f"{name}, all runs", range(len(points))))
     # A link to something inside a folded part unfolds it.
     plot = tag("div.panel", tag("p", _what_happened(series)), _plot(name, series), id=f"series-{number}")
-    title = _name(series), " ", tag("span.title", about)
+    title = _name(series), tag("span.title", f" · {history.size(series)}")
     return tag("section.history.card", disclosure(title, plot, runs(name, notable), rest, is_open=is_open))
 
 

@@ -53,14 +53,8 @@ def print_history(series: Sequence[HistorySeries], screen: Screen, *, verbose: b
     if not series:
         screen.line("No finished run has a value to show.")
     is_short = verbose or len(series) <= _MOST_SERIES_IN_FULL
-    seen = set()
     for number, line in enumerate(history.falls_first(series)):
-        spec, points = line.metric, line.points
-        cases = plural(
-            max(point.cases for point in points), "other case" if (line.suite, line.cell) in seen else "case"
-        )
-        seen.add((line.suite, line.cell))
-        about = f"  {spec.name} · {cases} · {plural(len(points), 'run')}"
+        points, about = line.points, f"  {line.metric.name} · {history.size(line)}"
         screen.line((f"{line.suite} / {line.cell}", "bold cyan"), (about, "dim"))
         screen.line("  ", (_sparkline(points), "cyan"), f"  now {history.latest_value(line)}")
         if history.is_eventful(line) or is_short:

@@ -123,7 +123,8 @@ class TrialList {
   /** Null unless the view names a list that has its case. */
   static holding(address, suiteId, { from, case: caseId, in: label, repeat }) {
     if (!from) return null;
-    const listed = Array.from(document.querySelectorAll("a.to-trial"), trialOf).filter(({ view }) => view.from === from);
+    const linked = Array.from(document.querySelectorAll("a.to-trial"), trialOf);
+    const listed = linked.filter(({ view }) => view.from === from);
     const ofCase = listed.filter(({ id, view }) => id === suiteId && view.case === caseId);
     // The reader may have switched to another cell or repeat since.
     const entry = ofCase.find(({ view }) => view.in === label && (!repeat || view.repeat === repeat)) ?? ofCase[0];

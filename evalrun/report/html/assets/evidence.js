@@ -26,7 +26,7 @@ function drawTrial(values, trial, expected, turns, change) {
     const evidence = new Evidence(values, output, checksOf(place + 1), turns[place]?.expected ?? {});
     return drawTurn(values, place, input, evidence.status, evidence.draw());
   });
-  const unsent = turns.slice(sent.length).map((turn, later) => drawTurn(values, sent.length + later, turn.input, "not run"));
+  const unsent = turns.map((turn, place) => place >= sent.length && drawTurn(values, place, turn.input, "not run"));
   return [
     reason && part("Reason", values.draw(reason)),
     conversation,
@@ -60,7 +60,8 @@ class Evidence {
     const { checks, fields, values } = this;
     const answerField = [...ANSWER_FIELDS.keys()].find((name) => fields.has(name));
     const passageField = PASSAGE_FIELDS.find((name) => fields.has(name));
-    const others = [...fields.keys()].filter((name) => ![answerField, passageField, "timeLine", "extra"].includes(name));
+    const placed = [answerField, passageField, "timeLine", "extra"];
+    const others = [...fields.keys()].filter((name) => !placed.includes(name));
     const rest = others.map((name) => [el("dt", {}, name), el("dd", {}, this.#field(name))]);
     const restTitle = answerField || passageField ? "Rest of the output" : "Output";
     return [

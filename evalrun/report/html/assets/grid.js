@@ -3,7 +3,7 @@
 const PAGE_ROWS = 25;
 const MOST_COLUMNS_WITH_REASONS = 2;
 const MOST_COLUMNS_WITH_WORDS = 8;
-const SEARCH_LIMITS = " The search leaves out passages, the checks' messages, and text that the page marks as left out.";
+const SEARCH_LIMITS = " The search leaves out passages, checks, and text that the page marks as left out.";
 
 const clamp = (value, least, most) => Math.max(least, Math.min(value, most));
 

@@ -119,6 +119,7 @@ class TrialDialog {
     const blame = column.note(row, repeat)?.blame;
     const label = column.personsLabel(row, repeat);
     const { expected = {}, turns = [] } = this.details ?? {};
+    const wanted = turns.length ? turns : expected;
     fill(
       this.outcome,
       el("p.figures", {}, [this.#change(column), ...(trial?.figures ?? [])].filter(Boolean).join(" · ")),
@@ -126,7 +127,7 @@ class TrialDialog {
       blame && el("p.blame", {}, el("b", {}, `Blame: ${blame}.`), " ", suite.blameMeanings.get(blame)),
       trial
         ? drawTrial(this.values, trial, expected, turns, column.changes.get(row))
-        : [this.#whyAbsent(column, statuses[repeat]), part("Expected", this.values.draw(turns.length ? turns : expected))],
+        : [this.#whyAbsent(column, statuses[repeat]), part("Expected", this.values.draw(wanted))],
     );
     this.onChange();
   }
