@@ -93,5 +93,5 @@ def build_registry(settings: Settings, given: Sequence[type] = ()) -> Registry:
         registry.install(import_attribute(path, place, settings.folder), place)
     for plugin in given:
         registry.replace(plugin)
-    settings.check(registry)
+    settings.validate(registry)
     return registry

@@ -27,7 +27,7 @@ class Reports:
     def paths(self) -> list[Path]:
         return [self._project.path(file).resolve() for _, file in self.wanted if "\0" not in file]
 
-    def check(self) -> None:
+    def require_writable(self) -> None:
         """That each can be written, and replaces only a report of its own format. Raises UsageError."""
         for name, file in self.wanted:
             self._project.registry.get("report", name)

@@ -39,7 +39,7 @@ class Conclusion:
     def __init__(self, project: Project, flags: VerdictFlags, reports: Reports, run: Run, layout: Layout) -> None:
         self._project, self._flags, self._reports = project, flags, reports
         self._baseline = find_baseline(project, flags.baseline, run, layout)
-        reports.check()
+        reports.require_writable()
         run.name, run.no_gate = flags.name or run.name, flags.no_gate
 
     def reach(self, stored: StoredRun) -> StoredRun:

@@ -43,7 +43,7 @@ def report(
 
             stored.run.audit = audit_run(stored, labels, warn=workspace.note)
         reports = Reports(workspace, given, workspace.stdout)
-        reports.check()
+        reports.require_writable()
         for name, file in reports.wanted:
             reports.write(stored, name, file)
         if by and not reports.uses_stdout:

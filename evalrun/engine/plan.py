@@ -54,7 +54,7 @@ def open_sessions(suites: Sequence[Suite], services: RunServices, *, check: bool
         try:
             sessions.append(session := SuiteSession(suite, services))
             if check:
-                session.check()
+                session.build_targets()
         except UsageError as error:
             problems += error.problems
     if problems:

@@ -46,7 +46,7 @@ class SuiteSession:
         except UsageError as error:
             raise UsageError(f"{suite.path}: oracles: {error}") from error
 
-    def check(self) -> None:
+    def build_targets(self) -> None:
         """Builds the targets, and marks the cells that cannot run. Raises UsageError; makes no call."""
         problems: dict[str, str] = {}
         senders: dict[str, list[str]] = {}

@@ -93,7 +93,7 @@ class Settings:
         model: type[TargetSpec] = registry.get("target", self.target_type(name)).spec_model
         return validated(model, written, place)
 
-    def check(self, registry: Registry) -> None:
+    def validate(self, registry: Registry) -> None:
         """Finds the mistakes that only the registry can show, also in entries that this run leaves alone."""
         problems: list[str] = []
         for name in self.spec.targets:

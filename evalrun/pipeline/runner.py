@@ -78,7 +78,7 @@ class Pipeline:
         self._stages: dict[tuple[Kind, str], Stage] = {}
         self._choices: dict[tuple[object, ...], _Choices] = {}
 
-    def check(self, cell: CellConfig) -> list[str]:
+    def unavailable_plugins(self, cell: CellConfig) -> list[str]:
         """The plugins that the cell's planner must pass over. Raises UsageError or Unavailable."""
         if cell.get(RETRIEVE.cell_key) in (None, *BUILT_IN["kb"]):
             _check_top_k(cell)

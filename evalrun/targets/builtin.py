@@ -44,7 +44,7 @@ class BuiltinTarget(Target):
             for key in cell["params"]:
                 if key != "topK" and key.replace("_", "").lower() == "topk":
                     self.context.services.warn(f"{cell.label}: the built-in pipeline reads params.topK, not {key}.")
-            unavailable_plugins = self._pipeline.check(cell)
+            unavailable_plugins = self._pipeline.unavailable_plugins(cell)
             return Readiness([VERSION, self._pipeline.identity(cell), *self._corpus_identity], unavailable_plugins)
         if self.context.request_kind == "prompt":
             return Readiness(models.require("default", cell))

@@ -39,7 +39,7 @@ class Placing(OpenModel):
     latency_ms: NonNegative | None = Field(default=None, alias="latencyMs")
 
 
-class Slot(NamedTuple):
+class LineKey(NamedTuple):
     case: str
     """Its id or its input."""
     cell: str | None
@@ -65,8 +65,8 @@ class RecordedTarget(Target):
         self._file = context.services.variables.expand(spec.file, f"{context.place}.file", secret=False)
         text = context.services.read_text(self._file)
         self._digest = digest(text)
-        self._by_id: dict[Slot, Line] = {}
-        self._by_input: dict[Slot, list[Line]] = defaultdict(list)
+        self._by_id: dict[LineKey, Line] = {}
+        self._by_input: dict[LineKey, list[Line]] = defaultdict(list)
         self._reader = ReplyReader(spec, context)
         problems: list[str] = []
         for place, fields in self._records(text, problems):
@@ -96,11 +96,11 @@ class RecordedTarget(Target):
             return
         line = Line(place, placing.id is not None, placing.latency_ms, fields)
         if placing.id is not None:
-            slot = Slot(self._id(placing.id), placing.cell, placing.repeat, placing.suite)
-            if self._by_id.setdefault(slot, line) is not line:
+            line_key = LineKey(self._id(placing.id), placing.cell, placing.repeat, placing.suite)
+            if self._by_id.setdefault(line_key, line) is not line:
                 raise UsageError(f'{place}: id "{placing.id}" is given twice. Keep one, or add "cell" or "repeat".')
         if isinstance(asked, str):
-            self._by_input[Slot(plain_input(asked), placing.cell, placing.repeat, placing.suite)].append(line)
+            self._by_input[LineKey(plain_input(asked), placing.cell, placing.repeat, placing.suite)].append(line)
 
     def _id(self, case_id: str) -> str:
         case_id = unicodedata.normalize("NFC", case_id)
@@ -148,11 +148,11 @@ class RecordedTarget(Target):
         """`inputs` are those of a session's turns."""
         scopes = list(product((request.cell["label"], None), (request.repeat, None), (self.context.suite_id, None)))
         for scope in scopes:
-            if line := self._by_id.get(Slot(self._id(request.case_id), *scope)):
+            if line := self._by_id.get(LineKey(self._id(request.case_id), *scope)):
                 return line
         asked = plain_input(request.input)
         for scope in scopes:
-            lines = [line for line in self._by_input.get(Slot(asked, *scope), ()) if _could_answer(line, request)]
+            lines = [line for line in self._by_input.get(LineKey(asked, *scope), ()) if _could_answer(line, request)]
             if inputs:
                 lines = [line for line in lines if _turns(line) and all(map(_is_about, _turns(line), inputs))]
             if other := next((line for line in lines[1:] if _output(line) != _output(lines[0])), None):

@@ -80,7 +80,7 @@ def planned(planner="planner-default", **settings):
 
 async def ready(story, cell, services=None, ingest=None):
     pipeline = Pipeline(story, ingest, services or FakeServices())
-    pipeline.check(cell)
+    pipeline.unavailable_plugins(cell)
     await pipeline.prepare([cell], TrialLog(cell))
     return pipeline
 

@@ -95,7 +95,7 @@ def test_a_faulty_stage_is_an_error_that_says_what_was_expected(plugin, message)
 
 def test_a_stage_without_its_method_is_refused_before_any_trial():
     with pytest.raises(UsageError, match="must define the method `retrieve`"):
-        Pipeline(STORY, None, FakeServices(plugins=[stage(KnowledgeBase)])).check(pinned("own"))
+        Pipeline(STORY, None, FakeServices(plugins=[stage(KnowledgeBase)])).unavailable_plugins(pinned("own"))
 
 
 def test_a_blocked_stage_does_not_block_the_engine():

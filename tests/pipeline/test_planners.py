@@ -108,8 +108,8 @@ def test_a_fully_pinned_cell_runs_no_planner():
 
 def test_check_names_what_the_planner_passes_over():
     pipeline = Pipeline(STORY, None, FakeServices(ScriptedModels(fast=[])))
-    assert pipeline.check(planned()) == ["sd-llm-deep", "kb-dense", "gs-llm-deep"]
-    assert pipeline.check(pinned()) == []
+    assert pipeline.unavailable_plugins(planned()) == ["sd-llm-deep", "kb-dense", "gs-llm-deep"]
+    assert pipeline.unavailable_plugins(pinned()) == []
 
 
 def test_dense_is_planned_and_embedded_only_where_a_cell_can_reach_it():
@@ -126,18 +126,18 @@ def test_dense_is_planned_and_embedded_only_where_a_cell_can_reach_it():
 )
 def test_a_pin_that_is_not_configured_is_unavailable(cell, ingest):
     with pytest.raises(Unavailable):
-        Pipeline(STORY, ingest, FakeServices()).check(cell)
+        Pipeline(STORY, ingest, FakeServices()).unavailable_plugins(cell)
 
 
 def test_a_misspelt_plugin_does_not_hide_behind_a_missing_model():
     with pytest.raises(UsageError, match='Did you mean "kb-fast"'):
-        Pipeline(STORY, None, FakeServices()).check(pinned("kb-fats", detector="sd-llm-fast"))
+        Pipeline(STORY, None, FakeServices()).unavailable_plugins(pinned("kb-fats", detector="sd-llm-fast"))
 
 
 @pytest.mark.parametrize("top_k", [0, -1, 2.5, "3", True])
 def test_a_bad_top_k_is_refused(top_k):
     with pytest.raises(UsageError, match="topK"):
-        Pipeline(STORY, None, FakeServices()).check(pinned(params={"topK": top_k}))
+        Pipeline(STORY, None, FakeServices()).unavailable_plugins(pinned(params={"topK": top_k}))
 
 
 def test_identity_changes_with_the_models_that_a_cell_can_reach():
