@@ -211,11 +211,12 @@ class Judge(ModelOracle[Answer]):
             return inferences
 
         try:
-            return await offload.call(self.judge_locally, case, output, infer)
+            check: Check = await offload.call(self.judge_locally, case, output, infer)
         except UsageError as error:
             raise TrialError(f"{self.name_in_suite}: {error}") from None
         finally:
             given_up.set()
+        return check
 
 
 def read_verdict(reply: str, key: str, graded: Iterable[str]) -> Json:
