@@ -7,6 +7,7 @@ from typing import Any
 from evalrun.base.errors import UsageError, unknown
 from evalrun.base.jsonio import Json, to_text
 from evalrun.base.schema import as_json, as_text
+from evalrun.drivers.question_answering.column_notes import ColumnNotes
 from evalrun.drivers.question_answering.columns import ColumnsSpec, QuestionColumns
 from evalrun.importers.new_suite import NewSuite
 from evalrun.importers.source import Source
@@ -63,20 +64,23 @@ def read_samples(source: Source) -> NewSuite | None:
     return suite
 
 
+class _ImportNotes(ColumnNotes):
+    can_be_overruled = "--column can say otherwise."
+
+    def how_to_name(self, key: str, column: str) -> str:
+        return f'import again with --column "{key}={column}"'
+
+
 class _SampleColumns(QuestionColumns):
     """Beside a question, each record gives its stored `output`, and what of it is `lost`."""
-
-    can_be_overruled = "--column can say otherwise."
 
     def __init__(self, suite: NewSuite, chosen: Mapping[str, str]) -> None:
         super().__init__(ColumnsSpec(), suite.notes.append, needs_checks=True)
         self.chosen = dict(chosen)
+        self.notes = _ImportNotes(suite.notes.append)
         self.passages: dict[str, str | None] = {}
         """Every passage, with its id if one was ever given."""
         self._kind = suite.kind
-
-    def how_to_name(self, key: str, column: str) -> str:
-        return f'import again with --column "{key}={column}"'
 
     def take_named(self, header: Header) -> None:
         header.take_chosen(self.chosen)

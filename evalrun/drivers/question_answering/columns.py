@@ -1,13 +1,19 @@
-"""Decides what each column of a team's test set means, and says what was guessed or left unread."""
+"""Decides what each column of a team's test set means.
+
+Columns are taken in order of sureness: those that `columns` names, our own names, usual names, likely ones, and
+vague ones only when nothing else could be checked. A file that an earlier release ran keeps its own columns.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from evalrun.base.errors import UsageError, listing, nearest
+from evalrun.base.errors import UsageError, listing
 from evalrun.base.jsonio import Json
 from evalrun.base.schema import Model, Name
 from evalrun.base.text import bare_key
+from evalrun.drivers.question_answering.column_notes import ColumnNotes
 from evalrun.drivers.question_answering.rows import (
     EXPECTED_KEYS,
     FIRST_CHECKS,
@@ -75,8 +81,6 @@ class ColumnsSpec(Model):
 class QuestionColumns(ColumnMapper):
     """`has_own_oracles`: they check any case. `has_own_scoring`: the user's code may read any column as metadata."""
 
-    can_be_overruled = '"columns" in the suite can say otherwise.'
-
     def __init__(
         self,
         chosen: ColumnsSpec | None,
@@ -86,22 +90,22 @@ class QuestionColumns(ColumnMapper):
         has_own_oracles: bool = False,
         has_own_scoring: bool = False,
     ) -> None:
-        own = {key: Names((key,)) for key in _FIRST_COLUMNS}
+        own = {key: replace(_SPARE_NAMES.get(key, Names()), usual=(key,)) for key in _FIRST_COLUMNS}
         named = chosen.as_json() if chosen else {}
-        super().__init__(own | _SPARE_NAMES | _NAMES, required=("input",), chosen=named)
+        super().__init__(_SPARE_NAMES | own | _NAMES, required=("input",), chosen=named)
         self.known = _FIRST_COLUMNS
         self.is_foreign = False
         """Whether the file was read by more than the first release's rules."""
+        self.notes = ColumnNotes(warn)
         self._is_mapped = chosen is not None
-        self._warn = warn
         self._needs_checks = needs_checks
         self._has_own_oracles = has_own_oracles
         self._has_own_scoring = has_own_scoring
         self._rows = RowReader(warn)
 
     def could_be(self, column: str, key: str) -> bool:
-        own_names = (key, *names.BARE_ANSWER) if key == "answer" else (key,) * (key in FIRST_CHECKS)
-        return super().could_be(column, key) or bool(columns_called(own_names, [column]))
+        is_bare_answer = key == "answer" and columns_called(names.BARE_ANSWER, [column])
+        return bool(is_bare_answer) or super().could_be(column, key)
 
     def is_record(self, value: Any) -> bool:
         return super().is_record(value) or (isinstance(value, dict) and "turns" in value)
@@ -120,46 +124,14 @@ class QuestionColumns(ColumnMapper):
             return self.read_objects(header.place, lifted, problems)
         records = list(super().read(header, rows, problems))
         self._rows.note_doubtful_terms(header.place)
-        if self.is_foreign:
-            self._note_objects(header)
         if self.is_foreign and self._needs_checks:
             self._rows.decline_where_marked(records)
-        return (
-            one_case_a_question(records, problems, is_graded=header.has("grade"))
-            if header.has("documents")
-            else records
-        )
+        if not header.has("documents"):
+            return records
+        return one_case_a_question(records, problems, is_graded=header.has("grade"))
 
     def to_record(self, row: Mapping[str, Any], others: Mapping[str, Any]) -> Json:
         return self._rows.to_record(row, others)
-
-    def how_to_name(self, key: str, column: str) -> str:
-        return f'add "columns": {{"{key}": "{column}"}} to the suite'
-
-    def _is_in_our_form(self, header: Header) -> bool:
-        """There an unknown key is a mistake, and no metadata."""
-        if self._is_mapped or _dotted(header.columns):
-            return False
-        if any(isinstance(cell, dict | list) for cell in header.cells("input")):
-            return False
-        keys = ["id", "input"]
-        foreign = [column for column in header.columns if column not in ("id", "input", "turns")]
-        if _has_expected_objects(header):
-            foreign.remove("expected")
-        else:
-            keys += [key for key in self.names if key in _EXPECTATIONS]
-        return not any(self._is_named_like(column, key) for column in foreign for key in keys)
-
-    def _has_anothers_expected(self, header: Header) -> bool:
-        """Objects under `expected` with keys that are not ours. Beside our `input`, those are mistakes."""
-        if self._is_mapped or "input" in header.columns:
-            return False
-        keys = {key for cell in header.cells("expected") if isinstance(cell, dict) for key in cell if key[:1] != "_"}
-        return len(columns_called([*EXPECTED_KEYS, "intents"], keys)) < len(keys)
-
-    def _is_named_like(self, column: str, key: str) -> bool:
-        vague = self.names[key].vague
-        return self.could_be(column, key) or bool(vague and re.fullmatch(vague, bare_key(column)))
 
     def assign(self, header: Header) -> None:
         if self._ran_in_first_release(header):
@@ -173,8 +145,11 @@ class QuestionColumns(ColumnMapper):
             named = set(header.keys)
             self._take_guessed(header)
             self.refuse_unclear(header)
-            self._note_guesses(header, {column: key for column, key in header.keys.items() if column not in named})
-        self._note_unread(header)
+            guessed = {column: key for column, key in header.keys.items() if column not in named}
+            self._rows.read_as_keywords([*guessed.values(), *self.chosen])
+            self.notes.guessed(header, guessed)
+            self.notes.objects_sent_whole(header)
+        self.notes.unread(header, _NAMES | _SPARE_NAMES, has_own_scoring=self._has_own_scoring)
 
     def _ran_in_first_release(self, header: Header) -> bool:
         """Such a table keeps its meaning."""
@@ -199,7 +174,6 @@ class QuestionColumns(ColumnMapper):
             header.take_own([*_JSON_ONLY, "expected"] if _has_expected_objects(header) else _JSON_ONLY)
 
     def _take_guessed(self, header: Header) -> None:
-        """The surest names first. A less sure one never changes what a file that ran before checks in its answers."""
         has_our_checks = self.has_our_checks(header)
         open_names = {key: each for key, each in _NAMES.items() if not (has_our_checks and key in _EXPECTATIONS)}
         if not (has_our_checks or self._has_own_scoring):
@@ -244,7 +218,7 @@ class QuestionColumns(ColumnMapper):
         if not header.has("input"):
             raise UsageError(
                 f"{header.place}: has no column for the question, among {listing(header.columns)}. "
-                f"Call it question, or {self.how_to_name('input', '…')}."
+                f"Call it question, or {self.notes.how_to_name('input', '…')}."
             )
         if self._needs_checks and not _checks_something(header):
             self.refuse_unchecked(header)
@@ -255,50 +229,30 @@ class QuestionColumns(ColumnMapper):
             'with reference answers or document ids in the suite: "columns": {"answer": "…", "documents": "…"}.'
         )
 
-    def _note_guesses(self, header: Header, guessed: Mapping[str, str]) -> None:
-        for key in ("answerMustMention", "answerMustNotContain"):
-            if key in guessed.values() or key in self.chosen:
-                self._rows.readers[key] = cells.read_keywords
-        if guessed:
-            reading = ", ".join(f'"{column}" as {_full_name(key)}' for column, key in guessed.items())
-            self._warn(f"{header.place}: read {reading}. {self.can_be_overruled}")
+    def _is_in_our_form(self, header: Header) -> bool:
+        """There an unknown key is a mistake, and no metadata."""
+        if self._is_mapped or _dotted(header.columns):
+            return False
+        if any(isinstance(cell, dict | list) for cell in header.cells("input")):
+            return False
+        keys = ["id", "input"]
+        foreign = [column for column in header.columns if column not in ("id", "input", "turns")]
+        if _has_expected_objects(header):
+            foreign.remove("expected")
+        else:
+            keys += [key for key in self.names if key in _EXPECTATIONS]
+        return not any(self._is_named_like(column, key) for column in foreign for key in keys)
 
-    def _note_unread(self, header: Header) -> None:
-        """A column that looks like an expectation, and checks nothing, must not be taken for a check."""
-        unread = [column for column in header.free if header.cells(column)]
-        for key, each in (_NAMES | _SPARE_NAMES | {"group": Names(("group",))}).items():
-            if key in ("id", "input") or header.has(key):
-                continue
-            exact = (*each.usual, *names.BARE_ANSWER) if key == "answer" else each.usual
-            alike = header.called_like(each.likely) + header.called_like(each.vague)
-            fitting = [column for column in alike if column in unread and header.fits(column, each.fits)]
-            if found := _nearly_called(exact, unread) or fitting:
-                unread.remove(found[0])
-                self._warn(
-                    f'{header.place}: "{found[0]}" is only kept as metadata. '
-                    f"To read it as {_full_name(key)}, {self.how_to_name(key, found[0])}."
-                )
-        rest = [f'"{column}"' for column in unread if self._promises_a_check(column)]
-        if rest and not self._has_own_scoring:
-            self._warn(
-                f"{header.place}: only kept as metadata, and not checked: {listing(rest)}. "
-                f"If one holds a check that evalrun has, {self.how_to_name('KEY', 'NAME')}."
-            )
+    def _has_anothers_expected(self, header: Header) -> bool:
+        """Objects under `expected` with keys that are not ours. Beside our `input`, those are mistakes."""
+        if self._is_mapped or "input" in header.columns:
+            return False
+        keys = {key for cell in header.cells("expected") if isinstance(cell, dict) for key in cell if key[:1] != "_"}
+        return len(columns_called([*EXPECTED_KEYS, "intents"], keys)) < len(keys)
 
-    def _promises_a_check(self, column: str) -> bool:
-        if names.LOOKS_EXPECTED.fullmatch(bare_key(column)):
-            return True
-        return any(self.could_be(column, key) for key in self.names if key in _EXPECTATIONS or key == "history")
-
-    def _note_objects(self, header: Header) -> None:
-        for column, key in header.keys.items():
-            first = next(iter(header.cells(column)), None)
-            fields = cells.structure(first) if key == "input" and isinstance(first, str) else None
-            if isinstance(fields, dict) and len(fields) > 1:
-                self._warn(
-                    f'{header.place}: "{column}" holds an object, which is sent whole, as text. '
-                    f"To send one field, {self.how_to_name('input', f'{column}.{next(iter(fields))}')}."
-                )
+    def _is_named_like(self, column: str, key: str) -> bool:
+        vague = self.names[key].vague
+        return self.could_be(column, key) or bool(vague and re.fullmatch(vague, bare_key(column)))
 
 
 def _dotted(columns: Sequence[str]) -> dict[str, str]:
@@ -346,17 +300,3 @@ def _checks_something(header: Header) -> bool:
 def _repeats_questions(header: Header) -> bool:
     asked = [str(cell) for column, key in header.keys.items() if key == "input" for cell in header.cells(column)]
     return len(set(asked)) < len(asked)
-
-
-def _nearly_called(wanted: Sequence[str], columns: Sequence[str]) -> list[str]:
-    """The columns with one of these names, or else with one slip of spelling in it."""
-
-    def is_slip(column: str) -> bool:
-        about_as_long = [name for name in map(bare_key, wanted) if abs(len(name) - len(column)) <= 1]
-        return nearest(column, about_as_long, cutoff=0.85) is not None
-
-    return columns_called(wanted, columns) or [column for column in columns if is_slip(bare_key(column))]
-
-
-def _full_name(key: str) -> str:
-    return f"expected.{key}" if key in EXPECTED_KEYS else key

@@ -38,10 +38,15 @@ _READERS: dict[str, Callable[[Any], Any]] = {
 
 class RowReader:
     def __init__(self, warn: Warn) -> None:
-        self.readers = dict(_READERS)
+        self._readers = dict(_READERS)
         self.unwraps_input = False
         self._warn = warn
         self._doubtful_terms: list[str] = []
+
+    def read_as_keywords(self, keys: Sequence[str]) -> None:
+        """For terms under another's name for the column, which were not written by our rules."""
+        for key in set(keys).intersection(TERM_KEYS):
+            self._readers[key] = cells.read_keywords
 
     def to_record(self, row: Mapping[str, Any], others: Mapping[str, Any]) -> Json:
         record: Json = {}
@@ -81,7 +86,7 @@ class RowReader:
     def _value(self, key: str, cell: Any) -> Any:
         if key in ("answer", "documents", "evidence") and cell in _SPREADSHEET_ERRORS:
             raise ValueError(f"the cell for {key} holds the error {cell}. Correct it.")
-        reader = cells.structure if key.startswith("vars.") else self.readers.get(key)
+        reader = cells.structure if key.startswith("vars.") else self._readers.get(key)
         try:
             value = reader(cell) if reader else cell
         except ValueError as error:
