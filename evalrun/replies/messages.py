@@ -205,7 +205,8 @@ def read_call(written: Any) -> Call:
 
 def read_result(fields: Json) -> Result:
     content = next((fields[key] for key in _RESULT_KEYS if fields.get(key) is not None), None)
-    failed = any(fields.get(key) in _FAILED for key in ("status", "outcome", "state"))
+    failed = any(fields.get(key) in _FAILED for key in ("status", "state"))
+    failed |= "part_kind" in fields and fields.get("outcome") not in (None, "success")
     failed |= any(fields.get(key) is True for key in ("is_error", "isError", "error"))
     failed |= _block_type(fields) in ("tool_error", "retry_prompt")
     if isinstance(content, dict):

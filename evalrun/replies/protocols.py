@@ -232,6 +232,11 @@ class Gemini(Protocol):
             return True
         return bool(object_at(reply, "usageMetadata", "promptFeedback", "prompt_feedback"))
 
+    def read(self, reply: Json) -> None:
+        # Its SDK can run the tools itself, and then keeps that part of the run apart.
+        self.transcript.messages += read_messages(reply.get("automatic_function_calling_history")) or []
+        self.follow(reply)
+
     @staticmethod
     def is_event(event: Json) -> bool:
         return Gemini.is_reply(event)
@@ -710,10 +715,11 @@ class LangChain(Protocol):
 class Conversation(Protocol):
     """A list of anyone's messages, as an agent returns it, or one message. As events, they are pieces of one."""
 
-    keys = ("messages",)
+    keys = ("messages", "output", "value", "values")
+    """The list is under the first. LangServe and LangGraph put the state that holds it under one of the others."""
     signs = frozenset(
         (
-            "messages",
+            *keys,
             "role",
             "_role",
             "type",
@@ -732,11 +738,16 @@ class Conversation(Protocol):
 
     @staticmethod
     def is_reply(reply: Json) -> bool:
-        return bool(read_messages(reply.get("messages")) or ("answer" not in reply and read_message(reply)))
+        return bool(Conversation._messages_in(reply) or ("answer" not in reply and read_message(reply)))
+
+    @staticmethod
+    def _messages_in(reply: Json) -> list[Message] | None:
+        state = reply if "messages" in reply else object_at(reply, *Conversation.keys)
+        return read_messages(state.get("messages"))
 
     def read(self, reply: Json) -> None:
         transcript = self.transcript
-        if messages := read_messages(reply.get("messages")):
+        if messages := Conversation._messages_in(reply):
             transcript.messages = messages
             transcript.shows_tools = messages[-1].role != "user"
         elif message := read_message(reply):

@@ -80,6 +80,13 @@ def test_a_call_in_any_shape(call):
             ],
             {"error": "again"},
         ),
+        (
+            [
+                calls("look"),
+                {"kind": "request", "parts": [{"part_kind": "tool-return", "outcome": "retried", "content": "again"}]},
+            ],
+            {"error": "again"},
+        ),
         ([{"type": "tool_call", "name": "look", "args": ARGUMENTS, "error": "boom"}], {"error": "boom"}),
         ([[{"tool": "look", "tool_input": ARGUMENTS, "log": ""}, "found"]], {"result": "found"}),
     ],
@@ -93,6 +100,21 @@ def test_a_result_is_the_next_one_with_its_calls_id():
     messages = [both, result("for b", "c2"), result("for a"), calls("c"), calls("d"), result("for d"), ANSWER]
     steps = returned(messages)["steps"]
     assert {step["name"]: step.get("result") for step in steps} == {"a": "for a", "b": "for b", "c": None, "d": "for d"}
+
+
+@pytest.mark.parametrize("wrapper", ["output", "value", "values"])
+def test_a_graphs_state_may_be_wrapped(wrapper):
+    reply = {wrapper: {"messages": [calls("look"), result("found"), ANSWER]}}
+    assert sent(reply) == {"answer": "Shipped.", "steps": [LOOK | {"result": "found"}]}
+
+
+def test_the_tools_that_geminis_sdk_ran_itself():
+    _, reply = wire.gemini([wire.Turn(["Shipped."])])
+    history = [
+        {"role": "model", "parts": [{"function_call": {"name": "look", "args": ARGUMENTS}}]},
+        {"role": "user", "parts": [{"function_response": {"name": "look", "response": {"n": 1}}}]},
+    ]
+    assert returned(reply | {"automatic_function_calling_history": history})["steps"][0] == LOOK | {"result": {"n": 1}}
 
 
 def test_a_written_step_keeps_its_times_and_usage():
