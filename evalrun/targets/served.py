@@ -64,7 +64,7 @@ class ServedTarget(Target):
                 yield
             return
         # A cell's set-up may be what brings the service up.
-        if self.ready_url and not (self._starts_for_each_cell or self.spec.setup):
+        if self.spec.ready_url and not (self._starts_for_each_cell or self.spec.setup):
             await self._until_ready(None)
         yield
 
@@ -80,7 +80,7 @@ class ServedTarget(Target):
             if self._starts_for_each_cell:
                 await stack.enter_async_context(self._server(self._start_command(cell)))
             await stack.enter_async_context(super().cell_setup(cell, limit_s))
-            if self.ready_url:
+            if self.spec.ready_url:
                 await self._until_ready(None)
             yield
 
