@@ -1,147 +1,12 @@
-"""Which trials lie behind a gate, and what to say of a trial that failed."""
+"""What to say of a trial's checks: their messages, the output that they judged, and their evidence."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from evalrun.analysis.gates import gated_tags
-from evalrun.analysis.values import stage_rates, trial_values
-from evalrun.base.errors import listing
 from evalrun.base.jsonio import Json, to_text
 from evalrun.base.text import excerpt
-from evalrun.records.limits import Limit, check_limit
-from evalrun.records.metrics import TOOL_CHECKS, MetricSpec, show_value
-from evalrun.records.run import CellSummary, GateResult, Results, Run, SuiteSummary
-from evalrun.records.trial import Check, CheckSummary, Trial, TrialSummary
+from evalrun.records.run import SuiteSummary
+from evalrun.records.trial import Check, Trial
 from evalrun.report.steps import describe_calls, turns_of
-
-# A cell's figure, and the attribute of a trial that it is made from.
-_OVERHEADS = {
-    "latencyP50Ms": "duration_ms",
-    "latencyP95Ms": "duration_ms",
-    "firstTokenP50Ms": "first_token_ms",
-    "firstTokenP95Ms": "first_token_ms",
-    "costUsd": "cost_usd",
-}
-
-
-class Culprit(NamedTuple):
-    trial: TrialSummary
-    figure: str = ""
-    """Its value of the gated metric, where no check says what is wrong."""
-
-
-def behind_gate(results: Results, suite: SuiteSummary, cell: CellSummary, gate: GateResult) -> list[Culprit]:
-    """The trials that kept the gate from holding. Those behind a limit come worst first."""
-    cases = {case.id: case for case in results.layout.cases[suite.id]}
-    trials = results.summaries(cell)
-    if gate.tag:
-        trials = [trial for trial in trials if gate.tag in cases[trial.case].tags]
-    if gate.kind == "limit" and gate.outcome == "failed" and gate.metric:
-        limits = suite.tag_gates[gate.tag] if gate.tag else cell.gate
-        return _beyond_limit(trials, suite, suite.metric(gate.metric), limits[gate.metric])
-
-    compared = results.run.comparison_of(cell)
-    failed = [trial for trial in trials if trial.status == "failed"]
-    if gate.kind == "measured":
-        found = [trial for trial in trials if trial.errored or trial.skip_reason == "notRun"]
-    elif gate.kind == "mustPass":
-        found = [trial for trial in trials if cases[trial.case].must_pass and trial.status != "passed"]
-    elif gate.kind == "tools":
-        found = [trial for trial in failed if any(map(_is_failed_tool_check, trial.checks))]
-    elif gate.kind == "allPass":
-        spoken_for = gated_tags(suite)
-        found = [trial for trial in failed if spoken_for.isdisjoint(cases[trial.case].tags)]
-        found = _of_cases(found, compared.added) if compared else found
-    elif gate.kind == "regression" and compared:
-        found = _of_cases(failed, compared.broken) if compared.broken else failed
-    elif gate.kind == "coverage" and compared:
-        found = _of_cases(trials, compared.unscored)
-    elif gate.metric:
-        stages = stage_rates(suite.metrics)
-        found = [trial for trial in trials if _value(trial, gate.metric, stages) is None]
-    else:
-        found = []
-    return [Culprit(trial) for trial in found]
-
-
-def _is_failed_tool_check(check: CheckSummary) -> bool:
-    return check.category == TOOL_CHECKS and not check.passed and not check.advisory
-
-
-def _of_cases(trials: Sequence[TrialSummary], cases: Iterable[str]) -> list[TrialSummary]:
-    wanted = set(cases)
-    return [trial for trial in trials if trial.case in wanted]
-
-
-def _beyond_limit(trials: Sequence[TrialSummary], suite: SuiteSummary, spec: MetricSpec, limit: Limit) -> list[Culprit]:
-    stages = stage_rates(suite.metrics)
-    valued = [(value, trial) for trial in trials if (value := _value(trial, spec.name, stages)) is not None]
-    if not valued:
-        # A figure of the whole cell, such as a balanced accuracy, has no value for a trial.
-        return [Culprit(trial) for trial in trials if trial.status == "failed" or trial.errored]
-    if not spec.per_case and spec.unit != "ms" and limit.max is not None:
-        # A total is over its limit by the trials that took more than their share.
-        limit = Limit(max=limit.max / len(valued))
-    beyond = [(value, trial) for value, trial in valued if check_limit(value, limit, spec).outcome == "failed"]
-    beyond.sort(key=lambda pair: pair[0] if limit.min is not None and pair[0] < limit.min else -pair[0])
-    if spec.category or spec.name == "passRate":
-        # A gate counts an error against a pass rate.
-        erred = [trial for trial in trials if trial.errored and _value(trial, spec.name, stages) is None]
-        return [Culprit(trial) for _, trial in beyond] + [Culprit(trial) for trial in erred]
-    return [Culprit(trial, f"{spec.name}: {show_value(value, spec.unit)}") for value, trial in beyond]
-
-
-def _value(trial: TrialSummary, metric: str, stages: dict[str, str]) -> float | None:
-    values = trial_values(trial, stages)
-    if metric in values:
-        return values[metric]
-    if metric in _OVERHEADS:
-        amount: float | None = getattr(trial, _OVERHEADS[metric])
-        return amount
-    if metric in ("inputTokens", "outputTokens") and trial.usage:
-        return trial.usage.input_tokens if metric == "inputTokens" else trial.usage.output_tokens
-    if metric == "judgeCostUsd" and trial.judge:
-        return trial.judge.cost_usd
-    return None
-
-
-def unmet_gates(run: Run, cells: Sequence[CellSummary], outcomes: Collection[str], *, grouped: bool) -> Iterator[str]:
-    """A line for each thing that the gates say, with its cells; or, `grouped`, for each gate."""
-    for outcome in outcomes:
-        labels: dict[str, list[str]] = {}
-        for cell, gate in _gates_that(run, cells, outcome):
-            labels.setdefault(gate.name if grouped else gate.message, []).append(cell.label)
-        for words, unmet in labels.items():
-            if grouped:
-                yield f"Gate {outcome} in {len(unmet)} of {len(cells)} cells: {words} ({listing(unmet, 3)})"
-            else:
-                yield f"Gate {outcome}: {listing(unmet, len(unmet))}: {words}"
-
-
-def examples(results: Results, suite: SuiteSummary, cells: Sequence[CellSummary], most: int) -> Iterator[Culprit]:
-    """A few different cases from behind the gates that failed, taken from the gates in turn."""
-    failed = _gates_that(results.run, cells, "failed")
-    # The comparison tells of broken cases itself.
-    failed = [(cell, gate) for cell, gate in failed if gate.kind != "regression" or not _broke_any(results.run, cell)]
-    lists = [behind_gate(results, suite, cell, gate) for cell, gate in failed[: 2 * most]]
-    seen: set[str] = set()
-    for culprits in zip_longest(*lists):
-        for culprit in culprits:
-            if culprit and culprit.trial.case not in seen:
-                seen.add(culprit.trial.case)
-                yield culprit
-            if len(seen) == most:
-                return
-
-
-def _broke_any(run: Run, cell: CellSummary) -> bool:
-    compared = run.comparison_of(cell)
-    return bool(compared and compared.changes)
-
-
-def _gates_that(run: Run, cells: Sequence[CellSummary], outcome: str) -> list[tuple[CellSummary, GateResult]]:
-    return [(cell, gate) for cell in cells for gate in run.deciding_gates(cell) if gate.outcome == outcome]
 
 
 def failed_checks(trial: Trial) -> list[Check]:
@@ -150,8 +15,9 @@ def failed_checks(trial: Trial) -> list[Check]:
 
 def message_of(check: Check, suite: SuiteSummary) -> str:
     """A built-in check's message speaks for itself; that of an oracle which the suite added needs its name."""
-    is_added = any(spec.oracle == check.oracle and not spec.on_demand for spec in suite.metrics)
-    message = f"{check.oracle}: {check.message}" if is_added and check.message else check.message or check.oracle
+    message = check.message or check.oracle
+    if check.message and any(spec.oracle == check.oracle and not spec.on_demand for spec in suite.metrics):
+        message = f"{check.oracle}: {message}"
     return f"turn {check.turn}: {message}" if check.turn else message
 
 

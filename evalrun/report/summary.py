@@ -10,7 +10,7 @@ from evalrun.records.audit import Audit
 from evalrun.records.comparison import Comparison
 from evalrun.records.run import CellSummary, Results, SuiteSummary
 from evalrun.report import audit as audit_wording
-from evalrun.report import failures, tables, wording
+from evalrun.report import failures, gates, tables, wording
 from evalrun.report.tables import TextTable
 
 _FAILURES_A_CELL = 5
@@ -83,7 +83,7 @@ def _suite(results: Results, suite: SuiteSummary) -> Iterator[Block]:
             yield Folded(f"All {len(cells):,} cells", [whole])
     else:
         yield tables.cells_table(suite, cells, wide=True)
-    remarks = list(failures.unmet_gates(results.run, cells, ("failed", "unmeasured"), grouped=is_sweep))
+    remarks = list(gates.unmet_gates(results.run, cells, ("failed", "unmeasured"), grouped=is_sweep))
     remarks += [*wording.findings(suite, cells), *wording.table_remarks(suite, cells), *wording.skipped_cells(cells)]
     remarks += [f"Warning: {warning}" for warning in wording.warnings(cells, with_notes=False)]
     yield Bullets(remarks)

@@ -189,16 +189,14 @@ def slices_card(view: SuiteView) -> Markup | None:
 
 def _of_cell(view: SuiteView, cell: CellSummary) -> Content:
     specs = {spec.name: spec for spec in (view.objective, *view.headline)}.values()
-    scales = {spec.name: scale_of(spec, (one.metrics.get(spec.name) for one in cell.slices.values())) for spec in specs}
-    rows = [
-        row(
-            view.cell_link(cell, name, tag=name),
-            f"{part.cases:,}",
-            *(figure(part.metrics.get(spec.name), spec, scales[spec.name]) for spec in specs),
-            badge("warn", f"{part.errors:,}") if part.errors else "0",
-        )
-        for name, part in cell.slices.items()
-    ]
+    scales = {}
+    for spec in specs:
+        scales[spec.name] = scale_of(spec, (part.metrics.get(spec.name) for part in cell.slices.values()))
+    rows = []
+    for name, part in cell.slices.items():
+        figures = [figure(part.metrics.get(spec.name), spec, scales[spec.name]) for spec in specs]
+        errors = badge("warn", f"{part.errors:,}") if part.errors else "0"
+        rows.append(row(view.cell_link(cell, name, tag=name), f"{part.cases:,}", *figures, errors))
     columns = ["Tag, weakest first", "Cases", *map(metric_heading, specs), "Errors"]
     return long_table(f"Slices of {cell.label} in {view.suite.id}", columns, rows, _TAGS_SHOWN, style="dense")
 
@@ -211,7 +209,8 @@ def _across_cells(view: SuiteView, cells: list[CellSummary]) -> Content:
     for cell in cells:
         for name, part in cell.slices.items():
             sizes[name] = max(sizes.get(name, 0), part.cases)
-            if (value := part.metrics.get(spec.name, Metric()).value) is not None:
+            value = part.metrics.get(spec.name, Metric()).value
+            if value is not None:
                 values.setdefault(name, {})[cell.label] = value
     strengths = [spec.direction * value for by_cell in values.values() for value in by_cell.values()]
     strongest, weakest = max(strengths, default=0), min(strengths, default=0)
@@ -226,11 +225,11 @@ def _across_cells(view: SuiteView, cells: list[CellSummary]) -> Content:
     def heading(cell: CellSummary) -> Content:
         return tag("span", f"cell {view.cell_number(cell.label)}", title=cell.label) if view.is_sweep else cell.label
 
-    rows = [
-        tag("tr", tag("th", name, scope="row"), tag("td", f"{sizes[name]:,}"), (shaded(name, cell) for cell in cells))
-        for name in wording.weakest_first(view.suite, cells)
-        if name in values
-    ]
+    rows = []
+    for name in wording.weakest_first(view.suite, cells):
+        if name in values:
+            figures = [shaded(name, cell) for cell in cells]
+            rows.append(tag("tr", tag("th", name, scope="row"), tag("td", f"{sizes[name]:,}"), figures))
     columns = [f"{spec.label} by tag, weakest first", "Cases", *map(heading, cells)]
     return long_table(f"Slices of {view.suite.id}", columns, rows, _TAGS_SHOWN, style="dense.shaded")
 

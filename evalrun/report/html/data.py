@@ -55,7 +55,8 @@ class DataWriter:
         self._blocks(f"{view.anchor}-case", map(self._case_line, view.cases))
         columns = []
         for number, cell in enumerate(view.columns):
-            columns.append(column := _column(view, cell))
+            column = _column(view, cell)
+            columns.append(column)
             self._blocks(f"{view.anchor}-cell-{number}", self._trial_lines(view, cell, column))
         index = {
             "runId": view.results.run.run_id,
@@ -122,12 +123,10 @@ def _column(view: SuiteView, cell: CellSummary) -> Json:
     column: Json = {"label": cell.label, "flaky": view.rows(cell.flaky), "outraced": cell.outraced, "notes": []}
     if compared := run.comparison_of(cell):
         column["broken"], column["fixed"] = view.rows(compared.broken), view.rows(compared.fixed)
-        column["changes"] = [[row, change] for change in compared.changes for row in view.rows([change.case])]
+        column["changes"] = [[view.row_of(change.case), change] for change in compared.changes]
     for audited in run.audit.cells if run.audit else ():
         if (audited.suite, audited.label) == (cell.suite, cell.label):
-            column["labels"] = [
-                [row, one.repeat, one.label] for one in audited.disagreements for row in view.rows([one.case])
-            ]
+            column["labels"] = [[view.row_of(one.case), one.repeat, one.label] for one in audited.disagreements]
     return column
 
 

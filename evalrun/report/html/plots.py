@@ -1,4 +1,4 @@
-"""Intervals, bars, curves and scatter plots as inline SVG, which needs no script.
+"""A metric with its interval, and bars, curves and scatter plots, as inline SVG that needs no script.
 
 Places are percentages, so text keeps its size at any width.
 """
@@ -12,6 +12,9 @@ from evalrun.records.metrics import Curve, Metric, MetricSpec, Unit, show_value
 from evalrun.report import wording
 from evalrun.report.html.markup import Content, Markup, tag
 
+Scale = tuple[float, float]
+CHANGE_TONES = {"better": "good", "worse": "bad", "inconclusive": "warn", "same": "quiet"}
+
 _MOST_STEPS = 5
 _SERIES_STYLES = 5
 _MOST_DOTS = 30
@@ -19,8 +22,6 @@ _MOST_DOTS = 30
 _WIDTH, _HEIGHT = 240, 190
 _DOT, _LETTER_WIDTH, _LETTER_HEIGHT = 11, 7, 11
 _MOST_NUMBERS = 3
-CHANGE_TONES = {"better": "good", "worse": "bad", "inconclusive": "warn", "same": "quiet"}
-Scale = tuple[float, float]
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from evalrun.records.comparison import CellComparison, Comparison, MetricCompari
 from evalrun.records.metrics import MetricSpec, show_value
 from evalrun.records.run import CellSummary, GateResult, Run
 from evalrun.report import wording
-from evalrun.report.failures import behind_gate
+from evalrun.report.gates import behind_gate
 from evalrun.report.html.cells import GATE_TONES, unmet_gates
 from evalrun.report.html.markup import Content, Markup, badge, long_list, long_table, remark, row, sign, tag
 from evalrun.report.html.plots import CHANGE_TONES, change_figure, metric_heading, widest_of
@@ -152,15 +152,15 @@ def _cells(cells: Sequence[CellComparison], views: Views) -> Content:
 
 
 def _metrics(cells: Sequence[CellComparison], views: Views) -> Markup | None:
-    moved = [(cell, name, one) for cell in cells for name, one in cell.metrics.items() if one.verdict != "same"]
+    moved = []
+    for cell in cells:
+        for name, compared in cell.metrics.items():
+            if compared.verdict != "same":
+                moved.append((cell, views[cell.suite].specs.get(name) or MetricSpec(name=name), compared))
     if not moved:
         return None
-    rows = [
-        _metric_row(cell, views[cell.suite].specs.get(name) or MetricSpec(name=name), compared)
-        for verdict in _WORST_FIRST
-        for cell, name, compared in moved
-        if compared.verdict == verdict
-    ]
+    moved.sort(key=lambda entry: _WORST_FIRST.index(entry[2].verdict))
+    rows = [_metric_row(*entry) for entry in moved]
     columns = ["Metric", "Verdict", "Before → after", "Change", "Cases", "Adjusted p", "Cell"]
     return tag("div.card", long_table("Metrics against the baseline", columns, rows, _ROWS_SHOWN, style="dense"))
 

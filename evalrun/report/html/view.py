@@ -50,6 +50,9 @@ class SuiteView:
     def cell_number(self, label: str) -> int:
         return self._columns[label] + 1
 
+    def row_of(self, case_id: str) -> int:
+        return self._rows[case_id]
+
     def rows(self, case_ids: Sequence[str]) -> list[int]:
         return [self._rows[case_id] for case_id in case_ids if case_id in self._rows]
 

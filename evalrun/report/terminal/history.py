@@ -18,18 +18,12 @@ _LONGEST_SPARKLINE = 60
 def print_runs(runs: Sequence[tuple[Run, int]], screen: Screen) -> None:
     """Each run with its count of trials."""
     any_named = any(run.name for run, _ in runs)
-    rows = [
-        [
-            run.run_id,
-            _when(run.started_at),
-            *([excerpt(run.name or "", 30)] if any_named else []),
-            listing((suite.id for suite in run.suites), 2),
-            _headline_figure(run),
-            f"{trials:,}",
-            "unfinished" if run.exit_code is None else str(run.exit_code),
-        ]
-        for run, trials in runs
-    ]
+    rows = []
+    for run, trials in runs:
+        name = [excerpt(run.name or "", 30)] if any_named else []
+        suites = listing((suite.id for suite in run.suites), 2)
+        ending = "unfinished" if run.exit_code is None else str(run.exit_code)
+        rows.append([run.run_id, _when(run.started_at), *name, suites, _headline_figure(run), f"{trials:,}", ending])
     columns = ["Run", "Started (UTC)", *(["Name"] if any_named else []), "Suites", "Best cell", "Trials", "Exit"]
     screen.table(columns, rows, left=len(columns) - 3, one_line=True)
 

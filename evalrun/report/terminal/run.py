@@ -15,7 +15,7 @@ from evalrun.records.run import CellSummary, Results, Run, SuiteSummary, Verdict
 from evalrun.records.suite import Case
 from evalrun.records.trial import Trial
 from evalrun.report import audit as audit_wording
-from evalrun.report import failures, tables, wording
+from evalrun.report import failures, gates, tables, wording
 from evalrun.report.steps import steps_table
 from evalrun.report.terminal.screen import TONES, Screen
 
@@ -124,7 +124,7 @@ def _notes(
     for line in (*remarks, *wording.skipped_cells(skipped)):
         yield line, "dim"
     if not run.no_gate:
-        for line in failures.unmet_gates(run, cells, ["failed"], grouped=grouped):
+        for line in gates.unmet_gates(run, cells, ["failed"], grouped=grouped):
             yield line, "red"
     for line in _errors(cells, grouped=grouped):
         yield line, "yellow"
@@ -186,7 +186,7 @@ def _few_failures(results: Results, suite: SuiteSummary) -> Iterator[tuple[Trial
     cells = results.run.cells_of(suite)
     if len(cells) > tables.MOST_CELLS_IN_FULL:
         cells = tables.ranked(suite, cells)
-    for summary, figure in failures.examples(results, suite, cells, _FAILURES_A_SUITE):
+    for summary, figure in gates.examples(results, suite, cells, _FAILURES_A_SUITE):
         if trial := results.trial(summary.suite, summary.cell, summary.case, summary.repeat):
             yield trial, figure
 

@@ -10,7 +10,7 @@ function timeLine(values, steps) {
     const title = [
       el("span.number", {}, String(place + 1)),
       el("span.muted", {}, kind),
-      el("b", { dir: "auto" }, name),
+      el("b", {}, values.draw(name ?? "")),
       hasFailed && statusBadge("error"),
       isFirstWrong && statusBadge("failed", "first wrong step"),
     ];
