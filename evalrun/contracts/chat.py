@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from evalrun.base.jsonio import Json, Record, decode, to_text
-from evalrun.base.text import excerpt
+from evalrun.base.text import bare_key, excerpt
 from evalrun.records.cost import Usage
 
 Role = Literal["fast", "deep", "decision", "judge", "default"]
@@ -103,7 +103,7 @@ def read_finish(reason: object) -> Finish:
 
 def _bare(reason: str) -> str:
     """An enum may come with the name of its class."""
-    return "".join(filter(str.isalnum, reason.lower())).removeprefix("finishreason").removeprefix("stopreason")
+    return bare_key(reason).removeprefix("finishreason").removeprefix("stopreason")
 
 
 def object_of(**properties: Json) -> Json:

@@ -54,7 +54,12 @@ def read_promptfoo(source: Source) -> NewSuite | None:
     if not _is_promptfoo(source.keys):
         return None
     records, file, warn = source.records, source.path, source.warn
-    config = records[0][1] if records[0][1].keys() & {"tests", "scenarios", "defaultTest"} else {}
+    first = records[0][1]
+    is_config = first.keys() & {"tests", "scenarios", "defaultTest", "prompts"} and not first.keys() & {
+        "vars",
+        "assert",
+    }
+    config = first if is_config else {}
     reader = _Reader(config, file, warn)
     if not config:
         for place, test in records:
@@ -71,7 +76,9 @@ def read_promptfoo(source: Source) -> NewSuite | None:
 
 
 def _is_promptfoo(keys: Sequence[str]) -> bool:
-    if {"tests", "scenarios", "assert", "defaultTest"}.intersection(keys) or ("vars" in keys and "input" not in keys):
+    if {"tests", "scenarios", "assert", "defaultTest"}.intersection(keys) or {"prompts", "providers"} <= set(keys):
+        return True
+    if "vars" in keys and "input" not in keys:
         return True
     return any(key.startswith("__expected") for key in keys)
 

@@ -24,10 +24,11 @@ class Names:
     """Whether a column's filled cells could be of this kind. It may raise ValueError for no."""
 
 
-_FILE_NAME = re.compile(r"[^\n]*\.(pdf|md|txt|html?|docx?|pptx|xlsx|rst|json|csv)(#.*)?", re.IGNORECASE)
-_BARE_ID = re.compile(r"[!-~À-ɏ]{1,300}")
+# Left to the cache of `re`, since a suite with no file never needs them.
+_FILE_NAME = r"(?i)[^\n]*\.(pdf|md|txt|html?|docx?|pptx|xlsx|rst|json|csv)(#.*)?"
+_BARE_ID = r"[!-~À-ɏ]{1,300}"
 # Not the prose of a script with no spaces, whose one word is long.
-_TITLE = re.compile(r"(?!.*[\u0e00-\u0e7f\u3000-\u9fff]{16})([^\s.!?:。，]+ ){0,7}[^\s.!?:。，]+")
+_TITLE = r"(?!.*[\u0e00-\u0e7f\u3000-\u9fff]{16})([^\s.!?:。，]+ ){0,7}[^\s.!?:。，]+"
 
 
 def _every(fits: Callable[[Any], bool]) -> Fits:
@@ -49,11 +50,11 @@ def _is_reference(cell: Any) -> bool:
 
 
 def _is_id(text: str) -> bool:
-    return bool(_BARE_ID.fullmatch(text) or _FILE_NAME.fullmatch(text))
+    return bool(re.fullmatch(_BARE_ID, text) or re.fullmatch(_FILE_NAME, text))
 
 
 def _is_id_or_title(text: str) -> bool:
-    return _is_id(text) or bool(_TITLE.fullmatch(text))
+    return _is_id(text) or bool(re.fullmatch(_TITLE, text))
 
 
 def _ids(cell: Any) -> list[str]:
@@ -67,7 +68,7 @@ def _names_documents(cell: Any) -> bool:
 
 
 def _names_files(cell: Any) -> bool:
-    return all(map(_FILE_NAME.fullmatch, _ids(cell)))
+    return all(re.fullmatch(_FILE_NAME, each) for each in _ids(cell))
 
 
 def _holds_quotes(cell: Any) -> bool:
@@ -185,9 +186,7 @@ TOOLS = Names(likely=f"{_RIGHT}{_TOOL}", vague=_TOOL)
 FORBIDDEN_TOOLS = Names(likely=f"(forbidden|banned|disallowed){_TOOL}")
 MAX_STEPS = Names(likely="maxsteps")
 AGENT = Names(likely=f"{_RIGHT}agent", vague="agent")
-LOOKS_EXPECTED = re.compile(
-    f"({_RELEVANT}|must|should|forbidden).{{3,}}|.+(expected|groundtruth)|key(fact|point)s|relevance.*"
-)
+LOOKS_EXPECTED = f"({_RELEVANT}|must|should|forbidden).{{3,}}|.+(expected|groundtruth)|key(fact|point)s|relevance.*"
 """Any other name that promises a check."""
 
 RESPONSE = Names(

@@ -151,7 +151,10 @@ def metric_over_repeats(name: str) -> MetricSpec | None:
 
 
 def metric_key(name: str) -> str:
-    """The form in which names are compared: `pass_rate` and `PassRate` are `passRate`."""
+    """The form in which names are compared: `pass_rate` and `PassRate` are `passRate`.
+
+    Not `bare_key`, in which `pass^2` would be `pass@2`.
+    """
     return name.strip().replace("_", "").casefold()
 
 

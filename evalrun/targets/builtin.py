@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from evalrun.base.errors import TrialError, UsageError
 from evalrun.base.jsonio import Json, digest, plain
-from evalrun.base.text import excerpt, find_json_object
+from evalrun.base.text import bare_key, excerpt, find_json_object
 from evalrun.base.version import VERSION
 from evalrun.contracts.requests import DecisionRequest, PromptRequest, QuestionRequest, Request
 from evalrun.contracts.target import Readiness, Target, TargetContext, TargetSpec
@@ -42,7 +42,7 @@ class BuiltinTarget(Target):
         models = self.context.services.models
         if self._pipeline:
             for key in cell["params"]:
-                if key != "topK" and key.replace("_", "").lower() == "topk":
+                if key != "topK" and bare_key(key) == "topk":
                     self.context.services.warn(f"{cell.label}: the built-in pipeline reads params.topK, not {key}.")
             unavailable_plugins = self._pipeline.unavailable_plugins(cell)
             return Readiness([VERSION, self._pipeline.identity(cell), *self._corpus_identity], unavailable_plugins)

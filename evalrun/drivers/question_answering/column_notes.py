@@ -73,7 +73,7 @@ def _is_slip(column: str, names: Sequence[str]) -> bool:
 
 
 def _promises_a_check(column: str, known: Mapping[str, Names]) -> bool:
-    if LOOKS_EXPECTED.fullmatch(bare_key(column)) or columns_called(BARE_ANSWER, [column]):
+    if re.fullmatch(LOOKS_EXPECTED, bare_key(column)) or columns_called(BARE_ANSWER, [column]):
         return True
     return any(
         columns_called(names.usual, [column]) or re.fullmatch(names.likely, bare_key(column) or column)
