@@ -717,24 +717,8 @@ class Conversation(Protocol):
 
     keys = ("messages", "output", "value", "values")
     """The list is under the first. LangServe and LangGraph put the state that holds it under one of the others."""
-    signs = frozenset(
-        (
-            *keys,
-            "role",
-            "_role",
-            "type",
-            "lc",
-            "kind",
-            "meta",
-            "additional_kwargs",
-            "tool_calls",
-            "toolCalls",
-            "function_call",
-            "response_metadata",
-            "__data__",
-            "init_parameters",
-        )
-    )
+    _MARKS = ("meta", "additional_kwargs", "response_metadata", "tool_calls", "toolCalls", "function_call")
+    signs = frozenset((*keys, *_MARKS, "role", "_role", "type", "kind", "lc", "__data__", "init_parameters"))
 
     @staticmethod
     def is_reply(reply: Json) -> bool:

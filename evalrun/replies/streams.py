@@ -42,6 +42,75 @@ class _Piece:
     """For a server's event that reads as JSON, but would be text in a stream of plain text."""
 
 
+class _Pieces:
+    """The pieces of the answer that are bare text, or that the target's own path finds."""
+
+    def __init__(self, *, keeps_last: bool) -> None:
+        self.keeps_last = keeps_last
+        self.plain_frames = 0
+        self.quoted_frames = 0
+        """How many of a server's events were text as it is, and how many a JSON string."""
+        self._pieces: list[_Piece] = []
+        self._is_after_result = False
+        self._spoken_at: int | None = None
+        """Where among the pieces a protocol's own text began."""
+        self._first_spoken: Any = None
+        self._last_spoken: Any = None
+        """The events that held the first and the last of that text."""
+
+    def add(self, piece: _Piece) -> None:
+        if piece.text and (self._is_after_result or self.keeps_last):
+            self.drop()
+        if piece.text or piece.as_sent:
+            self._pieces.append(piece)
+
+    def note_spoken(self, event: Any) -> None:
+        """A protocol has read text from this event."""
+        if self._is_after_result:
+            self.drop()
+        if self._spoken_at is None:
+            self._spoken_at, self._first_spoken = len(self._pieces), event
+        self._last_spoken = event
+
+    def note_result(self) -> None:
+        """Only more text shows that a tool's result came before the answer. Some services send theirs after it."""
+        self._is_after_result = True
+
+    def drop(self) -> None:
+        self._pieces.clear()
+        self._spoken_at, self._is_after_result = None, False
+
+    def text(self) -> str:
+        return "".join(piece.text for piece in self._pieces)
+
+    def of_the_answer(self, transcript: Transcript) -> list[_Piece]:
+        """These, or else those of the transcript's final answer. Raises TrialError where it ends with none."""
+        pieces = self._as_meant()
+        is_bare_text = all(isinstance(piece.event, str) for piece in pieces)
+        if not pieces and (transcript.has_tools() or transcript.pieces or transcript.final_output):
+            pieces = self._spoken(transcript)
+        elif self._spoken_at is not None and is_bare_text and not transcript.shows_tools:
+            # A generator may yield words of its own around a model's chunks.
+            pieces[self._spoken_at : self._spoken_at] = self._spoken(transcript)
+        return pieces[-1:] if self.keeps_last else pieces
+
+    def _as_meant(self) -> list[_Piece]:
+        is_plain_text = self.plain_frames >= max(self.quoted_frames, 1)
+        pieces = []
+        for piece in self._pieces:
+            if is_plain_text and piece.as_sent:
+                pieces.append(_Piece(piece.as_sent, piece.event))
+            elif piece.text:
+                pieces.append(piece)
+        return pieces
+
+    def _spoken(self, transcript: Transcript) -> list[_Piece]:
+        pieces = [_Piece(text, self._first_spoken) for text in transcript.answer_pieces() if text]
+        if pieces:
+            pieces[-1].event = self._last_spoken
+        return pieces
+
+
 class StreamedReply:
     """`add` each event as it comes, then take `output`. Both raise TrialError.
 
@@ -50,16 +119,9 @@ class StreamedReply:
 
     def __init__(self, reader: ReplyReader, log: TrialLog) -> None:
         self._reader, self._log = reader, log
-        self._keeps_last = bool(reader.spec.stream and reader.spec.stream.join == "last")
         self._transcript = Transcript()
         self._protocols: dict[type[Protocol], Protocol] = {}
-        self._pieces: list[_Piece] = []
-        self._transcript_at: int | None = None
-        """Where among the pieces the transcript's text began."""
-        self._first_spoken: Any = None
-        self._last_spoken: Any = None
-        """The events that held the first and the last of that text."""
-        self._is_after_result = False
+        self._pieces = _Pieces(keeps_last=bool(reader.spec.stream and reader.spec.stream.join == "last"))
         self._found: Json = {}
         self._usages: list[Json] = []
         self._extra: Json = {}
@@ -69,7 +131,7 @@ class StreamedReply:
         self._has_own_end = False
         self._is_accounted = False
         self._has_run_id = False
-        self._texts = self._quoted_texts = self._unnamed_texts = self._unnamed_objects = 0
+        self._unnamed_texts = self._unnamed_objects = 0
 
     def add(self, event: Any, at_s: float | None = None) -> None:
         """Text is a piece of the answer. `at_s` is the trial's clock when the event came, if that was earlier."""
@@ -91,11 +153,11 @@ class StreamedReply:
         self._has_run_id |= name == "metadata" and isinstance(data, dict) and "run_id" in data
         may_be_text = not self._reader.has_main_path and name in _TEXT_NAMES
         if may_be_text and frame.as_sent is not None:
-            self._quoted_texts += isinstance(data, str)
+            self._pieces.quoted_frames += isinstance(data, str)
             self._unnamed_texts += isinstance(data, str) and not name
             self._add_piece(_Piece(data if isinstance(data, str) else "", "", frame.as_sent), at_s)
         elif may_be_text and isinstance(data, str):
-            self._texts += 1
+            self._pieces.plain_frames += 1
             self._unnamed_texts += not name
             self.add(data, at_s)
         elif isinstance(data, dict):
@@ -159,9 +221,9 @@ class StreamedReply:
         names = _names(event)
         is_named_aside = any(map(is_aside, names))
         if transcript.restarts > restarts:
-            self._drop_pieces()
+            self._pieces.drop()
         elif transcript.results > results:
-            self._is_after_result = True
+            self._pieces.note_result()
         elif not is_named_aside:
             # An agent may get past a tool's error.
             self._raise_reported_error(event, names)
@@ -173,12 +235,10 @@ class StreamedReply:
             self._add_piece(_Piece(text, event), at_s)
         has_spoken = transcript.pieces > pieces
         if has_spoken and self._may_use_transcript():
-            self._note_text(at_s)
-            if self._transcript_at is None:
-                self._transcript_at, self._first_spoken = len(self._pieces), event
-            self._last_spoken = event
+            self._note_first_token(at_s)
+            self._pieces.note_spoken(event)
         holds_text = piece is not None or has_spoken
-        if not is_named_aside and (is_last or self._keeps_last or not holds_text):
+        if not is_named_aside and (is_last or self._pieces.keeps_last or not holds_text):
             self._keep_unread(event)
 
     def _keep_unread(self, event: Any) -> None:
@@ -248,20 +308,10 @@ class StreamedReply:
 
     def _add_piece(self, piece: _Piece, at_s: float | None) -> None:
         if piece.text:
-            self._note_text(at_s)
-            if self._keeps_last:
-                self._pieces.clear()
-        if piece.text or piece.as_sent:
-            self._pieces.append(piece)
+            self._note_first_token(at_s)
+        self._pieces.add(piece)
 
-    def _drop_pieces(self) -> None:
-        self._pieces.clear()
-        self._transcript_at, self._is_after_result = None, False
-
-    def _note_text(self, at_s: float | None) -> None:
-        # Only now is it sure that the result came before the answer. Some services send theirs after it.
-        if self._is_after_result:
-            self._drop_pieces()
+    def _note_first_token(self, at_s: float | None) -> None:
         if at_s is None:
             self._log.note_first_token()
         elif self._log.first_token_ms is None:
@@ -274,9 +324,8 @@ class StreamedReply:
             self._reader.account(self._found, self._usages, self._transcript, self._log)
 
     def _text_so_far(self) -> str:
-        said = [piece.text for piece in self._pieces]
-        said = said or [message.text for message in self._transcript.messages if message.role == "assistant"]
-        return well_formed("".join(said))
+        spoken = (message.text for message in self._transcript.messages if message.role == "assistant")
+        return well_formed(self._pieces.text() or "".join(spoken))
 
     def _raise_unless_whole(self) -> None:
         reader, transcript = self._reader, self._transcript
@@ -305,35 +354,14 @@ class StreamedReply:
             reply = chat_reply_of(transcript.current)
             if reply.tool_calls or reply.finish != "stop":
                 return {"content": reply.text, "tool_calls": plain(reply.tool_calls), "finish_reason": reply.finish}
-        pieces = self._pieces_as_meant()
         ending = self._ending or transcript.ending()
         wants_a_tool = ending is not None and ending.is_tool_call and transcript.has_tools()
         if wants_a_tool and transcript.current.calls and not transcript.current.results:
             raise TrialError("the reply ends with a tool call, so it has no final answer")
-        is_bare_text = all(isinstance(piece.event, str) for piece in pieces)
-        if not pieces and (transcript.has_tools() or transcript.pieces or transcript.final_output):
-            pieces = self._spoken_pieces()
-        elif self._transcript_at is not None and is_bare_text and not transcript.shows_tools:
-            # A generator may yield words of its own around a model's chunks.
-            pieces[self._transcript_at : self._transcript_at] = self._spoken_pieces()
-        return well_formed(self._joined(pieces[-1:] if self._keeps_last else pieces))
-
-    def _spoken_pieces(self) -> list[_Piece]:
-        """Those of the transcript's final answer. Raises TrialError where it ends with none."""
-        pieces = [_Piece(text, self._first_spoken) for text in self._transcript.answer_pieces() if text]
-        if pieces:
-            pieces[-1].event = self._last_spoken
-        return pieces if self._may_use_transcript() else []
-
-    def _pieces_as_meant(self) -> list[_Piece]:
-        is_plain_text = self._texts >= max(self._quoted_texts, 1)
-        pieces = []
-        for piece in self._pieces:
-            if is_plain_text and piece.as_sent:
-                pieces.append(_Piece(piece.as_sent, piece.event))
-            elif piece.text:
-                pieces.append(piece)
-        return pieces
+        pieces = self._pieces.of_the_answer(transcript)
+        if not self._pieces.text() and not self._may_use_transcript():
+            return ""
+        return well_formed(self._joined(pieces))
 
     def _joined(self, pieces: list[_Piece]) -> str:
         """Many streams close with the whole answer once more, beside its sources. That counts once."""

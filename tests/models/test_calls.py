@@ -26,22 +26,25 @@ def test_flags_make_a_model_and_the_vendors_key_stays_home(project, serve, monke
     configure(project, {"temperature": 0, "seed": 7})
     (result,) = project.results("--base-url", f"{server.url}/v1/", "--model", "gpt-4o-mini").results
     (request,) = server.requests
-    assert (request.path, request.json["temperature"], request.json["seed"]) == ("/v1/chat/completions", 0, 7)
+    assert request.path == "/v1/chat/completions"
+    assert request.json["temperature"] == 0
+    assert request.json["seed"] == 7
     assert "authorization" not in request.headers
-    assert (result["ran"]["model"], result["usage"]) == (
-        "gpt-4o-mini-2024-07-18",
-        {"inputTokens": 1000, "outputTokens": 10},
-    )
+    assert result["ran"]["model"] == "gpt-4o-mini-2024-07-18"
+    assert result["usage"] == {"inputTokens": 1000, "outputTokens": 10}
     assert result["costUsd"] == pytest.approx(0.000156)
     (call,) = (step for step in result["trace"] if step["stage"] == "model")
-    assert (call["request"], call["id"]) == (request.json, "call-1")
+    assert call["request"] == request.json
+    assert call["id"] == "call-1"
 
 
 def test_a_key_goes_only_to_the_host_it_was_configured_for(project, serve, monkeypatch):
     own, other = (serve(lambda request: completion("Marta")) for _ in range(2))
     configure(project, default=entry(own, apiKeyEnv="MY_KEY"))
     missing = project.run("suite")
-    assert (missing.code, "MY_KEY is not set" in missing.text, own.requests) == (2, True, [])
+    assert missing.code == 2
+    assert "MY_KEY is not set" in missing.text
+    assert own.requests == []
     monkeypatch.setenv("MY_KEY", "key-1234")
     assert project.results().metric("costUsd") is None
     project.run("suite", "--base-url", other.url)
@@ -73,7 +76,8 @@ def test_the_output_limit_is_renamed_once_when_the_server_asks(project, serve):
     server = serve(lambda request: refusal if "max_tokens" in request.json else completion("Marta"))
     configure(project, count=3, default=entry(server))
     outcome = project.results("--concurrency", "1", "--cache")
-    assert (outcome.code, len(server.requests)) == (0, 4)
+    assert outcome.code == 0
+    assert len(server.requests) == 4
     assert '"adapted":["max_completion_tokens"]' in outcome.out
     assert project.run("suite", "--cache-only").code == 0
 
@@ -109,7 +113,9 @@ def test_pinning_and_failover(project, serve, cell, status, model, failed_over):
     configure(project, cell, default=entry(down, fallbacks=["b"]), b=entry(spare, model="spare", vendor="acme"))
     outcome = project.results("--retries", "0")
     (result,) = outcome.results
-    assert (result["status"], result["ran"]["model"], result["ran"]["failedOver"]) == (status, model, failed_over)
+    assert result["status"] == status
+    assert result["ran"]["model"] == model
+    assert result["ran"]["failedOver"] == failed_over
     assert outcome.code == (0 if status == "passed" else 3)
 
 
@@ -121,7 +127,8 @@ def test_a_server_that_answers_with_another_model(project, serve, aliases, statu
         default=entry(serve(lambda request: completion("Marta", model="their-name")), aliases=aliases),
     )
     (result,) = project.results().results
-    assert (result["status"], result["ran"]["failedOver"]) == (status, status == "error")
+    assert result["status"] == status
+    assert result["ran"]["failedOver"] == (status == "error")
 
 
 def test_a_planner_does_not_hide_a_dead_model(project, serve):
@@ -135,14 +142,14 @@ def test_the_cache_keeps_repeats_apart_and_its_trials_measure_no_latency(project
     configure(project, default=entry(server, pricing=A_CENT_A_CALL))
     assert "not in the cache" in project.results("--cache-only").results[0]["reason"]
     first, second = (project.results("--cache", "--repeats", "4") for _ in range(2))
-    assert (len(server.requests), first.metric("passRate"), first.cell()["flaky"]) == (4, 0.5, ["q0"])
+    assert len(server.requests) == 4
+    assert first.metric("passRate") == 0.5
+    assert first.cell()["flaky"] == ["q0"]
     assert second.statuses == first.statuses
     assert all(result["cached"] for result in second.results)
-    assert (first.metric("costUsd"), second.metric("costUsd"), second.metric("latencyP50Ms")) == (
-        pytest.approx(0.04),
-        0,
-        None,
-    )
+    assert first.metric("costUsd") == pytest.approx(0.04)
+    assert second.metric("costUsd") == 0
+    assert second.metric("latencyP50Ms") is None
     assert project.run("suite", "--cache", "--no-gate", "--max", "latencyP95Ms=9000").code == 3
     project.run("suite")
     assert len(server.requests) == 5
@@ -167,17 +174,22 @@ def test_max_cost_stops_the_run_and_keeps_what_finished(project, serve):
     server = serve(lambda request: completion("Marta"))
     configure(project, count=20, default=entry(server, pricing=A_CENT_A_CALL))
     outcome = project.results("--max-cost", "0.05")
-    assert (outcome.code, len(server.requests), outcome.cell()["counts"]["passed"]) == (3, 5, 5)
+    assert outcome.code == 3
+    assert len(server.requests) == 5
+    assert outcome.cell()["counts"]["passed"] == 5
     assert {result["skipReason"] for result in outcome.results} == {None, "notRun"}
-    assert (project.run("suite", "--resume", "latest", "--max-cost", "0.15").code, len(server.requests)) == (0, 20)
+    assert project.run("suite", "--resume", "latest", "--max-cost", "0.15").code == 0
+    assert len(server.requests) == 20
 
 
 def test_max_cost_does_not_take_unknown_for_free(project, serve):
     server = serve(lambda request: completion("Marta", usage=None))
     configure(project, count=5, default=entry(server))
-    assert (project.run("suite", "--max-cost", "1").code, server.requests) == (2, [])
+    assert project.run("suite", "--max-cost", "1").code == 2
+    assert server.requests == []
     configure(project, count=5, default=entry(server, pricing=A_CENT_A_CALL))
-    assert (project.run("suite", "--max-cost", "1").code, len(server.requests)) == (3, 1)
+    assert project.run("suite", "--max-cost", "1").code == 3
+    assert len(server.requests) == 1
 
 
 def test_embeddings_from_an_endpoint(project, serve):
@@ -203,7 +215,8 @@ def test_embeddings_from_an_endpoint(project, serve):
 def test_a_failed_call_does_not_make_a_cell_look_free(project, serve):
     server = serve(lambda request: completion("Marta") if request.number else Reply("", 400))
     configure(project, count=40, default=entry(server, pricing=A_CENT_A_CALL))
-    assert (project.run("suite", "--max-cost", "0.02", "--concurrency", "32").code, len(server.requests)) == (3, 3)
+    assert project.run("suite", "--max-cost", "0.02", "--concurrency", "32").code == 3
+    assert len(server.requests) == 3
 
 
 def test_passing_the_limit_with_the_last_trial_is_not_green(project, serve):

@@ -39,7 +39,8 @@ def no_backoff(monkeypatch):
 def test_a_broken_reply_is_no_pass_and_is_not_cached(project, serve, reply, is_retried):
     prompt_suite(project, server := serve(lambda request: reply if request.number == 0 else completion("Hello")))
     assert (project.results("--cache").statuses == ["passed"]) is is_retried
-    assert (project.results("--cache").statuses, len(server.requests)) == (["passed"], 2)
+    assert project.results("--cache").statuses == ["passed"]
+    assert len(server.requests) == 2
 
 
 def test_failed_tries_and_hidden_reasoning_are_paid_for(project, serve):
@@ -59,7 +60,8 @@ def test_a_refusal_of_tools_points_to_the_responses_api(project, serve):
     assert "provider: openai-responses" in project.results().results[0]["reason"]
     prompt_suite(project, server, provider="openai-responses", model="gpt-4o-mini")
     outcome = project.results()
-    assert (outcome.statuses, outcome.metric("costUsd")) == (["passed"], pytest.approx(0.000156))
+    assert outcome.statuses == ["passed"]
+    assert outcome.metric("costUsd") == pytest.approx(0.000156)
 
 
 STAND_IN = "skip_thought_signature_validator"
@@ -94,7 +96,8 @@ def test_settings_that_anthropic_lacks_are_noted_and_not_sent(project, serve, he
     server = serve(lambda request: {"content": [{"type": "text", "text": "Hello"}], "stop_reason": "end_turn"})
     prompt_suite(project, server, cell={"temperature": 0.5, "seed": 1}, provider="anthropic", headers=headers)
     outcome = project.results()
-    assert (server.requests[0].json.get("temperature"), "seed" in server.requests[0].json) == (temperature, False)
+    assert server.requests[0].json.get("temperature") == temperature
+    assert "seed" not in server.requests[0].json
     assert "seed is not sent" in outcome.text
     assert ("temperature is not sent" in outcome.text) is (temperature is None)
 
@@ -144,4 +147,6 @@ def test_a_refused_batch_of_embeddings_is_split_and_cached_whole(project, serve,
 def test_a_key_pasted_in_place_of_its_variable_is_not_echoed(project, serve, key):
     prompt_suite(project, serve(lambda request: completion("Hello")), apiKeyEnv=key)
     outcome = project.run("suite")
-    assert (outcome.code, key in outcome.text, "apiKeyEnv" in outcome.text) == (2, False, True)
+    assert outcome.code == 2
+    assert key not in outcome.text
+    assert "apiKeyEnv" in outcome.text

@@ -73,10 +73,8 @@ def test_anthropic():
     provider = AnthropicProvider()
     payloads = [provider.payload("m", full_request(choice), frozenset()) for choice in CHOICES]
     assert_conforms(MessageCreateParamsNonStreaming, payloads)
-    assert (payloads[0]["system"], [turn["role"] for turn in payloads[0]["messages"]]) == (
-        "Be brief.",
-        ["user", "assistant", "user"],
-    )
+    assert payloads[0]["system"] == "Be brief."
+    assert [turn["role"] for turn in payloads[0]["messages"]] == ["user", "assistant", "user"]
 
     client = anthropic.Anthropic(api_key="k")
     assert (
@@ -96,7 +94,9 @@ def test_anthropic():
         reply = provider.parse(Message.model_validate(body | {"stop_reason": stop_reason}).model_dump())
         whole |= set() if reply.defect() else {stop_reason}
     assert whole == {"end_turn", "stop_sequence", "tool_use"}
-    assert (reply.text, reply.tool_calls[0].arguments, reply.usage.input_tokens) == ("It rains.", {"city": "Oslo"}, 130)
+    assert reply.text == "It rains."
+    assert reply.tool_calls[0].arguments == {"city": "Oslo"}
+    assert reply.usage.input_tokens == 130
 
 
 def test_anthropic_over_the_wire(project, serve, monkeypatch):
@@ -114,8 +114,10 @@ def test_anthropic_over_the_wire(project, serve, monkeypatch):
         "suites/s/eval.json", {"decision": "prompt", "cases": [case], "cells": [{"modelId": "claude-sonnet-4-5"}]}
     )
     outcome = project.results()
-    assert (outcome.code, outcome.metric("costUsd")) == (0, pytest.approx(0.0045))
-    assert (server.requests[0].path, server.requests[0].json["max_tokens"]) == ("/v1/messages", 4096)
+    assert outcome.code == 0
+    assert outcome.metric("costUsd") == pytest.approx(0.0045)
+    assert server.requests[0].path == "/v1/messages"
+    assert server.requests[0].json["max_tokens"] == 4096
 
 
 def test_openai_responses():
@@ -151,5 +153,6 @@ def test_openai_responses():
     }
     assert [status for status, reply in replies.items() if not reply.defect()] == ["completed"]
     reply = replies["completed"]
-    assert (reply.text, reply.tool_calls) == ("It rains.", (ToolCall(name="weather", arguments={"city": "Oslo"}),))
+    assert reply.text == "It rains."
+    assert reply.tool_calls == (ToolCall(name="weather", arguments={"city": "Oslo"}),)
     assert reply.usage == Usage(input_tokens=10, output_tokens=5, cache_read_tokens=4)
