@@ -137,7 +137,7 @@ def table_remarks(suite: SuiteSummary, cells: Sequence[CellSummary]) -> Iterator
     if _contexts_differ(cells):
         remark = "The cells retrieve very different amounts of text."
         if any(_RANKING_METRIC.fullmatch(spec.name) for spec in (*suite.headline_metrics, objective_of(suite))):
-            remark += " Ranks are by document, so more passages can raise them though the first ones are the same."
+            remark += " Ranks are by document where cases name one, and more passages can then raise them."
         yield remark
     if retried := sum(cell.retried for cell in cells):
         labels = listing((cell.label for cell in cells if cell.retried), 3)

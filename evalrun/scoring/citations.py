@@ -13,22 +13,30 @@ from evalrun.scoring.vocabulary import FUNCTION_WORDS
 _NOUN = r"(?:sources?|src|ref(?:erence)?s?|citations?|cite|doc(?:ument)?s?|passages?|chunks?|context|id)"
 _HEADING = r"(?:sources?|references?|citations?|bibliography|further reading|quellen?|fuentes?|来源|参考(?:资料|文献)?)"
 _URL = r"https?://[^\s<>]{0,2000}[^\s<>.,;:!?)\]]"
-_MARKER = pattern(
-    r"(?=[^a-z ]|[hpsdrcbfq])(?:"  # Most letters start no marker, and are passed over at once.
-    r"(?P<aside>\()?!?\[(?P<label>\[?[^\[\]\n]{0,200}\]?)\]\((?P<address>(?:[^()\n]|\([^()\n]{0,200}\)){0,2000}+)\)"
-    r"(?(aside)\))"
-    r"|\[\[?(?P<square>[^\[\]\n]{1,300})\]\]?|【(?P<wide>[^【】\n]{1,300})】"
-    r"|\((?P<round>[^()\[\n]{1,300})\)"
-    r"|<(?P<tag>sup|cite)>\[?(?P<tagged>[^<>\]\n]{1,300})\]?</(?P=tag)>|##(?P<from_zero>\d{1,3})\$\$"
-    r"|(?:(?<=[a-z]{3})|(?<=[.,]))(?P<raised>[¹²³⁴-⁹][⁰¹²³⁴-⁹]?)"
-    rf"|<?(?P<url>{_URL})>?"
-    r"|\b(?:passage|source|document)s? (?P<prose>\d\d?(?:(?:,|,? and| &) (?:passage )?\d\d?){0,9})\b(?![.,]\d)"
-    rf"|(?<=[.!?\]] )[*_]{{0,2}}{_HEADING}[*_]{{0,2}}: ?(?P<trailing>(?:[^.\n]|\.(?=\S| \d)){{1,300}}+))"
+_ADDRESS = r"(?:[^()\n]|\([^()\n]{0,200}\)){0,2000}+"
+_FORMS = (
+    # [Timetable](https://…), perhaps in round brackets of its own
+    rf"(?P<aside>\()?!?\[(?P<label>\[?[^\[\]\n]{{0,200}}\]?)\]\((?P<address>{_ADDRESS})\)(?(aside)\))",
+    r"\[\[?(?P<square>[^\[\]\n]{1,300})\]\]?",
+    r"【(?P<wide>[^【】\n]{1,300})】",
+    r"\((?P<round>[^()\[\n]{1,300})\)",
+    r"<(?P<tag>sup|cite)>\[?(?P<tagged>[^<>\]\n]{1,300})\]?</(?P=tag)>",
+    # RAGFlow's ##0$$
+    r"##(?P<from_zero>\d{1,3})\$\$",
+    # seven², but not m²
+    r"(?:(?<=[a-z]{3})|(?<=[.,]))(?P<raised>[¹²³⁴-⁹][⁰¹²³⁴-⁹]?)",
+    rf"<?(?P<url>{_URL})>?",
+    # passages 1 and 3
+    r"\b(?:passage|source|document)s? (?P<prose>\d\d?(?:(?:,|,? and| &) (?:passage )?\d\d?){0,9})\b(?![.,]\d)",
+    # "Source: …", after a sentence on its line
+    rf"(?<=[.!?\]] )[*_]{{0,2}}{_HEADING}[*_]{{0,2}}: ?(?P<trailing>(?:[^.\n]|\.(?=\S| \d)){{1,300}}+)",
 )
+# Most letters start no marker, and are passed over at once.
+_MARKER = pattern(rf"(?=[^a-z ]|[hpsdrcbfq])(?:{'|'.join(_FORMS)})")
 # Every marker and list has one of these, and they are far quicker to look for.
 _CUES: tuple[str, ...] = (*"[(【<¹²³⁴⁵⁶⁷⁸⁹", "##", "http", "source", "passage", "document", "reference", "citation")
 _CUES += ("bibliography", "further reading", "quelle", "fuente", "来源", "参考")
-_LIST_HEADING = pattern(rf"[\s#*_>-]*{_HEADING}(?: used| cited| consulted)?[\s*_]*(?:[:：](?P<entries>.*)|$)")
+_LIST_HEADING = pattern(rf"[\W_]{{0,12}}{_HEADING}(?: used| cited| consulted)?[\s*_]*(?:[:：](?P<entries>.*)|$)")
 _ENTRY = pattern(r"\s*(?:[-*•+]\s+)?(?:\[\^?(?P<number>[^\[\]]{1,40})\](?!\()|(?P<ordinal>\d{1,3})[.)]\s)?")
 _LONGEST_PLAIN_ENTRY = 12
 _ATTRIBUTION = pattern(
@@ -37,12 +45,16 @@ _ATTRIBUTION = pattern(
 )
 _LONGEST_ATTRIBUTION = 50
 _LAST_WORD = pattern(r"([^\W\d]+) $")
-_PREFIX = pattern(rf"(?:see (?:also )?)?{_NOUN}(?: ?[:=#] ?|[ ._-]{{0,2}}(?=\d))|\^")
+_WORD_FOLLOWS = pattern(r" [^\W\d]")
+_PREFIX = pattern(rf"(?:see (?:also )?)?{_NOUN}(?:[ _]id)?(?: ?[:=#] ?|[ ._-]{{0,2}}(?=\d))|\^")
 _SEPARATOR = pattern(r"[,;|]| and | & ")
-_LOCATOR = pattern(r"(?:pp?|pages?|sec|section|§|lines?|para|paragraph)\.? ?[\d.–-]+")
+_LOCATOR = pattern(r"(?:pp?|pages?|sec|section|§|lines?|para|paragraph)\.? ?[\d.–-]+|(?:19|20)\d\d")
+_AUTHOR_AND_YEAR = pattern(r"[^\d,]{2,40}(?: et al\.?,?| & \w+,) (?:19|20)\d\d[a-z]?")
 _RANGE = pattern(r"(\d{1,3}) ?[-–] ?(\d{1,3})")
 _LONGEST_RANGE = 30
 _NUMBER = pattern(r"[0-9]{1,3}")
+_NUMBERED = pattern(r"[a-z]?(?P<number>[0-9]{1,3})")
+# OpenAI's 【4:0†source】
 _FILE_SEARCH = pattern(r"(?:\d+:(?P<from_zero>\d{1,3})|(?P<from_one>\d{1,3}))†.*")
 _FILE_OR_URL = pattern(rf"\S+\.(?:md|pdf|txt|html?|docx?|xlsx?|pptx?|csv|json|rst)(?:#\S*)?|{_URL}")
 _LIKE_AN_ID = pattern(r"(?=\S*[a-z])(?=\S*[\d_/#-])[\w./#:-]+")
@@ -72,11 +84,9 @@ class Citations:
         """Their positions, from 0. Several passages may be of one document, and none is for an invented source."""
         if named := self._named_in(self._entries.get(label, "")):
             return named
-        number = _PREFIX.sub("", label, count=1)
-        if not _NUMBER.fullmatch(number):
-            return self._named(label) or self._named(number)
-        if self._cites_ids:
-            return self._named(label) or self._named(number)
+        number = self._numbered_labels.get(label)
+        if number is None or self._cites_ids:
+            return self._named(label) or self._named(number or "")
         position = int(number) if self._counts_from_zero else int(number) - 1
         return [position] if position < len(self._names) else []
 
@@ -86,8 +96,13 @@ class Citations:
 
     @cached_property
     def _numbered_labels(self) -> dict[str, str]:
-        numbers = {label: _PREFIX.sub("", label, count=1) for marker in self.markers for label in marker.labels}
-        return {label: number for label, number in numbers.items() if _NUMBER.fullmatch(number)}
+        """Such as "2", "source 2" and "s2", each with its number."""
+        numbers = {}
+        for marker in self.markers:
+            for label in marker.labels:
+                if numbered := _NUMBERED.fullmatch(_PREFIX.sub("", label, count=1)):
+                    numbers[label] = numbered["number"]
+        return numbers
 
     @cached_property
     def _cites_ids(self) -> bool:
@@ -125,68 +140,65 @@ class Citations:
 
     def _named_in(self, entry: str) -> list[int]:
         """The passages that an entry of the list of sources names."""
-        for name in (entry, *re.split(r"[\s()\[\]<>,]+", entry)):
+        for name in (entry, *_SEPARATOR.split(entry), *re.split(r"[\s()\[\]<>,]+", entry)):
             name = name.strip(" .:*_\"'")
             if not name.isdigit() and (named := self._named(name)):
                 return named
         return []
 
     def _read_lines(self) -> None:
-        end, in_list = -1, False
+        end, in_list, is_set_apart = -1, False, False
         cited: set[str] = set()
         for line in self._text.split("\n"):
             start, end = end + 1, end + 1 + len(line)
             if not (in_list or _has_a_cue(line)):
+                is_set_apart = not line.strip()
                 continue
             entry = _ENTRY.match(line)
             assert entry, "every part of the pattern is optional"
-            number = entry["number"] or entry["ordinal"]
-            is_plain_entry = len(line.split()) <= _LONGEST_PLAIN_ENTRY and not line.rstrip().endswith((".", "!", "。"))
-            in_list = bool(_LIST_HEADING.match(line)) or (in_list and (bool(entry[0].strip()) or is_plain_entry))
-            if in_list or self._is_footnote(entry, line, cited):
+            is_sentence = line.rstrip().endswith((".", "!", "。"))
+            is_entry = bool(entry[0].strip()) or (not is_sentence and len(line.split()) <= _LONGEST_PLAIN_ENTRY)
+            in_list = bool(_LIST_HEADING.match(line)) or (in_list and is_entry)
+            # Such as "[1] Timetable", under a sentence that cites [1].
+            is_footnote = entry["number"] in cited and (is_set_apart or not is_sentence)
+            is_definition = entry["number"] is not None and line.startswith(":", entry.end())
+            is_set_apart = in_list or is_footnote or is_definition
+            if is_set_apart:
                 self.markers.append(Marker(start, end))
-                if number:
+                if number := entry["number"] or entry["ordinal"]:
                     self._entries[number] = line[entry.end() :]
             else:
-                markers = list(self._markers_in(start, end))
-                self.markers += markers
-                cited.update(label for marker in markers for label in marker.labels)
-
-    def _is_footnote(self, entry: re.Match[str], line: str, cited: set[str]) -> bool:
-        """Such as "[1] Timetable", under a sentence that cites [1]. A whole sentence there is a claim."""
-        if entry["number"] is None:
-            return False
-        rest = line[entry.end() :].strip()
-        if rest.startswith(":"):
-            return True
-        return entry["number"] in cited and (not rest.endswith((".", "!", "。")) or bool(self._named_in(rest)))
+                for marker in self._markers_in(start, end):
+                    self.markers.append(marker)
+                    cited.update(marker.labels)
 
     def _markers_in(self, start: int, end: int) -> Iterator[Marker]:
         while found := _MARKER.search(self._text, start, end):
-            opening = found.start()
-            before = self._text[max(start, opening - _LONGEST_ATTRIBUTION) : opening]
-            attribution = _ATTRIBUTION.search(before)
-            is_grammatical = not (attribution or found["aside"]) and _needs_an_object(before)
-            start = found.end()
-            if found["address"] is not None:
-                labels = self._labels_of_link(found["label"], found["address"])
-                if is_grammatical and not self._labels_in(found["label"].strip("[]"), sure=False):
-                    # The link's words are a part of the sentence.
-                    yield Marker(found.end("label"), found.end(), labels)
-                    continue
-            elif found["url"]:
-                labels = () if is_grammatical and not self._named(found["url"]) else (found["url"],)
-            else:
-                labels = self._labels_of(found)
-            if attribution:
-                opening -= len(attribution[0])
-            elif found["prose"]:
-                # "Passage 2 says" keeps its subject.
-                opening = found.start("prose")
-            if labels:
-                yield Marker(opening, found.end(), labels)
-            elif found["round"]:
-                start = found.start("round")
+            before = self._text[max(start, found.start() - _LONGEST_ATTRIBUTION) : found.start()]
+            marker = self._as_marker(found, before)
+            if marker.labels:
+                yield marker
+            # Round brackets that are no marker may still hold one.
+            start = found.start("round") if found["round"] and not marker.labels else found.end()
+
+    def _as_marker(self, found: re.Match[str], before: str) -> Marker:
+        """It takes in such words before it as "according to", and leaves those that the sentence needs."""
+        start = found.start()
+        attribution = _ATTRIBUTION.search(before)
+        opens_a_line = self._text[start - 1 : start] in ("", "\n") and _WORD_FOLLOWS.match(self._text, found.end())
+        is_in_sentence = not (attribution or found["aside"]) and (opens_a_line or _needs_an_object(before))
+        if attribution:
+            start -= len(attribution[0])
+        elif found["prose"]:
+            start = found.start("prose")
+        if found["url"]:
+            is_content = is_in_sentence and not self._named(found["url"])
+            return Marker(start, found.end(), () if is_content else (found["url"],))
+        if found["address"] is None:
+            return Marker(start, found.end(), self._labels_of(found))
+        if is_in_sentence and not self._labels_in(found["label"].strip("[]"), sure=False):
+            start = found.end("label")
+        return Marker(start, found.end(), self._labels_of_link(found["label"], found["address"]))
 
     def _labels_of_link(self, label: str, address: str) -> tuple[str, ...]:
         address, label = address.strip().partition(" ")[0], label.strip("[] ")
@@ -200,13 +212,20 @@ class Citations:
         if found["raised"]:
             return (found["raised"].translate(_RAISED_DIGITS),)
         if inner := found["round"]:
-            is_sure = bool(_PREFIX.match(inner))
-            names_a_source = not inner.isdigit() and (self._named(inner) or _FILE_OR_URL.match(inner))
-            return self._labels_in(inner, sure=True) if is_sure or names_a_source else ()
+            return self._labels_in(inner, sure=True) if self._is_an_aside_that_cites(found) else ()
         if inner := found["square"]:
             is_data = _NUMBER.match(inner) and found.start() in self._lists_of_numbers
             return () if is_data else self._labels_in(inner, sure=bool(_PREFIX.match(inner)))
         return self._labels_in(found["wide"] or found["tagged"] or found["prose"] or found["trailing"], sure=True)
+
+    def _is_an_aside_that_cites(self, found: re.Match[str]) -> bool:
+        inner = found["round"]
+        if _NUMBER.fullmatch(inner):
+            ends_sentence = self._text[found.end() : found.end() + 1] in ("", ".", "\n")
+            return ends_sentence and 0 < int(inner) <= len(self._names)
+        first = _SEPARATOR.split(inner)[0]
+        is_a_name = not first.isdigit() and (self._named(inner) or self._named(first) or _FILE_OR_URL.match(first))
+        return bool(is_a_name or _PREFIX.match(inner) or _AUTHOR_AND_YEAR.fullmatch(inner))
 
     @cached_property
     def _lists_of_numbers(self) -> set[int]:
@@ -215,18 +234,22 @@ class Citations:
         return lists.difference(start for start, _ in numbered_markers(self._text))
 
     def _labels_in(self, inner: str, *, sure: bool) -> tuple[str, ...]:
-        """None for brackets that hold something else, such as [sic], unless it is `sure` that they cite."""
+        """Empty for brackets that hold something else, such as [sic], unless it is `sure` that they cite."""
         inner = inner.strip(" ^*_")
         if self._named(whole := _PREFIX.sub("", inner, count=1)) and not whole.isdigit():
             return (whole,)
+        if _AUTHOR_AND_YEAR.fullmatch(inner):
+            return (inner,)
         if searched := _FILE_SEARCH.fullmatch(inner):
             file = inner.partition("†")[2]
-            return (file,) if self._named(file) else (searched["from_one"] or str(int(searched["from_zero"]) + 1),)
+            if self._named(file):
+                return (file,)
+            return (searched["from_one"] or str(int(searched["from_zero"]) + 1),)
         labels: list[str] = []
         for part in _SEPARATOR.split(inner):
             part = part.strip(" ^[]\"'")
             name = part if self._named(part) else _PREFIX.sub("", part, count=1)
-            if not name or _LOCATOR.fullmatch(name):
+            if not name or (_LOCATOR.fullmatch(name) and not self._named(name)):
                 continue
             if not self._named(name) and (span := _RANGE.fullmatch(name)):
                 labels += map(str, range(int(span[1]), int(span[2]) + 1)[:_LONGEST_RANGE])

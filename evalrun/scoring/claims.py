@@ -70,7 +70,10 @@ def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
 
 
 def claims(answer: str, markers: Sequence[Marker] = (), *, may_decline: bool = True) -> list[Claim]:
-    """Each sentence, but for questions, courtesies, lists of sources, and what says that something is not known."""
+    """Each sentence, but for questions, courtesies, lists of sources, and what says that something is not known.
+
+    `may_decline` is off where the caller knows that no sentence says so, which saves a look at each.
+    """
     masked = _masked(answer, markers)
     starts = [marker.start for marker in markers]
     found: list[Claim] = []

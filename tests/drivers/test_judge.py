@@ -289,6 +289,16 @@ def test_judges_see_the_steps_without_their_times(project, serve):
     assert "refund Done" in sent
 
 
+def test_a_turn_is_judged_with_what_the_system_said_before_it(project, serve):
+    server = serve(lambda request: said(**{"pass": True}))
+    turns = [{"input": "Who keeps it?"}, {"input": "Since when?", "expected": {"rubric": "Gives a year"}}]
+    lines = [{"id": "q0", "turns": [{"answer": "Marta"}, {"answer": "1990"}]}]
+    set_up(project, server, [{"id": "q0", "turns": turns}], lines)
+    assert project.results().statuses == ["passed"]
+    assert [turn["content"] for turn in material(server.requests[0])["history"]] == ["Who keeps it?", "Marta"]
+    assert project.run("suite", "--judge", "local").code == 2
+
+
 def test_a_flag_picks_the_judge_and_a_rescore_remembers_it(project, serve):
     server = serve(lambda request: said(**{"pass": request.json["model"] == "big"}))
     project.suite([question("q0", rubric="Is right")])
