@@ -79,6 +79,9 @@ def visit(window):
     yield open_page
     for page in window.pages:
         stop_watching(page)
+    # A second tab would keep the focus from the first.
+    for page in window.pages[1:]:
+        page.close()
     assert not surprises
 
 
@@ -225,15 +228,17 @@ def test_a_shard_leaves_each_trial_in_its_place(project, visit):
     expect(open_case(page, 1).locator("[data-field=answer]")).to_have_text("Marta 1")
 
 
-def test_it_follows_dark_mode_and_fits_a_phone(project, visit):
+def test_it_fits_a_phone_and_follows_dark_mode(project, visit, window):
     page = visit(write_report(project, "--examples", "--suite", "suite01"), viewport={"width": 360, "height": 700})
     brightness = "Number(getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0])"
     assert page.evaluate(brightness) > 200
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    if window.browser.browser_type.name == "firefox":
+        pytest.skip("Playwright cannot put Firefox in dark mode")
     page.emulate_media(color_scheme="dark")
     dark = page.evaluate(brightness)
     page.emulate_media(color_scheme="light")
     assert dark < 50
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
 def test_ten_thousand_trials_keep_the_document_small(project, visit, monkeypatch):
