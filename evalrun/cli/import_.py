@@ -19,7 +19,7 @@ def import_(
         list[str] | None, Option(metavar="KEY=NAME", help="A column, or a path, such as answer=gold.text.")
     ] = None,
 ) -> None:
-    """Make a suite from SQuAD, HotpotQA, BEIR, ragas, DeepEval, promptfoo or a chat log.
+    """Make a suite from SQuAD, HotpotQA, BEIR, ragas, DeepEval, promptfoo, a chat log or OTLP traces.
 
     It never overwrites.
     """

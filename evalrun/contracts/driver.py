@@ -16,7 +16,7 @@ from evalrun.records.corpus import Corpus
 from evalrun.records.metrics import Metric, MetricSpec, Scorecard
 from evalrun.records.suite import Case, Cell, Suite, SuiteHeader
 from evalrun.records.trial import Check, Output, TrialSummary
-from evalrun.runtime.log import TrialLog
+from evalrun.runtime.log import LateReport, TrialLog
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
@@ -148,6 +148,13 @@ class Driver(ABC):
 
     @abstractmethod
     async def run(self, suite: Suite, case: Case, target: Target, fixtures: Any, log: TrialLog) -> Output: ...
+
+    async def add_late_report(
+        self, suite: Suite, case: Case, output: Output, report: LateReport, *, has_failed: bool
+    ) -> Output:
+        """Completes what `run` returned, or left behind when it failed. Raises TrialError."""
+        await report.add_to([output], has_failed=has_failed)
+        return output
 
     def may_repeat(self, case: Case) -> bool:
         """False when a request that arrives twice may do something twice. Once it has arrived, it is not retried."""

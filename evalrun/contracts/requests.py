@@ -19,6 +19,8 @@ class Request:
     input: str
     """The message at the heart of the case: the question, the new message or the last user turn."""
     story: str | None = None
+    traceparent: str | None = None
+    """For a Python target with `traces`: the W3C header, to hand on to the services that it calls."""
 
 
 @dataclass(slots=True, kw_only=True)

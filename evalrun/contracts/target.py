@@ -72,6 +72,8 @@ class Target(ABC):
     spec_model: ClassVar[type[TargetSpec]] = TargetSpec
     sets_up_in_process = False
     """True when what `cell_setup` makes is in memory, where a scheduler's workers would not find it."""
+    receives_traces = False
+    """True when it listens for spans, which one process alone can do."""
 
     def __init__(self, spec: Any, context: TargetContext) -> None:
         self.spec = spec

@@ -1,6 +1,8 @@
 """The first stage of a trial: one call to the target, within its time limit."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -13,10 +15,13 @@ from evalrun.contracts.target import Target
 from evalrun.records.suite import DEFAULT_TIME_LIMIT_MS, Case, Cell, Suite
 from evalrun.records.trial import SkipReason, Stage, Trial
 from evalrun.runtime import offload
-from evalrun.runtime.log import TrialLog
+from evalrun.runtime.log import LateReport, TrialLog
 
 _LONGEST_MESSAGE = 1000
 _NOT_SCORED = "its output is stored, and the run ended before it was scored"
+
+LateTrial = Callable[[], Awaitable[Trial]]
+"""A call that has ended, and whose system has more to report. Another call may begin while that is awaited."""
 
 
 class _Overran(Exception):
@@ -38,7 +43,7 @@ class Caller:
     def may_repeat(self, case: Case) -> bool:
         return self._driver.may_repeat(case)
 
-    async def call(self, case: Case, repeat: int, target: Target, fixtures: Any) -> Trial:
+    async def call(self, case: Case, repeat: int, target: Target, fixtures: Any) -> Trial | LateTrial:
         """A trial that awaits scoring, or else an error or a skip. It never raises, but can be cancelled."""
         trial = skipped_trial(self._cell, case, repeat, "notRun", _NOT_SCORED)
         limit_s = time_limit_s(
@@ -69,6 +74,20 @@ class Caller:
             if log.session:
                 trial.output = trial.output or log.partial_output
                 trial.reason = f"turn {log.session.turn}: {trial.reason}"
+        return partial(self._complete, trial, case, log, log.late_report) if log.late_report else trial
+
+    async def _complete(self, trial: Trial, case: Case, log: TrialLog, report: LateReport) -> Trial:
+        has_failed = not trial.awaits_scoring
+        try:
+            output = await self._driver.add_late_report(
+                self._suite, case, trial.output or {}, report, has_failed=has_failed
+            )
+            trial.output = output or trial.output
+        except Exception as error:
+            if not has_failed:
+                trial.fingerprint = None
+                spoil(trial, "call", describe(error))
+        trial.usage, trial.cost_usd = log.usage, log.cost_usd
         return trial
 
 

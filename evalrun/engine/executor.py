@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from typing import Protocol
 
 from evalrun.base.errors import UsageError
+from evalrun.engine.calling import LateTrial
 from evalrun.engine.options import usable_cores
 from evalrun.engine.plan import Plan
 from evalrun.engine.services import RegistryFactory, RunServices
@@ -28,7 +29,7 @@ class Executor(Protocol):
     def open(self, session: SuiteSession, spend: Callable[[float], None]) -> AbstractAsyncContextManager[None]:
         """Sets a suite up for calls, telling `spend` what that cost, and tears it down however the block ends."""
 
-    async def call(self, session: SuiteSession, cell: Cell, case: Case, repeat: int) -> Trial:
+    async def call(self, session: SuiteSession, cell: Cell, case: Case, repeat: int) -> Trial | LateTrial:
         """Where scoring is brief, the trial comes back scored."""
 
     async def score(self, session: SuiteSession, cell: Cell, case: Case, trial: Trial) -> Trial: ...
@@ -61,8 +62,10 @@ class LocalExecutor:
             spend(session.setup_log.known_cost_usd)
             yield
 
-    async def call(self, session: SuiteSession, cell: Cell, case: Case, repeat: int) -> Trial:
+    async def call(self, session: SuiteSession, cell: Cell, case: Case, repeat: int) -> Trial | LateTrial:
         trial = await session.call(cell, case, repeat)
+        if not isinstance(trial, Trial):
+            return trial
         if trial.awaits_scoring and not self._pool_is_ready and session.scorers[cell.label].is_brief(case):
             return await self.score(session, cell, case, trial)
         return trial

@@ -12,7 +12,7 @@ from evalrun.base.errors import StorageError
 from evalrun.base.jsonio import encode
 from evalrun.base.text import plural
 from evalrun.engine.budget import Budget
-from evalrun.engine.calling import recalled, skipped_trial
+from evalrun.engine.calling import LateTrial, recalled, skipped_trial
 from evalrun.engine.executor import Executor
 from evalrun.engine.plan import Plan
 from evalrun.engine.reuse import Reuse, needs_new_call
@@ -26,6 +26,7 @@ from evalrun.store.recorder import Recorder
 from evalrun.transport.pacing import Pacer
 
 _MOST_BACKLOG_BYTES = 32 << 20
+_MOST_LATE_TRIALS = 1000
 # Enough trials under way to keep other cores busy with brief checks.
 _BRIEF_SCORINGS_AT_ONCE = 64
 
@@ -106,6 +107,7 @@ class Schedule:
         self._progress = progress
         self._budget = None if options.max_cost is None else Budget(options.max_cost, services.warn)
         self._starts = Pacer()
+        self._late_trials = asyncio.Semaphore(_MOST_LATE_TRIALS)
         self._recorded = bytearray(plan.layout.size)
 
     async def run(self) -> None:
@@ -183,7 +185,7 @@ class Schedule:
                     planned = itertools.chain([first], planned)
                     async with asyncio.TaskGroup() as calling:
                         for _ in range(min(trials, self._options.concurrency)):
-                            calling.create_task(self._call(suite, planned, backlog))
+                            calling.create_task(self._call(suite, planned, backlog, calling))
                 backlog.close()
         except* StorageError as failures:
             failure: BaseException = failures
@@ -224,21 +226,34 @@ class Schedule:
             if self._budget:
                 self._budget.spend(cost_usd)
 
-    async def _call(self, suite: _SuiteRun, trials: Iterator[PlannedTrial], backlog: Backlog) -> None:
+    async def _call(
+        self, suite: _SuiteRun, trials: Iterator[PlannedTrial], backlog: Backlog, tasks: asyncio.TaskGroup
+    ) -> None:
         for planned in trials:
             _, cell, case, repeat = planned
             if self._run.stopped or not await self._admitted(cell):
                 return
             if self._options.delay_ms:
                 await asyncio.sleep(await self._starts.reserve("trials", self._options.delay_ms / 1000))
-            trial = await self._executor.call(suite.session, cell, case, repeat)
-            if trial.awaits_scoring:
-                # Stored first, so that a run that is killed while scoring has lost no answer.
-                await backlog.put(planned, trial, self._record(planned, trial))
+            called = await self._executor.call(suite.session, cell, case, repeat)
+            if isinstance(called, Trial):
+                await self._store(suite, planned, called, backlog)
             else:
-                await self._end(suite, planned, trial)
+                await self._late_trials.acquire()
+                tasks.create_task(self._store_late(suite, planned, called, backlog))
             # In-process trials may never wait, and Ctrl-C needs the loop.
             await asyncio.sleep(0)
+
+    async def _store_late(self, suite: _SuiteRun, planned: PlannedTrial, complete: LateTrial, backlog: Backlog) -> None:
+        await self._store(suite, planned, await complete(), backlog)
+        self._late_trials.release()
+
+    async def _store(self, suite: _SuiteRun, planned: PlannedTrial, trial: Trial, backlog: Backlog) -> None:
+        if trial.awaits_scoring:
+            # Stored first, so that a run that is killed while scoring has lost no answer.
+            await backlog.put(planned, trial, self._record(planned, trial))
+        else:
+            await self._end(suite, planned, trial)
 
     async def _score(self, suite: _SuiteRun, backlog: Backlog) -> None:
         while waiting := await backlog.take():

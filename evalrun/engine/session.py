@@ -10,7 +10,7 @@ from evalrun.base.jsonio import digest
 from evalrun.base.text import plural
 from evalrun.contracts.driver import Driver
 from evalrun.contracts.target import Target, TargetContext
-from evalrun.engine.calling import Caller, failed_call, time_limit_s
+from evalrun.engine.calling import Caller, LateTrial, failed_call, time_limit_s
 from evalrun.engine.scoring import Scorer
 from evalrun.engine.services import RunServices
 from evalrun.records.cell_config import CellConfig
@@ -145,6 +145,11 @@ class SuiteSession:
     def require_portable_setups(self) -> None:
         """Raises UsageError unless other processes can make the calls."""
         for target in self._targets.values():
+            if target.receives_traces:
+                raise UsageError(
+                    f"{target.context.place}.traces: spans come to one port, where the workers of --scheduler cannot "
+                    "reach them. Run without --scheduler. To use several machines, give each a --shard."
+                )
             if target.sets_up_in_process:
                 raise UsageError(
                     f"{target.context.place}: a function as setup or teardown cannot reach the workers of --scheduler. "
@@ -204,7 +209,7 @@ class SuiteSession:
     def broken(self, cell: Cell) -> str | None:
         return self._broken.get(cell.target) or self.broken_cells.get(cell.label)
 
-    async def call(self, cell: Cell, case: Case, repeat: int) -> Trial:
+    async def call(self, cell: Cell, case: Case, repeat: int) -> Trial | LateTrial:
         if fault := self.broken(cell):
             return failed_call(cell, case, repeat, fault)
         return await self.callers[cell.label].call(case, repeat, self._targets[cell.target], self._fixtures)

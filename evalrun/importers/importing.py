@@ -11,12 +11,14 @@ from evalrun.importers.promptfoo import read_promptfoo
 from evalrun.importers.routing_log import RoutingSuite, read_chat_log
 from evalrun.importers.samples import read_samples
 from evalrun.importers.source import Source
+from evalrun.importers.traces import TraceSuite, read_traces
 from evalrun.importers.wikipedia import read_hotpotqa, read_squad
 from evalrun.loading.cell_values import flattened
 from evalrun.scoring.reference.grading import is_long
 
 # Each gives None for a source of another kind. The first that knows it reads it.
 _READERS: tuple[Callable[[Source], NewSuite | None], ...] = (
+    read_traces,
     read_beir,
     read_hotpotqa,
     read_squad,
@@ -24,7 +26,10 @@ _READERS: tuple[Callable[[Source], NewSuite | None], ...] = (
     read_chat_log,
     read_samples,
 )
-_KNOWN = "Import reads SQuAD, HotpotQA, a BEIR folder, ragas and DeepEval data sets, promptfoo tests, and chat logs."
+_KNOWN = (
+    "Import reads SQuAD, HotpotQA, a BEIR folder, ragas and DeepEval data sets, promptfoo tests, chat logs, "
+    "and traces in OTLP JSON."
+)
 
 _RECORDED_TAG = "recorded"
 _FIRST_GATES = {"tokenF1": 0.3, "groundedness": 0.7}
@@ -43,7 +48,7 @@ def import_suite(source: Source) -> NewSuite:
     if not suite.cases:
         raise UsageError(f"{source.name}: holds no case that can be imported.", *suite.losses())
     suite.keys = {"title": f"{source.path.absolute().name} ({suite.kind})"} | suite.keys
-    if isinstance(suite, RoutingSuite):
+    if isinstance(suite, RoutingSuite | TraceSuite):
         return suite
     _tag_recorded(suite)
     if "metrics" not in suite.keys:

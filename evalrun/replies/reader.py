@@ -100,7 +100,7 @@ class ReplyReader:
             if getattr(spec, field) or (field == self.main_field and not spec.uses_our_names)
         ]
         self.end_path = written("stream.end", spec.stream.end if spec.stream else None)
-        self._document_id = written("documentId", spec.document_id)
+        self.document_id = written("documentId", spec.document_id)
         self._error_path = written("error", spec.error)
         self._finish_path = written("finish", spec.finish)
         self._session_path = written("session", spec.session)
@@ -217,10 +217,10 @@ class ReplyReader:
         if self.spec.steps and listed is not None:
             # Where the target says that these are its steps, a bare word is a tool's name.
             items = listed if isinstance(listed, list) else [listed]
-            return read_steps([{"name": item} if isinstance(item, str) else item for item in items], self._document_id)
+            return read_steps([{"name": item} if isinstance(item, str) else item for item in items], self.document_id)
         if looks_like_steps(listed):
-            return read_steps(listed, self._document_id)
-        return transcript.steps(self._document_id)
+            return read_steps(listed, self.document_id)
+        return transcript.steps(self.document_id)
 
     def _agent_name(self, reported: Any) -> str | None:
         if self.spec.agent and not isinstance(reported, str):
@@ -248,6 +248,16 @@ class ReplyReader:
             log.add_spending(usage, cost)
         if model:
             models.account(model, None, log)
+
+    def account_again(self, steps: list[Step], log: TrialLog) -> None:
+        """By all of a trial's steps, from another source than its replies. They count if they tell of more."""
+        spent = self._priced([step for step in steps if step["kind"] == "model"], log.ran["model"], log)
+        tokens = sum(usage.input_tokens for usage, _ in spent if usage)
+        known = log.usage.input_tokens if log.usage else 0
+        if tokens > known or (tokens == known > 0 and log.cost_usd is None):
+            log.forget_spending()
+            for usage, cost in spent:
+                log.add_spending(usage, cost)
 
     def _priced(self, calls: list[Step], model: str | None, log: TrialLog) -> list[tuple[Usage | None, float | None]]:
         """Each call's usage and cost, which its step gets too. Nothing where none of them counts its tokens."""
@@ -303,8 +313,8 @@ class ReplyReader:
         for field, value in output.items():
             if isinstance(value, dict) and value.keys() == {UNREADABLE}:
                 raise TrialError(f'"{field}" cannot be read: it is {value[UNREADABLE]}. Return text or plain data.')
-        if self._document_id and (listed := "passages" if "passages" in output else "context") in output:
-            output[listed] = read_passages(output[listed], self._document_id)
+        if self.document_id and (listed := "passages" if "passages" in output else "context") in output:
+            output[listed] = read_passages(output[listed], self.document_id)
         for field in self._expected:
             if field not in output:
                 why = f'nothing at the path "{self.paths[field].written}"'

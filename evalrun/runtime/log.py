@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from time import perf_counter
-from typing import Any
+from typing import Any, Protocol
 
 from evalrun.base.jsonio import Json
 from evalrun.records.cell_config import CellConfig
@@ -93,6 +93,9 @@ class CostMeter:
         self._cost_unknown |= cost_usd is None
         self.known_cost_usd += cost_usd or 0.0
 
+    def forget_spending(self) -> None:
+        self.known_cost_usd, self._usages, self._cost_unknown = 0.0, [], False
+
     @property
     def usage(self) -> Usage | None:
         """The total, which is unknown as soon as one part is."""
@@ -124,6 +127,13 @@ class Session:
         return len(self.inputs)
 
 
+class LateReport(Protocol):
+    """What a system tells of a trial after its replies, such as spans."""
+
+    async def add_to(self, outputs: list[Json], *, has_failed: bool) -> None:
+        """One output for each request. Raises TrialError. A trial that `has_failed` takes only what is there."""
+
+
 class TrialLog(TrialClock, CostMeter):
     def __init__(self, cell: CellConfig, repeat: int = 0, timer: asyncio.Timeout | None = None) -> None:
         TrialClock.__init__(self, timer)
@@ -137,6 +147,8 @@ class TrialLog(TrialClock, CostMeter):
         """False when a request that is sent twice may do something twice, such as a refund."""
         self.partial_output: Json | None = None
         """What to keep if the trial ends before its output is whole."""
+        self.late_report: LateReport | None = None
+        """Awaited after the call, outside its latency, its time limit and its share of the concurrency."""
         self.trace: list[Json] = []
         self.ran: Json = {"model": None, "vendor": None, "failedOver": False}
         self.uncached: list[Callable[[], Awaitable[None]]] = []

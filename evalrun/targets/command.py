@@ -17,14 +17,14 @@ from evalrun.base.schema import Free, Text
 from evalrun.base.secrets import redact_diagnostic
 from evalrun.contracts.http import Response
 from evalrun.contracts.requests import Request
-from evalrun.contracts.target import Readiness, Target, TargetContext
+from evalrun.contracts.target import Readiness, TargetContext
 from evalrun.records.cell_config import CellConfig
 from evalrun.replies.incoming import IncomingReply
-from evalrun.replies.reader import ReplyReader, ReplySpec
 from evalrun.runtime.child import ProcessGroup, describe_exit, serve_pipe, write_all
 from evalrun.runtime.commands import last_words
 from evalrun.runtime.log import TrialLog
 from evalrun.targets.templates import RequestTemplates
+from evalrun.targets.traced import TracedSpec, TracedTarget
 
 # Under this label a body may be text, JSON or a stream, and shows by itself which it is.
 _HEADERS = {"content-type": "text/plain; charset=utf-8"}
@@ -35,12 +35,12 @@ _LAST_OUTPUT_S = 1.0
 _LARGEST_HASHED = 10 << 20
 
 
-class CommandSpec(ReplySpec):
+class CommandSpec(TracedSpec):
     run: list[Text] = Field(min_length=1)
     body: Free = None
 
 
-class CommandTarget(Target):
+class CommandTarget(TracedTarget):
     """A program that reads a request as JSON and prints its reply."""
 
     name = "command"
@@ -55,8 +55,7 @@ class CommandTarget(Target):
         self._words = [
             self._templates.text(word, lambda name: services.variables.get(name, place)) for word in spec.run
         ]
-        self._environment = {**services.dotenv, **os.environ}
-        self._reader = ReplyReader(spec, context)
+        self._environment = {**spec.exporter_environment(services.dotenv), **os.environ}
         program = self._words[0]({})
         # A program with a path may be one that the cell's set-up is still to build.
         if not Path(program).parent.parts and not program.startswith(".") and not shutil.which(program):
@@ -75,8 +74,11 @@ class CommandTarget(Target):
         body = self._templates.body(values, log)
         traced = {"stage": "command", "run": self.spec.run, "request": self._templates.traced(body, values, log)}
         log.trace.append(traced)
+        environment = self._environment
+        if traceparent := self.begin_trace(log):
+            environment = environment | {"TRACEPARENT": traceparent}
         try:
-            group = ProcessGroup(words, environment=self._environment, folder=self.context.services.folder)
+            group = ProcessGroup(words, environment=environment, folder=self.context.services.folder)
         except (OSError, ValueError) as error:
             raise TrialError(f'cannot run "{words[0]}": {getattr(error, "strerror", error)}') from None
         running = _Running(group, (body.encode() if isinstance(body, str) else encode(body)) + b"\n")

@@ -10,21 +10,21 @@ from evalrun.contracts.requests import Request
 from evalrun.contracts.target import Readiness, TargetContext
 from evalrun.records.cell_config import CellConfig
 from evalrun.replies.incoming import IncomingReply
-from evalrun.replies.reader import ReplyReader, ReplySpec
 from evalrun.runtime.log import TrialLog
 from evalrun.targets.served import ServedSpec, ServedTarget
 from evalrun.targets.templates import Render, RequestTemplates, for_header, for_url
+from evalrun.targets.traced import TracedSpec, TracedTarget
 from evalrun.transport.urls import expanded_headers, shown_url
 
 
-class HttpSpec(ReplySpec, ServedSpec):
+class HttpSpec(TracedSpec, ServedSpec):
     method: Literal["GET", "POST", "PUT", "PATCH"] = "POST"
     body: Free = None
 
     uses_our_names = False
 
 
-class HttpTarget(ServedTarget):
+class HttpTarget(TracedTarget, ServedTarget):
     """Any HTTP service that answers in JSON, in text or as a stream."""
 
     name = "http"
@@ -34,7 +34,7 @@ class HttpTarget(ServedTarget):
         super().__init__(spec, context)
         self._templates = RequestTemplates(context, spec.body, has_body=spec.method != "GET")
         self._compile_url_and_headers(spec, context)
-        self._reader = ReplyReader(spec, context)
+        self.server_environment = spec.exporter_environment(context.services.dotenv)
 
     def _compile_url_and_headers(self, spec: HttpSpec, context: TargetContext) -> None:
         get, place, templates = context.services.variables.get, context.place, self._templates
@@ -59,6 +59,8 @@ class HttpTarget(ServedTarget):
         values = self._templates.values(request)
         url = self._render_url(values)
         headers = {name: render(values) for name, render in self._headers.items()}
+        if traceparent := self.begin_trace(log):
+            headers["traceparent"] = traceparent
         body = self._templates.body(values, log)
         content = None if body is None else _encoded(body, headers.setdefault("content-type", "application/json"))
         traced = self._templates.traced(body, values, log)

@@ -17,13 +17,13 @@ from evalrun.contracts.requests import Request
 from evalrun.contracts.services import Services
 from evalrun.contracts.target import Command, Readiness, Target, TargetContext
 from evalrun.records.cell_config import CellConfig
-from evalrun.replies.reader import ReplyReader, ReplySpec
 from evalrun.runtime import offload
 from evalrun.runtime.imports import import_attribute, source_digest
 from evalrun.runtime.log import TrialLog
 from evalrun.runtime.threads import Threads
 from evalrun.targets.calling.call import Call, Outcome, PackedArgument, as_hook, file_of, import_function, module_of
 from evalrun.targets.calling.supervisor import Hook, Import, Launch, PendingCall, Supervisor
+from evalrun.targets.traced import TracedSpec, TracedTarget
 
 # A function may hand on a service's whole stream as text.
 _SERVER_SENT = re.compile(r"(?:event:.*\n)?data:.*\r?\n\r?\n(?:data|event):")
@@ -32,7 +32,7 @@ _LEAST_SHARE_OF_OTHERS = 0.4
 _LONGEST_WAIT_S = 60.0
 
 
-class PythonSpec(ReplySpec):
+class PythonSpec(TracedSpec):
     call: str
     setup: Name | Command | None = None  # type: ignore[assignment]
     teardown: Name | Command | None = None  # type: ignore[assignment]
@@ -42,7 +42,7 @@ class PythonSpec(ReplySpec):
     not_identity: ClassVar[set[str]] = {"own_process", "ready_timeout"}
 
 
-class PythonTarget(Target):
+class PythonTarget(TracedTarget):
     """A function of yours: plain, async or a generator."""
 
     name = "python"
@@ -51,7 +51,6 @@ class PythonTarget(Target):
     def __init__(self, spec: PythonSpec, context: TargetContext) -> None:
         super().__init__(spec, context)
         resources = context.services.resources
-        self._reader = ReplyReader(spec, context)
         self._contention = resources.keep(
             f"contention of {spec.call}", lambda: _Contention(spec.call, context.services)
         )
@@ -65,7 +64,7 @@ class PythonTarget(Target):
     @classmethod
     def warm_up(cls, spec: Any, services: Services) -> None:
         if cls is PythonTarget and spec.own_process is not False:
-            _supervisor(spec.call, services).warm_up()
+            _supervisor(spec, services).warm_up()
 
     def _load(self) -> "Supervisor | _InProcess":
         path, services = self.spec.call, self.context.services
@@ -81,7 +80,7 @@ class PythonTarget(Target):
         if own_process is False or module_of(path) == "__main__":
             caller = _InProcess(None, resources.threads)
         else:
-            caller = _supervisor(path, services)
+            caller = _supervisor(self.spec, services)
         self._import(caller, path, "call")
         return caller
 
@@ -125,6 +124,7 @@ class PythonTarget(Target):
 
     async def respond(self, request: Request, log: TrialLog) -> Json:
         log.trace.append({"stage": "python", "call": self.spec.call, "input": request.input})
+        request.traceparent = self.begin_trace(log)
         began_s = log.busy_seconds()
         outcome = await self._caller.call(self.spec.call, request, log)
         self._contention.add(outcome)
@@ -243,16 +243,17 @@ def _share_of_a_core() -> float:
     return min(1.0, (os.cpu_count() or 1) / (os.getloadavg()[0] + 1))
 
 
-def _supervisor(path: str, services: Services) -> Supervisor:
+def _supervisor(spec: PythonSpec, services: Services) -> Supervisor:
     resources = services.resources
 
     def make() -> Supervisor:
-        launch = Launch.here(services.dotenv, services.folder, resources.concurrency)
+        launch = Launch.here(spec.exporter_environment(services.dotenv), services.folder, resources.concurrency)
         # On a worker, being killed from outside is the machine's doing, and the trial is made again.
         return Supervisor(launch, services.warn_once, forgives_kills=resources.workers is not None)
 
-    # v1/app.py and v2/app.py are both the module "app", so each folder of files has a process.
-    return resources.keep(f"python in {file_of(path).parent}", make)
+    # v1/app.py and v2/app.py are both the module "app", so each folder of files has a process. So has each
+    # port for spans, since a process has one exporter.
+    return resources.keep(f"python in {file_of(spec.call).parent}, {spec.receives and spec.receives.port}", make)
 
 
 def _shares_module(path: str, services: Services) -> bool:

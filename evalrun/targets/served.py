@@ -41,6 +41,7 @@ class ServedTarget(Target):
         self._endpoints: dict[str, Endpoint] = {}
         self.ready_url = expanded_url(spec.ready_url, variables, f"{place}.readyUrl") if spec.ready_url else None
         self.ready_headers: dict[str, str] = {}
+        self.server_environment = context.services.dotenv
         self._starts_for_each_cell = has_placeholder(spec.start or ())
         self._command = [] if self._starts_for_each_cell else self._start_command(CellConfig())
 
@@ -92,7 +93,7 @@ class ServedTarget(Target):
         if await self._is_ready():
             # Otherwise the run would measure whatever was left there, and not what `start` starts.
             raise TrialError(f'something already answers at {self._watched()}. Stop it, or remove "start".')
-        with started(command, self.context.services.folder, self.context.services.dotenv) as server:
+        with started(command, self.context.services.folder, self.server_environment) as server:
             await self._until_ready(server)
             yield
 

@@ -26,7 +26,7 @@ from evalrun.records.metrics import TOOL_CHECKS, Scorecard
 from evalrun.records.suite import Case, Cell, Suite, SuiteHeader
 from evalrun.records.trial import Check, Output, TrialSummary
 from evalrun.runtime import offload
-from evalrun.runtime.log import TrialLog
+from evalrun.runtime.log import LateReport, TrialLog
 from evalrun.scoring.terms import quoted
 
 _DEFAULT_STORY = "story.nl"
@@ -159,6 +159,12 @@ class QuestionAnsweringDriver(Driver):
 
     async def run(self, suite: Suite, case: Case, target: Target, fixtures: None, log: TrialLog) -> Output:
         output = await sessions.ask(target, case, suite.data["story"], log)
+        return _without_document(output, case.id) if suite.data.get("ignoreSelfHits") else output
+
+    async def add_late_report(
+        self, suite: Suite, case: Case, output: Output, report: LateReport, *, has_failed: bool
+    ) -> Output:
+        output = await sessions.with_late_report(case, output, report, has_failed=has_failed)
         return _without_document(output, case.id) if suite.data.get("ignoreSelfHits") else output
 
     def may_repeat(self, case: Case) -> bool:

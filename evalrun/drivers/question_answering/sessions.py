@@ -12,7 +12,7 @@ from evalrun.contracts.target import Readiness, Target
 from evalrun.records.suite import Case, Suite
 from evalrun.records.trial import Output
 from evalrun.replies.answers import read_answer
-from evalrun.runtime.log import Session, TrialLog
+from evalrun.runtime.log import LateReport, Session, TrialLog
 
 _CARRY_HISTORY = frozenset({"history", "messages"})
 _CARRY_SESSION = _CARRY_HISTORY | {"sessionId"}
@@ -56,6 +56,19 @@ async def ask(target: Target, case: Case, story: str | None, log: TrialLog) -> O
         history += _exchange(answered[-1])
         log.partial_output = {"turns": answered}
     return _joined(answered)
+
+
+async def with_late_report(case: Case, output: Output, report: LateReport, *, has_failed: bool) -> Output:
+    """Each turn gets its own part of the report."""
+    turns = output.get("turns") if case.turns else None
+    await report.add_to(turns or [output], has_failed=has_failed)
+    if not turns:
+        return output
+    joined = _joined(turns)
+    if not has_failed:
+        return joined
+    # The last turn that was answered may not be the one that failed, so its answer is not the session's.
+    return output | {"steps": joined["steps"]} if "steps" in joined else output
 
 
 def _joined(turns: list[Json]) -> Output:

@@ -250,7 +250,8 @@ class _OpenSuite:
         may_repeat = self._session.callers[cell.label].may_repeat(case)
         if not may_repeat and not await self._channel.ask("begin", cell.suite, cell.label, case.id, repeat):
             return failed_call(cell, case, repeat, "its worker was lost, and it may have acted, so it is not repeated")
-        return await self._session.call(cell, case, repeat)
+        called = await self._session.call(cell, case, repeat)
+        return called if isinstance(called, Trial) else await called()
 
     def take_setup_cost(self) -> float:
         before, self._reported_usd = self._reported_usd, self._session.setup_log.known_cost_usd

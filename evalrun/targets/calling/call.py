@@ -118,6 +118,7 @@ class Call:
         self._bytes = 0
         self._abandoned = False
         self._task: asyncio.Task[Any] | None = None
+        self._span: Any = None
         self._start_clocks()
 
     def abandon(self) -> None:
@@ -132,24 +133,36 @@ class Call:
         self._calls_at_start = len(_running)
         self._cpu_at_start, self._started_at = time.process_time(), time.perf_counter()
 
-    def _invoke(self) -> object:
+    def _invoke(self, scope: contextlib.ExitStack) -> object:
         if self._abandoned:
             return None
         argument = self._argument.unpack()
+        if isinstance(argument, Request) and argument.traceparent:
+            self._span = _start_span(self._name, argument.traceparent)
+            self._enter_span(scope)
         self._on_start()
         _running.add(self)
         self._start_clocks()
         return self._function(argument)
 
+    def _enter_span(self, scope: contextlib.ExitStack) -> None:
+        if self._span is not None:
+            from opentelemetry.trace import use_span
+
+            scope.enter_context(use_span(self._span))
+
     def on_thread(self) -> Outcome | None:
+        scope = contextlib.ExitStack()
         try:
-            returned = self._invoke()
+            returned = self._invoke(scope)
             if inspect.isawaitable(returned) or (_is_stream(returned, AsyncIterable) and not _is_stream(returned)):
                 self._unfinished = returned
                 return None
             return self._finished(returned)
         except BaseException as error:
             return self._failed(error)
+        finally:
+            scope.close()
 
     async def on_loop(self) -> Outcome:
         import asyncio
@@ -157,8 +170,10 @@ class Call:
         self._task = asyncio.current_task()
         if self._abandoned and not self.is_async:
             self.abandon()
+        scope = contextlib.ExitStack()
         try:
-            returned: Any = self._invoke() if self.is_async else self._unfinished
+            self._enter_span(scope)
+            returned: Any = self._invoke(scope) if self.is_async else self._unfinished
             if inspect.isawaitable(returned):
                 returned = await returned
             if _is_stream(returned, AsyncIterable):
@@ -167,6 +182,8 @@ class Call:
             return self._finished(returned)
         except BaseException as error:
             return self._failed(error)
+        finally:
+            scope.close()
 
     async def _read_async(self, stream: AsyncIterable[object]) -> None:
         self._events = events = []
@@ -210,7 +227,20 @@ class Call:
         seconds = time.perf_counter() - self._started_at
         cpu_seconds, at_once = time.process_time() - self._cpu_at_start, max(1, self._calls_at_start, len(_running))
         _running.discard(self)
+        if self._span is not None and self._span.is_recording():
+            self._span.end()
         return Outcome(None, self._events, None, "", seconds, cpu_seconds, at_once)
+
+
+def _start_span(name: str, traceparent: str) -> Any:
+    """A span around the call, as a web server would make one. None where the function has no OpenTelemetry."""
+    try:
+        from opentelemetry.trace import get_tracer
+        from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+    except ImportError:
+        return None
+    parent = TraceContextTextMapPropagator().extract({"traceparent": traceparent})
+    return get_tracer("evalrun").start_span(name, parent)
 
 
 def _is_stream(returned: object, kind: type = Iterator) -> bool:

@@ -1,0 +1,1 @@
+"""OpenTelemetry: spans from a file or an exporter, and what they say that a system did."""
