@@ -225,10 +225,14 @@ def _note_values(comparison: Comparison, cell: CellComparison, before: CellValue
 
 
 def _not_compared(comparison: Comparison, side: Baseline) -> list[str]:
-    """The metrics that this side has values of, and that no cell was compared on."""
+    """The quality metrics that this side has values of, and that no cell was compared on."""
     seen = {name for cell in comparison.cells for name in cell.metrics}
-    compared = [side.cells.get((cell.suite, cell.label), CellValues()) for cell in comparison.cells if cell.cases]
-    return [name for values in compared for name in values.by_metric if name not in seen]
+    unseen = []
+    for cell in comparison.cells:
+        if cell.cases and (values := side.cells.get((cell.suite, cell.label))):
+            specs = side.suites[cell.suite].metrics
+            unseen += [name for name in values.by_metric if name not in seen and name in specs and specs[name].quality]
+    return unseen
 
 
 def _note_first_format(comparison: Comparison, before: Baseline, after: Baseline) -> None:

@@ -55,15 +55,15 @@ class NoisySystem:
         return Baseline("", cells, {"s": SuiteCases(set(ids), specs, groups, repeats)})
 
     def _cell(self, chances, repeats):
-        """The other metrics are noise of their own, which is the hardest case for a shared 5%."""
+        """The other metrics are noise that shows nothing of a drop, which is the hardest case for a shared 5%."""
         random = self._draw.random
         passes = self._by_case([sum(random() < chance for _ in range(repeats)) for chance in chances])
-        by_repeat = {
-            name: self._by_case([[round(chance * random() ** 0.2, 2) for _ in range(repeats)] for chance in chances])
-            for name in self._others
-        }
+        by_repeat = {name: self._by_case([self._noise(repeats) for _ in chances]) for name in self._others}
         means = {name: {case: sum(own) / repeats for case, own in cases.items()} for name, cases in by_repeat.items()}
         return CellValues({case: Outcome(passed, repeats) for case, passed in passes.items()}, means, by_repeat)
+
+    def _noise(self, repeats):
+        return [1.0 if self._draw.random() < 0.9 else self._draw.choice((0.0, 0.25, 0.5)) for _ in range(repeats)]
 
     def _by_case(self, by_group):
         return {str(case): by_group[case // self.group_size] for case in range(self.cases)}
