@@ -90,6 +90,8 @@ def _tag_recorded(suite: NewSuite) -> None:
 
 def flags_for_outputs(suite: NewSuite) -> list[str]:
     """What `evalrun suite` needs to score the stored outputs and no more than they hold."""
+    if isinstance(suite, TraceSuite):
+        return ["--no-gate"]
     flags = ["--tag", _RECORDED_TAG] if len(suite.outputs) < len(suite.cases) else []
     return flags + [word for oracle in _unscorable_checks(suite) for word in ("--ignore-check", oracle)]
 

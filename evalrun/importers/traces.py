@@ -33,6 +33,7 @@ _OBJECT_START = re.compile(rb"\s*\{")
 # Each case holds its own copy, so a long session would otherwise grow with the square of its length.
 _MOST_EARLIER_TURNS = 20
 _PARTIAL = "the file holds only a part of this trace. Export the spans that are missing, or remove the case."
+_NEXT = 'No case can pass or fail yet. Add "expected" to the cases in questions.jsonl, and then drop --no-gate.'
 
 
 class TraceSuite(NewSuite):
@@ -51,7 +52,7 @@ class _Turn(NamedTuple):
 def read_traces(source: Source) -> NewSuite | None:
     if not _is_otlp(source):
         return None
-    suite = TraceSuite("OpenTelemetry traces")
+    suite = TraceSuite("OpenTelemetry traces", {"metrics": ["steps", "toolErrorRate"]}, notes=[_NEXT])
     turns = []
     for trace_id, line, trace in _traces(source):
         place = f"{source.name}: line {line}"
@@ -62,7 +63,6 @@ def read_traces(source: Source) -> NewSuite | None:
         else:
             suite.lose(f"a trace that does not record what was asked ({CAPTURE_CONTENT})", place)
     _add_cases(suite, sorted(turns, key=lambda turn: turn.start_ns))
-    _set_first_gate(suite)
     if errors := sum("error" in output for output in suite.outputs.values()):
         suite.notes.append(
             f"A trace that ended in an error or is not whole is an error trial ({plural(errors, 'case')})."
@@ -94,18 +94,6 @@ def _add_cases(suite: NewSuite, turns: list[_Turn]) -> None:
             if "answer" in turn.output:
                 earlier.append({"role": "assistant", "content": turn.output["answer"]})
         suite.add_case(case, turn.place, turn.output)
-
-
-def _set_first_gate(suite: NewSuite) -> None:
-    """A run with values alone has no verdict, and ends with exit 3."""
-    most = 0
-    for output in suite.outputs.values():
-        most = max(most, sum(step["kind"] in ("tool", "retrieval") for step in output.get("steps", ())))
-    suite.keys |= {"metrics": ["steps", "toolErrorRate"], "gate": {"steps": {"max": most}}}
-    suite.notes.append(
-        f"No case expects anything yet, so the gate is a mean of at most {plural(most, 'step')}, as in the longest "
-        'trace. Add "expected" to the cases in questions.jsonl, and remove that gate from eval.json.'
-    )
 
 
 def _is_otlp(source: Source) -> bool:
