@@ -55,11 +55,8 @@ def read_promptfoo(source: Source) -> NewSuite | None:
         return None
     records, file, warn = source.records, source.path, source.warn
     first = records[0][1]
-    is_config = first.keys() & {"tests", "scenarios", "defaultTest", "prompts"} and not first.keys() & {
-        "vars",
-        "assert",
-    }
-    config = first if is_config else {}
+    is_test = "vars" in first or "assert" in first
+    config = first if first.keys() & {"tests", "scenarios", "defaultTest", "prompts"} and not is_test else {}
     reader = _Reader(config, file, warn)
     if not config:
         for place, test in records:
@@ -270,8 +267,8 @@ def _rendered(prompt: str, variables: Json) -> Json:
     if messages is None:
         return {"input": prompt.strip()}
     exchange = read_input(messages)
-    if exchange.reply or not isinstance(exchange.question, str):
-        raise TrialError("its prompt does not end with a user's message of text alone")
+    if exchange.reply or exchange.has_tool_traffic or not isinstance(exchange.question, str):
+        raise TrialError("its prompt holds more than text, or does not end with a user's message")
     return {"input": exchange.question, "history": list(exchange.history)}
 
 

@@ -111,7 +111,10 @@ class _SampleColumns(QuestionColumns):
         fields = {key: cell for key, cell in row.items() if cells.is_filled(cell)}
         stored = {key: fields.pop(key, None) for key in (*_OUTPUT_NAMES, "sources", "steps", "gradingNotes", "musts")}
         lost = [f'a check on "{key}" (it is kept as metadata)' for key in _NOT_CHECKED if others.get(key)]
-        if reply := cells.read_input(fields.get("input")).reply:
+        exchange = cells.read_input(fields.get("input"))
+        if exchange.has_tool_traffic:
+            lost.append("the tool calls and tool results in a conversation")
+        if reply := exchange.reply:
             stored |= {"response": reply["content"], "retrieved": reply.get("retrieval_context")}
         if rubric := _rubric(stored["gradingNotes"], stored["musts"]):
             fields["rubric"] = rubric

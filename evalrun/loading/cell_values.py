@@ -13,6 +13,7 @@ from evalrun.base.jsonio import Json
 from evalrun.base.schema import as_text
 from evalrun.base.text import bare_key
 from evalrun.loading.literals import parse_list, parse_literal
+from evalrun.replies.messages import Other, read_message
 
 ROLES = {role: role for role in ("user", "assistant", "system", "developer", "tool")}
 ROLES |= {"human": "user"} | dict.fromkeys(("ai", "bot", "agent", "model", "gpt"), "assistant")
@@ -23,7 +24,6 @@ _ANSWER_KEYS = ("expectedresponse", "expectedanswer", "expectedoutput", "referen
 _DOCUMENT_KEYS = ("docid", "documentid", "docuri", "source", "id", "file", "filename", "path", "url", "doc", "document")
 _GRADE_KEYS = ("relevance", "grade", "score")
 _QUOTE_KEYS = ("quote", "evidencetext", "text", "content", "pagecontent", "passage", "snippet", "excerpt", "fact")
-_ROLE_KEYS = ("role", "speaker", "from", "type")
 _CONTENT_KEYS = ("content", "text", "value", "message")
 
 _FLAGS = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
@@ -37,6 +37,7 @@ class Exchange(NamedTuple):
     history: Sequence[Json] = ()
     reply: Json | None = None
     """The message that answers the question, if the cell holds that too."""
+    has_tool_traffic: bool = False
 
 
 def is_filled(cell: Any) -> bool:
@@ -148,17 +149,17 @@ def read_input(cell: Any) -> Exchange:
         if isinstance(inner, str):
             return Exchange(inner)
         value = inner
-    if not isinstance(value, list) or not all(map(_is_message, value)):
+    turns = list(map(_turn_of, value)) if isinstance(value, list) else [None]
+    if None in turns:
         return Exchange(cell)
-    spoken = [message for message in value if _role(message) != "tool" and _content(message)]
-    asked = [index for index, message in enumerate(spoken) if _role(message) == "user"]
+    spoken = [turn for turn in turns if turn and turn["content"] and turn["role"] != "tool"]
+    asked = [index for index, turn in enumerate(spoken) if turn["role"] == "user"]
     if not asked:
         return Exchange(None)
-    history = [_turn(_role(message), _content(message)) for message in spoken[: asked[-1]]]
     reply = None
-    if _role(spoken[-1]) == "assistant":
-        reply = spoken[-1] | {"content": _content(spoken[-1])}
-    return Exchange(_content(spoken[asked[-1]]), history, reply)
+    if spoken[-1]["role"] == "assistant":
+        reply = value[turns.index(spoken[-1], asked[-1])] | spoken[-1]
+    return Exchange(spoken[asked[-1]]["content"], spoken[: asked[-1]], reply, has_tool_traffic=len(spoken) < len(turns))
 
 
 def read_history(cell: Any) -> Any:
@@ -184,8 +185,8 @@ def read_references(cell: Any) -> Any:
         return cell if inner is None else read_references(inner)
     if not isinstance(value, list):
         return cell
-    if value and all(map(_is_message, value)):
-        return _content(value[-1])
+    if value and (last := _turn_of(value[-1])):
+        return last["content"]
     answers = [_field(item, _ANSWER_KEYS) if isinstance(item, dict) else item for item in value]
     if any(answer is None or isinstance(answer, list | dict) for answer in answers):
         return cell
@@ -243,28 +244,28 @@ def _only_value(fields: Json, keys: Sequence[str]) -> Any:
     return next(iter(fields.values())) if len(fields) == 1 else _field(fields, keys)
 
 
-def _is_message(item: Any) -> bool:
-    return isinstance(item, dict) and _role(item) is not None
+def _turn_of(item: Any) -> Json | None:
+    """None for what is no message. One that holds more than text, such as an image, keeps its parts."""
+    if not isinstance(item, dict):
+        return None
+    if speaker := _field(item, ("speaker", "from")):
+        item = {"role": speaker, "content": _field(item, _CONTENT_KEYS)}
+    message = read_message(item)
+    if message is None or message.role not in ROLES:
+        return None
+    is_text = message.role != "user" or not any(isinstance(part, Other) for part in message.parts)
+    return _turn(ROLES[message.role], message.text if is_text else _field(item, (*_CONTENT_KEYS, "parts")))
 
 
-def _role(message: Json) -> str | None:
-    return ROLES.get(str(_field(message, _ROLE_KEYS)).strip().lower())
-
-
-def _content(message: Json) -> Any:
-    content = _field(message, _CONTENT_KEYS)
-    if isinstance(content, list) and all(isinstance(part, dict) and "text" in part for part in content):
-        return "\n".join(str(part["text"]) for part in content)
-    return content
-
-
-def _turn(role: str | None, content: Any) -> Json:
+def _turn(role: str, content: Any) -> Json:
     return {"role": role, "content": content}
 
 
 def _turns_of(item: Any) -> list[Any]:
-    if _is_message(item):
-        return [_turn(_role(item), _content(item))]
+    if isinstance(item, dict) and item.keys() == {"role", "content"} and isinstance(item["content"], str):
+        return [_turn(ROLES.get(str(item["role"]).strip().lower(), item["role"]), item["content"])]
+    if turn := _turn_of(item):
+        return [turn]
     pair = item
     if isinstance(item, dict):
         asked = _field(item, ("user", "human", *_QUESTION_KEYS, "inputs"))

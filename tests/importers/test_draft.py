@@ -56,24 +56,30 @@ def test_the_cache_replays_a_draft(project, draft):
     draft("--count", 4, "--cache")
     calls = len(draft.server.requests)
     assert draft("--count", 4, "--cache-only", to="suites/again").code == 0
-    assert (len(draft.server.requests), cases(project, "again")) == (calls, cases(project))
+    assert len(draft.server.requests) == calls
+    assert cases(project, "again") == cases(project)
 
 
 def test_the_cost_limit_holds_and_what_was_paid_for_is_kept(project, draft):
     outcome = draft("--count", 4, "--max-cost", 2)
-    assert (outcome.code, len(draft.server.requests), "--max-cost 2" in outcome.text) == (3, 2, True)
+    assert outcome.code == 3
+    assert len(draft.server.requests) == 2
+    assert "--max-cost 2" in outcome.text
     assert cases(project)
 
 
 def test_a_failing_model_stops_it_and_writes_nothing(project, draft):
     outcome = draft("--count", 4, "--concurrency", 1, handler=lambda request: Reply("down", 500))
-    assert (outcome.code, "500" in outcome.text, (project.root / "suites").exists()) == (3, True, False)
+    assert outcome.code == 3
+    assert "500" in outcome.text
+    assert not (project.root / "suites").exists()
     assert len(draft.server.requests) <= 5
 
 
 def test_no_call_is_made_before_a_refusal(project, draft):
     project.write("suites/new/eval.json", "{}")
-    assert (draft().code, draft.server.requests) == (2, [])
+    assert draft().code == 2
+    assert draft.server.requests == []
     (project.root / "evalrun.yaml").unlink()
     assert "needs a model" in project.run("draft", "docs", "--to", "other").text
 
@@ -103,4 +109,5 @@ def test_what_is_kept(question, answer, quote, fault):
 def test_every_document_has_a_turn_before_any_has_two():
     long = Document("long", "", "\n\n".join(f"Part {number} is here. " * 40 for number in range(5)))
     order = [passage.document for passage in spread([long, Document("a", "", "One."), Document("b", "", "Two.")])]
-    assert (sorted(order[:3]), order[3:]) == (["a", "b", "long"], ["long"] * 4)
+    assert sorted(order[:3]) == ["a", "b", "long"]
+    assert order[3:] == ["long"] * 4

@@ -42,7 +42,8 @@ def test_squad(project):
         {"unanswerable": True},
     ]
     outcome = suite.run("--combo", "symbolic-fast")
-    assert (outcome.statuses[0], outcome.metric("mrr")) == ("passed", 1)
+    assert outcome.statuses[0] == "passed"
+    assert outcome.metric("mrr") == 1
 
 
 @pytest.mark.parametrize(
@@ -201,7 +202,9 @@ def test_a_conversation_ends_in_its_question(project):
     record = {"user_input": [{"type": role, "content": text} for role, text in turns], "reference": "Marta"}
     suite = imported(project, "r.jsonl", [record])
     assert suite.cases[0]["history"] == [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
-    assert (suite.cases[0]["input"], suite.run().statuses) == (WHO, ["passed"])
+    assert suite.cases[0]["input"] == WHO
+    assert "tool calls and tool results" in suite.outcome.text
+    assert suite.run().statuses == ["passed"]
 
 
 def test_promptfoo(project):
@@ -252,7 +255,8 @@ def test_nothing_is_overwritten(project):
     mine = project.write("suites/s/eval.yaml", "mine")
     for folder in ("suites/s", "suites", "r.jsonl", "r.jsonl/below"):
         assert project.run("import", "r.jsonl", "--to", folder).code == 2
-    assert (list(mine.parent.iterdir()), mine.read_text()) == ([mine], "mine")
+    assert list(mine.parent.iterdir()) == [mine]
+    assert mine.read_text() == "mine"
 
 
 @pytest.mark.parametrize(

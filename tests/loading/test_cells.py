@@ -50,7 +50,8 @@ def test_combos_plus_the_matrix(project):
 def test_a_filled_in_mode_may_be_skipped_and_a_named_one_may_not(project):
     project.suite([question()], profiles=["fast"])
     outcome = project.results()
-    assert (labels(outcome), outcome.code) == (["symbolic-only + fast", "llm-assisted + fast"], 0)
+    assert labels(outcome) == ["symbolic-only + fast", "llm-assisted + fast"]
+    assert outcome.code == 0
     project.suite([question()], profiles=["fast"], modes=["symbolic-only", "llm-assisted"])
     assert project.results().code == 3
 

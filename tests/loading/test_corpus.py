@@ -103,8 +103,10 @@ def test_a_terminals_colour_codes_are_no_part_of_a_word(read):
 
 def test_front_matter_gives_the_title_and_is_no_text(read):
     documents, _ = read({"a.md": '---\ntitle: "Fees"\ndraft: false\n---\nBody.', "late-fees.md": "---\nA rule.\n---\n"})
-    assert (documents["a.md"].title, documents["a.md"].text) == ("Fees", "Body.")
-    assert (documents["late-fees.md"].title, documents["late-fees.md"].text) == ("late fees", "---\nA rule.\n---\n")
+    assert documents["a.md"].title == "Fees"
+    assert documents["a.md"].text == "Body."
+    assert documents["late-fees.md"].title == "late fees"
+    assert documents["late-fees.md"].text == "---\nA rule.\n---\n"
 
 
 def test_json_lines_have_ids_of_their_own(read):
@@ -183,7 +185,8 @@ def test_only_the_settings_let_a_suite_read_outside(project, documents):
     (suite / "file-link").mkdir()
     (suite / "file-link/a.md").symlink_to(secret)
     refused = project.run("validate")
-    assert (refused.code, "allowPaths" in refused.text) == (2, True)
+    assert refused.code == 2
+    assert "allowPaths" in refused.text
     project.write("evalrun.yaml", {"allowPaths": ["." if "priv*" in documents else "private"]})
     assert project.run("validate").code == 0
 
@@ -192,7 +195,8 @@ def test_no_report_is_written_over_a_document_that_was_never_opened(project):
     document = project.write("handbook/a.md", "Text.")
     project.suite([question(documents=["a.md"])], story=None, documents="../../handbook")
     project.recorded([{"id": "q1", "context": [{"id": "a.md"}]}], {"allowPaths": ["handbook"]})
-    assert (project.run("suite", "--markdown", document).code, document.read_text()) == (2, "Text.")
+    assert project.run("suite", "--markdown", document).code == 2
+    assert document.read_text() == "Text."
 
 
 def test_links_in_a_circle_are_read_once_and_a_broken_one_is_named(read, project):

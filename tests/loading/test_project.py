@@ -21,7 +21,8 @@ def test_a_run_from_the_suites_folder_measures_the_projects_target(project, monk
     project.recorded(answers("nobody"))
     monkeypatch.chdir(project.root / "suites")
     outcome = project.results("--suites-dir", ".")
-    assert (outcome.code, outcome.results[0]["output"]["answer"]) == (1, "nobody")
+    assert outcome.code == 1
+    assert outcome.results[0]["output"]["answer"] == "nobody"
     assert "Using ../evalrun.yaml" in outcome.text
 
 
@@ -29,7 +30,8 @@ def test_the_project_is_the_folder_of_the_settings_unless_they_are_named(project
     project.write("evalrun.yaml", "allowPaths: [../handbook]")
     monkeypatch.chdir(project.write("a/b/file", "").parent)
     settings, _ = loaded()
-    assert (settings.project_folder, settings.folder) == (Path("../.."), project.root)
+    assert settings.project_folder == Path("../..")
+    assert settings.folder == project.root
     assert settings.allowed_paths == [project.root.parent / "handbook"]
     assert loaded(Path("../../evalrun.yaml"))[0].project_folder == Path()
 
@@ -39,7 +41,8 @@ def test_the_search_ends_at_the_repositorys_root(project, monkeypatch):
     project.write("inner/.git", "gitdir: elsewhere")
     monkeypatch.chdir(project.write("inner/deep/file", "").parent)
     settings, notes = loaded()
-    assert (settings.spec.targets, notes) == ({}, "")
+    assert settings.spec.targets == {}
+    assert notes == ""
 
 
 def test_settings_in_a_folder_that_all_users_share_are_not_picked_up(project, monkeypatch):
@@ -53,7 +56,8 @@ def test_a_folder_with_suites_of_its_own_keeps_its_meaning_and_is_told(project, 
     project.write("demo/suites/s/eval.json", {})
     monkeypatch.chdir(project.root / "demo")
     settings, notes = loaded()
-    assert (settings.spec.targets, settings.project_folder) == ({}, Path())
+    assert settings.spec.targets == {}
+    assert settings.project_folder == Path()
     assert "pass --config ../evalrun.yaml" in notes
 
 
@@ -83,7 +87,8 @@ def test_the_real_environment_wins_and_is_not_changed(project, monkeypatch):
     written = '# ours\r\nRAG_HOST=file\r\nexport RAG_URL="http://${RAG_HOST}/ask"\r\n\r\nBAD="hunter2\r\n'
     project.write(".env", written.encode("utf-16"))
     settings, notes = loaded()
-    assert (settings.environment["RAG_HOST"], settings.environment["RAG_URL"]) == ("real", "http://real/ask")
+    assert settings.environment["RAG_HOST"] == "real"
+    assert settings.environment["RAG_URL"] == "http://real/ask"
     assert "RAG_URL" not in os.environ
     assert ".env: line 5" in notes
     assert "hunter2" not in notes
@@ -109,6 +114,7 @@ def test_suites_and_store_stand_beside_settings_found_above(project, monkeypatch
     project.recorded(answers("no"))
     monkeypatch.chdir(project.root / "suites")
     outcome = project.results()
-    assert (outcome.code, outcome.cell()["target"]) == (1, "t")
+    assert outcome.code == 1
+    assert outcome.cell()["target"] == "t"
     assert not (project.root / "suites/.evalrun").exists()
     assert outcome.json["runId"] in project.run("runs").out

@@ -77,7 +77,9 @@ def test_spreadsheets(project, table):
     project.suite([], questionsFile="q.csv")
     project.write("suites/s/q.csv", table)
     (case,) = project.results().json["cases"]
-    assert (case["id"], case["input"], case["metadata"]) == ("q1", "Who, then?", {"owner": "ops"})
+    assert case["id"] == "q1"
+    assert case["input"] == "Who, then?"
+    assert case["metadata"] == {"owner": "ops"}
     assert case["expected"] == {"answerMustMention": [["Marta", "Mrs Holm"], "light"]}
 
 
@@ -97,7 +99,9 @@ def test_yaml_terms_stay_the_text_that_was_typed(project):
     )
     results = project.results().json
     (case,) = results["cases"]
-    assert (case["id"], case["input"], case["mustPass"]) == ("007", "12:30", True)
+    assert case["id"] == "007"
+    assert case["input"] == "12:30"
+    assert case["mustPass"]
     assert case["expected"]["answerMustMention"] == [
         "No",
         "1.10",

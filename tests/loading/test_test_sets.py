@@ -69,7 +69,10 @@ def test_columns_maps_any_other_names(project):
     project.python("def answer(request): return 'Marta' if request.vars == {'kunde': 'acme'} else 'Jonas'")
     outcome = project.results()
     (case,) = outcome.json["cases"]
-    assert (case["id"], case["input"], case["tags"], outcome.statuses) == ("1", "Wer?", ["a", "b"], ["passed"])
+    assert case["id"] == "1"
+    assert case["input"] == "Wer?"
+    assert case["tags"] == ["a", "b"]
+    assert outcome.statuses == ["passed"]
 
 
 @pytest.mark.parametrize(
@@ -190,6 +193,13 @@ HI = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello
         {"question": "Who?", "chat_history": [["Hi", "Hello"]]},
         {"question": "Who?", "conversation_history": "User: Hi\nAssistant: Hello"},
         {"question": "Who?", "chat_history": [{"inputs": {"question": "Hi"}, "outputs": {"answer": "Hello"}}]},
+        {
+            "input": [
+                {"speaker": "user", "text": "Hi"},
+                {"from": "gpt", "value": "Hello"},
+                {"role": "user", "parts": [{"text": "Who?"}]},
+            ]
+        },
         {"input": [*HI, {"role": "user", "content": [{"type": "text", "text": "Who?"}]}]},
         {"request": json.dumps({"messages": [*HI, {"role": "user", "content": "Who?"}]})},
     ],
@@ -297,7 +307,10 @@ def test_any_records_are_cases_or_problems(records):
 )
 def test_a_table_that_ran_before_keeps_its_meaning(read, check, options, expected):
     (case,), notes = read(f"id,input,{check},reference,group,history,question\na,Who?,[1],Marta,g,old,x", **options)
-    assert (case.input, case.expected, case.group, case.history) == ("Who?", expected, None, ())
+    assert case.input == "Who?"
+    assert case.expected == expected
+    assert case.group is None
+    assert case.history == ()
     assert case.metadata.items() >= {"reference": "Marta", "group": "g", "history": "old"}.items()
     assert '"reference" is only kept as metadata' in notes
 
@@ -312,7 +325,9 @@ def test_every_key_of_a_case_has_a_column(read):
     turns = [{"role": "human", "content": "Hi"}]
     (case,), _ = read(table(header, ("a", "x", ["b", "c"], {"d": 2, 7: 0}, "g", turns, json.dumps({"year": 2020}))))
     assert case.expected == {"answerMustMention": ["x"], "answer": ["b", "c"], "documents": {"d": 2, "7": 0}}
-    assert (case.group, case.history, case.vars) == ("g", ({"role": "user", "content": "Hi"},), {"f": {"year": 2020}})
+    assert case.group == "g"
+    assert case.history == ({"role": "user", "content": "Hi"},)
+    assert case.vars == {"f": {"year": 2020}}
     assert [case.expected for case in read("question,reference,unanswerable\na,,TRUE\nb,0,no")[0]] == [
         {"unanswerable": True},
         {"answer": "0"},

@@ -61,7 +61,9 @@ def run(project, name, content, cases=None, **spec):
 def test_any_kind_of_file(project, name, content, spec):
     (result,) = run(project, name, content, **spec).results
     output = result["output"]
-    assert (result["status"], output["answer"], output["context"]) == ("passed", "Marta", ["x", "y"])
+    assert result["status"] == "passed"
+    assert output["answer"] == "Marta"
+    assert output["context"] == ["x", "y"]
     assert [passage["id"] for passage in output["passages"]] == ["1", "2"]
 
 
@@ -82,7 +84,8 @@ def test_other_fields_are_kept_and_an_error_is_one(project):
     cases = [question("a", "Who?"), question("b", "Why?")]
     outcome = run(project, "o.csv", "id,answer,error,hops,latencyMs\na,Marta,,2,40\nb,Marta,db down,,", cases)
     assert outcome.statuses == ["passed", "error"]
-    assert (outcome.results[0]["output"]["extra"], outcome.results[0]["durationMs"]) == ({"hops": 2}, 40)
+    assert outcome.results[0]["output"]["extra"] == {"hops": 2}
+    assert outcome.results[0]["durationMs"] == 40
 
 
 def test_a_line_is_never_given_to_the_wrong_case(project):

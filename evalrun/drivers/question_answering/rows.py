@@ -119,7 +119,7 @@ class RowReader:
 def _asked(cell: Any, metadata: Json) -> Json:
     """The input and the history. A cell that holds more than these is kept as metadata."""
     exchange = cells.read_input(cell)
-    if exchange.reply or (isinstance(cell, dict) and len(cell) > 1):
+    if exchange.reply or exchange.has_tool_traffic or (isinstance(cell, dict) and len(cell) > 1):
         metadata.setdefault("input", cell)
     if exchange.history:
         return {"input": exchange.question, "history": exchange.history}
