@@ -149,17 +149,22 @@ def read_input(cell: Any) -> Exchange:
         if isinstance(inner, str):
             return Exchange(inner)
         value = inner
-    turns = list(map(_turn_of, value)) if isinstance(value, list) else [None]
-    if None in turns:
-        return Exchange(cell)
-    spoken = [turn for turn in turns if turn and turn["content"] and turn["role"] != "tool"]
+    if isinstance(value, list) and all(map(_turn_of, value)):
+        return _last_exchange(value)
+    return Exchange(cell)
+
+
+def _last_exchange(messages: list[Json]) -> Exchange:
+    spoken, reply = [], None
+    for message in messages:
+        turn = _turn_of(message)
+        if turn and turn["content"] and turn["role"] != "tool":
+            spoken.append(turn)
+            reply = message | turn if turn["role"] == "assistant" else None
     asked = [index for index, turn in enumerate(spoken) if turn["role"] == "user"]
     if not asked:
         return Exchange(None)
-    reply = None
-    if spoken[-1]["role"] == "assistant":
-        reply = value[turns.index(spoken[-1], asked[-1])] | spoken[-1]
-    return Exchange(spoken[asked[-1]]["content"], spoken[: asked[-1]], reply, has_tool_traffic=len(spoken) < len(turns))
+    return Exchange(spoken[asked[-1]]["content"], spoken[: asked[-1]], reply, len(spoken) < len(messages))
 
 
 def read_history(cell: Any) -> Any:
@@ -263,7 +268,7 @@ def _turn(role: str, content: Any) -> Json:
 
 def _turns_of(item: Any) -> list[Any]:
     if isinstance(item, dict) and item.keys() == {"role", "content"} and isinstance(item["content"], str):
-        return [_turn(ROLES.get(str(item["role"]).strip().lower(), item["role"]), item["content"])]
+        return [_turn(ROLES.get(str(item["role"]).strip().lower(), str(item["role"])), item["content"])]
     if turn := _turn_of(item):
         return [turn]
     pair = item

@@ -60,7 +60,11 @@ def _beir_scores(text: str, name: str) -> Scores | None:
         run: Json = parse_json(text, name)
     except UsageError:
         return None  # JSON Lines may start so too.
-    if not all(isinstance(hits, dict) for hits in run.values()):
+    # Lines may be kept by id too, each with its answer.
+    if not all(isinstance(hits, dict) and "answer" not in hits and "context" not in hits for hits in run.values()):
         return None
-    is_run = all(isinstance(score, int | float) for hits in run.values() for score in hits.values())
-    return run if is_run else None
+    for query, hits in run.items():
+        for document, score in hits.items():
+            if not isinstance(score, int | float):
+                raise UsageError(f'{name}: query "{query}": the score of "{document}" is no number. Give one.')
+    return run

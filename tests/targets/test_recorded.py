@@ -108,6 +108,7 @@ def test_a_line_is_never_given_to_the_wrong_case(project):
         ("o.csv", "id,cel,answer\na,b,c", 'Did you mean "cell"?'),
         ("o.jsonl", [{"answer": "a"}], '"id" is missing'),
         ("o.jsonl", [{"id": "a", "context": "['x', 'y]"}], "holds a list that cannot be read"),
+        ("run.json", {"a": {"1": 2.0, "2": None}}, 'query "a": the score of "2" is no number'),
         ("run.txt", "a Q0 1 1 2.0 t\na Q0 1 2 1.0 t", 'line 2: query "a" has "1" twice'),
         ("run.txt", "a Q0 1 1 2.0 t\na Q0 2 2 nan t", "line 2: is not a TREC run's"),
     ],
