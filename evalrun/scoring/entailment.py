@@ -19,7 +19,9 @@ _LONGEST_SENTENCE = 400
 _REPEATED = 0.25
 _NEIGHBOUR = 0.5
 _ENTAILED = 0.5
-_CONTRADICTED = 0.9
+_CONTRADICTED = 0.95
+# A contradiction of 0.7 takes away a tenth of a sentence's chance, and one of 0.95 three quarters.
+_STEEPNESS = 6
 _MOST_WORDS_IN_A_FRAGMENT = 4
 
 
@@ -30,7 +32,7 @@ class Weights(NamedTuple):
 
 
 # From perf/local_judge.py.
-WEIGHTS = Weights(constant=-1.57, entailment=2.63, support_by_words=3.03)
+WEIGHTS = Weights(constant=-1.55, entailment=2.63, support_by_words=3.0)
 
 
 def infer_sentences(
@@ -46,13 +48,14 @@ def infer_sentences(
 def chance_of_support(sentence: Sentence, inference: Inference, weights: Weights = WEIGHTS) -> float:
     """Words catch what is added, and the model what is changed. A sure contradiction outweighs any words."""
     odds = weights.constant + weights.entailment * inference.entailment + weights.support_by_words * sentence.support
-    return (1 - inference.contradiction**3) / (1 + math.exp(-odds))
+    return (1 - inference.contradiction**_STEEPNESS) / (1 + math.exp(-odds))
 
 
 def faithfulness(sentences: Sequence[Sentence], chances: Sequence[float]) -> float:
-    """The mean chance of support, weighted by words."""
+    """Two parts the mean chance, by words, and one part the lowest, so that a long answer cannot hide an invention."""
     words = [len(sentence.claim.keys) for sentence in sentences]
-    return math.fsum(count * chance for count, chance in zip(words, chances, strict=True)) / sum(words)
+    mean = math.fsum(count * chance for count, chance in zip(words, chances, strict=True)) / sum(words)
+    return (2 * mean + min(chances)) / 3
 
 
 def contradicted(question: str, references: Sequence[str], answer: str, infer: Infer) -> list[bool]:

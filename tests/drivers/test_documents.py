@@ -159,6 +159,13 @@ def test_ids_that_never_match_get_a_warning_with_one_of_each(project):
     assert not scored(project, {"documents": ["light.md"]}, context=passages("school.html")).cell()["warnings"]
 
 
+def test_ids_that_never_match_in_a_session_get_the_warning_too(project):
+    write(project, [{"id": "q1", "turns": [{"input": "Who?", "expected": {"documents": ["light.md"]}}]}])
+    project.recorded([{"id": "q1", "turns": [{"answer": "Marta", "context": passages("chunk-17")}]}])
+    (warning,) = project.results().cell()["warnings"]
+    assert '"light.md"' in warning
+
+
 def test_a_long_id_is_masked_before_it_is_cut(project, monkeypatch):
     monkeypatch.setenv("BUCKET_TOKEN", token := "Ab3dEf9hIjK1mn0pQr")
     outcome = scored(project, {"documents": ["light.md"]}, context=passages("z" * 290 + token))

@@ -158,10 +158,10 @@ class Judge(ModelOracle[Answer]):
                 f'--judge NAME, give this oracle the config {{"model": NAME}}, or pass --ignore-check {name}.'
             )
 
-    def setup(self) -> None:
+    async def setup(self) -> None:
         """A rescore requires no model, and loads it only when it meets an output with no stored verdict."""
         if self._is_required and self.local_model:
-            self.local_model.load()
+            await offload.call(self.local_model.load)
 
     def fingerprint(self, case: Case, output: Answer) -> str | None:
         asked: object = None

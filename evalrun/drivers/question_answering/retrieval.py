@@ -256,11 +256,11 @@ def id_warnings(cases: Mapping[str, Case], trials: Sequence[TrialSummary]) -> It
     returned = [(trial.case, trial.facts) for trial in trials if trial.facts and trial.facts.get("retrievedDocuments")]
     if not returned or not all("unmatchedIds" in facts for _, facts in returned):
         return
-    known = {same_form(document) for case in cases.values() for document in document_grades(case)}
+    known = {same_form(document) for case in cases.values() for document in _graded_in(case)}
     if not all(known.isdisjoint(facts["unmatchedIds"]) for _, facts in returned):
         return
     case, facts = returned[0]
-    seen, expected = facts["unmatchedIds"][0], next(iter(document_grades(cases[case])))
+    seen, expected = facts["unmatchedIds"][0], _graded_in(cases[case])[0]
     remedy = "Check the target's documentId"
     if tail := max((name for name in known if seen.endswith(f"/{name}")), key=len, default=None):
         remedy = f'Have the target drop "{excerpt(seen.removesuffix(tail), 80)}", or add it to the expected ids'
@@ -268,3 +268,7 @@ def id_warnings(cases: Mapping[str, Case], trials: Sequence[TrialSummary]) -> It
         f'no returned id is among the expected ones: the target returns "{excerpt(seen, 80)}", and the suite '
         f'expects "{excerpt(expected, 80)}". {remedy}'
     )
+
+
+def _graded_in(case: Case) -> list[str]:
+    return [document for turn in case.by_turn() for document in document_grades(turn)]
