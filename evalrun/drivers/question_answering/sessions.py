@@ -1,5 +1,6 @@
 """Asks a target a case: one question, or a session's turns in order, each with the answers before it."""
 
+import random
 import uuid
 from collections.abc import Sequence
 from typing import Any
@@ -16,6 +17,8 @@ from evalrun.runtime.log import LateReport, Session, TrialLog
 
 _CARRY_HISTORY = frozenset({"history", "messages"})
 _CARRY_SESSION = _CARRY_HISTORY | {"sessionId"}
+# uuid4 would make a system call for every trial. Users' code cannot seed this one.
+_ids = random.Random()
 
 
 async def ask(target: Target, case: Case, story: str | None, log: TrialLog) -> Output:
@@ -35,7 +38,7 @@ async def ask(target: Target, case: Case, story: str | None, log: TrialLog) -> O
 
     # A server that gives out ids would refuse one that it does not know.
     id_path = getattr(target.spec, "session", None)
-    first_id = None if id_path else str(uuid.uuid4())
+    first_id = None if id_path else str(uuid.UUID(int=_ids.getrandbits(128), version=4))
     if not case.turns:
         return await send(case.input, case.history, first_id)
 

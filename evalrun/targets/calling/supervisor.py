@@ -358,15 +358,18 @@ class Supervisor:
                 process = self._ready_process()
                 if process is None or not self._has_room_for(call):
                     break
-                if self._setup and not call.is_hook and (self._repeating_setup or process is not self._set_up_process):
-                    self._repeating_setup = self._repeating_setup or asyncio.create_task(
-                        self._repeat_setup(self._setup)
-                    )
+                if not call.is_hook and self._awaits_setup(process):
                     break
                 self._send(call, process)
             self._waiting.popleft()
         if self._loop and self._watchdog is None and (self._sent or self._waiting):
             self._watchdog = self._loop.call_later(_WATCH_EVERY_S, self._watch)
+
+    def _awaits_setup(self, process: _Process) -> bool:
+        """Begins the set-up in a process that has not had it."""
+        if self._setup and process is not self._set_up_process and not self._repeating_setup:
+            self._repeating_setup = asyncio.create_task(self._repeat_setup(self._setup))
+        return self._repeating_setup is not None
 
     def _send(self, call: _Call, process: _Process) -> None:
         if call.is_hook:
