@@ -1,6 +1,7 @@
 """Whether each metric of each cell moved between two runs by more than chance, and what could have gone unseen."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +10,7 @@ from evalrun.records.comparison import BlindSpot, MetricComparison
 from evalrun.records.metrics import PASS_RATE, MetricSpec, show_gap
 from evalrun.records.outcomes import CellValues, SuiteCases
 from evalrun.stats import exchange, intervals, paired
+from evalrun.stats.exchange import Stratum
 
 _OBJECTIVES_SHARE = 0.8
 """Of a cell's part of the 5% of false alarms. Its other metrics split the rest, or this where it did not change."""
@@ -59,7 +61,7 @@ class MetricTest:
 
     def _mean(self, side: CellValues) -> float:
         values = side.by_metric[self.spec.name]
-        return math.fsum(values[case] for case in self._changes) / len(self._changes)
+        return math.fsum(map(values.__getitem__, self._changes)) / len(self._changes)
 
     def _one_sided_p(self) -> float:
         result = self.result
@@ -70,15 +72,18 @@ class MetricTest:
         return exchange.one_sided_p(self._strata, 1 if result.delta > 0 else -1)
 
     @cached_property
-    def _strata(self) -> list[exchange.Stratum] | None:
+    def _strata(self) -> Counter[Stratum] | None:
         """None where only each case's mean is known, and the paired test has to serve."""
         name, before, after = self.spec.name, self._sides.before, self._sides.after
         if name in before.means_alone | after.means_alone or self.spec.tries:
             return None
-        strata: list[exchange.Stratum] = []
+        both = zip(before.repeats_of(name, self._changes), after.repeats_of(name, self._changes), strict=True)
+        if not self._sides.suite.groups:
+            return Counter({Stratum(*alike): count for alike, count in Counter(both).items()})
+        by_case = dict(zip(self._changes, both, strict=True))
+        strata: Counter[Stratum] = Counter()
         for cases in intervals.group_cases(self._changes, self._sides.suite.groups).values():
-            own = [exchange.Stratum(before.repeats(name, case), after.repeats(name, case)) for case in cases]
-            strata += exchange.of_group(own)
+            strata.update(exchange.of_group([Stratum(*by_case[case]) for case in cases]))
         return strata
 
     @property

@@ -69,6 +69,10 @@ class CellValues:
     def repeats(self, metric: str, case: str) -> list[float]:
         return self.by_repeat.get(metric, {}).get(case) or [self.by_metric[metric][case]]
 
+    def repeats_of(self, metric: str, cases: Iterable[str]) -> list[tuple[float, ...]]:
+        repeated, means = self.by_repeat.get(metric, {}), self.by_metric[metric]
+        return [tuple(repeated[case]) if case in repeated else (means[case],) for case in cases]
+
 
 @dataclass
 class SuiteCases:

@@ -22,8 +22,8 @@ _MOST_WORK = 60_000
 class Stratum(NamedTuple):
     """Trials that may be exchanged: those of one case, or the sums over one group, in the two runs."""
 
-    before: Sequence[float]
-    after: Sequence[float]
+    before: tuple[float, ...]
+    after: tuple[float, ...]
 
 
 class _Draw(NamedTuple):
@@ -46,11 +46,11 @@ def of_group(cases: Sequence[Stratum]) -> Iterable[Stratum]:
     ]
 
 
-def _sums_by_rank(cases: Iterable[Sequence[float]]) -> list[float]:
-    return [math.fsum(ranked) for ranked in zip(*map(sorted, cases), strict=True)]
+def _sums_by_rank(cases: Iterable[Sequence[float]]) -> tuple[float, ...]:
+    return tuple(map(math.fsum, zip(*map(sorted, cases), strict=True)))
 
 
-def one_sided_p(strata: Iterable[Stratum], sign: int) -> float:
+def one_sided_p(strata: Counter[Stratum], sign: int) -> float:
     """The chance that an exchange would make the later run as low (`sign` -1) or as high (+1) as it was."""
     draws, observed = _in_steps(strata, sign)
     if not draws:
@@ -60,23 +60,23 @@ def one_sided_p(strata: Iterable[Stratum], sign: int) -> float:
     return _fitted_tail(draws, observed)
 
 
-def _in_steps(strata: Iterable[Stratum], sign: int) -> tuple[Counter[_Draw], int]:
+def _in_steps(strata: Counter[Stratum], sign: int) -> tuple[Counter[_Draw], int]:
     """The strata by shape, and the later run's sum. The rounding is blind to the run, so the test stays exact."""
-    varying: list[tuple[list[float], int]] = []
-    for (before, after), count in Counter((tuple(before), tuple(after)) for before, after in strata).items():
+    varying: list[tuple[list[float], int, int]] = []
+    for (before, after), count in strata.items():
         values = [sign * value for value in (*after, *before)]
         lowest = min(values)
         heights = [0.0 if math.isclose(value, lowest, rel_tol=NEGLIGIBLE) else value - lowest for value in values]
         if any(heights):
-            varying += [(heights, len(after))] * count
-    widest = max((max(heights) for heights, _ in varying), default=0.0)
-    stepped = [([_steps(height, widest) for height in heights], size) for heights, size in varying]
-    unit = math.gcd(*(step for steps, _ in stepped for step in steps))
+            varying.append((heights, len(after), count))
+    widest = max((max(heights) for heights, _, _ in varying), default=0.0)
+    stepped = [([_steps(height, widest) for height in heights], size, count) for heights, size, count in varying]
+    unit = math.gcd(*(step for steps, _, _ in stepped for step in steps))
     draws: Counter[_Draw] = Counter()
     observed = 0
-    for steps, size in stepped:
-        draws[_Draw(tuple(sorted(step // unit for step in steps)), size)] += 1
-        observed += sum(steps[:size]) // unit
+    for steps, size, count in stepped:
+        draws[_Draw(tuple(sorted(step // unit for step in steps)), size)] += count
+        observed += count * sum(steps[:size]) // unit
     return draws, observed
 
 
@@ -136,13 +136,13 @@ def _fitted_tail(draws: Counter[_Draw], observed: int) -> float:
     return normal_tail(z)
 
 
-def spread(strata: Iterable[Stratum]) -> float:
+def spread(strata: Counter[Stratum]) -> float:
     """The variance from one trial to the next, summed over the strata."""
     variances = []
-    for before, after in strata:
+    for (before, after), count in strata.items():
         values = [*before, *after]
         centre = math.fsum(values) / len(values)
-        variances.append(math.dist(values, [centre] * len(values)) ** 2 / (len(values) - 1))
+        variances.append(count * math.dist(values, [centre] * len(values)) ** 2 / (len(values) - 1))
     return math.fsum(variances)
 
 
