@@ -48,7 +48,7 @@ class RecordedColumns(ColumnMapper):
         self._is_table = False
 
     def could_be(self, column: str, key: str) -> bool:
-        return super().could_be(column, key) or (key in _OUR_KEYS and bool(columns_called([key], [column])))
+        return super().could_be(column, key) or bool(columns_called([key], [column]))
 
     def remedy(self, missing: Sequence[str], first_column: str = "…") -> str:
         return 'Head the columns id or question, and answer, or set "columns".'
@@ -84,7 +84,7 @@ class RecordedColumns(ColumnMapper):
         usual = self.names[key].usual
         # Beside DeepEval's retrieval_context, "context" is what should have been retrieved.
         is_ideal = key == "context" and "answer" not in header.columns and columns_called(usual, header.free)
-        if key != "documents" and not is_ideal:
+        if not is_ideal:
             usual = (key, *usual)
         # Other names beside ours are no cause for doubt in a line with an id: such lines have always been read.
         is_lenient = not header.is_table and "id" in header.columns

@@ -30,7 +30,7 @@ def run(project, name, content, cases=None, **spec):
             ],
             {},
         ),
-        ("o.jsonl", [{"id": "a", "answer": "Marta", "context": "['x', 'y']", "retrieved_ids": "[1, 2]"}], {}),
+        ("o.jsonl", [{"id": "a", "answer": "Marta", "context": "['x', 'y']", "documents": "[1, 2]"}], {}),
         (
             "o.jsonl",
             [
