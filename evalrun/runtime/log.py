@@ -131,7 +131,7 @@ class LateReport(Protocol):
     """What a system tells of a trial after its replies, such as spans."""
 
     async def add_to(self, outputs: list[Json], *, has_failed: bool) -> None:
-        """One output for each request. Raises TrialError. A trial that `has_failed` takes only what is there."""
+        """One output for each request. Raises TrialError, unless the trial `has_failed` already."""
 
 
 class TrialLog(TrialClock, CostMeter):

@@ -17,6 +17,8 @@ from evalrun.traces.receiver import OpenTrace, Receiver
 
 # A batch that arrives this long after a reply was made after it, and so holds all that was left.
 _EXPORT_LAG_S = 0.5
+# What a system did before it failed is worth having, but it may not be running at all.
+_WAIT_AFTER_FAILURE_S = 1.0
 
 
 class LiveTraces:
@@ -54,14 +56,12 @@ class _TrialSpans:
 
     async def add_to(self, outputs: list[Json], *, has_failed: bool) -> None:
         replied_at = time.monotonic()
+        deadline = replied_at + (min(self._wait_s, _WAIT_AFTER_FAILURE_S) if has_failed else self._wait_s)
         steps: list[Step] = []
         try:
             for number, (expected, output) in enumerate(zip(self.traces, outputs, strict=False), 1):
                 try:
-                    if has_failed:
-                        trace = _read(expected)
-                    else:
-                        trace = await self._awaited(expected, output.get("answer"), replied_at)
+                    trace = await self._awaited(expected, output.get("answer"), replied_at, deadline)
                     steps += self._add(trace, output)
                 except TrialError as error:
                     if not has_failed:
@@ -72,9 +72,8 @@ class _TrialSpans:
         # A reply may tell of one agent's model calls, where the spans tell of all.
         self._reader.account_again(steps, self._log)
 
-    async def _awaited(self, expected: OpenTrace, answer: str | None, replied_at: float) -> Trace:
+    async def _awaited(self, expected: OpenTrace, answer: str | None, replied_at: float, deadline: float) -> Trace:
         """Raises TrialError unless the trace is whole by the deadline."""
-        deadline = replied_at + self._wait_s
         trace, spans_read = _read(expected), len(expected.spans)
         while time.monotonic() < deadline and not expected.is_too_large:
             was_flushed = self._receiver.last_export_at > replied_at + _EXPORT_LAG_S
@@ -116,8 +115,6 @@ class _TrialSpans:
         return None
 
     def _add(self, trace: Trace, output: Json) -> list[Step]:
-        if not (trace.is_whole and trace.is_instrumented):
-            return []
         steps = trace.steps(self._reader.document_id)
         if len(encode(steps)) > MAX_REPLY_BYTES:
             raise TrialError(f"its steps are over the limit of {MAX_REPLY_BYTES >> 20} MB. Capture less of them.")

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,6 +14,7 @@ from evalrun.base.text import excerpt
 _STATUS_ERROR = (2, "STATUS_CODE_ERROR")
 # Two bits of a span's flags: that it is known where its parent ran, and that this was in another process.
 _PARENT_KNOWN, _PARENT_REMOTE = 0x100, 0x200
+_HOLDS_NO_SPANS = re.compile(rb'\s*\{\s*(\}|"resource(Spans|Logs|Metrics)")')
 
 
 class Span(Record):
@@ -120,6 +122,8 @@ def _written_spans(export: bytes | bytearray) -> Iterator[msgspec.Raw]:
     except (ValueError, RecursionError):
         yield from _written_spans(_mended(export))
         return
+    if decoded == _Export() and not _HOLDS_NO_SPANS.match(export):
+        raise DamagedExport('is no OTLP export (it has no "resourceSpans")')
     for request in decoded if isinstance(decoded, list) else [decoded]:
         for resource in request.resource_spans or request.batches or ():
             for scope in resource.scope_spans or resource.instrumentation_library_spans or ():

@@ -190,6 +190,8 @@ class _StepList:
         self._asked: list[tuple[Call, Json]] = []
         """The calls that are not known to have run, each with the step that stands in for it."""
         self._last_calls: list[Call] = []
+        self._parting_calls: list[Call] = []
+        """Those with which an agent's model had its last word, before another took over."""
         self._agent: str | None = None
         has_tool_spans = any(node.kind in ("tool", "handoff") for node in nodes)
         for node in nodes:
@@ -204,11 +206,12 @@ class _StepList:
                 self._hand_over(node.name, node.span)
 
     def finished(self, was_answered: bool) -> list[Json]:
-        """A call that never ran, where the run went on without it, was a model's way to give a structured reply."""
+        """A call that never ran, and that its agent did not wait for, was a way to give a structured reply."""
         for call, step in self._asked:
-            if not was_answered and any(call is last for last in self._last_calls):
+            is_last = any(call is last for last in self._last_calls)
+            if is_last and not was_answered:
                 step["error"] = _NEVER_RAN
-            else:
+            elif is_last or any(call is parting for parting in self._parting_calls):
                 self._remove(step)
         return self._steps
 
@@ -230,6 +233,8 @@ class _StepList:
         if node.agent and not node.is_delegated:
             if self._agent:
                 self._hand_over(node.agent, node.span)
+            else:
+                self._parting_calls += self._last_calls
             self._agent = node.agent
         self._add(node)["usage"] = conventions.usage_of(node.span)
         self._last_calls = []
@@ -295,6 +300,7 @@ class _StepList:
         if agent == self._agent:
             return
         self._agent = agent
+        self._parting_calls += self._last_calls
         for step in reversed(self._steps):
             if step["kind"] == "model":
                 break
@@ -367,6 +373,8 @@ def _answer_in(output: Any) -> str | None:
         return output
     if messages := read_messages(output) or read_messages([output]):
         return _last_words(messages)
+    if isinstance(output, dict) and output.get("structured_response"):
+        return to_text(output["structured_response"])
     if isinstance(output, dict):
         answers = (_answer_in(output.get(key)) for key in (*_ANSWER_KEYS, "messages"))
         return next(filter(None, answers), None)
