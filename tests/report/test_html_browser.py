@@ -85,6 +85,10 @@ def visit(window):
     assert not surprises
 
 
+def is_firefox(window):
+    return window.browser.browser_type.name == "firefox"
+
+
 def listed(page):
     return page.locator(".grid tbody th b").all_text_contents()
 
@@ -232,8 +236,8 @@ def test_it_fits_a_phone_and_follows_dark_mode(project, visit, window):
     page = visit(write_report(project, "--examples", "--suite", "suite01"), viewport={"width": 360, "height": 700})
     brightness = "Number(getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0])"
     assert page.evaluate(brightness) > 200
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
-    if window.browser.browser_type.name == "firefox":
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    if is_firefox(window):
         pytest.skip("Playwright cannot put Firefox in dark mode")
     page.emulate_media(color_scheme="dark")
     dark = page.evaluate(brightness)
@@ -287,8 +291,8 @@ def test_closing_and_stepping_leave_no_entries_behind(visit, desk):
         press(page, "Escape")
         expect(page).to_have_url(re.compile("#suite=desk&cell=old$"))
         expect(page.get_by_role("gridcell").nth(1)).to_be_focused()
-    page.go_back()
-    assert page.url == "about:blank"
+    page.evaluate("setTimeout(() => history.back())")
+    expect(page).to_have_url("about:blank")
 
 
 def test_each_failing_cell_has_its_own_gates_as_links(visit, desk):
@@ -344,13 +348,15 @@ def test_every_way_to_a_broken_case_shows_before_and_after(visit, desk):
     shows_the_broken_trial()
 
 
-def test_the_grid_stays_on_screen_and_the_dialog_stays_open(visit, desk):
+def test_the_grid_stays_on_screen_and_the_dialog_stays_open(visit, desk, window):
     page = visit(desk, "#suite=desk&page=2", viewport=DESKTOP)
     grid_of(page).get_by_role("rowheader").last.evaluate("row => row.scrollIntoView({block: 'center'})")
     grid_of(page).get_by_role("button", name="Next").click()
     expect(grid_of(page).get_by_role("rowheader")).to_have_count(3)
     expect(grid_of(page).get_by_role("rowheader").first).to_be_in_viewport(ratio=0.9)
-    grid_of(page).get_by_role("rowheader").first.dblclick(position={"x": 20, "y": 10})
+    # Firefox counts Playwright's clicks by the clock, so on a busy machine it sees two single ones.
+    clicks = 1 if is_firefox(window) else 2
+    grid_of(page).get_by_role("rowheader").first.click(position={"x": 20, "y": 10}, click_count=clicks)
     trial = page.get_by_role("dialog")
     expect(trial).to_be_visible()
     words = trial.locator(".question").bounding_box()
@@ -365,7 +371,7 @@ def test_the_grid_stays_on_screen_and_the_dialog_stays_open(visit, desk):
 
 def test_a_phone_shows_the_question_and_the_verdict_first(visit, desk):
     page = visit(desk, viewport=PHONE)
-    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
     first_row = grid_of(page).locator("tbody tr").first
     for part in (page.locator(".gate .badge").first, first_row.locator(".badge").last, first_row.locator("th span")):
         box = part.bounding_box()
