@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from evalrun.analysis import contrasts, gates
 from evalrun.analysis.cells import SuiteMeasurer, summarise_cell
-from evalrun.analysis.comparison import compare_baselines
 from evalrun.analysis.contrasts import CellPairs, Performance
 from evalrun.analysis.effects import SweepEffects
 from evalrun.analysis.findings import findings
@@ -46,6 +45,8 @@ def analyse(
     values = {(one.cell.suite, one.cell.label): one.values for measured in suites for one in measured.cells}
     run.comparison = None
     if baseline and not run.shard:
+        from evalrun.analysis.comparison import compare_baselines
+
         run.comparison = compare_baselines(baseline, as_baseline(results, run.run_id, values))
         run.comparison.regression = regression
         for measured in suites:

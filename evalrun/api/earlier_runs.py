@@ -1,6 +1,5 @@
 """What `latest` means to --baseline and to --resume."""
 
-from evalrun.analysis.comparison import require_overlap
 from evalrun.api.project import Project, baseline_of
 from evalrun.base.errors import UsageError
 from evalrun.engine.reuse import Reuse
@@ -13,6 +12,8 @@ from evalrun.store.store import StoredRun
 def find_baseline(project: Project, name: str | None, run: Run, layout: Layout) -> Baseline | None:
     if name is None:
         return None
+    from evalrun.analysis.comparison import require_overlap
+
     if name != "latest":
         baseline = project.open_baseline(name)
     elif stored := _latest_good_run(project, run, layout):
