@@ -57,6 +57,7 @@ _ATTRIBUTES = {
         *("output.value", "traceloop.entity.output", "gen_ai.task.output"),
     ),
     "answer": ("final_result",),
+    "instructions": ("gen_ai.system_instructions",),
     "prompt": ("gen_ai.input.messages", "gen_ai.prompt", "llm.input_messages.", "gen_ai.prompt."),
     "completion": ("gen_ai.output.messages", "gen_ai.completion", "llm.output_messages.", "gen_ai.completion."),
     "finish": ("gen_ai.response.finish_reasons", "llm.finish_reason", "gen_ai.completion.0.finish_reason"),

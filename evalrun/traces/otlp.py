@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from evalrun.base.jsonio import Json, Record, decode, encode
+from evalrun.base.limits import MAX_REPLY_BYTES
 from evalrun.base.text import excerpt
 
 _STATUS_ERROR = (2, "STATUS_CODE_ERROR")
@@ -65,7 +66,7 @@ class _Event(Record):
 
 
 class _Status(Record):
-    code: int | str = 0
+    code: int | str | None = None
     message: str | None = None
 
 
@@ -73,13 +74,13 @@ class _JsonSpan(Record):
     trace_id: str
     span_id: str
     parent_span_id: str | None = None
-    name: str = ""
-    start_time_unix_nano: int = 0
-    end_time_unix_nano: int = 0
+    name: str | None = None
+    start_time_unix_nano: int | None = None
+    end_time_unix_nano: int | None = None
     attributes: list[_Pair] | None = None
     events: list[_Event] | None = None
     status: _Status | None = None
-    flags: int = 0
+    flags: int | None = None
 
 
 class _Scope(Record):
@@ -119,7 +120,11 @@ def _written_spans(export: bytes | bytearray) -> Iterator[msgspec.Raw]:
         decoded = _decode_exports(export)
     except msgspec.ValidationError as error:
         raise DamagedExport(f"is no OTLP export ({error})") from None
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError) as error:
+        if len(export) > MAX_REPLY_BYTES:  # Mending takes many times its size in memory.
+            byte = re.search(r"byte (\d+)", str(error))
+            line = export.count(b"\n", 0, int(byte[1]) if byte else -1) + 1
+            raise DamagedExport(f"is not valid JSON ({error})", line) from None
         yield from _written_spans(_mended(export))
         return
     if decoded == _Export() and not _HOLDS_NO_SPANS.match(export):
@@ -149,13 +154,13 @@ def _from_json(written: msgspec.Raw) -> Span:
         trace_id=_hex_id(span.trace_id, 16),
         id=_hex_id(span.span_id, 8),
         parent_id=_unless_zero(_hex_id(span.parent_span_id, 8)) if span.parent_span_id else None,
-        name=span.name,
-        start_ns=_time(span.start_time_unix_nano),
-        end_ns=_time(span.end_time_unix_nano),
+        name=span.name or "",
+        start_ns=_time(span.start_time_unix_nano or 0),
+        end_ns=_time(span.end_time_unix_nano or 0),
         attributes=_json_attributes(span.attributes),
         events=[(event.name, _json_attributes(event.attributes)) for event in span.events or ()],
         error=(status.message or "") if status.code in _STATUS_ERROR else None,
-        has_local_parent=_has_local_parent(span.flags),
+        has_local_parent=_has_local_parent(span.flags or 0),
     )
 
 

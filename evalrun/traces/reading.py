@@ -58,6 +58,11 @@ class _Node:
         return conventions.messages_of(self.span, "completion")
 
     @property
+    def instructions(self) -> Any:
+        in_prompt = [message.text for message in self.prompt if message.role in ("system", "developer")]
+        return conventions.find(self.span, "instructions") or in_prompt
+
+    @property
     def is_step(self) -> bool:
         """Where two instrumentations see one call, or a retriever is made of others, it counts once."""
         if self.kind == "model":
@@ -191,7 +196,8 @@ class _StepList:
         """The calls that are not known to have run, each with the step that stands in for it."""
         self._last_calls: list[Call] = []
         self._parting_calls: list[Call] = []
-        """Those with which an agent's model had its last word, before another took over."""
+        """Those after which another agent went on, or a model with other instructions."""
+        self._last_model: _Node | None = None
         self._agent: str | None = None
         has_tool_spans = any(node.kind in ("tool", "handoff") for node in nodes)
         for node in nodes:
@@ -228,16 +234,16 @@ class _StepList:
         self._steps = [other for other in self._steps if other is not step]
 
     def _add_model(self, node: _Node) -> None:
-        if self._asked:
+        if self._asked and (last := self._last_model):
             self._take_results(node.prompt)
+            if (last.agent, last.instructions) != (node.agent, node.instructions):
+                self._parting_calls += self._last_calls
         if node.agent and not node.is_delegated:
             if self._agent:
                 self._hand_over(node.agent, node.span)
-            else:
-                self._parting_calls += self._last_calls
             self._agent = node.agent
         self._add(node)["usage"] = conventions.usage_of(node.span)
-        self._last_calls = []
+        self._last_model, self._last_calls = node, []
         for message in node.completion:
             self._last_calls += message.calls
             for call in message.calls:
@@ -300,7 +306,6 @@ class _StepList:
         if agent == self._agent:
             return
         self._agent = agent
-        self._parting_calls += self._last_calls
         for step in reversed(self._steps):
             if step["kind"] == "model":
                 break

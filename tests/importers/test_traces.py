@@ -9,6 +9,7 @@ from evalrun.base.errors import UsageError
 from evalrun.importers import traces
 from evalrun.importers.importing import import_suite
 from evalrun.importers.source import Source
+from evalrun.traces import otlp
 from tests.support.spans import agent, chat, export, flattened, span, tool
 
 
@@ -104,6 +105,12 @@ def test_any_layout_gives_the_same_suite(project, content):
 def test_a_damaged_file_is_refused_with_its_line(project, content, message):
     with pytest.raises(UsageError, match=f"traces.json: {message}"):
         imported(project, content)
+
+
+def test_a_large_document_that_is_damaged_is_refused_with_its_line(project, monkeypatch):
+    monkeypatch.setattr(otlp, "MAX_REPLY_BYTES", 10)
+    with pytest.raises(UsageError, match="line 3: is not valid JSON"):
+        imported(project, '{"resourceSpans":\n[\n?\n]}')
 
 
 def test_an_export_over_the_limit_is_refused(project, monkeypatch):

@@ -149,6 +149,8 @@ def test_a_structured_reply_is_no_call_of_a_tool():
     router = agent("router", chat(calls=[("c1", "Route", {"to": "billing"})]))
     trace = read(span("turn", {}, router, agent("billing", chat("Ok"))))
     assert outline(trace) == ["model gpt-4o", "handoff billing", "model gpt-4o"]
+    unnamed = chat(calls=[("c1", "Route", {})], **{"gen_ai.system_instructions": "Pick an agent."})
+    assert outline(read(span("turn", {}, unnamed, chat("Ok")))) == ["model gpt-4o", "model gpt-4o"]
 
 
 def test_a_call_that_its_agent_waited_for_counts_though_its_span_and_result_are_lost():
