@@ -34,10 +34,11 @@ class MetricTest:
         self._span = spec.bounds[1] - spec.bounds[0]
         self._changes = paired.differences(sides.before.by_metric[spec.name], sides.after.by_metric[spec.name])
         self._units = intervals.units_of(self._changes, sides.suite.groups)
-        changed = [(case, change) for case, change in self._changes.items() if change]
-        self.pattern = tuple((case, round(change / changed[0][1], 6)) for case, change in changed)
-        """The changes, up to scale. Metrics with one pattern are one test, and are corrected as one."""
-        self.result = self._result([change * spec.direction for _, change in changed])
+        gains = {case: change * spec.direction for case, change in self._changes.items() if change}
+        scale = abs(next(iter(gains.values()), 1.0))
+        self.pattern = tuple((case, round(gain / scale, 6)) for case, gain in gains.items())
+        """The gains, up to scale. Metrics with one pattern are one test, and are corrected as one."""
+        self.result = self._result(list(gains.values()))
         self.p_value = self.result.one_sided_p_value = self._one_sided_p()
         """Of the way in which it moved."""
 
@@ -98,13 +99,11 @@ class MetricTest:
         """None for a metric with neither a range nor any noise to judge by."""
         if self._strata is None:
             # A case's mean over its repeats then counts as one trial.
-            spread, repeats, repeats_a_trial = (
-                math.hypot(*self._units.totals) ** 2 / 2,
-                (1, 1),
-                max(self._sides.repeats),
-            )
+            spread = math.hypot(*self._units.totals) ** 2 / 2
+            repeats, repeats_a_trial = (1, 1), max(self._sides.repeats)
         else:
-            spread, repeats, repeats_a_trial = exchange.spread(self._strata), self._sides.repeats, 1
+            spread = exchange.spread(self._strata)
+            repeats, repeats_a_trial = self._sides.repeats, 1
         noise = spread / len(self._changes) ** 2
         sensitivity = exchange.Sensitivity(noise, self._units.effective, self._span, level)
         drop = sensitivity.smallest_drop(repeats)

@@ -150,3 +150,13 @@ def test_rare_failures_that_more_repeats_reveal_are_no_regression(project, basel
     outcome = project.run(*flags)
     assert outcome.code == 0
     assert "the repeats differ (1 and 10)" in outcome.text
+
+
+def test_a_metric_that_mirrors_the_objective_does_not_share_its_part_of_the_false_alarms():
+    before, after = sides(*({"c": {str(case): (passed, 1) for case in range(5)}} for passed in (0, 1)))
+    after.suites["s"].metrics["mirror"] = MetricSpec(name="mirror")
+    for side, value in ((before, 1), (after, 0)):
+        side.cells["s", "c"].by_metric["mirror"] = dict.fromkeys("01234", value)
+    metrics = compare_baselines(before, after).cells[0].metrics
+    assert metrics["passRate"].verdict == "better"
+    assert metrics["mirror"].verdict == "inconclusive"
