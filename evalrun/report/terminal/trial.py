@@ -96,7 +96,7 @@ def _print_steps(taken: Sequence[Json], checks: Sequence[Check], screen: Screen,
 def _bar(span: steps.Span | None) -> str:
     if span is None:
         return "·" * _TIME_LINE_WIDTH + " "
-    start = min(int(span.start * _TIME_LINE_WIDTH), _TIME_LINE_WIDTH - 1)
+    start = min(round(span.start * _TIME_LINE_WIDTH), _TIME_LINE_WIDTH - 1)
     length = max(round(span.end * _TIME_LINE_WIDTH) - start, 1)
     return ("·" * start + "█" * length).ljust(_TIME_LINE_WIDTH, "·") + " "
 
