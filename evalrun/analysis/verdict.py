@@ -116,7 +116,9 @@ def _why_good(run: Run, failed: list[_CellGate]) -> str:
     if run.no_gate:
         measured = sum(not cell.unavailable for cell in run.cells)
         failing = len({cell for cell, _ in failed})
-        return f"{plural(measured, 'cell')} measured; without --no-gate, {failing or 'none'} would fail"
+        # Not "none would fail": values that nothing gates would still be exit 3.
+        outlook = f"without --no-gate, {failing} would fail" if failing else "no limit was missed"
+        return f"{plural(measured, 'cell')} measured; {outlook}"
     gated_cells = 0
     met: dict[str, GateResult] = {}
     for cell in run.cells:

@@ -10,7 +10,7 @@ from evalrun.base.errors import listing
 from evalrun.base.jsonio import to_text
 from evalrun.base.text import excerpt, plural
 from evalrun.records.comparison import CaseChange, CellComparison, Comparison
-from evalrun.records.metrics import Metric, MetricSpec, Unit, show_value
+from evalrun.records.metrics import PASS_RATE, Metric, MetricSpec, Unit, show_value
 from evalrun.records.run import CellSummary, Results, SuiteSummary
 from evalrun.records.suite import Case, Cell
 from evalrun.records.trial import Trial
@@ -20,6 +20,7 @@ CONTEXT_WORDS = "contextWords"
 _CONTEXT_RATIO, _CONTEXT_GAP = 2, 100
 _RANKING_METRIC = re.compile(r"mrr|map|ndcg|(?!pass@)\w+@\d+")
 _MOST_WARNINGS = 24
+_COMPLETENESS = "completeness"
 # Control characters, marks that reorder text, and what XML cannot hold.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _BLAME_MEANINGS = {
@@ -231,20 +232,38 @@ def findings(suite: SuiteSummary, cells: Sequence[CellSummary], *, in_full: bool
     """The findings, or only the one to act on; then the recommendation."""
     lines = list(suite.findings if in_full else suite.findings[:1])
     if found := advice(suite, cells):
-        lines += [". ".join(found), *gate_hint(suite, cells)]
+        lines += [". ".join(found), *hints(suite, cells)]
     return lines
 
 
-def gate_hint(suite: SuiteSummary, cells: Sequence[CellSummary]) -> Iterator[str]:
+def hints(suite: SuiteSummary, cells: Sequence[CellSummary]) -> Iterator[str]:
+    """What to do next about a recommendation."""
+    if objective_of(suite).name == PASS_RATE.name:
+        for name in _without_a_verdict(suite):
+            yield f"The pass rate does not count {name}. To choose by that, pass --objective {name}."
+    yield from _gate_hint(suite, cells)
+
+
+def _without_a_verdict(suite: SuiteSummary) -> list[str]:
+    """The column that stands in for pass and fail where references are long."""
+    return [spec.name for spec in suite.headline_metrics if spec.name == spec.oracle == _COMPLETENESS]
+
+
+def _gate_hint(suite: SuiteSummary, cells: Sequence[CellSummary]) -> Iterator[str]:
     advised = suite.recommendation
     if advised is None or suite.tag_gates or any(cell.gate for cell in cells):
         return
-    spec = suite.metric(advised.objective)
-    chosen = next((cell.metrics[spec.name] for cell in cells if cell.label == advised.cell), None)
-    if chosen and chosen.value is not None:
-        flag, bound = ("min", chosen.low) if spec.higher_is_better else ("max", chosen.high)
-        limit = f"--{flag} {spec.name}={_rounded_limit(chosen.value if bound is None else bound, spec)}"
-        yield f'No gate is set. To set one, pass {limit}, or add "gate" to the suite.'
+    chosen = next((cell for cell in cells if cell.label == advised.cell), None)
+    if chosen is None:
+        return
+    limits = []
+    for name in dict.fromkeys((advised.objective, *_without_a_verdict(suite))):
+        spec, metric = suite.metric(name), chosen.metrics[name]
+        if metric.value is not None:
+            flag, bound = ("min", metric.low) if spec.higher_is_better else ("max", metric.high)
+            limits.append(f"--{flag} {name}={_rounded_limit(metric.value if bound is None else bound, spec)}")
+    if limits:
+        yield f'No gate is set. To set one, pass {" ".join(limits)}, or add "gate" to the suite.'
 
 
 def _rounded_limit(bound: float, spec: MetricSpec) -> str:

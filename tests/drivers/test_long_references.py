@@ -26,6 +26,7 @@ def test_it_gets_completeness_and_no_verdict(project):
     set_up(project)
     outcome = project.results("--no-gate")
     assert outcome.code == 0
+    assert "NOT GATED: 1 cell measured; no limit was missed" in outcome.text
     assert outcome.statuses == ["measured", "passed"]
     assert outcome.results[0]["values"] == {"completeness": pytest.approx(0.45, abs=0.15), "answerWords": 13}
     (check,) = outcome.results[0]["checks"]
@@ -61,6 +62,15 @@ def test_what_covers_it(project, suite, code):
     set_up(project, **suite)
     assert project.run("suite").code == code
     assert "exit 3" not in project.run("validate").text
+
+
+def test_the_advice_of_a_sweep_does_not_overlook_it(project):
+    set_up(project, cells=[{"label": "a"}, {"label": "b"}])
+    printed = project.run("suite", "--no-gate").text
+    assert "The pass rate does not count completeness. To choose by that, pass --objective completeness" in printed
+    limits = printed.partition("To set one, pass ")[2].partition(", or add")[0]
+    assert project.run("suite", *limits.split()).code == 0
+    assert "does not count" not in project.run("suite", "--objective", "completeness").text
 
 
 def test_a_user_may_switch_the_check_off(project):

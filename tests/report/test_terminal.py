@@ -3,6 +3,7 @@
 import io
 
 import evalrun
+from evalrun.report.tables import TextTable
 from evalrun.report.terminal.history import print_history
 from evalrun.report.terminal.screen import Screen
 from tests.report.pages import nightly_runs, write_session
@@ -25,6 +26,14 @@ def test_the_examples_fit_180_lines_of_80_columns(project):
     verbose = project.run("show", "latest", "--verbose")
     assert "kb-dense" in verbose.text
     assert max(map(len, verbose.out.splitlines()[:-1])) <= 80
+
+
+def test_a_wide_table_wraps_between_words_while_there_is_room():
+    stream = io.StringIO()
+    row = ["chunk=200 + topK=6 + rerank=true", *["0.5 of 87 cases"] * 6]
+    Screen(stream).draw(TextTable(["Cell", "Completeness", "Groundedness", "Faithfulness", "mrr", "map", "Err"], [row]))
+    assert {"Completeness", "Groundedness", "Faithfulness", "rerank=true"} <= set(stream.getvalue().split())
+    assert max(map(len, stream.getvalue().splitlines())) <= 80
 
 
 def test_a_failure_shows_its_tag_the_term_and_what_was_obtained(project):

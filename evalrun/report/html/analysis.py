@@ -21,7 +21,7 @@ def recommendation(view: SuiteView) -> Markup | None:
     if not (advice := wording.advice(view.suite, view.cells)):
         return None
     title, reason = advice
-    hints = (tag("small", hint) for hint in wording.gate_hint(view.suite, view.cells))
+    hints = (tag("small", hint) for hint in wording.hints(view.suite, view.cells))
     return tag("div.advice", tag("b", title), tag("p", reason), hints)
 
 

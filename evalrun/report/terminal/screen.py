@@ -6,7 +6,7 @@ from typing import TextIO
 from rich import box
 from rich.console import Console
 from rich.padding import Padding
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from evalrun.base.secrets import redact
@@ -84,16 +84,30 @@ class Screen:
             table.width = self._natural_width(table)
             self.console.print(table, width=max(self.width, table.width), crop=False, soft_wrap=True)
         else:
-            self._keep_short_labels_whole(table, self.width - indent)
+            self._wrap_at_words(table, self.width - indent)
             self.console.print(Padding(table, (0, 0, 0, indent), expand=False))
 
-    def _keep_short_labels_whole(self, table: Table, width: int) -> None:
-        """The figures wrap first, where there is room for their longest words."""
-        labels, options = table.columns[0], self.console.options.update_width(10_000)
-        sizes = [self.console.measure(cell, options=options) for cell in (labels.header, *labels.cells)]
-        longest, longest_word = max(size.maximum for size in sizes), max(size.minimum for size in sizes)
-        narrowest = self.console.measure(table, options=options).minimum + longest - longest_word
-        labels.no_wrap = longest <= _LONGEST_UNWRAPPED_LABEL and narrowest <= width
+    def _wrap_at_words(self, table: Table, width: int) -> None:
+        """Narrows the columns with most to spare, since rich alone would cut a word to keep them even."""
+        excess = self._natural_width(table) - width
+        if excess <= 0:
+            return
+        longest_words, widths = map(list, zip(*map(self._measure, table.columns), strict=True))
+        spare = [whole - word for whole, word in zip(widths, longest_words, strict=True)]
+        if widths[0] <= _LONGEST_UNWRAPPED_LABEL and sum(spare[1:]) >= excess:
+            spare[0] = 0  # The figures wrap before a short label does.
+        for _ in range(min(excess, sum(spare))):
+            loosest = spare.index(max(spare))
+            spare[loosest] -= 1
+            widths[loosest] -= 1
+        for column, narrowed in zip(table.columns, widths, strict=True):
+            column.max_width = narrowed
+
+    def _measure(self, column: Column) -> tuple[int, int]:
+        """Its longest word, and its longest line."""
+        options = self.console.options.update_width(10_000)
+        sizes = [self.console.measure(cell, options=options) for cell in (column.header, *column.cells)]
+        return max(size.minimum for size in sizes), max(size.maximum for size in sizes)
 
     def fits(self, table: TextTable) -> bool:
         return self._natural_width(_table(_headings(table), _rows(table), 1)) <= self.width
