@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ _MOST_TOKENS = 512
 # On a CPU, larger batches take more memory and no less time.
 _BATCH_TOKENS = {"cpu": 1024, "cuda": 16384, "mps": 4096}
 _FEWEST_WORDS_KNOWN = 100
+_PROGRESS_EVERY_S = 3.0
 
 
 class LocalModel:
@@ -72,7 +74,8 @@ class LocalModel:
                 if self._path.is_dir():
                     raise
             self._warn(f"downloading the local judge's model, {source}. Later runs will find it on this machine.")
-            return Network(source, revision, download=True)
+            with _showing_progress(source, self._warn):
+                return Network(source, revision, download=True)
         except Exception as error:
             raise UsageError(
                 f'{self._place}: the model "{self._name}" cannot be loaded: {excerpt(describe(error), 300)}\n'
@@ -103,6 +106,34 @@ class LocalModel:
             yield [Pair(premise, hypothesis) for premise in premises]
 
 
+@contextmanager
+def _showing_progress(source: str, warn: Callable[[str], None]) -> Iterator[None]:
+    """The hub's own bars show neither in a log nor beside the run's bar, so the size of its folder is told instead."""
+    finished = threading.Event()
+
+    def tell() -> None:
+        told = 0
+        while not finished.wait(_PROGRESS_EVERY_S):
+            # A file is renamed when it is whole.
+            with suppress(OSError):
+                megabytes = sum(file.stat().st_size for file in _downloads_of(source).iterdir()) // 1_000_000
+                if megabytes > told:
+                    warn(f"downloaded {megabytes} MB of {source}")
+                    told = megabytes
+
+    threading.Thread(target=tell, daemon=True, name="evalrun-download").start()
+    try:
+        yield
+    finally:
+        finished.set()
+
+
+def _downloads_of(source: str) -> Path:
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    return Path(HF_HUB_CACHE, f"models--{source.replace('/', '--')}", "blobs")
+
+
 def _halved_until(fits: Callable[[str], bool], text: str, overlap: float) -> list[str]:
     if len(text) < 2 or fits(text):
         return [text]
@@ -126,10 +157,7 @@ class Network:
         from transformers.utils import logging
 
         logging.set_verbosity_error()
-        if download:
-            logging.enable_progress_bar()
-        else:
-            logging.disable_progress_bar()
+        logging.disable_progress_bar()
         options = {"revision": revision, "local_files_only": not download, "trust_remote_code": False}
         # The weights come last, so a download that was interrupted is never taken for a whole one.
         self._tokenizer = AutoTokenizer.from_pretrained(source, **options)

@@ -2,8 +2,10 @@ import pytest
 
 from evalrun.base.errors import UsageError
 from evalrun.contracts.entailment import DEFAULT_MODEL, Inference, Pair
+from evalrun.models import local
 from evalrun.models.local import LocalModel, batches
 from tests.support.entailment import install_fake_network
+from tests.support.project import wait_until
 
 FILLER = " ".join(f"word{number}" for number in range(600))
 
@@ -43,11 +45,21 @@ def test_the_default_model_is_pinned_and_loaded_once(network, tmp_path):
     assert not download
 
 
-def test_a_download_is_announced(network, tmp_path):
+def test_a_download_shows_its_progress(network, tmp_path, monkeypatch):
     notes = []
+
+    def slow_network(source, revision, *, download):
+        loaded = network(source, revision, download=download)
+        (tmp_path / "weights.incomplete").write_bytes(bytes(2_000_000))
+        wait_until(lambda: len(notes) > 1)
+        return loaded
+
+    monkeypatch.setattr(local, "Network", slow_network)
+    monkeypatch.setattr(local, "_PROGRESS_EVERY_S", 0.01)
+    monkeypatch.setattr(local, "_downloads_of", lambda source: tmp_path)
     model(tmp_path, "team/remote@v2", notes.append).load()
     assert network.loads[-1] == ("team/remote", "v2", True)
-    assert "downloading" in notes[0]
+    assert notes[1] == "downloaded 2 MB of team/remote"
 
 
 def test_a_folder_is_found_beside_the_settings_and_known_by_its_files(network, tmp_path):
