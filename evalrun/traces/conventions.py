@@ -98,7 +98,8 @@ def kind_of(span: Span) -> Kind | None:
     stated = [kinds.get(str(span.attributes[key]).lower()) for key, kinds in _KINDS.items() if key in span.attributes]
     if not stated:
         return next((kind for key, kind in _KINDS_BY_NAME.items() if key in span.attributes), None)
-    kind: Kind = next(filter(None, stated), None) or "other"
+    known = [kind for kind in stated if kind]
+    kind: Kind = known[0] if known else "other"
     if kind == "tool" and not find(span, "tool") and _HANDOFF_SPAN.fullmatch(span.name):
         return "handoff"
     return kind
