@@ -125,6 +125,8 @@ class Driver(ABC):
     metrics: ClassVar[tuple[MetricSpec, ...]] = ()
     cancellable: ClassVar[bool] = True
     """When False, a trial that runs out of time is left behind instead of being waited for."""
+    calls_from_any_process: ClassVar[bool] = False
+    """Whether its `setup` is cheap enough to be repeated in helper processes, which then share a long run's calls."""
 
     @abstractmethod
     def load(self, spec: Any, source: SuiteSource) -> Content:

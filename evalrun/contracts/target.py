@@ -75,6 +75,9 @@ class Target(ABC):
     receives_traces = False
     """True when it listens for spans, which one process alone can do."""
 
+    calls_from_any_process = False
+    """Whether a copy in a helper process does as well, and costs nothing to make."""
+
     def __init__(self, spec: Any, context: TargetContext) -> None:
         self.spec = spec
         self.context = context

@@ -1,10 +1,11 @@
 """Where a trial's two stages run. The executor for this process is here, and the others are in workers/."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from importlib.util import find_spec
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from evalrun.base.errors import UsageError
 from evalrun.engine.calling import LateTrial
@@ -16,10 +17,13 @@ from evalrun.records.suite import Case, Cell
 from evalrun.records.trial import Trial
 from evalrun.store.records import output_holds_secret
 
-# Scoring moves to other cores when what is left of it would repay their start, and a trial its journey there.
-_SAMPLE_CPU_S = 0.15
-_CPU_S_A_WORKER = 1.0
-_LEAST_CPU_S_A_TRIAL = 0.0004
+# Helpers are started when this process is the bottleneck, what is left repays their start, and a trial its journey.
+_SAMPLE_S = 0.15
+_LEAST_BUSY_SHARE = 0.6
+_CPU_S_A_HELPER = 2.0
+_LEAST_CPU_S_A_TRIAL = 0.00025
+# So many keep a helper busy while this process is too busy to send it more.
+BRIEF_SCORINGS_A_HELPER = 64
 
 
 class Executor(Protocol):
@@ -37,18 +41,30 @@ class Executor(Protocol):
     async def stop(self) -> None: ...
 
 
+class _Reading(NamedTuple):
+    """Of the clocks, after a trial."""
+
+    wall_s: float
+    cpu_s: float
+    checks_cpu_s: float
+    trials_left: int
+
+
 class LocalExecutor:
-    """Calls from this process, and scores here too until that proves heavy."""
+    """Runs trials in this process. When they keep its core busy, helper processes on the other cores take a share."""
 
     def __init__(self, services: RunServices, build_registry: RegistryFactory | None) -> None:
         """With no `build_registry`, no other process could build the run's plugins."""
         self._services = services
+        self._options = services.options
         self._build_registry = build_registry
         self._trials_left = 0
-        self._sample_start: tuple[float, int] | None = None
-        self._starting: asyncio.Task[None] | None = None
+        self._last_reading: _Reading | None = None
         self._pool: Executor | None = None
-        self._pool_is_ready = False
+        self._starting: asyncio.Task[None] | None = None
+        self._helpers = 0
+        """How many are ready."""
+        self._calls_away = self._scorings_away = 0
 
     async def start(self, plan: Plan) -> None:
         self._plan = plan
@@ -63,54 +79,75 @@ class LocalExecutor:
             yield
 
     async def call(self, session: SuiteSession, cell: Cell, case: Case, repeat: int) -> Trial | LateTrial:
+        has_room = self._calls_away < self._helpers_share(self._options.concurrency)
+        if self._pool and has_room and session.has_portable_calls and session.callers[cell.label].may_repeat(case):
+            self._calls_away += 1
+            try:
+                return await self._pool.call(session, cell, case, repeat)
+            finally:
+                self._calls_away -= 1
         trial = await session.call(cell, case, repeat)
-        if not isinstance(trial, Trial):
+        if not (isinstance(trial, Trial) and trial.awaits_scoring and session.scorers[cell.label].is_brief(case)):
             return trial
-        if trial.awaits_scoring and not self._pool_is_ready and session.scorers[cell.label].is_brief(case):
-            return await self.score(session, cell, case, trial)
-        return trial
+        if not session.has_portable_calls and self._has_room_to_score(session, is_brief=True):
+            return trial
+        return await self._score_here(session, cell, case, trial)
 
     async def score(self, session: SuiteSession, cell: Cell, case: Case, trial: Trial) -> Trial:
-        scorer = session.scorers[cell.label]
-        # A worker that has built no target does not know all the secrets.
-        if self._pool and self._pool_is_ready and scorer.is_portable(case) and not output_holds_secret(trial):
+        has_room = self._has_room_to_score(session, is_brief=session.scorers[cell.label].is_brief(case))
+        # A helper that has built no target does not know all the secrets.
+        if self._pool is None or not has_room or output_holds_secret(trial):
+            return await self._score_here(session, cell, case, trial)
+        self._scorings_away += 1
+        try:
             return await self._pool.score(session, cell, case, trial)
-        trial = await scorer.score(case, trial)
-        self._trials_left -= 1
-        if self._pool is None and (workers := self._workers_that_pay()) > 1 and scorer.is_portable(case):
-            self._start_pool(workers)
-        return trial
-
-    def _workers_that_pay(self) -> int:
-        """By the latest sample of trials. The first trial is in none, since it pays for imports."""
-        now = self._services.oracles.watchdog.cpu_s, self._trials_left
-        cpu_before, left_before = self._sample_start = self._sample_start or now
-        spent_s = now[0] - cpu_before
-        if spent_s < _SAMPLE_CPU_S:
-            return 0
-        self._sample_start = now
-        trial_s = spent_s / (left_before - self._trials_left)
-        if trial_s < _LEAST_CPU_S_A_TRIAL:
-            return 0
-        return min(usable_cores(), int(trial_s * self._trials_left / _CPU_S_A_WORKER))
-
-    def _start_pool(self, workers: int) -> None:
-        if self._build_registry is None:
-            return
-        from evalrun.engine.workers.pool import PoolExecutor
-
-        async def start(pool: Executor) -> None:
-            with suppress(UsageError):  # Scoring then stays here.
-                await pool.start(self._plan)
-                self._pool_is_ready = True
-
-        self._pool = PoolExecutor(self._services, self._build_registry, workers, makes_calls=False)
-        self._starting = asyncio.create_task(start(self._pool))
+        finally:
+            self._scorings_away -= 1
 
     async def stop(self) -> None:
         if self._starting and self._pool:
             self._starting.cancel()
             await self._pool.stop()
+
+    def _helpers_share(self, at_once: int) -> int:
+        return at_once * self._helpers // (self._helpers + 1)
+
+    def _has_room_to_score(self, session: SuiteSession, *, is_brief: bool) -> bool:
+        if not self._helpers or not session.has_portable_scoring:
+            return False
+        if is_brief:
+            return self._scorings_away < BRIEF_SCORINGS_A_HELPER * self._helpers
+        return self._scorings_away < self._helpers_share(self._options.judge_concurrency)
+
+    async def _score_here(self, session: SuiteSession, cell: Cell, case: Case, trial: Trial) -> Trial:
+        trial = await session.scorers[cell.label].score(case, trial)
+        self._trials_left -= 1
+        if self._pool is None and self._build_registry and (helpers := self._helpers_that_pay(session)):
+            from evalrun.engine.workers.pool import PoolExecutor
+
+            self._pool = PoolExecutor(self._services, self._build_registry, helpers, only_helps=True)
+            self._starting = asyncio.create_task(self._start_helpers(self._pool, helpers))
+        return trial
+
+    async def _start_helpers(self, pool: Executor, helpers: int) -> None:
+        with suppress(UsageError):  # The work then stays here.
+            await pool.start(self._plan)
+            self._helpers = helpers
+
+    def _helpers_that_pay(self, session: SuiteSession) -> int:
+        """By the trials since the last reading. The first trial is before any, since it pays for imports."""
+        before, wall_s = self._last_reading, time.monotonic()
+        if before and wall_s - before.wall_s < _SAMPLE_S:
+            return 0
+        now = _Reading(wall_s, time.process_time(), self._services.oracles.watchdog.cpu_s, self._trials_left)
+        self._last_reading = now
+        if before is None or now.cpu_s - before.cpu_s < _LEAST_BUSY_SHARE * (now.wall_s - before.wall_s):
+            return 0
+        portable_s = now.cpu_s - before.cpu_s if session.has_portable_calls else now.checks_cpu_s - before.checks_cpu_s
+        trial_s = portable_s / (before.trials_left - now.trials_left)
+        if trial_s < _LEAST_CPU_S_A_TRIAL or not session.has_portable_scoring:
+            return 0
+        return min(usable_cores() - 1, int(trial_s * now.trials_left / _CPU_S_A_HELPER))
 
 
 def executor_for(scheduler: str | None, services: RunServices, build_registry: RegistryFactory | None) -> Executor:

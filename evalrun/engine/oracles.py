@@ -116,7 +116,7 @@ class SharedOracle:
             if self._takes_batches:
                 return await self._join_batch(case, output)
             if self.is_inline and not self.needs_model(case):
-                return await self._call(self.oracle.check, (case, output), self._limit_s)
+                return await self._run.watchdog.run_here(self.oracle.check(case, output), self._limit_s)  # type: ignore[arg-type]
             async with self._run.offline_turn if self.judge and self.judge.offline else self._run.turns:
                 if self.judge and (verdict := await self._verdict(self.judge, case, output, log, earlier)):
                     return verdict

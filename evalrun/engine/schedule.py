@@ -13,7 +13,8 @@ from evalrun.base.jsonio import encode
 from evalrun.base.text import plural
 from evalrun.engine.budget import Budget
 from evalrun.engine.calling import LateTrial, recalled, skipped_trial
-from evalrun.engine.executor import Executor
+from evalrun.engine.executor import BRIEF_SCORINGS_A_HELPER, Executor
+from evalrun.engine.options import usable_cores
 from evalrun.engine.plan import Plan
 from evalrun.engine.reuse import Reuse, needs_new_call
 from evalrun.engine.services import RunServices
@@ -27,8 +28,6 @@ from evalrun.transport.pacing import Pacer
 
 _MOST_BACKLOG_BYTES = 32 << 20
 _MOST_LATE_TRIALS = 1000
-# Enough trials under way to keep other cores busy with brief checks.
-_BRIEF_SCORINGS_AT_ONCE = 64
 
 
 class PlannedTrial(NamedTuple):
@@ -264,11 +263,9 @@ class Schedule:
 
     def _scorings_at_once(self, session: SuiteSession) -> int:
         """Few where a judge may be asked, so that a verdict is stored soon after it is paid for."""
-        oracles = {oracle for scorer in session.scorers.values() for oracle in scorer.oracles}
-        cases = session.suite.cases
-        if all(oracle.is_inline and not any(map(oracle.needs_model, cases)) for oracle in oracles):
-            return _BRIEF_SCORINGS_AT_ONCE
-        batch_size = max(oracle.batch_size for oracle in oracles)
+        if session.has_brief_scoring:
+            return BRIEF_SCORINGS_A_HELPER * (usable_cores() - 1) + self._options.judge_concurrency
+        batch_size = max(oracle.batch_size for oracle in session.oracles)
         return max(self._options.judge_concurrency, 2 * batch_size if batch_size > 1 else 1)
 
     async def _admitted(self, cell: Cell) -> bool:

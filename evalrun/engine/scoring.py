@@ -24,6 +24,7 @@ from evalrun.records.trial import Check, CheckError, Output, Spending, Stage, Tr
 from evalrun.runtime.log import TrialLog
 
 _NO_PINS = CellConfig()
+_UNUSED_LOG = TrialLog(_NO_PINS)
 # Sums of squares must stay finite. Code often gives the largest float for "no result".
 _LARGEST_VALUE = 1e100
 
@@ -40,25 +41,22 @@ class Scorer:
         entries = _oracle_entries(suite, cell, driver, services.options.ignore_checks)
         self._entries = [_Entry(entry, suite, driver, services) for entry in entries]
         self.oracles = [entry.shared for entry in self._entries]
+        self._judges = [oracle.judge for oracle in self.oracles if oracle.judge]
+        self._are_all_inline = all(oracle.is_inline for oracle in self.oracles)
         self._weights = {entry.name: entry.weight for entry in self._entries}
         gated = [name for gate in (cell.gate, *suite.tag_gates.values()) for name in gate]
         self._asked_for = {*suite.columns, suite.objective, *gated}
 
     def require_models(self) -> None:
-        for oracle in self.oracles:
-            if oracle.judge:
-                oracle.judge.require([turn for case in self._suite.cases for turn in case.by_turn()])
+        for judge in self._judges:
+            judge.require([turn for case in self._suite.cases for turn in case.by_turn()])
 
     def is_brief(self, case: Case) -> bool:
         """Whether it takes only evalrun's own checks, with nothing to wait for."""
-        return all(oracle.is_inline for oracle in self.oracles) and not self._needs_model(case)
-
-    def is_portable(self, case: Case) -> bool:
-        """Whether another process can score it with nothing set up."""
-        return all(oracle.is_stateless for oracle in self.oracles) and not self._needs_model(case)
+        return self._are_all_inline and not (self._judges and self._needs_model(case))
 
     def _needs_model(self, case: Case) -> bool:
-        return any(oracle.needs_model(turn) for turn in case.by_turn() for oracle in self.oracles)
+        return any(judge.may_judge(turn) for turn in case.by_turn() for judge in self._judges)
 
     async def score(self, case: Case, trial: Trial) -> Trial:
         """Completes a trial that awaits scoring. It never raises, but can be cancelled."""
@@ -66,7 +64,7 @@ class Scorer:
         trial.skip_reason = trial.failed_stage = trial.reason = trial.score = trial.blame = trial.facts = None
         trial.checks, trial.check_errors, trial.values = (), (), {}
         output = trial.output or {}
-        log = TrialLog(_NO_PINS, trial.repeat)
+        log = TrialLog(_NO_PINS, trial.repeat) if self._judges else _UNUSED_LOG
         stage: Stage = "call"  # An output that its own driver cannot read is the call's fault.
         try:
             session = self._driver.session_turns(case, output)

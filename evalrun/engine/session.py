@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from functools import cached_property
 from typing import Any
 
 from evalrun.base.errors import Unavailable, UsageError, describe, listing
@@ -19,6 +20,7 @@ from evalrun.records.trial import Trial
 from evalrun.runtime.log import TrialLog
 
 _TEARDOWN_S = 30.0
+_MOST_PORTABLE_CHARACTERS = 5_000_000
 _CALL_LIMITS_A_SETUP = 10
 
 
@@ -45,6 +47,7 @@ class SuiteSession:
             self.scorers = {cell.label: Scorer(suite, cell, self._driver, services) for cell in suite.cells}
         except UsageError as error:
             raise UsageError(f"{suite.path}: oracles: {error}") from error
+        self.oracles = {oracle for scorer in self.scorers.values() for oracle in scorer.oracles}
 
     def build_targets(self) -> None:
         """Builds the targets, and marks the cells that cannot run. Raises UsageError; makes no call."""
@@ -119,6 +122,33 @@ class SuiteSession:
             if not cell.unavailable:
                 cells.setdefault(cell.target, []).append(self.callers[cell.label].view)
         return cells
+
+    @cached_property
+    def has_brief_scoring(self) -> bool:
+        """Whether every case takes only evalrun's own checks, with nothing to wait for."""
+        return all(oracle.is_inline for oracle in self.oracles) and not self._needs_a_judge
+
+    @cached_property
+    def has_portable_scoring(self) -> bool:
+        """Whether another process can take over its scoring, with next to nothing to load."""
+        documents = self.suite.corpus.documents if self.suite.corpus else None
+        if sum(len(document.text) for document in documents or ()) > _MOST_PORTABLE_CHARACTERS:
+            return False
+        return all(oracle.is_stateless for oracle in self.oracles) and not self._needs_a_judge
+
+    @cached_property
+    def has_portable_calls(self) -> bool:
+        """Whether it can take over whole trials."""
+        targets = self._targets.values()
+        if not targets or not all(target.calls_from_any_process for target in targets):
+            return False
+        return self._driver.calls_from_any_process and self.has_portable_scoring
+
+    @cached_property
+    def _needs_a_judge(self) -> bool:
+        judges = [oracle for oracle in self.oracles if oracle.judge]
+        turns = (turn for case in self.suite.cases for turn in case.by_turn())
+        return bool(judges) and any(judge.needs_model(turn) for turn in turns for judge in judges)
 
     async def set_up_oracles(self) -> None:
         """Raises UsageError."""

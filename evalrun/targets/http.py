@@ -34,6 +34,7 @@ class HttpTarget(TracedTarget, ServedTarget):
         super().__init__(spec, context)
         self._templates = RequestTemplates(context, spec.body, has_body=spec.method != "GET")
         self._compile_url_and_headers(spec, context)
+        self.calls_from_any_process = spec.traces is None
         self.server_environment = spec.exporter_environment(context.services.dotenv)
 
     def _compile_url_and_headers(self, spec: HttpSpec, context: TargetContext) -> None:

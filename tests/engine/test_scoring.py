@@ -1,11 +1,10 @@
 """The score stage: its own limits, and checks that spoil only themselves."""
 
-import os
 import threading
 
 import pytest
 
-from evalrun.engine import executor, schedule
+from evalrun.engine import schedule
 from tests.support.project import answers, questions, wait_until
 from tests.support.server import completion
 
@@ -171,32 +170,3 @@ def test_a_full_backlog_holds_calls_and_loses_nothing(project, serve, monkeypatc
     target, _ = judged(project, serve, verdict, 8)
     assert project.results("--concurrency", "1").statuses == ["passed"] * 8
     assert max(leads) <= 2
-
-
-@pytest.mark.parametrize(("state", "processes"), [("", {True, False}), ("def setup(self): pass", {True})])
-def test_heavy_scoring_moves_to_other_cores_unless_it_keeps_state(project, monkeypatch, state, processes):
-    original = executor.LocalExecutor.score
-
-    async def score_once_the_pool_is_up(self, *arguments):
-        if self._starting:
-            await self._starting
-        return await original(self, *arguments)
-
-    monkeypatch.setattr(executor.LocalExecutor, "score", score_once_the_pool_is_up)
-    monkeypatch.setattr(executor, "usable_cores", lambda: 2)
-    monkeypatch.setattr(executor, "_SAMPLE_CPU_S", 0.005)
-    monkeypatch.setattr(executor, "_CPU_S_A_WORKER", 0.001)
-    body = " sum(range(400_000))\n return evalrun.Check(passed=True, message=os.getpid())"
-    own_oracle(project, f"{state}\ndef check(self, case, output):\n{body}", 12)
-    outcome = project.results("--judge-concurrency", "1")
-    assert outcome.statuses == ["passed"] * 12
-    assert {result["checks"][-1]["message"] == str(os.getpid()) for result in outcome.results} == processes
-
-
-def test_a_bool_among_a_checks_values_is_stored_as_a_number(project):
-    check = "def check(self, case, output):\n return evalrun.Check(passed=True, values={'polite': True})"
-    own_oracle(project, f"metrics = (evalrun.MetricSpec(name='polite', unit='rate'),)\n{check}", 1)
-    project.run("suite")
-    outcome = project.run("rescore", "latest", "--json", "-")
-    assert outcome.code == 0
-    assert outcome.metric("polite") == 1

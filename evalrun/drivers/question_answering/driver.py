@@ -75,6 +75,7 @@ class QuestionAnsweringDriver(Driver):
     cell_model = Combo
     case_model = QuestionOrSession
     oracles = dict.fromkeys(_CHECKS, 1.0)
+    calls_from_any_process = True
     metrics = metrics.METRICS
 
     _blame: Blame | None = None

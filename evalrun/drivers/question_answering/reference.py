@@ -88,7 +88,7 @@ class ReferenceAnswer(Judge):
 
     def may_judge(self, case: Case) -> bool:
         if self.settings.judge == "long" and not self.offline:
-            return bool(long_references.of(case)) and self._judges_long_references
+            return self._judges_long_references and bool(long_references.of(case))
         return self.settings.judge != "never" and bool(references(case))
 
     def prompt(self, case: Case, output: Answer) -> Prompt | None:

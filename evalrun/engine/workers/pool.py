@@ -1,4 +1,4 @@
-"""Worker processes on this machine, for --scheduler local and for heavy scoring."""
+"""Worker processes on this machine, for --scheduler local and as helpers of a busy engine."""
 
 import asyncio
 import gc
@@ -61,23 +61,24 @@ class _WorkerProcess(ChildProcess):
 
 class PoolExecutor(WorkerExecutor):
     def __init__(
-        self, services: RunServices, build_registry: RegistryFactory, size: int, *, makes_calls: bool = True
+        self, services: RunServices, build_registry: RegistryFactory, size: int, *, only_helps: bool = False
     ) -> None:
+        """With `only_helps`, the engine keeps its own targets, and sends only what is portable."""
         super().__init__(services)
         self._build_registry = pickle.dumps(build_registry)
         self._size = size
-        self._makes_calls = makes_calls
+        self._only_helps = only_helps
         self._workers: list[_WorkerProcess] = []
         self._spare: _WorkerProcess | None = None
         """For the trials of a worker that died. It runs one at a time, so that a second death has one cause."""
         self._spare_turn = asyncio.Lock()
 
     async def start(self, plan: Plan) -> None:
-        if self._makes_calls:
+        if not self._only_helps:
             for session in plan.sessions:
                 session.require_portable_setups()
         self._workers = [self._new_worker() for _ in range(self._size)]
-        if self._makes_calls:
+        if not self._only_helps:
             # Planning imported the Python targets to check them, and that process is of no more use.
             self._services.resources.close()
         try:
@@ -113,7 +114,7 @@ class PoolExecutor(WorkerExecutor):
         await _replies([worker.ask("close_suite", suite.id) for worker in self._living()])
 
     def _new_worker(self) -> _WorkerProcess:
-        job = encode_job(self._services, self._size, sources={}, makes_calls=self._makes_calls)
+        job = encode_job(self._services, self._size, sources={}, only_helps=self._only_helps)
         share = math.ceil(self._services.options.concurrency / self._size)
         options = self._services.options
         silence_s = max(_LEAST_SILENCE_S, time_limit_s(options.timeout_ms), options.check_timeout_ms / 1000)

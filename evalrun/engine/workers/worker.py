@@ -39,7 +39,7 @@ class Job(Record):
     version: str
     options: RunOptions
     workers: int
-    makes_calls: bool
+    only_helps: bool
     settings: Json
     settings_name: str
     folder: str
@@ -49,19 +49,19 @@ class Job(Record):
     sources: dict[str, bytes]
 
 
-def encode_job(services: RunServices, workers: int, sources: dict[str, bytes], *, makes_calls: bool = True) -> bytes:
+def encode_job(services: RunServices, workers: int, sources: dict[str, bytes], *, only_helps: bool = False) -> bytes:
     settings = services.settings
     job = Job(
         version=VERSION,
         options=services.options,
         workers=workers,
-        makes_calls=makes_calls,
+        only_helps=only_helps,
         settings=settings.spec.as_json(),
         settings_name=settings.name,
         folder=str(settings.folder),
         dotenv=settings.dotenv,
         variables=services.variables.used,
-        files=services.files if makes_calls else {},
+        files={} if only_helps else services.files,
         sources=sources,
     )
     return encode(job)
@@ -185,7 +185,7 @@ class Worker:
         services.pacer = engine = _Engine(channel)
         services.resources.workers = job.workers
         services.use_cache(engine)
-        if job.makes_calls:
+        if not job.only_helps:
             services.warm_up()
 
     def open_suite(self, encoded: bytes) -> None:
