@@ -117,7 +117,7 @@ def _other_cases(cases: Mapping[str, Case], outputs: Mapping[str, Output]) -> Ca
 
 def _commonest(outputs: Mapping[str, Output], decision_of: Callable[[Output], Hashable]) -> list[Output]:
     counts: Counter[Hashable] = Counter(map(decision_of, outputs.values()))
-    decision, _ = counts.most_common(1)[0]
+    decision = max(counts, key=counts.__getitem__)
     return [output for output in outputs.values() if decision_of(output) == decision]
 
 
