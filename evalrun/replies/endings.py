@@ -1,5 +1,6 @@
 """How a reply ended: whole, cut off, or with an error behind its HTTP 200."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,10 +14,11 @@ _FINISH_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "d
 # Where vendors and frameworks put the reason, when it is not at the top.
 _NESTED_KEYS = ("choices", "candidates", "response_metadata", "meta", "response", "delta")
 _SIGNS = frozenset((*_FINISH_KEYS, *_NESTED_KEYS, "status"))
-_FAILED_STATUSES = ("error", "failed", "failure", "fail")
-_FLAGS_OF_FAILURE = {"success": False, "succeeded": False, "ok": False, "isError": True, "is_error": True}
+_FAILED_STATUS = re.compile(r"(?:\w+_)?error|errored|fail(?:ed|ure)?|time(?:d_)?out|[45]\d\d", re.IGNORECASE)
+_FLAGS_OF_SUCCESS = ("success", "isSuccess", "succeeded", "ok")
+_FLAGS_OF_FAILURE = ("isError", "is_error")
 _STATUS_KEYS = ("status", "statusCode", "status_code")
-_ERROR_SIGNS = frozenset(("error", "errors", "choices", *_FLAGS_OF_FAILURE, *_STATUS_KEYS))
+_ERROR_SIGNS = frozenset(("error", "errors", "choices", *_FLAGS_OF_SUCCESS, *_FLAGS_OF_FAILURE, *_STATUS_KEYS))
 _PASSING_FAULTS = ("overload", "rate_limit", "server_error", "api_error", "unavailable", "timeout")
 
 
@@ -70,18 +72,17 @@ def find_error(reply: Any) -> Any:
     """What says that a reply failed: its own `error` or its first choice's, or a status. None when all is well."""
     if not isinstance(reply, dict) or _ERROR_SIGNS.isdisjoint(reply):
         return None
-    errors = reply.get("errors") if isinstance(reply.get("errors"), list | dict) else None
+    errors = None if isinstance(reply.get("errors"), int | float) else reply.get("errors")
     for error in (reply.get("error"), _first(reply.get("choices")).get("error"), errors):
         if holds_something(error):
             return error
-    for key, failed in _FLAGS_OF_FAILURE.items():
-        if key in reply and to_text(reply[key]).lower() == to_text(failed):
-            return f'"{key}" is {to_text(failed)}'
+    for keys, failed in ((_FLAGS_OF_SUCCESS, "false"), (_FLAGS_OF_FAILURE, "true")):
+        for key in keys:
+            if key in reply and to_text(reply[key]).lower() == failed:
+                return f'"{key}" is {failed}'
     for key in _STATUS_KEYS:
-        status = reply.get(key)
-        is_failed = isinstance(status, str) and status.lower() in _FAILED_STATUSES
-        if is_failed or (type(status) is int and 400 <= status < 600):
-            return {"status": status}
+        if key in reply and _FAILED_STATUS.fullmatch(to_text(reply[key])):
+            return {"status": reply[key]}
     return None
 
 

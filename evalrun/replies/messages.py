@@ -208,6 +208,7 @@ def read_result(fields: Json) -> Result:
     failed = any(fields.get(key) in _FAILED for key in ("status", "state"))
     failed |= "part_kind" in fields and fields.get("outcome") not in (None, "success")
     failed |= any(fields.get(key) is True for key in ("is_error", "isError", "error"))
+    failed |= fields.get("success") is False
     failed |= _block_type(fields) in ("tool_error", "retry_prompt")
     if isinstance(content, dict):
         failed |= _block_type(content).endswith(("_error", "error_text", "error_json")) or content.keys() == {"error"}

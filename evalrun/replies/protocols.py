@@ -82,6 +82,8 @@ class ChatCompletions(Protocol):
 
     keys = ("choices", "usage", "model")
     signs = frozenset(("choices",))
+    _is_closed = False
+    """A chunk of nothing but usage is the last of its model call."""
 
     @staticmethod
     def is_reply(reply: Json) -> bool:
@@ -96,20 +98,28 @@ class ChatCompletions(Protocol):
         transcript, choice = self.transcript, _first(event, "choices")
         if choice.get("index"):
             return
-        message = _current_or_next(transcript, text_at(event, "id"), has_content=_has_content(choice))
+        usage, has_content = object_at(event, "usage") or object_at(choice, "usage"), _has_content(choice)
+        if usage or has_content:
+            if self._is_closed:
+                transcript.begin(continues=True)
+            self._is_closed = not choice
+        message = _current_or_next(transcript, text_at(event, "id"), has_content=has_content)
         message.model = text_at(event, "model") or message.model
         if isinstance(choice.get("delta"), dict):
             self._add_delta(choice["delta"])
         elif whole := object_at(choice, "message"):
             transcript.add(read_body(whole))
-        transcript.count(object_at(event, "usage") or object_at(choice, "usage"))
+        transcript.count(usage)
         transcript.finish("finish_reason", choice.get("finish_reason"))
-        transcript.owes_end = message.ending is None and "message" not in choice
+        if choice:
+            transcript.owes_end = message.ending is None and "message" not in choice
 
     def _add_delta(self, delta: Json) -> None:
         transcript = self.transcript
         if delta.get("role") == "tool":
             transcript.add([read_result(delta)])
+        elif delta.get("content") == "":
+            transcript.say("")
         elif delta.get("content") and ("role" not in delta or speaker(delta) in (None, "assistant")):
             transcript.add(read_parts(delta["content"]))
         legacy = [{"function": delta["function_call"]}] if delta.get("function_call") else []
@@ -401,7 +411,7 @@ class AiSdk(Protocol):
             transcript.current.parts.clear()
             transcript.restarts += 1
         elif name == "text-delta":
-            transcript.say(text_at(event, "delta", "textDelta", "text"))
+            transcript.say(text_at(event, "delta", "textDelta", "text") or "")
         elif name == "finish-step":
             transcript.count(object_at(event, "usage"))
             transcript.finish("finishReason", event.get("finishReason"))
@@ -701,6 +711,7 @@ class LangChain(Protocol):
             # Only a graph's last message is its answer, while a chain's chunks are all one text.
             transcript.begin(chunk.id, continues=place is None)
             self._place, self._has_ended = place, False
+        transcript.said_blank |= not texts
         transcript.add(texts if pieces else [*texts, *chunk.calls])
         for piece in pieces:
             _stream_call_piece(transcript, piece, piece, "args")

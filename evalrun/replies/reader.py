@@ -30,7 +30,7 @@ FIELDS: dict[RequestKind, tuple[str, ...]] = {
 }
 """What each kind of request asks for. The first is the main field."""
 
-_WRAPPER_KEYS = ("data", "result", "response", "output", "body")
+_WRAPPERS = ("data", "result", "response", "output", "body", "payload", 0)
 
 # For each framework's result, its own names for our fields. The keys tell one result from another.
 _RESULTS = (
@@ -282,8 +282,11 @@ class ReplyReader:
         """At the top of the reply, or in a wrapper such as `data` around its answer."""
         steps = self.main_path.steps or ()
         error = find_error(reply)
-        if error is None and len(steps) > 1 and steps[0] in _WRAPPER_KEYS and isinstance(reply, dict):
-            return find_error(reply.get(steps[0]))
+        if error is None and len(steps) > 1 and steps[0] in _WRAPPERS:
+            reply = next(self.main_path.holders(reply), {})
+            error = find_error(reply)
+        if error is not None and "error" not in reply and "choices" not in reply:
+            self.note('if "status", "success" or "errors" does not mean that a call failed, set "error" to a path.')
         return error
 
     def ending(self, reply: Any, answer: Any = None) -> Ending | None:

@@ -9,6 +9,7 @@ from typing import Any
 from evalrun.base.errors import RetryableError, TrialError, listing
 from evalrun.base.jsonio import Json, map_text, plain, to_text, well_formed
 from evalrun.base.text import excerpt
+from evalrun.contracts.outputs import StepKind
 from evalrun.replies.endings import Ending, holds_something, reported_error
 from evalrun.replies.frames import END, Frame, Framing, recognise
 from evalrun.replies.messages import final_answer, is_aside, objects_at, speaker, text_of
@@ -47,6 +48,8 @@ class _Pieces:
 
     def __init__(self, *, keeps_last: bool) -> None:
         self.keeps_last = keeps_last
+        self.has_any = False
+        """Whether a piece has come, be it an empty one."""
         self.plain_frames = 0
         self.quoted_frames = 0
         """How many of a server's events were text as it is, and how many a JSON string."""
@@ -59,6 +62,7 @@ class _Pieces:
         """The events that held the first and the last of that text."""
 
     def add(self, piece: _Piece) -> None:
+        self.has_any |= bool(piece.text) or piece.as_sent in (None, '""')
         if piece.text and (self._is_after_result or self.keeps_last):
             self.drop()
         if piece.text or piece.as_sent:
@@ -189,11 +193,11 @@ class StreamedReply:
         except TrialError as error:
             raise self.failure(error) from None
         reader, output = self._reader, self._found
-        if answer:
-            output[reader.main_field] = answer
-        self._account()
         # Among many objects, a line of text such as "done" is no answer.
         is_stray_text = 0 < self._unnamed_texts < self._unnamed_objects and reader.main_path.written != "@"
+        if answer or (self._is_blank() and not is_stray_text):
+            output[reader.main_field] = answer
+        self._account()
         is_retrievers = "context" in output and not reader.has_main_path
         if (answer and is_stray_text) or not (reader.main_field in output or is_retrievers):
             raise self._no_piece()
@@ -219,10 +223,11 @@ class StreamedReply:
             found.pop("usage", None)
         self._remember(found, event)
         names = _names(event)
-        is_named_aside = any(map(is_aside, names))
+        step_kind = _kind_of_step(event)
+        is_named_aside = step_kind is not None or any(map(is_aside, names))
         if transcript.restarts > restarts:
             self._pieces.drop()
-        elif transcript.results > results:
+        elif transcript.results > results or step_kind not in (None, "model"):
             self._pieces.note_result()
         elif not is_named_aside:
             # An agent may get past a tool's error.
@@ -288,7 +293,7 @@ class StreamedReply:
         if isinstance(usage := found.pop("usage", None), dict) and usage:
             add_report(self._usages, usage)
         steps = found.pop("steps", None)
-        if steps is None and isinstance(event, dict) and "kind" in event and stated_kind(event):
+        if steps is None and _kind_of_step(event):
             steps = event
         if steps is not None:
             self._found["steps"] = _gathered(self._found.get("steps"), steps)
@@ -362,6 +367,10 @@ class StreamedReply:
         if not self._pieces.text() and not self._may_use_transcript():
             return ""
         return well_formed(self._joined(pieces))
+
+    def _is_blank(self) -> bool:
+        """Whether the answer was sent, and is empty. That is scored, as it is in a whole reply."""
+        return self._pieces.has_any or (self._transcript.said_blank and self._may_use_transcript())
 
     def _joined(self, pieces: list[_Piece]) -> str:
         """Many streams close with the whole answer once more, beside its sources. That counts once."""
@@ -461,6 +470,10 @@ def _piece_text(piece: Any) -> str:
         return piece
     is_blocks = isinstance(piece, list) and all(isinstance(block, dict) and not speaker(block) for block in piece)
     return text_of(piece) if is_blocks else final_answer(piece)
+
+
+def _kind_of_step(event: Any) -> StepKind | None:
+    return stated_kind(event) if isinstance(event, dict) and "kind" in event else None
 
 
 def _names(event: Any) -> list[str]:

@@ -22,6 +22,8 @@ class Transcript:
 
         self.owes_end = False
         """Whether the stream has yet to send an event that its protocol promises."""
+        self.said_blank = False
+        """Whether it has sent a text that is empty. If no other comes, the answer is blank, and not missing."""
         self.pieces = 0
         self.restarts = 0
         self.results = 0
@@ -117,6 +119,7 @@ class Transcript:
         return bool(self.messages) and self.messages[-1].role == "assistant"
 
     def say(self, text: object) -> None:
+        self.said_blank |= text == ""
         if isinstance(text, str) and text:
             self.add([Text(text)])
 
@@ -145,8 +148,9 @@ class Transcript:
                 self.restarts += 1
             elif isinstance(part, Result):
                 self.results += 1
-            elif isinstance(part, Text) and part.text and not part.is_commentary:
-                self.pieces += 1
+            elif isinstance(part, Text) and not part.is_commentary:
+                self.pieces += bool(part.text)
+                self.said_blank |= not part.text
 
     def stream_call(self, key: object, call: Call) -> None:
         """Adds a call that events tell of under `key`. A fuller report of it replaces the earlier one."""

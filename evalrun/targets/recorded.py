@@ -19,6 +19,7 @@ from evalrun.loading.documents import parse_record_lines, parse_records, validat
 from evalrun.loading.made_ids import id_from_input, plain_input
 from evalrun.loading.retrieval_runs import read_retrieval_run
 from evalrun.records.cell_config import CellConfig
+from evalrun.replies.endings import find_error
 from evalrun.replies.reader import ReplyReader, ReplySpec
 from evalrun.runtime.log import Session, TrialLog
 from evalrun.targets.recorded_lines import RecordedColumns, RecordedColumnsSpec
@@ -67,7 +68,11 @@ class RecordedTarget(Target):
         self._digest = digest(text)
         self._by_id: dict[LineKey, Line] = {}
         self._by_input: dict[LineKey, list[Line]] = defaultdict(list)
-        self._reader = ReplyReader(spec, context)
+        # Beside a path, a line is a service's reply. Otherwise its `success` or `status` is as likely a grade.
+        self._has_own_columns = not (spec.error or spec.answer or spec.context or spec.answers or spec.reply)
+        self._reader = ReplyReader(
+            spec.model_copy(update={"error": "error"}) if self._has_own_columns else spec, context
+        )
         problems: list[str] = []
         for place, fields in self._records(text, problems):
             try:
@@ -112,13 +117,22 @@ class RecordedTarget(Target):
     async def respond(self, request: Request, log: TrialLog) -> Json:
         log.timed = False
         if log.session:
-            return self._reader.read(self._turn(request, log.session, log), log)
+            return self._read(self._turn(request, log.session, log), log)
         line = self._find(request)
         log.reported_ms = line.latency_ms
         output = _output(line)
         if request.kind == "decision" and "answers" not in output and not self.spec.answers:
             output = _as_decision(output)
-        return self._reader.read(output, log)
+        return self._read(output, log)
+
+    def _read(self, output: Json, log: TrialLog) -> Json:
+        read = self._reader.read(output, log)
+        if self._has_own_columns and find_error(output) is not None:
+            self._reader.note(
+                'lines whose "status", "success" or "errors" tells of a failure are scored like any other. '
+                """If their calls failed, set "error", as in error: "status == 'failed'"."""
+            )
+        return read
 
     def _turn(self, request: Request, session: Session, log: TrialLog) -> Json:
         if session.turn == 1:

@@ -50,6 +50,13 @@ def test_a_stream_and_its_whole_reply_give_the_same_output_on_every_path(protoco
 
 
 @each_protocol
+def test_an_empty_answer_is_blank_both_streamed_and_whole(protocol):
+    events, whole = protocol([wire.Turn([""])])
+    assert sent(whole)["answer"] == ""
+    assert streamed(events)["answer"] == ""
+
+
+@each_protocol
 def test_a_stream_that_is_cut_at_any_event_is_an_error(protocol):
     for run in map(run_of, SEEDS):
         events, _ = protocol(run)

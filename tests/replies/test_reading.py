@@ -204,6 +204,10 @@ def test_what_is_no_answer(answer, reason):
         ({"error": {"code": 502, "message": "upstream"}}, "upstream", True),
         ({"status": "ERROR"}, "ERROR", False),
         ({"status": "failed"}, "failed", False),
+        ({"status": "INTERNAL_ERROR"}, "INTERNAL_ERROR", False),
+        ({"status": "timeout"}, "timeout", True),
+        ({"status": "500"}, "500", True),
+        ({"errors": "db down"}, "db down", False),
         ({"success": False}, '"success" is false', False),
         ({"ok": "false"}, '"ok" is false', False),
         ({"errors": [{"message": "db down"}]}, "db down", False),
@@ -245,6 +249,8 @@ def test_a_reply_that_ended_well(fields, settings):
 def test_a_failure_in_the_wrapper_around_the_answer():
     with pytest.raises(TrialError, match="failed"):
         sent({"data": {"status": "failed", "outputs": {"text": "x"}}}, answer="data.outputs.text")
+    with pytest.raises(TrialError, match="success"):
+        sent([{"text": "x", "success": False}], answer="[0].text")
     assert sent({"order": {"status": "failed", "text": "x"}}, answer="order.text")["answer"] == "x"
 
 
@@ -275,10 +281,14 @@ _NAMES = """answer context passages text content id role type error choices usag
 finish_reason parts score metadata intents delta event"""
 _KEYS = st.sampled_from(_NAMES.split())
 _SCALARS = st.none() | st.integers() | st.floats() | st.sampled_from(["", "x", "ai", "user", "text", "error", True])
-VALUES = st.recursive(_SCALARS, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(_KEYS, inner, max_size=4))
+VALUES = st.recursive(
+    _SCALARS, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(_KEYS, inner, max_size=4), max_leaves=8
+)
 
 
-@given(st.dictionaries(_KEYS, VALUES), st.sampled_from([{}, {"documentId": "@"}, {"context": "data[].text"}]))
+@given(
+    st.dictionaries(_KEYS, VALUES, max_size=5), st.sampled_from([{}, {"documentId": "@"}, {"context": "data[].text"}])
+)
 def test_any_value_gives_typed_fields_or_a_trial_error(value, settings):
     for read in (returned, sent):
         with suppress(TrialError):

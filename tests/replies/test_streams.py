@@ -312,3 +312,14 @@ def test_frames_from_python_are_read_as_frames(project):
     results = project.results().results
     assert [trial["output"].get("answer") for trial in results] == [*["Marta"] * 3, None, '{"a": 1}\n{"b": 2}']
     assert "db down" in results[3]["reason"]
+
+
+def test_empty_pieces_are_a_blank_answer():
+    assert streamed([{"text": ""}], answer="text")["answer"] == ""
+    assert yielded([""])["answer"] == ""
+
+
+@pytest.mark.parametrize("outcome", [{"result": "Jonas"}, {"error": "db down"}])
+def test_a_step_among_the_events_ends_what_was_said_on_the_way(outcome):
+    step = {"kind": "tool", "name": "look", **outcome}
+    assert yielded(["Is it Marta? ", step, "Jonas"]) == {"answer": "Jonas", "steps": [step]}

@@ -100,3 +100,15 @@ def test_the_usages_in_a_stream_of_a_services_own_add_up(reports, total):
     events = [{"usage": {"input_tokens": read, "output_tokens": written}} for read, written in reports]
     streamed([{"answer": "x"}, *events], log, usage="usage")
     assert (log.usage.input_tokens, log.usage.output_tokens) == total
+
+
+@pytest.mark.parametrize("prompts", [(10, 20, 30), (20, 20, 20)])
+@pytest.mark.parametrize("between", [[], [{"choices": [{"delta": {"content": "a"}}]}]])
+def test_each_chunk_of_usage_alone_is_a_model_calls(prompts, between):
+    events = [{"choices": [{"delta": {"content": "a"}, "finish_reason": "stop"}]}]
+    for prompt in prompts:
+        events += [*between, {"choices": [], "usage": {"prompt_tokens": prompt, "completion_tokens": 5}}]
+    log = new_log()
+    streamed([*events, "[DONE]"], log)
+    assert log.usage.input_tokens == 60
+    assert log.usage.output_tokens == 15

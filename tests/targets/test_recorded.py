@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.project import question
+from tests.support.project import question, questions
 
 
 def run(project, name, content, cases=None, **spec):
@@ -117,3 +117,15 @@ def test_what_is_unclear_is_refused(project, name, content, message):
     outcome = run(project, name, content)
     assert outcome.code == 2
     assert message in outcome.text
+
+
+@pytest.mark.parametrize("own", [{"success": False}, {"status": "failed"}, {"errors": ["spelling"]}])
+def test_a_lines_own_grade_is_no_failed_call_unless_the_target_says_so(project, own):
+    project.suite(questions(2))
+    project.recorded([{"id": "q0", "answer": "Marta", **own}, {"id": "q1", "answer": "Marta", "error": "db down"}])
+    outcome = project.results()
+    assert outcome.statuses == ["passed", "error"]
+    assert outcome.results[0]["output"]["extra"] == own
+    assert 'If their calls failed, set "error"' in outcome.text
+    project.target(type="recorded", file="outputs.jsonl", error="status || errors || success == `false`")
+    assert project.results().statuses[0] == "error"
