@@ -15,9 +15,14 @@ _MASK = "\0"
 # A marker that follows a full stop belongs to the sentence before it.
 _SENTENCE_END = pattern(
     r"[.!?؟。！？\n](?:(?<=\n)|(?<=[。！？])\0*+"
-    r"|(?<!\b[A-Z]\.)(?<!\b[DM]r\.)(?<!\b(?:St|Ms|vs)\.)(?<!\bMrs\.)"
-    r"[\"”’)*]{0,3}+(?: ?\0++(?! [a-z]))*+(?=\s++[^a-z]))"
+    r"|(?<!\b[A-Z]\.)[\"”’)*]{0,3}+(?: ?\0++(?! [a-z]))*+(?=\s++[^a-z]))"
 )
+# These lead on to a name, or to a number.
+_ABBREVIATION = pattern(
+    r"\b(?:Mrs?|Ms|Dr|Prof|St|Mt|Gen|Sen|Gov|Rev|Capt|Lt|Sgt|Bros|vs?|e\.g|i\.e|cf|approx)\. "
+    r"|\b(?i:no|nr|art|sec|fig|vol|ch|pp?|ca|jan|feb|mar|apr|aug|sept?|oct|nov|dec)\. \d"
+)
+_LONGEST_ABBREVIATION = len("approx.")
 _ORDINAL = pattern(r"(?:(?P<line>(?<![^\n])[ \t]*)|(?<= ))(?P<number>\d\d?)\.$")
 _DEEPEST_INDENT = 12
 _BULLET = pattern(r"(?:[-*•+>]|#{1,6}|\d\d?[.)])\s+")
@@ -56,6 +61,8 @@ def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
     start = item = 0
     has_list = " 2. " in text
     for end in _SENTENCE_END.finditer(text):
+        if _is_abbreviation(text, end.start()):
+            continue
         ordinal = None
         if text[end.start() - 1].isdigit():
             ordinal = _ORDINAL.search(text, max(start, end.end() - _DEEPEST_INDENT), end.end())
@@ -67,6 +74,11 @@ def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
         start = end.end()
     if start < len(text):
         yield start, len(text)
+
+
+def _is_abbreviation(text: str, stop: int) -> bool:
+    found = _ABBREVIATION.search(text, max(0, stop - _LONGEST_ABBREVIATION), stop + len(". 1"))
+    return found is not None and found.start() < stop < found.end()
 
 
 def claims(answer: str, markers: Sequence[Marker] = (), *, may_decline: bool = True) -> list[Claim]:

@@ -37,6 +37,14 @@ def test_it_gets_completeness_and_no_verdict(project):
     }
 
 
+def test_what_a_single_sentence_lacks_is_told_in_words(project):
+    project.suite([question("q0", "What is the policy?", answer="Postage is paid by the customer.")])
+    project.recorded(answers("Postage is paid."))
+    outcome = project.results("--no-gate", "--metric", "completeness")
+    messages = {check["oracle"]: check["message"] for check in outcome.results[0]["checks"]}
+    assert messages["completeness"].endswith("of the reference, without customer")
+
+
 @pytest.mark.parametrize("expected", [{}, {"answerMustMention": ["branch"]}])
 @pytest.mark.parametrize("flags", [[], ["--min", "passRate=0.5"], ["--max", "completeness=1"]])
 def test_it_never_passes_unseen(project, expected, flags):

@@ -36,6 +36,16 @@ def test_a_wide_table_wraps_between_words_while_there_is_room():
     assert max(map(len, stream.getvalue().splitlines())) <= 80
 
 
+def test_a_table_too_wide_for_its_figures_goes_on_below():
+    stream = io.StringIO()
+    figures = [f"0.{number}0–0.{number}5" for number in range(10)]
+    Screen(stream).draw(TextTable(["Cell", *"abcdefghij"], [["my-service", *figures], ["other", "skipped"]]))
+    words = stream.getvalue().split()
+    assert [word for word in words if word.startswith("0.")] == figures
+    assert words.count("my-service") == 2
+    assert max(map(len, stream.getvalue().splitlines())) <= 80
+
+
 def test_a_failure_shows_its_tag_the_term_and_what_was_obtained(project):
     project.suite(questions(9, answerMustMention=["Marta"], contextMustNotMention=["ferry"]))
     project.recorded(answers(*["Jonas"] * 9, context=["The ferry"]))

@@ -66,6 +66,21 @@ def test_no_answer_leaves_the_metric_by_being_bad(answer, passages):
     assert grounding("", answer, passages).value == 0
 
 
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "It was filmed at Warner Bros. Studios.",
+        "It reached No. 1 on Sept. 28.",
+        "Prof. Holm climbed Mt. Fuji.",
+        "See Fig. 3, i.e. Roe v. Wade.",
+        "The answer is no.",
+    ],
+)
+def test_an_abbreviation_ends_no_sentence(sentence):
+    text = f"{sentence} That is all."
+    assert [text[start:end].strip() for start, end in sentence_spans(text)] == [sentence, "That is all."]
+
+
 def test_sentences_end_at_stops_and_lines():
     text = 'Dr. J. Holm said "No." It costs 4.50, e.g. on St. Kilda\n1. Go at 7. Why? 好。是'
     sentences = [text[start:end].strip() for start, end in sentence_spans(text)]

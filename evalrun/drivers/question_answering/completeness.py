@@ -4,6 +4,7 @@ from dataclasses import replace
 from itertools import compress
 from typing import TYPE_CHECKING
 
+from evalrun.base.errors import listing
 from evalrun.base.jsonio import Json
 from evalrun.base.text import excerpt
 from evalrun.contracts.entailment import Infer
@@ -92,7 +93,12 @@ def completeness_check(measured: "Completeness", *, passed: bool) -> Check:
     check.message = f"the answer gives {measured.value:.2f} of the reference"
     if lacking := [part for part in measured.parts if part.given < 1]:
         least = min(lacking, key=lambda part: (not part.is_contradicted, part.given))
-        check.message += f', and {"contradicts" if least.is_contradicted else "least of"} "{excerpt(least.text, 120)}"'
+        if least.is_contradicted:
+            check.message += f', and contradicts "{excerpt(least.text, 120)}"'
+        elif len(measured.parts) > 1:
+            check.message += f', and least of "{excerpt(least.text, 120)}"'
+        elif least.missing:
+            check.message += f", without {listing(least.missing, 8)}"
         check.details = {"reference": measured.reference, "parts": list(map(_shown, lacking[:_MOST_PARTS_SHOWN]))}
     return check
 

@@ -17,6 +17,7 @@ Piece = str | tuple[str, str]
 """Text, or text and its style."""
 Row = Sequence[Text | str]
 _LONGEST_UNWRAPPED_LABEL = 24
+_GAP = 2  # Between two columns.
 TONES = {
     **dict.fromkeys(("passed", "better"), "green"),
     **dict.fromkeys(("failed", "worse"), "red"),
@@ -79,13 +80,34 @@ class Screen:
         self, columns: Sequence[str], rows: Iterable[Row], *, left: int = 1, indent: int = 0, one_line: bool = False
     ) -> None:
         """The first `left` columns hold words, and the rest numbers. With `one_line`, no row is wrapped or cut."""
+        rows = list(rows)
         table = _table(columns, rows, left)
         if one_line:
             table.width = self._natural_width(table)
             self.console.print(table, width=max(self.width, table.width), crop=False, soft_wrap=True)
-        else:
-            self._wrap_at_words(table, self.width - indent)
-            self.console.print(Padding(table, (0, 0, 0, indent), expand=False))
+            return
+        for number, shown in enumerate(self._parts(table, left, self.width - indent)):
+            if number:
+                self.line()
+            part = _table(
+                [columns[at] for at in shown], ([row[at] for at in shown if at < len(row)] for row in rows), left
+            )
+            self._wrap_at_words(part, self.width - indent)
+            self.console.print(Padding(part, (0, 0, 0, indent), expand=False))
+
+    def _parts(self, table: Table, left: int, width: int) -> list[list[int]]:
+        """The columns of each part, the `left` ones in all. A table goes on below before a figure is cut in two."""
+        needs = [self._measure(column)[0] + _GAP for column in table.columns]
+        room = width + _GAP - sum(needs[:left])
+        parts, used = [list(range(min(left, len(needs))))], 0
+        for at in range(left, len(needs)):
+            # Under words that take most of the line, each figure would get a part of its own.
+            if used and used + needs[at] > room >= width // 3:
+                parts.append(list(range(left)))
+                used = 0
+            parts[-1].append(at)
+            used += needs[at]
+        return parts
 
     def _wrap_at_words(self, table: Table, width: int) -> None:
         """Narrows the columns with most to spare, since rich alone would cut a word to keep them even."""
