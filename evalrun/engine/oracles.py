@@ -23,6 +23,7 @@ ASSUMED = "assumed"
 _CHECK_LIMITS_A_SETUP = 10
 _LONGEST_TEARDOWN_S = 30.0
 _BATCH_WAIT_S = 0.05
+_LONGEST_BRIEF_ANSWER = 20_000
 
 
 class Oracles:
@@ -60,7 +61,7 @@ class _Waiting(NamedTuple):
 class SharedOracle:
     def __init__(self, kind: type[Oracle], context: OracleContext, run: Oracles) -> None:
         self.name = context.name
-        self._takes_batches = _defines(kind, "check_batch")
+        self._takes_batches = _takes_batches(kind)
         if not self._takes_batches and not _defines(kind, "check"):
             raise UsageError(f"the oracle {self.name} has no method check(self, case, output). Write one.")
         try:
@@ -116,6 +117,8 @@ class SharedOracle:
             if self._takes_batches:
                 return await self._join_batch(case, output)
             if self.is_inline and not self.needs_model(case):
+                if _has_long_answer(output):
+                    return await self._run.watchdog.run_apart(self.oracle.check, (case, output), self._limit_s)
                 return await self._run.watchdog.run_here(self.oracle.check(case, output), self._limit_s)  # type: ignore[arg-type]
             async with self._run.offline_turn if self.judge and self.judge.offline else self._run.turns:
                 if self.judge and (verdict := await self._verdict(self.judge, case, output, log, earlier)):
@@ -210,6 +213,19 @@ class SharedOracle:
         except TypeError:
             return False
         return True
+
+
+def _takes_batches(kind: type[Oracle]) -> bool:
+    """Beside `check`, a `check_batch` of anything but cases and outputs is the oracle's own affair."""
+    if not _defines(kind, "check_batch"):
+        return False
+    return not _defines(kind, "check") or list(inspect.signature(kind.check_batch).parameters)[1:2] == ["cases"]
+
+
+def _has_long_answer(output: Output) -> bool:
+    """On the engine's loop, its checks could take long enough to time out the calls in flight."""
+    answer = output.get("answer")
+    return isinstance(answer, str) and len(answer) > _LONGEST_BRIEF_ANSWER
 
 
 def _defines(kind: type[Oracle], method: str) -> bool:

@@ -44,6 +44,7 @@ class Scorer:
         self._judges = [oracle.judge for oracle in self.oracles if oracle.judge]
         self._are_all_inline = all(oracle.is_inline for oracle in self.oracles)
         self._weights = {entry.name: entry.weight for entry in self._entries}
+        self._totals = {spec.name for spec in suite.metrics if spec.adds_up}
         gated = [name for gate in (cell.gate, *suite.tag_gates.values()) for name in gate]
         self._asked_for = {*suite.columns, suite.objective, *gated}
 
@@ -114,7 +115,8 @@ class Scorer:
                 if not entry.is_aside and (check is None or check.values):
                     has_measurement = True
         trial.checks, trial.check_errors = tuple(checks), tuple(errors)
-        trial.values = {name: _mean(by_turn) for name, by_turn in values.items()}
+        for name, by_turn in values.items():
+            trial.values[name] = sum(by_turn) if name in self._totals else _mean(by_turn)
         for spec in self._suite.metrics if errors else ():
             if any(error.oracle == spec.oracle for error in errors):
                 trial.values.pop(spec.name, None)

@@ -38,6 +38,8 @@ class MetricSpec(Record):
     """Its oracle runs only because the metric was asked for, and so decides no pass or fail."""
     conditional: bool = False
     """It has a value only where something happened, such as a call, so a gate on it may rest on few cases."""
+    adds_up: bool = False
+    """A session's value is the sum over its turns, and not their mean."""
     tries: int | None = None
     """The K of pass^K or pass@K. A case has one value of such a metric, made from all its repeats."""
 

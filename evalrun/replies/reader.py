@@ -2,6 +2,8 @@
 
 from typing import Any, ClassVar, Literal
 
+from pydantic import Field
+
 from evalrun.base.errors import RetryableError, TrialError
 from evalrun.base.jsonio import Json, to_text
 from evalrun.base.schema import Model, Name
@@ -59,7 +61,7 @@ class ReplySpec(TargetSpec):
     intents: Name | None = None
     steps: Name | None = None
     agent: Name | None = None
-    session: Name | None = None
+    session_path: Name | None = Field(default=None, alias="session")
     answers: Name | None = None
     reply: Name | None = None
     usage: Name | None = None
@@ -103,7 +105,7 @@ class ReplyReader:
         self.document_id = written("documentId", spec.document_id)
         self._error_path = written("error", spec.error)
         self._finish_path = written("finish", spec.finish)
-        self._session_path = written("session", spec.session)
+        self._session_path = written("session", spec.session_path)
         read = [path.steps for path in self.paths.values() if path.steps]
         for field in ("steps", "agent") if self.kind == "question" else ():
             # Under its own name it may mean something else, so it stays in `extra` too.

@@ -155,7 +155,7 @@ def _setup_times(cells: Sequence[CellSummary]) -> list[str]:
     for cell in cells:
         if cell.setup_ms is not None:
             sharing.setdefault(cell.setup_ms, []).append(cell.label)
-    return [f"{show_value(ms, 'ms')} for {listing(labels, 2)}" for ms, labels in sharing.items()]
+    return [f"{show_value(ms, 'ms')} ({listing(labels, 2)})" for ms, labels in sharing.items()]
 
 
 def cell_notes(cell: CellSummary, *, in_full: bool = True) -> Iterator[str]:

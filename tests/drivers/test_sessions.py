@@ -252,3 +252,49 @@ def test_a_call_that_was_in_a_lost_process_is_not_made_again(project, flags, cas
     for trial in project.results(*flags).results:
         assert "may have acted" in trial["reason"]
     assert sorted((project.root / "refunds").read_text().split()) == list(cases)
+
+
+AGENT = """
+    def answer(request):
+        tool = {"Where": "get_order", "Refund": "issue_refund"}[request.input.split()[0]]
+        is_slip = tool == "issue_refund" and request.repeat == 2
+        return {"answer": "Done.", "steps": [{"kind": "tool", "name": name} for name in [tool] * (1 + is_slip)]}
+"""
+
+
+def test_checks_on_steps_are_of_each_turn_and_outlive_the_run(project):
+    def write_suite(most_steps):
+        refund = {"input": REFUND["input"], "expected": {"tools": ["issue_refund"], "maxSteps": most_steps}}
+        where = {"input": WHERE["input"], "expected": {"forbiddenTools": ["issue_refund"]}}
+        project.suite([{"id": "s", "turns": [where, refund]}], story=None, repeats=3, gate={"pass^2": {"min": 0.3}})
+
+    write_suite(1)
+    project.python(AGENT)
+    outcome = project.results()
+    assert outcome.statuses == ["passed", "passed", "failed"]
+    assert outcome.results[2]["reason"] == "turn 2: tool-calls: took 2 steps, over the maximum of 1"
+    assert [result["values"]["steps"] for result in outcome.results] == [2, 2, 3]
+    assert outcome.metric("pass^2") == pytest.approx(1 / 3)
+
+    write_suite(2)
+    assert project.run("rescore", "latest", "--json", "-").statuses == ["passed"] * 3
+    controls = project.run("controls", "latest", "--json", "-").json["controls"]
+    assert [control["caught"] for control in controls if control["name"] == "no-tools"] == [True]
+
+
+def test_a_plugin_targets_own_key_called_session_is_no_path(project):
+    project.write(
+        "own.py",
+        """
+        import evalrun
+        class Spec(evalrun.TargetSpec):
+            session: str
+        class Own(evalrun.Target):
+            name, spec_model = "own", Spec
+            async def respond(self, request, log):
+                return {"answer": "shipped and refunded" if request.session_id else "no id"}
+        """,
+    )
+    project.suite([SESSION], story=None)
+    project.target({"plugins": ["own:Own"]}, type="own", session="staging")
+    assert project.results().statuses == ["passed"]

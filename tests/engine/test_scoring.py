@@ -4,6 +4,7 @@ import threading
 
 import pytest
 
+from evalrun import Check
 from evalrun.engine import schedule
 from tests.support.project import answers, questions, wait_until
 from tests.support.server import completion
@@ -55,6 +56,30 @@ def test_a_built_in_check_is_held_to_the_limit_too(project, monkeypatch):
     project.recorded(answers("Marta"))
     (result,) = project.results("--check-timeout", "100ms").results
     assert "answer-content gave no result" in result["reason"]
+
+
+def test_the_check_of_a_huge_answer_holds_up_no_other_call(project, serve, monkeypatch):
+    checking, answered = threading.Event(), threading.Event()
+
+    async def check(self, case, output):
+        if case.id == "q0":
+            checking.set()
+            return Check(passed=answered.wait(5))
+        return Check(passed=True)
+
+    def answer(request):
+        if request.json["caseId"] == "q0":
+            return "1/" * 100_000
+        if request.json["caseId"] == "q2":
+            answered.set()
+        checking.wait(5)
+        return "Marta"
+
+    check.__module__ = "evalrun.slow"
+    monkeypatch.setattr("evalrun.drivers.question_answering.oracles.AnswerContent.check", check)
+    project.suite(questions(3))
+    project.target(type="http", url=serve(answer).url)
+    assert project.results("--concurrency", "2").statuses == ["passed"] * 3
 
 
 def test_a_metric_that_raises_spoils_only_itself(project):
@@ -123,6 +148,15 @@ def test_an_oracle_that_cannot_be_set_up(project, setup, code, said):
 def test_a_method_of_the_oracles_own_called_setup_is_left_alone(project):
     own_oracle(project, "def setup(self, path): pass\ndef check(self, case, output): pass")
     assert project.run("suite").code == 0
+
+
+def test_a_helper_of_the_oracles_own_called_check_batch_is_left_alone(project):
+    body = """\
+batch_size = None
+def check_batch(self, answers, references): return answers == references
+def check(self, case, output): return evalrun.Check(passed=self.check_batch([output["answer"]], ["Marta"]))"""
+    own_oracle(project, body, 1)
+    assert project.results().statuses == ["passed"]
 
 
 def test_batches_are_filled_and_a_bad_output_spoils_only_itself(project):

@@ -37,7 +37,7 @@ async def ask(target: Target, case: Case, story: str | None, log: TrialLog) -> O
         return read_answer(await target.respond(request, log))
 
     # A server that gives out ids would refuse one that it does not know.
-    id_path = getattr(target.spec, "session", None)
+    id_path = getattr(target.spec, "session_path", None)
     first_id = None if id_path else str(uuid.UUID(int=_ids.getrandbits(128), version=4))
     if not case.turns:
         return await send(case.input, case.history, first_id)

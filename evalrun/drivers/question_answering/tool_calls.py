@@ -84,7 +84,15 @@ class ToolCalls(Oracle[Answer]):
             conditional=True,
             on_demand=True,
         ),
-        MetricSpec(name="steps", label="Steps", unit="count", quality=False, higher_is_better=False, on_demand=True),
+        MetricSpec(
+            name="steps",
+            label="Steps",
+            unit="count",
+            quality=False,
+            higher_is_better=False,
+            on_demand=True,
+            adds_up=True,
+        ),
     )
 
     def __init__(self, context: OracleContext) -> None:
