@@ -137,7 +137,14 @@ def run_controls(
             if applied:
                 broken, observer = rescorer.score(applied)
                 results += _results(control, applied, unbroken, broken.run, observer, skipped)
-    return _concluded(results, name)
+    concluded = _concluded(results, name)
+    if concluded.exit_code == Exit.GOOD and all(map(_fails_a_gate, cells)):
+        reason = (
+            f"the real outputs of {name} fail these gates too, so stopping a broken system shows nothing. "
+            "Pass the --min, --max or --baseline that CI uses"
+        )
+        return replace(_not_measured(reason), controls=results)
+    return concluded
 
 
 def _require_known(names: Collection[str], place: str) -> None:
@@ -153,6 +160,10 @@ def _is_held_to_gates(cell: CellSummary, run: Run) -> bool:
 
 def _quality_gates(cell: CellSummary) -> list[GateResult]:
     return [gate for gate in cell.gates if gate.kind not in ("measured", "judged")]
+
+
+def _fails_a_gate(cell: CellSummary) -> bool:
+    return any(gate.outcome == "failed" for gate in cell.gates)
 
 
 def _breaks_of(stored: StoredRun, cell: CellSummary) -> dict[str, Break]:

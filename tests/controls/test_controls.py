@@ -74,6 +74,18 @@ def test_a_gate_that_fails_anyway_catches_nothing(project):
     assert controls(project)[1]["other-passages"]["caught"] is False
 
 
+def test_gates_that_the_real_outputs_fail_are_no_pass(project):
+    def output(name):
+        return {"answer": "Olaf"} if name == "Piet" else {}
+
+    lighthouse(project, lambda name: {"answerMustMention": [name]}, output=output)
+    skipped = ("--skip", "paste,other-passages")
+    outcome, _ = controls(project, *skipped)
+    assert outcome.code == 3
+    assert "the real outputs of latest fail these gates too" in outcome.text
+    assert controls(project, *skipped, "--min", "passRate=0.7")[0].code == 0
+
+
 def test_cases_that_pass_on_no_answer_are_listed(project):
     expected = {
         "Marta": {"answerMustNotContain": ["Jonas"]},
