@@ -72,6 +72,8 @@ class Target(ABC):
     spec_model: ClassVar[type[TargetSpec]] = TargetSpec
     sets_up_in_process = False
     """True when what `cell_setup` makes is in memory, where a scheduler's workers would not find it."""
+    calls_in_process = False
+    """True when it calls a user's function in evalrun's own process."""
     receives_traces = False
     """True when it listens for spans, which one process alone can do."""
 

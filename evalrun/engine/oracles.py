@@ -35,6 +35,8 @@ class Oracles:
         """Taken by each judge's call, and by each check of the user's own."""
         self.offline_turn = asyncio.Lock()
         """A model in this process serves one output at a time, and the wait for it is no part of a check's limit."""
+        self.share_plugins_loop = False
+        """A user's `Target` or `Driver` runs on the engine's loop, and an async check may share a client with it."""
         self._built: dict[tuple[type, str], SharedOracle] = {}
 
     def get(self, kind: type[Oracle], context: OracleContext) -> "SharedOracle":
@@ -72,7 +74,7 @@ class SharedOracle:
         self.batch_size = max(1, self.oracle.batch_size) if self._takes_batches else 1
         self.is_inline = not self._takes_batches and _is_inline(self.oracle.check)
         """Its check is evalrun's own, which is brief, so it runs on the engine's loop."""
-        self.is_stateless = _is_built_in(kind.__init__) and _is_built_in(kind.setup)
+        self.is_stateless = is_built_in(kind.__init__) and is_built_in(kind.setup)
         """It keeps nothing of a user's, so a copy in another process does as well."""
         self._run = run
         self._limit_s = run.options.check_timeout_ms / 1000
@@ -195,10 +197,18 @@ class SharedOracle:
             if not one.judgement.done():
                 one.judgement.set_result(judgement)
 
-    def _call(self, method: Callable[..., Any], arguments: tuple[Any, ...], limit_s: float) -> Any:
+    async def _call(self, method: Callable[..., Any], arguments: tuple[Any, ...], limit_s: float) -> Any:
         if _is_inline(method):
-            return self._run.watchdog.run_here(method(*arguments), limit_s)
-        return self._run.watchdog.run_apart(method, arguments, limit_s)
+            return await self._run.watchdog.run_here(method(*arguments), limit_s)
+        if not (self._run.share_plugins_loop and inspect.iscoroutinefunction(method)):
+            return await self._run.watchdog.run_apart(method, arguments, limit_s)
+        try:
+            async with asyncio.timeout(limit_s) as timer:
+                return await self._run.watchdog.run_here(method(*arguments), limit_s)
+        except TimeoutError:
+            if timer.expired():
+                raise Overrun from None
+            raise
 
     def _may_use_model(self) -> bool:
         judges = self._run.options.judges
@@ -232,9 +242,9 @@ def _defines(kind: type[Oracle], method: str) -> bool:
     return getattr(kind, method) is not getattr(Oracle, method)
 
 
-def _is_built_in(method: Callable[..., Any]) -> bool:
-    return str(getattr(method, "__module__", "")).startswith("evalrun.")
+def is_built_in(code: object) -> bool:
+    return str(getattr(code, "__module__", "")).startswith("evalrun.")
 
 
 def _is_inline(method: Callable[..., Any]) -> bool:
-    return _is_built_in(method) and inspect.iscoroutinefunction(method)
+    return is_built_in(method) and inspect.iscoroutinefunction(method)

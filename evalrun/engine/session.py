@@ -12,6 +12,7 @@ from evalrun.base.text import plural
 from evalrun.contracts.driver import Driver
 from evalrun.contracts.target import Target, TargetContext
 from evalrun.engine.calling import Caller, LateTrial, failed_call, time_limit_s
+from evalrun.engine.oracles import is_built_in
 from evalrun.engine.scoring import Scorer
 from evalrun.engine.services import RunServices
 from evalrun.records.cell_config import CellConfig
@@ -32,6 +33,7 @@ class SuiteSession:
         self.setup_log.call_limit_s = time_limit_s(services.options.timeout_ms, suite.time_limit_ms)
         self._services = services
         self._driver: Driver = services.registry.get("driver", suite.decision)()
+        services.oracles.share_plugins_loop |= not is_built_in(type(self._driver))
         self._targets: dict[str, Target] = {}
         self._broken: dict[str, str] = {}
         """Why a target could not be set up, by name."""
@@ -104,6 +106,7 @@ class SuiteSession:
                     f"the target {name} serves {listing(sorted(target_type.serves))} requests, and a "
                     f"{self.suite.decision} suite makes {kind} requests. Choose another with --target."
                 )
+            self._services.oracles.share_plugins_loop |= not is_built_in(target_type)
             keys = [field.alias or key for key, field in self._driver.cell_model.model_fields.items()]
             context = TargetContext(
                 name, place, kind, self.suite.id, self.suite.data, keys, self._services, self.suite.corpus
@@ -131,6 +134,9 @@ class SuiteSession:
     @cached_property
     def has_portable_scoring(self) -> bool:
         """Whether another process can take over its scoring, with next to nothing to load."""
+        # A check may read what the user's other code has left in this process.
+        if self._services.oracles.share_plugins_loop or any(t.calls_in_process for t in self._targets.values()):
+            return False
         documents = self.suite.corpus.documents if self.suite.corpus else None
         if sum(len(document.text) for document in documents or ()) > _MOST_PORTABLE_CHARACTERS:
             return False

@@ -6,6 +6,7 @@ import inspect
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
+from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeVar
 
@@ -15,6 +16,9 @@ from evalrun.runtime.threads import Threads
 _BLOCKED_AFTER_S = 0.25
 
 Result = TypeVar("Result")
+
+engine_loop: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("engine_loop", default=None)
+"""Inside users' async code: the loop that called it, to which the run's connections belong."""
 
 _threads = Threads()
 _abandoned: set[Future[Any] | asyncio.Task[Any]] = set()
@@ -126,9 +130,11 @@ async def on_loop(awaitable: Awaitable[object], chosen: asyncio.AbstractEventLoo
     """Awaits it on the chosen loop, or else on the one loop of users' code."""
     future: Future[Any] = Future()
     claim = threading.Lock()
+    caller = asyncio.get_running_loop()
 
     async def attempt() -> None:
         if claim.acquire(blocking=False) and future.set_running_or_notify_cancel():
+            engine_loop.set(caller)
             try:
                 future.set_result(await awaitable)
             except BaseException as error:

@@ -56,6 +56,7 @@ class PythonTarget(TracedTarget):
         )
         self._source_digests: list[str] = []
         self._caller = self._load()
+        self.calls_in_process = isinstance(self._caller, _InProcess)
         self._hooks = {name: path for name in ("setup", "teardown") if isinstance(path := getattr(spec, name), str)}
         self.sets_up_in_process = bool(self._hooks)
         for name, path in self._hooks.items():

@@ -16,6 +16,7 @@ from evalrun.base.secrets import holds_secret
 from evalrun.base.text import excerpt
 from evalrun.base.version import VERSION
 from evalrun.contracts.http import BodyListener, Listen, Response
+from evalrun.runtime.offload import engine_loop
 from evalrun.transport.adapter import DEFAULT_PORTS, AiohttpTransport, httpx
 from evalrun.transport.urls import basic_credentials, shown_url
 
@@ -75,6 +76,9 @@ class Connections:
     async def exchange(
         self, method: str, url: str, headers: Mapping[str, str], body: bytes | None, listen: Listen | None = None
     ) -> Response:
+        if (engine := engine_loop.get()) and engine is not asyncio.get_running_loop():
+            exchange = self.exchange(method, url, headers, body, listen)
+            return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(exchange, engine))
         previous = None
         try:
             address = _address(url)

@@ -47,6 +47,14 @@ def test_scoring_is_shared_unless_an_oracle_keeps_state(project, eager, state, s
     assert {result["checks"][-1]["message"] == str(os.getpid()) for result in outcome.results} == scored_here
 
 
+def test_scoring_stays_beside_a_target_whose_state_a_check_may_read(project, eager):
+    project.write("own.py", WHERE.format(state="") + "    def answer(request): return 'Marta'\n")
+    project.suite(questions(20), oracles=[{"type": "where"}])
+    project.target({"plugins": ["own:Where"]}, type="python", call="own:answer")
+    outcome = project.results("--judge-concurrency", "2")
+    assert {result["checks"][-1]["message"] for result in outcome.results} == {str(os.getpid())}
+
+
 def test_calls_over_http_are_shared_and_each_is_made_once(project, eager, serve, monkeypatch):
     away = []
     call = WorkerExecutor.call

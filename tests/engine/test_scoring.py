@@ -204,3 +204,31 @@ def test_a_full_backlog_holds_calls_and_loses_nothing(project, serve, monkeypatc
     target, _ = judged(project, serve, verdict, 8)
     assert project.results("--concurrency", "1").statuses == ["passed"] * 8
     assert max(leads) <= 2
+
+
+def test_an_async_check_may_use_the_runs_connections(project, serve):
+    server = serve(lambda request: {"answer": "Marta"})
+    body = f"""\
+async def check(self, case, output):
+ return evalrun.Check(passed=await self.context.services.endpoint("own").probe("GET", "{server.url}", {{}}, 20))"""
+    own_oracle(project, body, 1)
+    project.target({"plugins": ["own:Own"]}, type="http", url=server.url)
+    assert project.results().statuses == ["passed"]
+
+
+def test_an_async_check_shares_the_loop_of_a_plugin_target_within_its_limit(project):
+    target = """\
+class Plugin(evalrun.Target):
+    name = "plugin"
+    async def respond(self, request, log):
+        Plugin.loop = asyncio.get_running_loop()
+        return {"answer": "Marta"}"""
+    body = """\
+async def check(self, case, output):
+ await asyncio.sleep(600 if case.id == "q1" else 0)
+ return evalrun.Check(passed=asyncio.get_running_loop() is Plugin.loop)"""
+    own_oracle(project, body, 2, prefix=target)
+    project.target({"plugins": ["own:Own", "own:Plugin"]}, type="plugin")
+    outcome = project.results("--check-timeout", "200ms")
+    assert outcome.statuses == ["passed", "error"]
+    assert "within the --check-timeout" in outcome.results[1]["reason"]
