@@ -53,6 +53,27 @@ def test_examples_run(project, serve, monkeypatch, page):
     assert ran
 
 
+def test_the_readme_runs_and_shows_todays_table(project, serve):
+    server = serve(lambda request: {"answer": "€6", "sources": [{"id": "billing/prices.md", "text": "It is €6."}]})
+    readme = (REPOSITORY / "README.md").read_text().replace("http://127.0.0.1:8000", server.url)
+    printed = ""
+    for block in BLOCK.finditer(readme):
+        if block["file"]:
+            project.write(block["file"], block["body"])
+        for line in re.findall(r"^evalrun ([^#\n]*)", block["body"], re.MULTILINE):
+            outcome = project.run(*shlex.split(line))
+            assert outcome.code == 0, outcome.text
+            printed += outcome.text
+    rows = re.findall(r"^(\S.*%.*?) +\S+ms$", readme, re.MULTILINE)
+    assert len(rows) == 3
+    assert [row for row in rows if " ".join(row.split()) not in printed] == []
+
+
+def test_the_readme_links_to_every_page():
+    readme = (REPOSITORY / "README.md").read_text()
+    assert [page.name for page in PAGES[1:] if f"](docs/{page.name})" not in readme] == []
+
+
 def test_the_python_page_runs(project):
     for block in BLOCK.finditer((REPOSITORY / "docs/python.md").read_text()):
         project.write(block["file"], block["body"])
