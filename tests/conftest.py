@@ -1,6 +1,8 @@
 import os
 import signal
 import sys
+from functools import cache
+from importlib.metadata import entry_points
 
 import pytest
 from hypothesis import settings
@@ -18,6 +20,12 @@ _OUTSIDE_INFLUENCES = ("EVALRUN_", "OPENAI_", "ANTHROPIC_", "GITHUB_STEP", "FORC
 
 # A shell's background job ignores Ctrl-C, and the processes that the tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@cache
+def _entry_points(search_path, group):
+    """Scanning the installed packages is a fifth of a small run."""
+    return entry_points(group=group)
 
 
 def pytest_xdist_auto_num_workers():
@@ -39,6 +47,7 @@ def project(tmp_path, monkeypatch, capfd):
     monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr("evalrun.catalog.entry_points", lambda group: _entry_points(tuple(sys.path), group))
     project = Project(tmp_path, capfd)
     yield project
     project.stop_processes()

@@ -3,7 +3,8 @@
 import gc
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from typing import Annotated, NoReturn
 
 import typer
@@ -39,16 +40,14 @@ _MOST_PROBLEMS = 200
 # At Python's default of 700, importing and loading cases spend a tenth of their time collecting nothing.
 _ALLOCATIONS_A_COLLECTION = 150_000
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command(cls=GroupedHelp)(suite.suite)
-for _command in (
-    *(init.init, import_.import_, draft.draft, validate.validate),
+_COMMANDS: tuple[Callable[..., None], ...] = (
+    *(suite.suite, init.init, import_.import_, draft.draft, validate.validate),
     *(runs.runs, show.show, report.report, history.history, rescore.rescore, merge.merge),
     *(baseline.baseline, compare.compare, controls.controls),
     *(label.label, audit.audit, calibrate.calibrate, bench.bench),
     *(schema.schema, plugins.plugins),
-):
-    app.command(_command.__name__.removesuffix("_"))(_command)
+)
+_BY_NAME = {command.__name__.removesuffix("_"): command for command in _COMMANDS}
 
 
 def _print_version(asked: bool) -> None:
@@ -57,7 +56,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback(context_settings={"help_option_names": ["-h", "--help"]})
 def _evalrun(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
@@ -67,6 +65,23 @@ def _evalrun(
 
     Exit codes: 0 good enough, 1 not good enough, 2 bad usage, 3 could not measure, 130 interrupted.
     """
+
+
+def _app(names: Iterable[str]) -> typer.Typer:
+    app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
+    app.callback(context_settings={"help_option_names": ["-h", "--help"]})(_evalrun)
+    for name in names:
+        app.command(name, cls=GroupedHelp if name == "suite" else None)(_BY_NAME[name])
+    return app
+
+
+app = _app(_BY_NAME)
+
+
+@cache
+def _parser(first_word: str) -> Callable[..., object]:
+    """Building every command's options takes 20 ms, so a command that is named is built alone."""
+    return typer.main.get_command(_app([first_word]) if first_word in _BY_NAME else app)
 
 
 def _complain(*problems: str) -> None:
@@ -83,7 +98,7 @@ def _complain(*problems: str) -> None:
 def run(arguments: Sequence[str]) -> int:
     """Runs one command, and returns its exit code."""
     try:
-        app(list(arguments), prog_name="evalrun")
+        _parser(arguments[0] if arguments else "")(list(arguments), prog_name="evalrun")
     except SystemExit as done:
         return done.code if isinstance(done.code, int) else Exit.NOT_MEASURED
     except UsageError as error:
