@@ -130,7 +130,8 @@ def _citation_check(claims: Sequence[Claim], faults: Sequence[list[str]]) -> Che
     if faulty:
         shown = faulty[:_MOST_SHOWN]
         counted = f"{len(faulty)} of {plural(len(claims), 'sentence')}"
-        check.message = f'{counted} wrongly cited: "{excerpt(shown[0]["text"], 120)}" ({shown[0]["fault"]})'
+        example = f'"{excerpt(shown[0]["text"], 120)}" ({shown[0]["fault"]})'
+        check.message = f"{counted} with a missing or wrong citation: {example}"
         check.field, check.found, check.unwanted = "answer", tuple(one["text"] for one in shown), True
         check.details = {"sentences": shown}
     return check
