@@ -81,7 +81,12 @@ class Chooser:
     def _figure(self, one: Performance) -> str:
         shown = show_value(self._value(one), self._spec.unit)
         if self._spec.name == PASS_RATE.name:
-            return f"passes {shown} of {plural(one.cell.checked + one.cell.errored, 'trial')}"
+            trials = plural(one.cell.checked + one.cell.errored, "trial")
+            # A table may show only each stage's own pass rate, and this figure can be lower than all of them.
+            stages = [spec for spec in self._suite.metrics if spec.category]
+            if sum(one.cell.metrics[spec.name].value is not None for spec in stages) > 1:
+                return f"passes every check at once in {shown} of {trials}"
+            return f"passes {shown} of {trials}"
         if one in self._pairs.with_errors:
             shown += " with errors as the worst value"
         return f"has {self._spec.name} {shown}"
@@ -143,7 +148,7 @@ class Chooser:
             gains = differences[rival].gains
             if needed := paired.cases_to_tell(units_of(gains, self._pairs.groups), self._pairs.tests):
                 advice.cases_to_tell = _roughly(max(needed, 1.2 * len(gains)))
-                which = "" if len(close) == 1 else f", for {rival.cell.label}"
+                which = "" if len(close) == 1 else f" tell it from {rival.cell.label}"
                 return f"{sentence}; about {advice.cases_to_tell:,} cases would{which}"
         return sentence
 

@@ -9,7 +9,7 @@ from evalrun.base.errors import Exit, UsageError, listing
 from evalrun.base.text import plural
 from evalrun.records.comparison import Comparison, Regression
 from evalrun.records.metrics import PASS_RATE
-from evalrun.records.run import CellSummary, GateResult, Run, Verdict
+from evalrun.records.run import GateResult, Run, Verdict
 
 NOT_GATED = "NOT GATED"
 HEADLINES = {
@@ -27,7 +27,7 @@ _CellGate = tuple[str, GateResult]
 def decide(run: Run, write_failure: str | None = None) -> None:
     """Sets `run.exit_code` and `run.verdict` from the gates of its cells."""
     run_faults = tuple(_run_faults(run, write_failure))
-    gates = [(f"{cell.suite} / {cell.label}", gate) for cell in run.cells for gate in _deciding_gates(run, cell)]
+    gates = [(f"{cell.suite} / {cell.label}", gate) for cell in run.cells for gate in run.deciding_gates(cell)]
     unmeasured = [(cell, gate) for cell, gate in gates if gate.outcome == "unmeasured"]
     failed = [(cell, gate) for cell, gate in gates if gate.outcome == "failed"]
     if run.interrupted:
@@ -68,14 +68,6 @@ def judge_comparison(comparison: Comparison, regression: Regression, *, no_gate:
         return Exit.NOT_GOOD_ENOUGH, Verdict(HEADLINES[Exit.NOT_GOOD_ENOUGH], _in_words(failed))
     reasons = [f"{gates[0][1].name}, in {plural(len(gates), 'cell')}", *_blind_spot(comparison)]
     return Exit.GOOD, Verdict(HEADLINES[Exit.GOOD], "; ".join(reasons))
-
-
-def _deciding_gates(run: Run, cell: CellSummary) -> list[GateResult]:
-    """A race is judged by its winner, though errors in any cell still count."""
-    suite = next(suite for suite in run.suites if suite.id == cell.suite)
-    if suite.race and suite.recommendation and suite.recommendation.cell not in (None, cell.label):
-        return [gate for gate in cell.gates if gate.kind == "measured"]
-    return list(cell.gates)
 
 
 def _run_faults(run: Run, write_failure: str | None) -> Iterator[GateResult]:
@@ -122,7 +114,7 @@ def _why_good(run: Run, failed: list[_CellGate]) -> str:
     gated_cells = 0
     met: dict[str, GateResult] = {}
     for cell in run.cells:
-        on_quality = {gate.name: gate for gate in _deciding_gates(run, cell) if gate.kind != "measured"}
+        on_quality = {gate.name: gate for gate in run.deciding_gates(cell) if gate.kind != "measured"}
         gated_cells += bool(on_quality)
         met |= on_quality
     names = listing(map(_short_name, met.values()) if len(met) > _MOST_GATES else met, 8)

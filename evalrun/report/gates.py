@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
-from evalrun.analysis.gates import gated_tags
+from evalrun.analysis.gates import fails_a_tool_check, gated_tags
 from evalrun.analysis.values import stage_rates, trial_values
 from evalrun.base.errors import listing
 from evalrun.records.limits import Limit, check_limit
-from evalrun.records.metrics import TOOL_CHECKS, MetricSpec, show_value
+from evalrun.records.metrics import MetricSpec, show_value
 from evalrun.records.run import CellSummary, GateResult, Results, Run, SuiteSummary
-from evalrun.records.trial import CheckSummary, TrialSummary
+from evalrun.records.trial import TrialSummary
 
 # A cell's figure, and the attribute of a trial that it is made from.
 _OVERHEADS = {
@@ -45,7 +45,7 @@ def behind_gate(results: Results, suite: SuiteSummary, cell: CellSummary, gate: 
     elif gate.kind == "mustPass":
         found = [trial for trial in trials if cases[trial.case].must_pass and trial.status != "passed"]
     elif gate.kind == "tools":
-        found = [trial for trial in failed if any(map(_is_failed_tool_check, trial.checks))]
+        found = list(filter(fails_a_tool_check, trials))
     elif gate.kind == "allPass":
         spoken_for = gated_tags(suite)
         found = [trial for trial in failed if spoken_for.isdisjoint(cases[trial.case].tags)]
@@ -61,10 +61,6 @@ def behind_gate(results: Results, suite: SuiteSummary, cell: CellSummary, gate: 
     else:
         found = []
     return [Culprit(trial) for trial in found]
-
-
-def _is_failed_tool_check(check: CheckSummary) -> bool:
-    return check.category == TOOL_CHECKS and not check.passed and not check.advisory
 
 
 def _of_cases(trials: Sequence[TrialSummary], cases: Iterable[str]) -> list[TrialSummary]:

@@ -75,7 +75,7 @@ class _TrialSpans:
     async def _awaited(self, expected: OpenTrace, answer: str | None, replied_at: float, deadline: float) -> Trace:
         """Raises TrialError unless the trace is whole by the deadline."""
         trace, spans_read = _read(expected), len(expected.spans)
-        while time.monotonic() < deadline and not expected.is_too_large:
+        while time.monotonic() < deadline and not (expected.is_too_large or expected.has_lost_spans):
             was_flushed = self._receiver.last_export_at > replied_at + _EXPORT_LAG_S
             if trace.is_whole and trace.is_instrumented and (was_flushed or _has_ended(trace, answer)):
                 break
@@ -92,6 +92,8 @@ class _TrialSpans:
         refusal = f" An export was refused: {receiver.refusal}." if receiver.refusal else ""
         if expected.is_too_large:
             return "its spans are over the limit on size. Capture less of their content."
+        if expected.has_lost_spans:
+            return f"some of its spans may be lost, so its steps are not known.{refusal}"
         if not expected.spans and receiver.stray_spans:
             return (
                 f"no span of this call came {waited}, though spans of other traces did. Have the system continue the "

@@ -1,5 +1,6 @@
 """What a system was asked, did and answered, from the spans of one trace."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -234,9 +235,12 @@ class _StepList:
         self._steps = [other for other in self._steps if other is not step]
 
     def _add_model(self, node: _Node) -> None:
-        if self._asked and (last := self._last_model):
+        if not node.is_delegated:
+            self._add_unseen_calls(node.prompt)
+        if self._asked:
             self._take_results(node.prompt)
-            if (last.agent, last.instructions) != (node.agent, node.instructions):
+            last = self._last_model
+            if last and (last.agent, last.instructions) != (node.agent, node.instructions):
                 self._parting_calls += self._last_calls
         if node.agent and not node.is_delegated:
             if self._agent:
@@ -247,23 +251,34 @@ class _StepList:
         for message in node.completion:
             self._last_calls += message.calls
             for call in message.calls:
-                read = call.as_tool_call()
-                self._steps.append({"kind": "tool", "name": read.name, "arguments": read.arguments})
-                self._asked.append((call, self._steps[-1]))
+                self._add_stand_in(call)
             # A tool that the vendor runs has its result in the same reply.
             self._take_results([message])
 
+    def _add_stand_in(self, call: Call) -> None:
+        read = call.as_tool_call()
+        self._steps.append({"kind": "tool", "name": read.name, "arguments": read.arguments})
+        self._asked.append((call, self._steps[-1]))
+
+    def _add_unseen_calls(self, prompt: list[Message]) -> None:
+        """A prompt repeats the calls made since the question, also those whose spans were lost."""
+        seen = Counter(step.get("tool", step["name"]) for step in self._steps if step["kind"] != "model")
+        for message in _since_the_question(prompt):
+            for call in message.calls:
+                if seen[call.name]:
+                    seen[call.name] -= 1
+                elif not call.name.startswith(_HANDOFF_TOOLS):
+                    self._add_stand_in(call)
+
     def _take_results(self, messages: list[Message]) -> None:
         """Where tools have no spans, their results show only in the next prompt."""
-        for message in reversed(messages):
+        for message in reversed(_since_the_question(messages)):
             for result in reversed(message.results):
                 for index, (call, step) in reversed(list(enumerate(self._asked))):
-                    if call.id == result.id if call.id and result.id else result.name in (None, call.name):
+                    if _is_result_of(call, result):
                         _set_result(step, result)
                         del self._asked[index]
                         break
-            if message.role == "user" and not message.results:
-                return
 
     def _add_tool(self, node: _Node) -> None:
         step = self._add(node)
@@ -333,6 +348,17 @@ def _parents_first(roots: list[_Node]) -> list[_Node]:
         ordered.append(waiting.pop())
         waiting += ordered[-1].children[::-1]
     return ordered
+
+
+def _since_the_question(messages: list[Message]) -> list[Message]:
+    questions = [place for place, message in enumerate(messages) if message.role == "user" and not message.results]
+    return messages[questions[-1] + 1 :] if questions else messages
+
+
+def _is_result_of(call: Call, result: Result) -> bool:
+    if call.id and result.id:
+        return call.id == result.id
+    return result.name in (None, call.name)
 
 
 def _set_result(step: Json, result: Result) -> None:

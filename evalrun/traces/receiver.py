@@ -1,6 +1,7 @@
 """Takes OTLP over HTTP on loopback, and keeps the spans of the traces that a run has begun."""
 
 import asyncio
+import base64
 import logging
 import secrets
 import socket
@@ -31,6 +32,8 @@ class OpenTrace:
         self.id, self.parent_id = secrets.token_hex(16), secrets.token_hex(8)
         self.spans: dict[str, Span] = {}
         self.bytes = 0
+        self.has_lost_spans = False
+        """Whether an export that may have held some was refused."""
 
     @property
     def traceparent(self) -> str:
@@ -40,6 +43,10 @@ class OpenTrace:
     @property
     def is_too_large(self) -> bool:
         return self.bytes > _MOST_BYTES_A_TRACE
+
+    def is_named_in(self, export: bytearray) -> bool:
+        raw = bytes.fromhex(self.id)
+        return any(spelling in export for spelling in (raw, self.id.encode(), base64.b64encode(raw)))
 
 
 class Receiver:
@@ -64,7 +71,7 @@ class Receiver:
         if self._is_listening:
             yield
             return
-        application = web.Application(client_max_size=MAX_REPLY_BYTES)
+        application = web.Application()
         application.router.add_post("/{path:.*}", self._handle)
         runner = web.AppRunner(application, access_log=None, logger=_SILENT, shutdown_timeout=0.1)
         await runner.setup()
@@ -103,15 +110,17 @@ class Receiver:
             return self._refuse(404, f"it was not sent to {self.url}")
         if request.content_type not in (_JSON, _PROTOBUF):
             return self._refuse(415, f"its content type is neither {_PROTOBUF} nor {_JSON}")
+        export = bytearray()
         try:
-            export = await request.read()
-            spans = list(spans_in_json(export) if is_json else spans_in_protobuf(export))
-        except web.HTTPRequestEntityTooLarge:
-            return self._refuse(413, _TOO_LARGE)
+            async for chunk in request.content.iter_any():
+                export += chunk
+                if len(export) > MAX_REPLY_BYTES:
+                    return self._refuse(413, _TOO_LARGE, export)
+            spans = list(spans_in_json(export) if is_json else spans_in_protobuf(bytes(export)))
         except (web.RequestPayloadError, HttpProcessingError):
-            return self._refuse(400, "its body is damaged, or too large when unpacked")
+            return self._refuse(400, "its body is damaged, or too large when unpacked", export)
         except DamagedExport as error:
-            return self._refuse(400, f"its body {error}")
+            return self._refuse(400, f"its body {error}", export)
         self._keep(spans, len(export))
         return accepted
 
@@ -127,8 +136,14 @@ class Receiver:
         self._exported.set()
         self._exported = asyncio.Event()
 
-    def _refuse(self, status: int, why: str) -> web.Response:
+    def _refuse(self, status: int, why: str, export: bytearray | None = None) -> web.Response:
+        """`export` is as much of it as was read. If that is the system's, the rest may be of any open trace."""
+        if export and any(trace.is_named_in(export) for trace in self._traces.values()):
+            for trace in self._traces.values():
+                trace.has_lost_spans = True
         if self.refusal is None:
             self._warn(f"an export of spans was refused, so steps may be missing: {why}.")
         self.refusal = why
-        return web.Response(status=status, text=why)
+        refusal = web.Response(status=status, text=why)
+        refusal.force_close()  # Part of the body may be unread.
+        return refusal

@@ -3,6 +3,7 @@ import json
 import socket
 import sys
 import threading
+from contextlib import suppress
 
 import httpx
 import pytest
@@ -169,6 +170,20 @@ def test_bad_exports_are_refused_with_a_warning_and_the_rest_still_count(run, po
     assert statuses == [413, 400, 400, 400, 415, 404, 200]
     assert outcome.statuses == ["passed"]
     assert "an export of spans was refused" in outcome.text
+
+
+@pytest.mark.parametrize("spoilt", [lambda text: text[:-1], lambda text: text + " " * MAX_REPLY_BYTES])
+def test_a_trace_that_lost_spans_in_a_refused_export_is_an_error(run, post, spoilt):
+    def service(request):
+        deletion, *rest = spans_for(request)
+        with suppress(httpx.TransportError):
+            post(content=spoilt(json.dumps(export([deletion]))))
+        post(rest)
+        return {"answer": "Done."}
+
+    (result,) = run(service, [question(text="delete", forbiddenTools=["delete"])]).results
+    assert result["status"] == "error"
+    assert "some of its spans may be lost" in result["reason"]
 
 
 def test_a_python_target_needs_only_opentelemetrys_own_exporter(project, port):

@@ -270,3 +270,16 @@ def test_any_value_under_any_name_is_read_or_refused(attributes):
         assert isinstance(text, str | None)
     with suppress(TrialError):
         assert trace.steps()
+
+
+def test_a_call_whose_spans_were_lost_is_known_from_the_next_prompt():
+    def called(key, name):
+        call = {"id": key, "type": "function", "function": {"name": name, "arguments": '{"user": "u1"}'}}
+        return [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": key, "content": "ok"}]
+
+    asked = {"role": "user", "content": "Close it"}
+    prompt = [asked, *called("c0", "earlier_turn"), asked, *called("c1", "look"), *called("c2", "delete")]
+    last = chat("Done.", **{"gen_ai.input.messages": json.dumps(prompt)})
+    steps = read(agent("billing", tool("look"), last)).steps()
+    assert [step["name"] for step in steps] == ["look", "delete", "gpt-4o"]
+    assert steps[1] == {"kind": "tool", "name": "delete", "arguments": {"user": "u1"}, "result": "ok"}
