@@ -124,7 +124,7 @@ class Chooser:
         differences = {one: self._pairs.difference(chosen, one) for one in others}
         tested = [one for one in others if differences[one].gains]
         if not tested:
-            return [f"{self._spec.name} has no value for each case, so chance may explain the order"] if others else []
+            return ["The cells cannot be compared case by case, so chance may explain the order"] if others else []
         close = [one for one in tested if not differences[one].is_clear]
         advice.indistinguishable = tuple(one.cell.label for one in close)
         sentences = []

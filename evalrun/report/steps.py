@@ -12,7 +12,7 @@ from evalrun.records.trial import Check, Trial
 from evalrun.report.tables import ERRORS, Entry, Row, TextTable
 
 _KINDS = get_args(StepKind)
-# A cell whose first outputs have no steps is taken to have none, so that the rest need not be read.
+# A cell whose first outputs do not report steps is taken to have none, so that the rest need not be read.
 _OUTPUTS_TRIED = 20
 
 
@@ -150,10 +150,12 @@ class _Tally:
 def steps_table(trials: Iterable[Trial]) -> TextTable | None:
     """Time, cost and errors by the steps' names, the longest in all first."""
     tallies: dict[tuple[str, str], _Tally] = {}
+    reports_steps = False
     for number, trial in enumerate(trial for trial in trials if trial.output):
-        if number == _OUTPUTS_TRIED and not tallies:
+        if number == _OUTPUTS_TRIED and not reports_steps:
             break
         for output, checks in _outputs_with_checks(trial):
+            reports_steps |= "steps" in output
             steps = steps_of(output)
             failed = faults_in(steps, checks).failed
             for place, step in enumerate(steps):
@@ -168,9 +170,9 @@ def steps_table(trials: Iterable[Trial]) -> TextTable | None:
     return TextTable(columns, rows, word_columns=2) if rows else None
 
 
-def _outputs_with_checks(trial: Trial) -> Iterator[tuple[Json | None, Sequence[Check]]]:
+def _outputs_with_checks(trial: Trial) -> Iterator[tuple[Json, Sequence[Check]]]:
     turns = turns_of(trial.output)
     for number, turn in enumerate(turns, start=1):
         yield turn, [check for check in trial.checks if check.turn == number]
     if not turns:
-        yield trial.output, trial.checks
+        yield trial.output or {}, trial.checks

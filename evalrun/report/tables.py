@@ -56,6 +56,8 @@ class TextTable:
 def cells_table(suite: SuiteSummary, cells: Sequence[CellSummary], *, wide: bool) -> TextTable:
     """Each figure with its interval. A `wide` table has room for the cost and the gate too."""
     specs = wording.column_metrics(suite, cells)
+    if not wide and suite.objective == "costUsd" and suite.metric("costUsd") not in specs:
+        specs = [*specs, suite.metric("costUsd")]
     rows: list[Row] = []
     for cell in sorted(cells, key=lambda cell: not cell.auto):
         label = Entry(wording.marked_label(cell), tone=cell.status)
@@ -172,7 +174,7 @@ def driver_table(table: Table) -> TextTable:
 
 
 def changes_table(cell: CellComparison, *, in_full: bool) -> TextTable:
-    """The metrics that moved clearly or most. `in_full` has them all, and their p-values."""
+    """The metrics that moved clearly or most. `in_full` has them all, with their intervals and p-values."""
     rows: list[Row] = []
     for name, change in cell.metrics.items():
         is_telling = change.verdict in ("worse", "better") or (change.verdict != "same" and len(rows) < _MOVED_ROWS)
@@ -180,15 +182,15 @@ def changes_table(cell: CellComparison, *, in_full: bool) -> TextTable:
             continue
         points = " points" if change.unit == "rate" else ""
         row = [name, show_value(change.before, change.unit), show_value(change.after, change.unit)]
-        row += [
-            wording.signed(change.delta, change.unit) + points,
-            wording.signed_interval(change.low, change.high, change.unit),
-        ]
+        row.append(wording.signed(change.delta, change.unit) + points)
         if in_full:
-            row.append(f"{change.deciding_p_value:.2g}")
+            row += [wording.signed_interval(change.low, change.high, change.unit), f"{change.deciding_p_value:.2g}"]
         rows.append([*row, Entry(change.verdict, tone=change.verdict)])
-    columns = ["Metric", "Before", "After", "Change", "95% interval"]
-    return TextTable([*columns, "Adjusted p", ""] if in_full else [*columns, ""], rows)
+    columns = ["Metric", "Before", "After", "Change"]
+    if not in_full:
+        return TextTable([*columns, ""], rows)
+    notes = wording.interval_remarks(cell.metrics.values())
+    return TextTable([*columns, "95% interval", "Adjusted p", ""], rows, notes=notes)
 
 
 def _columns(first: str, specs: Sequence[MetricSpec], *, wide: bool = False) -> list[str]:

@@ -2,14 +2,14 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from itertools import islice
 
 from evalrun.base.errors import listing
 from evalrun.base.jsonio import to_text
 from evalrun.base.text import excerpt, plural
-from evalrun.records.comparison import CaseChange, CellComparison, Comparison
+from evalrun.records.comparison import CaseChange, CellComparison, Comparison, MetricComparison
 from evalrun.records.metrics import PASS_RATE, Metric, MetricSpec, Unit, show_value
 from evalrun.records.run import CellSummary, Results, SuiteSummary
 from evalrun.records.suite import Case, Cell
@@ -329,6 +329,14 @@ def signed(change: float, unit: Unit) -> str:
 
 def signed_interval(low: float | None, high: float | None, unit: Unit) -> str:
     return "" if low is None or high is None else f"{signed(low, unit)} to {signed(high, unit)}"
+
+
+def interval_remarks(changes: Iterable[MetricComparison]) -> list[str]:
+    """Where a verdict and its interval would seem to disagree."""
+    for change in changes:
+        if change.verdict in ("worse", "better") and (change.low or 0) < 0 < (change.high or 0):
+            return ["A verdict is about these cases. Its interval is about any like them, and so can cross zero."]
+    return []
 
 
 def why_broken(cell: CellComparison, change: CaseChange) -> str:

@@ -170,3 +170,38 @@ def test_a_long_history_lists_what_fell_first():
     (fall,) = [line for line in lines if line.startswith("run20")]
     assert fall.split()[3:] == ["00000020+changes", "nightly-2026-03-20-with-a-long-name", "60%", "50–69%", "worse"]
     assert len(lines) < 60
+
+
+def test_cost_is_a_column_when_it_is_the_objective(project):
+    project.suite(questions(1))
+    project.recorded(answers("Marta", usage={"inputTokens": 1, "outputTokens": 1, "costUsd": 0.25}))
+    assert "Cost" not in project.run("suite").out
+    assert "Cost" in project.run("suite", "--objective", "costUsd").out
+
+
+def test_the_pass_rate_behind_a_recommendation_is_told_from_the_stages_own(project):
+    project.suite(
+        questions(4, answerMustMention=["Marta"], contextMustMention=["light"]), cells=[{"label": "a"}, {"label": "b"}]
+    )
+    lines = answers("Olaf", "Marta", "Marta", "Marta", context=["light"])
+    lines[1]["context"] = ["dark"]
+    project.recorded(lines)
+    assert "It passes every check at once in 50% of 4 trials" in project.run("suite", "--no-gate").text
+
+
+def test_a_verdict_never_stands_unexplained_beside_an_interval_that_crosses_zero(project):
+    project.suite(questions(20), repeats=4)
+    project.recorded(answers(*["Marta"] * 20))
+    project.run("suite", "--json", "before.json")
+    project.recorded(answers("Olaf", "Olaf", *["Marta"] * 18))
+    assert "100% 90% −10.0 points worse" in project.run("suite", "--baseline", "before.json").text
+    assert "and so can cross zero" in project.run("show", "latest", "--verbose").text
+
+
+def test_steps_are_summed_though_the_first_cases_take_none(project):
+    project.suite(questions(25))
+    lines = answers(*["Marta"] * 25, steps=[])
+    lines[-1]["steps"] = [{"kind": "tool", "name": "look_up"}]
+    project.recorded(lines)
+    project.run("suite")
+    assert "look_up tool 1" in project.run("show", "latest").text

@@ -162,7 +162,9 @@ def _metrics(cells: Sequence[CellComparison], views: Views) -> Markup | None:
     moved.sort(key=lambda entry: _WORST_FIRST.index(entry[2].verdict))
     rows = [_metric_row(*entry) for entry in moved]
     columns = ["Metric", "Verdict", "Before → after", "Change", "Cases", "Adjusted p", "Cell"]
-    return tag("div.card", long_table("Metrics against the baseline", columns, rows, _ROWS_SHOWN, style="dense"))
+    drawn = long_table("Metrics against the baseline", columns, rows, _ROWS_SHOWN, style="dense")
+    remarks = wording.interval_remarks(compared for _, _, compared in moved)
+    return tag("div.card", drawn, [tag("p.asides.muted", line) for line in remarks])
 
 
 def _metric_row(cell: CellComparison, spec: MetricSpec, compared: MetricComparison) -> Markup:
