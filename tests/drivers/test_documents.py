@@ -182,6 +182,7 @@ def test_f1_on_recall_alone_says_so(project):
 
 def test_blame_goes_only_as_far_as_the_evidence(project):
     marta, prose = {"answer": "Marta."}, {"answer": "At seven a ferry is leaving our harbour."}
+    sentence = {"answer": "They built it in 1742.", "documents": ["light.md"]}
     rows = [
         (marta, [], "retrieval"),
         (marta, ["The ferry leaves."], "retrieval"),
@@ -203,6 +204,9 @@ def test_blame_goes_only_as_far_as_the_evidence(project):
         ({"answer": "Edda", "documents": ["light.md"]}, [{"id": "light.md", "text": "Marta keeps it."}], "answer"),
         ({"answer": "Edda", "evidence": ["It was built in 1742"]}, ["It was built in 1742."], "answer"),
         ({"answer": "Edda", "evidence": ["It was built in 1742"]}, ["Marta keeps it."], "retrieval"),
+        (sentence, [{"id": "light.md", "text": "Marta keeps the north light."}], "retrieval"),
+        (sentence, [{"id": "light.md", "text": "A pier was built. Room 1742 is free."}], "retrieval"),
+        (sentence, [{"id": "elsewhere.md", "text": "It was built in 1742."}], "answer"),
         (prose, ["The ferry leaves the harbour at seven."], "answer"),
         (
             prose | {"documents": ["ferry/times.txt"]},

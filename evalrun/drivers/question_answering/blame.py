@@ -125,16 +125,25 @@ def _is_prose(term: Term) -> bool:
 
 def _is_paraphrased(term: Term, question: str, texts: Sequence[str]) -> bool:
     """Whether the texts have its every number, and most of its words beyond the question's own."""
-    from evalrun.scoring.claims import keys_of
+    from evalrun.scoring.claims import keys_of, sentence_spans
+    from evalrun.scoring.reference.grading import is_sentence
 
     for wording in wordings(term):
         own = set(keys_of(wording)).difference(keys_of(question))
-        if len(own) < _FEWEST_WORDS_IN_PROSE:
-            continue
-        unknown = own.difference(*map(keys_of, texts))
-        if len(unknown) <= (1 - _LEAST_SHARE_OF_PROSE) * len(own) and not any(key[-1].isdigit() for key in unknown):
-            return True
+        if len(own) >= _FEWEST_WORDS_IN_PROSE:
+            if _mostly_among(own, chain.from_iterable(map(keys_of, texts))):
+                return True
+        elif len(own) > 1 and is_sentence(wording):
+            # So few words could meet by chance, unless they stand in one sentence.
+            sentences = (text[start:end] for text in texts for start, end in sentence_spans(text))
+            if any(_mostly_among(own, keys_of(sentence)) for sentence in sentences):
+                return True
     return False
+
+
+def _mostly_among(wanted: set[str], keys: Iterable[str]) -> bool:
+    unknown = wanted.difference(keys)
+    return len(unknown) <= (1 - _LEAST_SHARE_OF_PROSE) * len(wanted) and not any(key[-1].isdigit() for key in unknown)
 
 
 class TermIndex:
