@@ -56,8 +56,9 @@ def project(tmp_path, monkeypatch, capfd):
 
 
 @pytest.fixture
-def serve():
+def serve(monkeypatch):
     """Starts loopback HTTP servers: serve(handler) with handler(request) -> Reply, JSON value or text."""
+    monkeypatch.setattr("evalrun.transport.endpoint._FIRST_BACKOFF_S", 0.001)
     servers = []
 
     def start(handler, **options):

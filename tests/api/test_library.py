@@ -27,7 +27,9 @@ def words(case, output):
 def test_a_function_a_dict_and_a_metric(project, capfd):
     result = evalrun.run(suite=SUITE, target=marta, metrics=[words, "answerPassRate"], min={"passRate": 0.6})
     assert capfd.readouterr() == ("", "")
-    assert (result.exit_code, result.verdict.headline, result.cells[0].label) == (0, "PASS", "default")
+    assert result.exit_code == 0
+    assert result.verdict.headline == "PASS"
+    assert result.cells[0].label == "default"
     assert result.cells[0].metrics["words"].value == pytest.approx(5 / 3)
     assert [trial.values for trial in result.trials()] == [{"words": 1}, {"words": 1}, {"words": 3}]
     assert words(None, {"answer": "a b"}) == 2
@@ -75,7 +77,9 @@ def test_the_result_for_pytest_pandas_files_and_notebooks(project):
         result.assert_passed()
     frame = result.to_pandas()
     assert frame.groupby("params.k")["words"].sum().to_dict() == {1: 5, 2: 5}
-    assert (len(frame), frame["tags"][0], frame["passRate"].sum()) == (9, ["a"], 6)
+    assert len(frame) == 9
+    assert frame["tags"][0] == ["a"]
+    assert frame["passRate"].sum() == 6
     result.write("r.html")
     result.write(project.root / "r.json")
     assert project.run("show", "r.json").code == 0
@@ -89,7 +93,8 @@ def test_compare_takes_results_ids_and_files(project):
     bad = evalrun.run(SUITE, target=marta, json="bad.json")
     for after in (bad, bad.run_id, "bad.json"):
         compared = evalrun.compare(good, after)
-        assert (compared.exit_code, compared.cells[0].broken) == (1, ["q2"])
+        assert compared.exit_code == 1
+        assert compared.cells[0].broken == ["q2"]
     assert evalrun.compare(good, bad, regression="significant").cells[0].metrics["passRate"].verdict == "inconclusive"
     assert evalrun.run(SUITE, target=marta, baseline=good).comparison.cells[0].broken == ["q2"]
 
@@ -127,7 +132,8 @@ def test_cancelling_arun_stores_what_finished(project):
 
     asyncio.run(cancelled())
     stored = evalrun.load_run("latest")
-    assert (stored.exit_code, [trial.status for trial in stored.trials()]) == (130, ["passed", "skipped", "skipped"])
+    assert stored.exit_code == 130
+    assert [trial.status for trial in stored.trials()] == ["passed", "skipped", "skipped"]
 
 
 def test_two_projects_with_the_same_module_names_leave_nothing_behind(project, monkeypatch):

@@ -59,7 +59,8 @@ def test_the_examples_pass(project, flags):
 
 def test_the_examples_validate_with_no_warning_about_their_stories(project):
     outcome = project.run("validate", "--examples")
-    assert (outcome.code, "the story lacks" in outcome.text) == (0, False)
+    assert outcome.code == 0
+    assert "the story lacks" not in outcome.text
 
 
 def test_schemas_take_the_examples_and_refuse_a_misspelling(project):
@@ -85,12 +86,10 @@ def test_bench(project):
         """,
     )
     first, second = project.run("bench", "b.py", "--runs", "3", "--json").json["summaries"]
-    assert (first["averageQualityScore"], first["averageCost"], len(first["runs"]), second["averageCost"]) == (
-        0.5,
-        2,
-        3,
-        None,
-    )
+    assert first["averageQualityScore"] == 0.5
+    assert first["averageCost"] == 2
+    assert len(first["runs"]) == 3
+    assert second["averageCost"] is None
     assert "[quick] 100% 3/3" in project.run("bench", "b.py", "--runs", "3").text
 
 
@@ -106,4 +105,5 @@ def test_bench(project):
 def test_bad_bench_files(project, source, code, message):
     project.write("b.py", source)
     outcome = project.run("bench", "b.py")
-    assert (outcome.code, message in outcome.text) == (code, True)
+    assert outcome.code == code
+    assert message in outcome.text

@@ -29,4 +29,6 @@ def test_only_quick_trials_travel_together():
 
 def test_a_trial_that_ends_its_batch_takes_no_other_with_it():
     (first, fatal, last), _ = run_twice(0.001, [b"a", b"fatal", b"b"])
-    assert (first, type(fatal), last) == (b"A", ConnectionError, b"B")
+    assert first == b"A"
+    assert type(fatal) is ConnectionError
+    assert last == b"B"

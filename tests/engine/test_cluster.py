@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from tests.support.project import question, questions, wait_until
+from tests.support.project import question, questions
 from tests.support.server import completion, free_port
 
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -63,7 +63,8 @@ def test_the_engine_keeps_the_pace_the_budget_and_the_cache(project, cluster, se
     cell = {"seedDetectorPlugin": "sd-symbolic", "kbPlugin": "kb-fast", "goalSolverPlugin": "gs-llm-fast"}
     project.suite([question(f"q{number}", f"Who keeps light {number}?") for number in range(12)], cells=[cell])
     assert project.run("suite", "--scheduler", cluster, "--cache", "--max-cost", "0.08").code == 3
-    assert (len(arrivals), server.requests[0].headers["authorization"]) == (8, "Bearer key-1234")
+    assert len(arrivals) == 8
+    assert server.requests[0].headers["authorization"] == "Bearer key-1234"
     assert arrivals[-1] - arrivals[0] > 1.0
     assert sum(result["cached"] for result in project.results("--scheduler", cluster, "--cache-only").results) == 8
 
@@ -78,22 +79,31 @@ def test_code_reaches_workers_that_cannot_see_it(project, cluster):
             "app.py", "def answer(request):\n import helper\n return {'answer': helper.ANSWER, 'context': [__file__]}"
         )
         # This path is the project to the engine, and an empty folder to each worker.
-        results = project.spawn(
-            "suite", "--json", "-", "--config", "/proc/self/cwd/conf.yaml", "--scheduler", cluster
-        ).results
+        results = project.results("--config", "/proc/self/cwd/conf.yaml", "--scheduler", cluster).results
         assert {result["output"]["answer"] for result in results} == {answer}
         assert not any(result["output"]["context"][0].startswith(("/proc", str(project.root))) for result in results)
 
 
-def test_an_unreachable_scheduler(project):
+def test_an_unreachable_scheduler(project, monkeypatch):
+    monkeypatch.setattr("evalrun.engine.workers.cluster._CONNECT_S", 0.3)
     project.suite(questions(1))
     outcome = project.run("suite", "--scheduler", f"tcp://127.0.0.1:{free_port()}")
-    assert (outcome.code, "no Dask scheduler answers" in outcome.text) == (2, True)
+    assert outcome.code == 2
+    assert "no Dask scheduler answers" in outcome.text
 
 
 def test_killing_a_worker_loses_and_doubles_nothing(project, cluster, serve):
     """Last, since it leaves the cluster one worker short."""
-    server = serve(lambda request: "")
+    workers = set()
+
+    def kill_the_second(request):
+        if request.path not in workers:
+            workers.add(request.path)
+            if len(workers) == 2:
+                os.kill(int(request.path[1:]), signal.SIGKILL)
+        return ""
+
+    server = serve(kill_the_second)
     project.suite(questions(24))
     project.write(
         "conf/app.py",
@@ -106,12 +116,8 @@ def test_killing_a_worker_loses_and_doubles_nothing(project, cluster, serve):
         """,
     )
     project.write("conf/evalrun.yaml", {"targets": {"t": {"type": "python", "call": "app:answer"}}})
-    process = project.start(
-        "suite", "--config", "conf/evalrun.yaml", "--target", "t", "--scheduler", cluster, "--json", "-"
-    )
-    wait_until(lambda: len({request.path for request in server.requests}) == 2)
-    os.kill(int(server.requests[-1].path[1:]), signal.SIGKILL)
-    outcome = project.finish(process)
+    outcome = project.results("--config", "conf/evalrun.yaml", "--target", "t", "--scheduler", cluster)
+    assert len(workers) == 2
     assert [(result["case"], result["status"]) for result in outcome.results] == [
         (f"q{n}", "passed") for n in range(24)
     ]

@@ -30,9 +30,11 @@ def test_it_ends_cleanly_on_ctrl_c_and_resumes(project):
     wait_until((project.root / "hanging").exists)
     os.killpg(process.pid, signal.SIGINT)
     outcome = project.finish(process)
-    assert (outcome.code, outcome.statuses) == (130, ["passed", "passed", "skipped"])
+    assert outcome.code == 130
+    assert outcome.statuses == ["passed", "passed", "skipped"]
     resumed = project.results(*LOCAL, "--concurrency", "1", "--resume", "latest")
-    assert (resumed.code, [result["reused"] for result in resumed.results]) == (0, [True, True, False])
+    assert resumed.code == 0
+    assert [result["reused"] for result in resumed.results] == [True, True, False]
 
 
 def test_a_worker_that_dies_loses_and_doubles_nothing(project):
@@ -57,7 +59,7 @@ def test_a_worker_that_dies_loses_and_doubles_nothing(project):
         """,
         {"plugins": ["checks:fatal"]},
     )
-    outcome = project.spawn("suite", *LOCAL, "--json", "-", "--concurrency", "4")
+    outcome = project.results(*LOCAL, "--concurrency", "4")
     assert [(result["case"], result["status"]) for result in outcome.results] == [
         (f"q{number}", "error" if number == 13 else "passed") for number in range(16)
     ]
@@ -72,8 +74,11 @@ def test_the_engine_keeps_the_budget_and_the_cache(project, serve):
     cell = {"seedDetectorPlugin": "sd-symbolic", "kbPlugin": "kb-fast", "goalSolverPlugin": "gs-llm-fast"}
     project.suite([question(f"q{number}", f"Who keeps light {number}?") for number in range(12)], cells=[cell])
     flags = (*LOCAL, "--concurrency", "2")
-    assert (project.run("suite", *flags, "--cache", "--max-cost", "0.08").code, len(server.requests)) == (3, 8)
-    assert sum(result["cached"] for result in project.results(*flags, "--cache-only").results) == 8
+    assert project.run("suite", *flags, "--cache", "--max-cost", "0.08").code == 3
+    assert len(server.requests) == 8
+    assert (
+        sum(result["cached"] for result in project.results(*LOCAL, "--concurrency", "1", "--cache-only").results) == 8
+    )
 
 
 def test_a_worker_that_falls_silent_is_replaced(project, monkeypatch):

@@ -76,9 +76,12 @@ def test_rescore_makes_no_call_and_needs_no_target(project):
     (project.root / "outputs.jsonl").unlink()
     project.suite(questions(3, answerMustMention=["Jonas"]))
     outcome = project.run("rescore", "latest", "--json", "-")
-    assert (first.code, outcome.code, outcome.statuses) == (1, 0, ["passed", "passed"])
+    assert first.code == 1
+    assert outcome.code == 0
+    assert outcome.statuses == ["passed", "passed"]
     replayed = project.run("rescore", "latest", "--max", "latencyP95Ms=100")
-    assert (replayed.code, "measure no latency" in replayed.text) == (3, True)
+    assert replayed.code == 3
+    assert "measure no latency" in replayed.text
 
 
 def test_rescore_keeps_errors_and_cannot_vouch_for_a_changed_question(project):
@@ -87,7 +90,8 @@ def test_rescore_keeps_errors_and_cannot_vouch_for_a_changed_question(project):
     project.run("suite")
     project.suite([question("q0", "Reworded?"), *questions(3)[1:]])
     outcome = project.run("rescore", "latest", "--json", "-", "--max", "errorRate=1")
-    assert (outcome.code, outcome.statuses) == (3, ["skipped", "passed", "error"])
+    assert outcome.code == 3
+    assert outcome.statuses == ["skipped", "passed", "error"]
 
 
 @pytest.mark.parametrize(("variable", "reused"), [("INDEX", False), ("PASS", True)])
@@ -109,7 +113,8 @@ def test_an_output_with_a_secret_taken_out_is_not_scored_again(project, serve, m
     project.suite(questions(1, answerMustNotContain=["open-sesame"]))
     project.target(type="http", url=serve(lambda request: request.headers["x-key"]).url, headers={"X-Key": "${KEY}"})
     assert project.run("suite", "--json", "first.json").code == 1
-    assert (project.run("suite", "--resume", "first.json").code, project.run("rescore", "first.json").code) == (1, 3)
+    assert project.run("suite", "--resume", "first.json").code == 1
+    assert project.run("rescore", "first.json").code == 3
 
 
 def test_a_few_quick_fresh_trials_do_not_pass_a_latency_gate(project, serve):

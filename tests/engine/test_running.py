@@ -82,7 +82,9 @@ def test_an_interrupt_keeps_what_finished_and_tears_down(project, number):
     wait_until((project.root / "hang").exists)
     process.send_signal(number)
     outcome = project.finish(process)
-    assert (outcome.code, outcome.json["exitCode"], outcome.statuses) == (130, 130, ["passed", "skipped", "skipped"])
+    assert outcome.code == 130
+    assert outcome.json["exitCode"] == 130
+    assert outcome.statuses == ["passed", "skipped", "skipped"]
     assert (project.root / "torn-down").exists()
     assert "--resume" in outcome.err
 
@@ -141,7 +143,8 @@ def test_the_first_time_limit_found_holds(project, flags, cell, case, limit):
     project.suite(
         [question() | {"maxExecutionTimeMs": case}], cells=[{"maxExecutionTime": cell}], maxExecutionTimeMs=40
     )
-    project.python("import asyncio\nasync def answer(request): await asyncio.sleep(600)")
+    project.write("app.py", "import asyncio\nasync def answer(request): await asyncio.sleep(600)")
+    project.target(type="python", call="app:answer", ownProcess=False)
     assert f"time limit of {limit} s" in project.results(*flags).results[0]["reason"]
 
 
@@ -177,7 +180,8 @@ def test_a_dry_run_calls_and_stores_nothing(project):
     project.suite(questions(3), repeats=2)
     project.python("import pathlib\ndef answer(request): pathlib.Path('called').touch()")
     outcome = project.run("suite", "--dry-run")
-    assert (outcome.code, "6 trials would run" in outcome.text) == (0, True)
+    assert outcome.code == 0
+    assert "6 trials would run" in outcome.text
     assert not {"called", ".evalrun"} & {path.name for path in project.root.iterdir()}
 
 

@@ -30,21 +30,18 @@ def test_shards_are_even_and_merge_into_the_whole_run(shards):
     assert shards.run("merge", "1.json", "2.json", "3.json", "--min", "passRate=0.7").code == 0
 
 
-@pytest.mark.parametrize(
-    ("flags", "files", "message"),
-    [
+def test_merge_refuses(shards):
+    for flags, files, message in [
         ([], "1.json 2.json", "missing: 3/3"),
         (["--shard", "2/3"], "1.json 2.json 3.json other.json", "repeated"),
         (["--shard", "3/4"], "1.json 2.json other.json", "one of 4 shards"),
         (["--shard", "3/3", "--limit", "5"], "1.json 2.json other.json", "mismatched"),
         ([], "other.json", "not a shard"),
-    ],
-)
-def test_merge_refuses(shards, flags, files, message):
-    shards.run("suite", *flags, "--json", "other.json")
-    outcome = shards.run("merge", *files.split())
-    assert outcome.code == 2
-    assert message in outcome.text
+    ]:
+        shards.run("suite", *flags, "--json", "other.json")
+        outcome = shards.run("merge", *files.split())
+        assert outcome.code == 2
+        assert message in outcome.text
 
 
 def test_an_empty_shard_is_fine_and_one_with_errors_is_not(project):

@@ -20,11 +20,6 @@ def refusal(message, status=400):
     return Reply({"error": {"message": message}}, status)
 
 
-@pytest.fixture(autouse=True)
-def no_backoff(monkeypatch):
-    monkeypatch.setattr("evalrun.transport.endpoint._FIRST_BACKOFF_S", 0.001)
-
-
 @pytest.mark.parametrize(
     ("reply", "is_retried"),
     [

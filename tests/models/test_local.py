@@ -29,7 +29,8 @@ def test_a_long_premise_is_read_to_its_end(network, tmp_path, place):
 
 def test_a_long_hypothesis_goes_by_its_weakest_part(network, tmp_path):
     whole, added = model(tmp_path).infer([Pair(FILLER, "word1 " * 300), Pair(FILLER, "word1 " * 300 + "invented")])
-    assert (whole.entailment, added.entailment) == (1, 0)
+    assert whole.entailment == 1
+    assert added.entailment == 0
 
 
 def test_pairs_of_like_length_share_a_batch():

@@ -167,7 +167,8 @@ def test_other_paths_take_the_last_event_that_has_them():
     output = received([text.encode()], "text/event-stream", log, context="sources", usage="usage")
     assert [hit["id"] for hit in output["passages"]] == ["new"]
     assert output["extra"] == {"route": "faq"}
-    assert (log.usage.input_tokens, log.usage.output_tokens) == (9, 4)
+    assert log.usage.input_tokens == 9
+    assert log.usage.output_tokens == 4
 
 
 @pytest.mark.parametrize(
@@ -252,8 +253,7 @@ def test_the_first_token_is_timed_when_it_comes(project, serve, label, first, re
         (events({"answer": "Marta"}, {"error": {"type": "overloaded_error"}}), "error", 1),
     ],
 )
-def test_a_stream_is_retried_only_before_its_first_piece(project, serve, monkeypatch, sent, status, requests):
-    monkeypatch.setattr("evalrun.transport.endpoint._FIRST_BACKOFF_S", 0)
+def test_a_stream_is_retried_only_before_its_first_piece(project, serve, sent, status, requests):
     broken = Reply(iter([sent.encode()]), headers=SSE | {"content-length": 999})
     aim(project, server := serve(lambda request: {"answer": "Marta"} if request.number else broken))
     assert project.results().statuses == [status]

@@ -59,7 +59,8 @@ def test_a_store_that_cannot_be_used_is_left_as_it_is(ready, statement, message)
     before = path.read_bytes()
     for command in (["suite"], ["runs"], ["show", "latest"]):
         outcome = ready.run(*command)
-        assert (outcome.code, message in outcome.text) == (3, True)
+        assert outcome.code == 3
+        assert message in outcome.text
     assert path.read_bytes() == before
 
 
@@ -68,7 +69,8 @@ def test_a_full_disk_loses_no_earlier_run(ready):
     ready.suite(questions(100))
     ready.python("def answer(request): return 'Marta ' * 5000")
     outcome = ready.spawn("suite", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, 500_000)))
-    assert (outcome.code, "Is the disk full?" in outcome.text) == (3, True)
+    assert outcome.code == 3
+    assert "Is the disk full?" in outcome.text
     assert "1/2" in ready.run("show", first).out
 
 
@@ -139,7 +141,8 @@ def test_what_each_format_version_stored_still_opens(project, version):
         assert project.run("rescore", *run, "--baseline", "baseline.json").code == 0
     assert "passRate" in project.run("history", "--store", "store").out
     today = project.results("--store", "store", "--resume", "results.json", "--baseline", "baseline.json")
-    assert (today.code, today.statuses) == (0, [result["status"] for result in stored["results"]])
+    assert today.code == 0
+    assert today.statuses == [result["status"] for result in stored["results"]]
     assert all(result["reused"] for result in today.results)
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.project import answers, question, questions
+from tests.support.project import question, questions
 
 
 def test_the_request_holds_the_cell_and_no_expectation(project):
@@ -23,26 +23,26 @@ def test_the_request_holds_the_cell_and_no_expectation(project):
     assert outcome.statuses == ["failed", "failed"]
 
 
-@pytest.mark.parametrize(
-    ("body", "reason"),
-    [
-        ("return 'Marta'", None),
-        ("import types; return types.SimpleNamespace(answer='Marta')", None),
-        ("import pydantic; return pydantic.create_model('M', answer=str)(answer='Marta')", None),
-        ("return None", "returned no answer"),
-        ("raise KeyError('x')", "app:answer raised KeyError: 'x'"),
-        ("raise TimeoutError", "raised TimeoutError"),
-        ("raise SystemExit(0)", "SystemExit"),
-        ("import asyncio; raise asyncio.CancelledError", "CancelledError"),
-    ],
-)
+ENDINGS = {
+    "return 'Marta'": None,
+    "import types; return types.SimpleNamespace(answer='Marta')": None,
+    "import pydantic; return pydantic.create_model('M', answer=str)(answer='Marta')": None,
+    "return None": "returned no answer",
+    "raise KeyError('x')": "app:answer raised KeyError: 'x'",
+    "raise TimeoutError": "raised TimeoutError",
+    "raise SystemExit(0)": "SystemExit",
+    "import asyncio; raise asyncio.CancelledError": "CancelledError",
+}
+
+
 @pytest.mark.parametrize("prefix", ["", "async "])
-def test_what_a_function_may_return_or_raise(project, prefix, body, reason):
-    project.suite([question()])
-    project.python(f"{prefix}def answer(request):\n    {body}\n")
-    (result,) = project.results().results
-    assert result["status"] == ("error" if reason else "passed")
-    assert reason is None or reason in result["reason"]
+def test_what_a_function_may_return_or_raise(project, prefix):
+    project.suite(questions(len(ENDINGS)))
+    branches = [f" if request.case_id == 'q{number}':\n  {body}\n" for number, body in enumerate(ENDINGS)]
+    project.python(f"{prefix}def answer(request):\n{''.join(branches)}")
+    for result, (body, reason) in zip(project.results().results, ENDINGS.items(), strict=True):
+        assert result["status"] == ("error" if reason else "passed"), body
+        assert reason is None or reason in result["reason"]
 
 
 def test_blocking_functions_run_at_the_same_time(project):
@@ -97,50 +97,22 @@ def test_a_hung_function_stalls_no_other_trial_and_the_process_still_exits(proje
     assert "more noise" in outcome.err
 
 
-def test_the_most_specific_recorded_line_wins(project):
-    project.suite(questions(1), cells=[{"label": "a"}, {"label": "b"}], repeats=2)
-    project.recorded(
-        [*answers("any"), *answers("a", cell="a"), *answers("a1", cell="a", repeat=1), *answers("1", repeat=1)]
-    )
-    assert [result["output"]["answer"] for result in project.results().results] == ["a", "a1", "any", "1"]
-
-
-@pytest.mark.parametrize(
-    ("lines", "message"),
-    [(answers("a") * 2, 'line 2: id "q0" is given twice'), (answers("a", cel="x"), 'Did you mean "cell"?')],
-)
-def test_bad_recorded_lines(project, lines, message):
-    project.suite(questions(1))
-    project.recorded(lines)
-    outcome = project.run("suite")
-    assert outcome.code == 2
-    assert message in outcome.text
-
-
-def test_paths_are_relative_to_the_settings_and_unused_variables_are_not_needed(project):
-    project.suite(questions(1))
-    project.write("conf/out.jsonl", answers("Marta"))
-    unused = {"type": "http", "url": "${NO_SUCH_VARIABLE}"}
-    project.write("conf/e.yaml", {"targets": {"r": {"type": "recorded", "file": "out.jsonl"}, "unused": unused}})
-    assert project.run("suite", "--config", "conf/e.yaml", "--target", "r").code == 0
-
-
-@pytest.mark.parametrize(
-    ("fields", "status"),
-    [
-        ("context=(Doc(),)", "failed"),
-        ("context=[object()]", "error"),
-        ("context=map(str, ['ferry'])", "error"),
-        ("context=[b'ferry']", "error"),
-        ("answer=float('nan')", "error"),
-    ],
-)
-def test_no_object_is_scored_by_its_repr(project, fields, status):
-    project.suite([question(contextMustNotMention=["ferry"], answerMustNotContain=["ferry"])])
+def test_no_object_is_scored_by_its_repr(project):
+    project.suite(questions(5, contextMustNotMention=["ferry"], answerMustNotContain=["ferry"]))
     project.python(
-        f"class Doc: text = 'ferry'\ndef answer(request): return dict(answer='x', context=[]) | dict({fields})"
+        """
+        class Doc: text = "ferry"
+        FIELDS = {
+            "q0": {"context": (Doc(),)},
+            "q1": {"context": [object()]},
+            "q2": {"context": map(str, ["ferry"])},
+            "q3": {"context": [b"ferry"]},
+            "q4": {"answer": float("nan")},
+        }
+        def answer(request): return {"answer": "x", "context": []} | FIELDS[request.case_id]
+        """
     )
-    assert project.results().statuses == [status]
+    assert project.results().statuses == ["failed", "error", "error", "error", "error"]
 
 
 def test_what_a_module_does_at_import_moves_no_report_and_holds_no_exit(project):
@@ -157,9 +129,3 @@ def test_what_a_module_does_at_import_moves_no_report_and_holds_no_exit(project)
     assert outcome.code == 0
     assert outcome.statuses == ["passed"]
     assert {"out.csv", ".evalrun"} <= {path.name for path in project.root.iterdir()}
-
-
-def test_a_line_for_this_suite_beats_a_general_one(project):
-    project.suite(questions(1))
-    project.recorded([*answers("any"), *answers("Marta", suite="s"), *answers("other", suite="t")])
-    assert project.results().statuses == ["passed"]

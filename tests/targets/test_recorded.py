@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.project import question, questions
+from tests.support.project import answers, question, questions
 
 
 def run(project, name, content, cases=None, **spec):
@@ -129,3 +129,37 @@ def test_a_lines_own_grade_is_no_failed_call_unless_the_target_says_so(project, 
     assert 'If their calls failed, set "error"' in outcome.text
     project.target(type="recorded", file="outputs.jsonl", error="status || errors || success == `false`")
     assert project.results().statuses[0] == "error"
+
+
+def test_the_most_specific_recorded_line_wins(project):
+    project.suite(questions(1), cells=[{"label": "a"}, {"label": "b"}], repeats=2)
+    project.recorded(
+        [*answers("any"), *answers("a", cell="a"), *answers("a1", cell="a", repeat=1), *answers("1", repeat=1)]
+    )
+    assert [result["output"]["answer"] for result in project.results().results] == ["a", "a1", "any", "1"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [(answers("a") * 2, 'line 2: id "q0" is given twice'), (answers("a", cel="x"), 'Did you mean "cell"?')],
+)
+def test_bad_recorded_lines(project, lines, message):
+    project.suite(questions(1))
+    project.recorded(lines)
+    outcome = project.run("suite")
+    assert outcome.code == 2
+    assert message in outcome.text
+
+
+def test_paths_are_relative_to_the_settings_and_unused_variables_are_not_needed(project):
+    project.suite(questions(1))
+    project.write("conf/out.jsonl", answers("Marta"))
+    unused = {"type": "http", "url": "${NO_SUCH_VARIABLE}"}
+    project.write("conf/e.yaml", {"targets": {"r": {"type": "recorded", "file": "out.jsonl"}, "unused": unused}})
+    assert project.run("suite", "--config", "conf/e.yaml", "--target", "r").code == 0
+
+
+def test_a_line_for_this_suite_beats_a_general_one(project):
+    project.suite(questions(1))
+    project.recorded([*answers("any"), *answers("Marta", suite="s"), *answers("other", suite="t")])
+    assert project.results().statuses == ["passed"]
