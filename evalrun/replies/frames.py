@@ -163,18 +163,18 @@ def _json_or_text(data: str) -> Any:
     # "[1]" is a citation, and "42" is text.
     if start.startswith(("{", '"', '["', "[{", "[]", "[[")):
         with suppress(ValueError):
-            return _decode_piece(data)
+            return decode_pieces(data)
     return data
 
 
 def _parsed(text: str) -> Any:
     try:
-        return _decode_piece(text)
+        return decode_pieces(text)
     except ValueError:
         raise TrialError(f"an event of the stream is not readable JSON: {excerpt(text)}") from None
 
 
-def _decode_piece(text: str) -> Any:
+def decode_pieces(text: str) -> Any:
     """Keeps half a character, whose other half is in the next event. Raises ValueError."""
     value = decode(text)
     return json.loads(text) if _ESCAPED_SURROGATE.search(text) else value

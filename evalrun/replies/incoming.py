@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from evalrun.base.errors import TrialError
 from evalrun.base.jsonio import Json
 from evalrun.contracts.http import Response, charset_of
-from evalrun.replies.frames import END, Frame, Framing, JsonLines, ServerSentEvents, recognise
+from evalrun.replies.frames import END, Frame, Framing, JsonLines, ServerSentEvents, decode_pieces, recognise
 from evalrun.replies.reader import ReplyReader
 from evalrun.replies.streams import StreamedReply, is_list_of_events
 from evalrun.runtime.log import TrialLog
@@ -51,7 +51,7 @@ class IncomingReply:
         document = response.json() if self._reader.has_main_path else _text_or_json(response)
         if is_list_of_events(document, self._reader):
             stream = StreamedReply(self._reader, self._log)
-            for event in document:
+            for event in decode_pieces(response.text):
                 stream.add(event)
             # They came all at once.
             self._log.first_token_ms = None

@@ -179,7 +179,7 @@ def read_parts(body: Any, *, is_commentary: bool = False) -> list[Part]:
     parts: list[Part] = []
     for block in body if isinstance(body, list) else [body]:
         if isinstance(block, dict):
-            parts += _tool_parts(block) or [_text_or_other(block, is_commentary)]
+            parts += _tool_parts(block) or [_other_part(block, is_commentary)]
         elif _is_scalar(block):
             parts.append(Text(to_text(block), is_commentary))
         elif block is not None:
@@ -323,6 +323,11 @@ def is_aside(name: object) -> bool:
     return isinstance(name, str) and _ASIDE.search(name) is not None
 
 
+def is_thought(block: Any) -> bool:
+    """Gemini's reasoning has the same key as its text."""
+    return isinstance(block, dict) and block.get("thought") is True
+
+
 def object_at(holder: Any, *keys: str) -> Json:
     """The object under the first of the keys that holds one, or an empty one."""
     for key in keys if isinstance(holder, dict) else ():
@@ -399,7 +404,7 @@ def _with_listed_calls(parts: list[Part], fields: Json) -> list[Part]:
 
 
 def _listed_calls(fields: Json) -> list[Call]:
-    for key in _CALL_LIST_KEYS:
+    for key in (*_CALL_LIST_KEYS, "tool_call", "toolCall"):
         if listed := fields.get(key):
             return [read_call(call) for call in (listed if isinstance(listed, list) else [listed])]
     return []
@@ -449,7 +454,7 @@ def _call_item(block: Json, kind: str) -> Iterator[Part]:
         yield result
 
 
-def _text_or_other(block: Json, is_commentary: bool) -> Part:
+def _other_part(block: Json, is_commentary: bool) -> Part:
     kind = _block_type(block)
     if is_aside(kind) or kind in _MEDIA or any(block.get(key) for key in _ASIDE_KEYS):
         return Other(block, is_aside=True)
@@ -457,6 +462,8 @@ def _text_or_other(block: Json, is_commentary: bool) -> Part:
         if isinstance(text := block.get(key), str):
             return Text(text, is_commentary or block.get("phase") == "commentary")
     keys = {key for key, value in block.items() if value is not None}
+    if "name" in keys and not keys.isdisjoint(ARGUMENT_KEYS):
+        return read_call(block)
     is_media = kind.startswith(("source", "data_")) or not keys.isdisjoint(_MEDIA_KEYS)
     return Other(block, is_aside=is_media or keys <= _SIGNATURE_KEYS)
 

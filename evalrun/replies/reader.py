@@ -1,5 +1,6 @@
 """Reads a target's reply: its fields, how it ended, what it cost, and whatever else it holds."""
 
+import re
 from typing import Any, ClassVar, Literal
 
 from pydantic import Field
@@ -44,6 +45,7 @@ _RESULTS = (
     {"replies": "answer"},
     {"documents": "context"},
 )
+_PATH_TO_BLOCKS = re.compile(r"^content$|\.parts$|\b(?:content|parts)\[[^\]]*\]\.text$")
 _BESIDE_A_DECISION = ("usage", "model", "error")
 
 
@@ -96,6 +98,8 @@ class ReplyReader:
             self.paths["passages"] = ReplyPath("passages")
         self.main_path = self.paths[self.main_field]
         self.has_main_path = getattr(spec, self.main_field) not in (None, "@")
+        self.finds_blocks = _PATH_TO_BLOCKS.search(self.main_path.written) is not None
+        """Whether the path is to the blocks of a message, or to their texts."""
         self._expected = [
             field
             for field in FIELDS[self.kind]
@@ -151,8 +155,7 @@ class ReplyReader:
             return None
         if self.kind == "prompt" or not isinstance(at_path, dict | list):
             return read_whole(reply)
-        is_a_messages_body = self.main_path.written == "content" or self.main_path.written.endswith(".parts")
-        return read_whole(at_path) or (read_whole(reply) if is_a_messages_body else None)
+        return read_whole(at_path) or (read_whole(reply) if self.finds_blocks else None)
 
     def _keep_final_answer(self, found: Json, transcript: Transcript) -> None:
         """The path has found messages, or a text that may not be their last."""

@@ -12,7 +12,7 @@ from evalrun.base.text import excerpt
 from evalrun.contracts.outputs import StepKind
 from evalrun.replies.endings import Ending, holds_something, reported_error
 from evalrun.replies.frames import END, Frame, Framing, recognise
-from evalrun.replies.messages import final_answer, is_aside, objects_at, speaker, text_of
+from evalrun.replies.messages import final_answer, is_aside, is_thought, objects_at, speaker, text_of
 from evalrun.replies.protocols import AiSdk, Protocol, chat_reply_of, protocol_of_event
 from evalrun.replies.reader import ReplyReader, with_steps
 from evalrun.replies.steps import stated_kind
@@ -302,13 +302,15 @@ class StreamedReply:
                 self._found[field] = value
 
     def _piece_at_path(self, event: Any, piece: Any) -> Any:
-        """Others' turns and calls of tools are no part of the answer, though its path may fit them."""
+        """Others' turns, thoughts and calls of tools are no part of the answer, though its path may fit them."""
         if piece is None or piece is event or piece is False:
             return None
         message = piece[-1] if isinstance(piece, list) and piece else piece
         for holder in (event, *self._reader.main_path.holders(event), message):
-            if speaker(holder) not in (None, "assistant"):
+            if speaker(holder) not in (None, "assistant") or is_thought(holder):
                 return None
+        if self._reader.finds_blocks and isinstance(piece, list) and isinstance(message, str):
+            return text_of(piece)
         return None if objects_at(message, "tool_calls") else piece
 
     def _add_piece(self, piece: _Piece, at_s: float | None) -> None:

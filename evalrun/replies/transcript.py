@@ -4,7 +4,7 @@ from evalrun.base.errors import TrialError
 from evalrun.base.jsonio import Json
 from evalrun.contracts.outputs import Step
 from evalrun.replies.endings import Ending
-from evalrun.replies.messages import Call, Message, Part, Result, Text, final_pieces, final_text
+from evalrun.replies.messages import Call, Message, Other, Part, Result, Text, final_pieces, final_text, is_thought
 from evalrun.replies.paths import ReplyPath
 from evalrun.replies.steps import read_steps
 from evalrun.replies.usage import updated
@@ -54,11 +54,12 @@ class Transcript:
         return self.messages[-1].author
 
     def was_said_on_the_way(self, text: object) -> bool:
-        """Whether this is commentary, or what the assistant said before it went on to use a tool."""
+        """Whether this is a thought, commentary, or what the assistant said before it went on to use a tool."""
         parts = [part for message in self.messages if message.role == "assistant" for part in message.parts]
         places = [index for index, part in enumerate(parts) if isinstance(part, Text) and part.text == text]
         if not places:
-            return False
+            blocks = [part.written for part in parts if isinstance(part, Other)]
+            return any(is_thought(block) and block.get("text") == text for block in blocks)
         said, *later = parts[places[-1] :]
         if isinstance(said, Text) and said.is_commentary:
             return True

@@ -219,3 +219,36 @@ def test_a_stream_is_not_retried_once_a_tool_was_called():
     with pytest.raises(TrialError) as raised:
         streamed(events[:5])
     assert not isinstance(raised.value, RetryableError)
+
+
+def gemini(*parts, finish=None):
+    return {"candidates": [{"content": {"role": "model", "parts": list(parts)}, "finishReason": finish}]}
+
+
+@pytest.mark.parametrize("items", ["[]", "[*]", "[?text]"])
+def test_a_path_to_the_texts_of_a_messages_parts_gives_the_text_as_sent(items):
+    reply, path = gemini({"text": "Mar"}, {"text": "ta"}, finish="STOP"), f"candidates[0].content.parts{items}.text"
+    assert sent(reply, answer=path)["answer"] == "Marta"
+    assert streamed([reply], answer=path)["answer"] == "Marta"
+
+
+def test_a_path_that_fits_a_thought_gives_the_answer():
+    thought, text = {"text": "Is it Jonas?", "thought": True}, {"text": "Marta"}
+    path = "candidates[0].content.parts[0].text"
+    assert sent(gemini(thought, text, finish="STOP"), answer=path)["answer"] == "Marta"
+    assert streamed([gemini(thought), gemini(text, finish="STOP")], answer=path)["answer"] == "Marta"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"content": "", "tool_call": {"name": "look", "arguments": {"q": 1}}},
+        {"content": [{"type": "invocation", "name": "look", "input": {"q": 1}}]},
+    ],
+)
+def test_a_call_under_a_rare_name_does_not_pass_for_none(body):
+    assert read_chat_reply({"role": "assistant", **body}).tool_calls == (ToolCall(name="look", arguments={"q": 1}),)
+
+
+def test_an_array_of_events_may_split_a_character():
+    assert sent([{"answer": "\ud83d"}, {"answer": "\ude00"}])["answer"] == "😀"
