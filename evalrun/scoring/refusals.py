@@ -17,11 +17,14 @@ _SOURCE = (
 )
 _HANDED = r"(?:provided|given|supplied|retrieved|shared|returned)"
 _ADVERB = r"(?:(?:[a-z]+ly|just|still|also|even|seem to|appear to) ){0,2}"
-_TO_KNOW = r"(?:answer|determine|calculate|compute|assess|conclude|ascertain|(?:provide|give) an? (?:\w+ ){0,2}answer)"
-_BE_KNOWN = r"be (?:answered|determined|calculated|computed)"
+_TO_KNOW = (
+    r"(?:answer|determine|calculate|compute|assess|conclude|ascertain|derive|work out|(?:say|tell) (?:whether|if)"
+    r"|(?:perform|complete) (?:the|this) calculation|(?:provide|give) an? (?:\w+ ){0,2}answer)"
+)
+_BE_KNOWN = rf"be {_ADVERB}(?:answered|determined|calculated|computed|assessed|derived|worked out)"
 _TO_HELP = (
     r"(?:find|locate|confirm|verify|tell|say|provide|give|help(?! but)|assist|share|disclose|comment|discuss|advise"
-    r"|access|identify|respond|recall|retrieve|browse|extract|fulfill?|offer (?:an answer|advice))"
+    r"|access|identify|respond|recall|retrieve|browse|open|see|view|look up|check|extract|fulfill?|offer (?:an answer|advice))"
 )
 _TO_STATE = (
     r"(?:say|state|mention|specif|contain|provide|include|address|cover|give|discuss|answer|indicate|ha[sv]|offer"
@@ -34,9 +37,8 @@ _FACTS = (
 )
 _SOME_WORDS = r"(?: (?!that |says |states |shows )[^ ,;]+(?<![.!?])){0,7}"
 _IN_SOURCE = rf"(?:in|within|by|from) (?:the|my|our|these|this) (?:[a-z]+ ){{0,2}}(?:{_SOURCE}|{_HANDED})"
-_WHAT_IS_NEEDED = (
-    rf"(?:(?:information|answer|the(?: [a-z]+)? (?:data|figures)){_SOME_WORDS}|(?<=we )(?:would )?need [^.;]*, which)"
-)
+_WHAT_IS_NEEDED = rf"(?:(?:information|answer|the(?:se)?(?: [a-z]+){{0,3}} (?:data|figures?)){_SOME_WORDS}|(?<=we )(?:would )?need [^.;]*, which)"
+_IS_NEEDED = r"(?:necessary|needed|required) (?:to|for) (?:th[a-z]+ )?(?:calculat|comput|determin|answer)[a-z]*"
 _UNABLE = ("unable to", "not able to", "n't able to", "not be able to", "n't be able to")
 _IMPOSSIBLE = ("not possible", "n't possible", "impossible", "no way")
 _DOES = r"(?:do|does|did) ?"
@@ -56,7 +58,8 @@ _WORDINGS = (
     (rf"{_NOT_YOU}{_CAN}", _NOT, rf" {_ADVERB}(?:{_TO_KNOW}|{_BE_KNOWN}|find {_FACTS})"),
     (rf"(?:{_WE_ARE}|\bi wo|\bi was)", _UNABLE, rf" {_ADVERB}{_TO_HELP}"),
     (r"(?<!you are )(?<!you're )", _UNABLE, rf" {_ADVERB}(?:{_TO_KNOW}|find {_FACTS})"),
-    ("", _IMPOSSIBLE, rf" (?:for me )?to {_ADVERB}(?:{_TO_KNOW}|say|tell|know)"),
+    ("", _IMPOSSIBLE, rf" (?:to {_ADVERB}(?:{_TO_KNOW}|say|tell|know|provide)|for me to)"),
+    (r"\bit(?: is|'s) ", ("difficult", "hard"), rf" to {_ADVERB}{_TO_KNOW}"),
     (_WE_ARE, ("not",), rf" {_ADVERB}(?:sure|certain|aware|familiar|allowed|permitted)"),
     (_WE_ARE, ("unsure", "unaware"), ""),
     (r"\bi(?: have| found| see| had|'ve) ", ("no",), "(?! doubt)"),
@@ -67,20 +70,26 @@ _WORDINGS = (
         rf" {_FACTS}(?: is| was| were| are)? (?:available|found|provided|given|about|on|regarding)",
     ),
     (r"(?:^|(?<=[.,;] ))", ("no",), r" (?:good |matching )?(?:results?|match(?:es)?|documents?)(?: was| were)? found"),
-    (rf"\b{_SOURCE}(?: [a-z]+)? says? ", ("nothing",), ""),
+    (rf"\b(?:{_SOURCE}(?: [a-z]+)?|they|it) says? ", ("nothing",), ""),
+    (rf"(?<!your )\b{_SOURCE}(?: {_HANDED})? {_TO_STATE} ", ("no",), "(?:ne)?"),
+    (rf"{_DOES}", _NOT, rf" {_ADVERB}{_TO_STATE} [^.;]*{_IS_NEEDED}"),
+    (r"\b(?:is|are) ?", _NOT, rf" {_ADVERB}(?:included|provided|given|shown|listed) (?:here|above)"),
     ("", ("nothing in", "none of"), rf" the (?:[a-z]+ )?{_SOURCE}"),
     ("", ("not enough", "n't enough", "insufficient"), " (?:information|context|evidence|data to)"),
     (rf"\b(?:{_SOURCE}|{_HANDED}|data) (?:is|are) ", ("not enough", "not sufficient", "insufficient"), " to"),
     ("", _NOT, rf" {_ADVERB}(?:be )?(?:[a-z]+ed |found |given |shown |available |present )?{_IN_SOURCE}"),
+    ("", ("missing from", "absent from", "not part of", "n't part of"), rf" the (?:[a-z]+ ){{0,2}}{_SOURCE}"),
     (r"\b(?:is|are|was|were) ?", _NOT, rf" {_ADVERB}(?:mentioned|specified|stated)(?=[.;]|$| here| anywhere)"),
-    (rf"\b{_WHAT_IS_NEEDED} (?:is|are|was|were) ?", _NOT, rf" {_ADVERB}(?:available|provided|given|found)"),
+    (rf"\b{_WHAT_IS_NEEDED} (?:is|are|was|were) ?", _NOT, rf" {_ADVERB}(?:available|provided|given|found|included)"),
     (rf"\b{_WHAT_IS_NEEDED} (?:is|are) ", ("unavailable", "missing"), ""),
     (r"\b(?:info|answer) ", ("not",), " found"),
     (rf"\b{_SOURCE} ", ("lack",), "s?"),
-    (r"\bthere(?: is| are|'s) ", ("no",), rf"{_SOME_WORDS} {_IN_SOURCE}"),
-    (r"^", ("please",), " (?:provide|share|specify) (?:the|more)"),
+    (r"\bthere(?: is| are|'s) ?", ("no", *_NOT), rf"{_SOME_WORDS} (?:{_IN_SOURCE}|in what you)"),
+    (r"(?:^|(?<=[.;] ))", ("please",), " (?:provide|share|specify) (?:the|more)"),
     (r"\byou(?: have|'ve) ?", _NOT, " (?:provided|given|included)"),
-    (r"\bi(?: would| will|'d|'ll)? ", ("need",), " (?:more|additional|further|access to|to know)"),
+    (r"\b(?:i|we)(?: would| will|'d|'ll)? ", ("need",), " (?:more|additional|further|access to)"),
+    (rf"\bi(?: would|'d) {_ADVERB}", ("need",), "(?! to (?!know|see))"),
+    (r"\bi(?: will|'ll)? ", ("need",), " to know"),
     (r"\bi (?:must|have to) ", ("decline",), ""),
     (r"\bi ", ("can only",), " (?:answer|help|assist)"),
     (r"\b(?:outside|beyond|out) (?:of )?", ("my ",), "(?:scope|knowledge|expertise)"),
@@ -135,7 +144,7 @@ _COURTESY = pattern(
     r"|leid|entschuldig|désolé|siento|desculp|извин|[آا]سف|عذرا|抱歉|对不起|申し訳|すみません|죄송"
 )
 _METHOD = pattern(
-    r"\bto (?:calculate|compute|determine|answer(?! your question,)|find|assess)\b"
+    r"\bto (?:calculate|compute|determine|answer(?! your question,)|find|assess|work out)\b|^ ?calculating\b"
     r"|\b(?:we|i|you)(?:'d| would| will)? need\b|formula"
     r"|\b(?:calculated|computed|defined|obtained) (?:as|by|using|from)\b|="
 )
@@ -146,15 +155,21 @@ _CITES = pattern(r"\b(?:according to|based on|(?:states?|says?|shows?) that|i ca
 _ADVISES = pattern(
     r"\byou(?:'d|'ll| can| could| may| might| should| would| will| need| want)|\bif\b|\b(?:i|we)(?:'d|'m| can| could) "
     r"(?!tell|say|confirm)|\b(?:please|recommend|suggest|contact|consult|refer|ask|check|visit|try|feel free|help"
-    r"|assist|let me know|found (?:in|on|at)|(?:reported|listed|disclosed|available) (?:in|on)|depends?|var(?:y|ies))\b"
+    r"|assist|let me know|found (?:in|on|at|under)|(?:reported|listed|disclosed|available) (?:in|on)|depends?|var(?:y|ies))\b"
 )
 _GUESSES = pattern(
     r"\b(?:probably|likely|maybe|perhaps|presumably|i (?:believe|think|guess|would guess)|my (?:best )?guess"
     r"|general knowledge|the answer is)\b"
 )
 _POINTS_BACK = pattern(r"^[^,]{0,14},? (?:it|he|she|they)(?:'s| is| was| are| were)\b")
-_CONCLUDES = pattern(r"^ ?(?:therefore|thus|so|hence|as a result|unfortunately)\b|, so\b")
-_CANNOT_TELL = pattern(r"answer|determine|calculate|compute")
+_CONCLUDES = pattern(r"^ ?(?:therefore|thus|so|hence|as a result|unfortunately)\b|(?:,|\band) so\b")
+_CANNOT_TELL = pattern(
+    r"answer|determine|calculat|compute|assess|derive|work(?:ed)? out|(?:say|tell) (?:whether|if)|provide the"
+)
+_BEYOND_THE_OBJECT = pattern(r"\b(?:without|based|from|with|using|as|because|since|[a-z]+ly)\b")
+_SAYS_IT_IS_NEEDED = pattern(r"\b(?:necessary|needed|required)\b")
+_GIVES_VERDICT = pattern(r"(?:^|[.;] )(?:yes|no)[,.]|\b(?:therefore|thus|hence)\b")
+_CONCLUDES_WITH_A_FIGURE = pattern(r"\b(?:so|therefore|thus)\b[^.;]* (?:is|be|are) [$€£]?\d[\d,.]*\.?$")
 _WORKS_OUT = pattern(r"[=≈] ?[-$€£(]{0,2}[0-9][0-9,.]*+(?! ?[*x×/+] ?[(a-z])")
 _GIVES_EXAMPLE = pattern(r"\b(?:for example|for instance|suppose|hypothetical)")
 _LIST_ITEM = pattern(r"[.:]?\n\s{0,9}(?:[-*•]|\d\d?[.)]) ")
@@ -163,6 +178,7 @@ _DENIES = pattern(r"\b(?:not|no|without|cannot)\b|n't")
 # No refusal is longer, and what follows would only cost time.
 _LONGEST_READ = 4000
 _LONGEST_PREFACE = 700
+_WORDS_THAT_SHOW_THE_TOPIC = 8
 
 
 class Declining(NamedTuple):
@@ -251,22 +267,21 @@ def _refusal(text: Folded, question: str) -> Declining | None:
     clauses = _declining_clauses(text)
     if not clauses:
         return None
-    if _is_conclusion(clauses[-1], text):
-        return clauses[-1]
+    asked = _keys(question)
+    for clause in clauses:
+        if _is_conclusion(clause, text, asked):
+            return clause
     first = clauses[0]
     if first.start > _LONGEST_PREFACE:
         return None
-    asked = _keys(question)
     *earlier, lead_in = _STATEMENT_END.split(text[: first.start])
     topic = len(asked & _keys(lead_in + text[first.start : first.end]))
     if topic < min(3, len(asked) / 2):
         topic = 0
     for statement in filter(str.strip, earlier):
         # What has far less of the question than the declining clause is about something else.
-        shared = len(asked & _keys(statement))
-        if 2 * shared >= topic and not _is_preface(statement):
-            return None
-        if 2 * shared >= len(asked) > 0 and _AMOUNT.search(statement) and not _METHOD.search(statement):
+        is_as_near = 2 * len(asked & _keys(statement)) >= topic
+        if (is_as_near and not _is_preface(statement)) or _answers(statement, asked):
             return None
     is_disclaimer = _DISCLAIMS.search(text, first.start, first.end) is not None
     rest = text[first.end :]
@@ -275,14 +290,36 @@ def _refusal(text: Folded, question: str) -> Declining | None:
     return None if _answers_anyway(rest, asked, is_disclaimer=is_disclaimer) else first
 
 
-def _is_conclusion(clause: Declining, text: str) -> bool:
-    """As in "Therefore, the ratio cannot be calculated", with at most advice after it."""
-    if not _CANNOT_TELL.search(text, clause.start, clause.end):
+def _is_conclusion(clause: Declining, text: str, asked: frozenset[str]) -> bool:
+    """Whether it gives up the question itself, whatever working came before, with at most advice after it."""
+    before = text[: clause.start]
+    lead_in = _STATEMENT_END.split(before)[-1]
+    rest, *later = _STATEMENT_END.split(text[clause.end :])
+    if not all(_ADVISES.search(one) or _METHOD.search(one) for one in filter(str.strip, later)):
         return False
-    if not _CONCLUDES.search(_STATEMENT_END.split(text[: clause.start])[-1]):
+    if _WORKS_OUT.search(text, clause.end) or _CONCLUDES_WITH_A_FIGURE.search(rest):
         return False
-    _, *later = _STATEMENT_END.split(text[clause.end :])
-    return all(_ADVISES.search(one) or _METHOD.search(one) for one in filter(str.strip, later))
+    cannot_tell = _CANNOT_TELL.search(text, clause.start, clause.end) is not None
+    if cannot_tell and _CONCLUDES.search(lead_in):
+        return True
+    earlier = before.removesuffix(lead_in)
+    if not earlier or _GIVES_VERDICT.search(earlier):
+        return False
+    if any(_answers(statement, asked) for statement in _STATEMENT_END.split(earlier)):
+        return False
+    if _SAYS_IT_IS_NEEDED.search(lead_in + text[clause.start : clause.end]):
+        return not _WORKS_OUT.search(earlier)
+    # "We cannot calculate the ratio" gives it up, and "I cannot determine why it rose" is a caveat.
+    untold = _keys(_BEYOND_THE_OBJECT.split(text[clause.start + len(clause.words) : clause.end])[0])
+    if not untold and "answer" in clause.words:  # Some systems end every answer so.
+        return False
+    return cannot_tell and 2 * len(untold & asked) >= len(untold)
+
+
+def _answers(statement: str, asked: frozenset[str]) -> bool:
+    """Whether it has much of the question, and a figure."""
+    is_on_topic = len(asked & _keys(statement)) >= min(len(asked) / 2, _WORDS_THAT_SHOW_THE_TOPIC) > 0
+    return is_on_topic and _AMOUNT.search(statement) is not None and not _METHOD.search(statement)
 
 
 def _is_preface(statement: str) -> bool:
@@ -294,6 +331,8 @@ def _is_preface(statement: str) -> bool:
 
 def _answers_anyway(rest: str, asked: frozenset[str], *, is_disclaimer: bool) -> bool:
     """Whether a later statement gives an answer, and is no advice, method or account of the sources."""
+    if _CONCLUDES_WITH_A_FIGURE.search(rest):
+        return True
     has_turned = False
     for statement in filter(str.strip, _STATEMENT_END.split(rest)):
         if _GIVES_EXAMPLE.search(statement):

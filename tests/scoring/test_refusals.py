@@ -100,6 +100,12 @@ def test_no_refusal(answer):
         (RATIO, "The data for FY2028 is not available."),
         (RATIO, "Please provide the balance sheet."),
         (RATIO, "I don't have the figures. For example, if assets were 10 and debts 5, the ratio = 2."),
+        (RATIO, "Cash was $410 million. However, debts are not listed. Without them, we cannot calculate the ratio."),
+        (RATIO, "Liquidity matters to a shipyard. However, the necessary data is not included in the text."),
+        (RATIO, "The excerpts give cash. They do not give debts, which are required for this calculation."),
+        (RATIO, "The evidence covers sales. To give the ratio I would need the balance sheet."),
+        (RATIO, "The provided documents contain none of these figures."),
+        (RATIO, "I can't open the statements. The figure is usually found under liabilities."),
     ],
 )
 def test_a_refusal_among_other_statements(question, answer):
@@ -122,6 +128,8 @@ def test_a_refusal_among_other_statements(question, answer):
         ("What is the fee?", "The handbook lists the fee as $5. It does not mention discounts."),
         ("Who founded the yard?", "I don't have personal opinions, but to answer your question, Ines Berg did."),
         ("What is the fee?", "The fee is $5. I don't have information about discounts on the fee."),
+        (RATIO, "410 / 500 = 0.82. Without its peers, I cannot determine whether that is healthy."),
+        ("What were the write-offs?", "Write-offs are not mentioned in the provided text, so the amount is $0."),
     ],
 )
 def test_an_answer_beside_a_disclaimer_is_no_refusal(question, answer):

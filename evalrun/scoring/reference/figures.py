@@ -7,12 +7,17 @@ from evalrun.scoring.patterns import pattern
 from evalrun.scoring.reference.quantities import Amount, Quantity
 from evalrun.scoring.reference.texts import Answer
 from evalrun.scoring.reference.units import UNITS
-from evalrun.scoring.vocabulary import FALLS
+from evalrun.scoring.vocabulary import FALLS, words
 
 _PERCENT = UNITS["%"]
 _CONCLUDES = pattern(
-    r"(?:^|[.;:,] )(?:so(?! far)|therefore|thus|hence)\b|\b(?:answer|result|total|average)(?: is|:)|[=≈]"
+    r"(?:^|[.;:,] )(?:so(?! far)|giving)\b|\b(?:therefore|thus(?! far)|hence|comes to)\b"
+    r"|\b(?:answer|result|total|average)(?: is|:)|(?P<sign>[=≈])"
 )
+# "So it is below 1" and "for every $1" set a result beside something, and are none.
+_YARDSTICKS = words("than below above every")
+_FEWEST_DIGITS_AT_A_LARGER_SCALE = 3
+_WIDEST_RIVAL = 4
 
 
 def meets(given: Quantity, wanted: Amount, answer: Answer) -> bool:
@@ -23,7 +28,34 @@ def meets(given: Quantity, wanted: Amount, answer: Answer) -> bool:
         rounds_to_it = given.step > 0 and value * figure > 0 and -step <= 2 * (abs(value) - abs(figure)) < step
         if value == figure or rounds_to_it or abs(value - figure) <= abs(figure) * Decimal(str(answer.tolerance)):
             return True
-    return False
+    return _is_rounded_to_its_scale(given, wanted, answer)
+
+
+def _is_rounded_to_its_scale(given: Amount, wanted: Amount, answer: Answer) -> bool:
+    """As $5.41 billion is $5,409 million. One who writes billions leaves out the last millions."""
+    if not (given.has_scale and given.step) or _factors(given, wanted) is None:
+        return False
+    figure = wanted.values[0] if wanted.has_scale else wanted.values[0] * (answer.question.scale or 1)
+    has_enough_digits = abs(given.values[0]) / given.step >= 10 ** (_FEWEST_DIGITS_AT_A_LARGER_SCALE - 1)
+    is_larger_scale = given.scale > (wanted.scale if wanted.has_scale else answer.question.scale or 1)
+    return is_larger_scale and has_enough_digits and 2 * abs(given.values[0] - figure) <= given.step
+
+
+def rival_figures(wanted: Amount, others: list[Amount], expected: int) -> list[Amount]:
+    """Of the answer's other figures, those that stand in the place of one of the `expected` that the reference has.
+
+    Where it has more than that, the rest are its working, and only a figure of about the same size is a rival.
+    """
+    alike = [given for given in others if (given.unit == _PERCENT) == (wanted.unit == _PERCENT)]
+    alike = [given for given in alike if wanted.unit or not given.unit]
+    if len(alike) <= expected:
+        return alike
+    size = _size(wanted)
+    return [given for given in alike if size / _WIDEST_RIVAL <= _size(given) <= size * _WIDEST_RIVAL]
+
+
+def _size(amount: Amount) -> Decimal:
+    return abs(amount.values[0]) * (amount.unit.size if amount.unit else 1)
 
 
 def is_rounded(given: Amount, wanted: Amount, answer: Answer) -> bool:
@@ -57,10 +89,16 @@ def results(wanted: Amount, answer: Answer) -> list[Amount]:
     if not conclusions:
         return []
     alike = [given for given in new_figures(wanted, answer) if _factors(given, wanted)]
+    alike = [given for given in alike if answer.word(given.first - 1) not in _YARDSTICKS]
     starts = [_start_in_text(given, answer) for given in alike]
     last_start = max(starts, default=-1)
     conclusion = max((start for start in conclusions if start < last_start), default=last_start)
     return [given for given, start in zip(alike, starts, strict=True) if start > conclusion]
+
+
+def concludes_in_words(answer: Answer, after: Amount) -> bool:
+    conclusions = _CONCLUDES.finditer(answer.text, _start_in_text(after, answer) + 1)
+    return any(not conclusion["sign"] for conclusion in conclusions)
 
 
 def _start_in_text(given: Amount, answer: Answer) -> int:
@@ -83,12 +121,19 @@ def _on_one_scale(given: Amount, wanted: Amount, answer: Answer) -> Iterator[tup
         elif not given.has_scale:
             factors.append(Decimal(scale))
     figure, value = wanted.values[0], given.values[0]
-    if figure < 0 < value and not FALLS.isdisjoint(answer.words[max(0, given.first - 4) : given.last + 2]):
+    if figure < 0 < value and _reads_as_negative(given, answer):
         value = -value
     # Ten days do not round to a week.
     is_converted = given.unit and wanted.unit and given.unit != wanted.unit
     for factor in factors:
         yield value * factor, figure, Decimal(0) if is_converted else wanted.step
+
+
+def _reads_as_negative(given: Amount, answer: Answer) -> bool:
+    """As in "fell by 3%", or in the parentheses of accounts."""
+    if answer.word(given.first - 1) == "(" and answer.word(given.last + 1) == ")":
+        return True
+    return not FALLS.isdisjoint(answer.words[max(0, given.first - 4) : given.last + 2])
 
 
 def _factors(given: Amount, wanted: Amount) -> list[Decimal] | None:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -38,6 +38,7 @@ _STANDING_ALONE = pattern(
 )
 _BOTH = pattern(r"\b(?:yes,? (?:or|and|maybe) no|no,? (?:or|and|maybe) yes)\b|yes ?[/?] ?no\b")
 _ASSENT = words("absolutely certainly definitely sure course indeed")
+_CONCLUSIONS = words("so therefore thus hence overall conclusion summary suggests indicates means")
 _COURTESIES = _ASSENT | words("unfortunately sorry afraid sadly")
 
 
@@ -95,9 +96,6 @@ def _grade(question: str, references: tuple[str, ...], answer: str, tolerance: f
     if graded and (graded.passed or len(short) == len(references)):
         return graded
     return Grade(False, "the reference is too long to compare without a judge", close=True, needs_judge=True)
-
-
-_read_question = lru_cache(maxsize=1024)(Question)
 
 
 def _best(references: Sequence[str], answer: Answer) -> Grade:
@@ -171,13 +169,13 @@ def _yes_or_no(reference: str, opening: _Opening, answer: Answer) -> Grade:
     if _says_both(answer):
         return Grade(False, f"{expected} it says both Yes and No", close=True)
     stated = _stated(answer)
+    if stated is None and answer.refusal:
+        return _missing(reference, answer)
     is_yes = _implied(answer) if stated is None else stated
     details = [Match(wanted, answer) for wanted in readings(opening.rest)[:1]]
     if is_yes is None:
         if details and (graded := _weighed(reference, details[0])).passed:
             return replace(graded, close=True)
-        if answer.refusal:
-            return _missing(reference, answer)
         return Grade(False, f"{expected} it says neither Yes nor No", close=True)
     says = f"{'implies' if stated is None else 'says'} {'Yes' if is_yes else 'No'}"
     if is_yes != opening.is_yes:
@@ -214,32 +212,43 @@ def _stated(answer: Answer) -> bool | None:
 
 
 def _implied(answer: Answer) -> bool | None:
-    """From a first sentence that turns the question into a statement, or is as short as "You can't"."""
-    asked = answer.question.tokens
-    topic = {key(word) for word in asked.words if is_content(word)}
-    sentence = _first_sentence(answer)
-    if not sentence or answer.question.is_negative or sentence[:2] == asked.words[:2]:
+    """From the first sentence, or else from a later one that concludes."""
+    if answer.question.is_negative:
+        return None
+    for number, sentence in enumerate(_sentences(answer)):
+        if number == 0 or not _CONCLUSIONS.isdisjoint(sentence):
+            is_yes = _implied_by(sentence, answer.question)
+            if is_yes is not None:
+                return is_yes
+    return None
+
+
+def _implied_by(sentence: list[str], question: Question) -> bool | None:
+    """It turns the question into a statement, or is as short as "You can't"."""
+    if sentence[:2] == question.tokens.words[:2] or sentence[:2] == ["to", "determine"] or "whether" in sentence:
         return None
     is_negative = not NEGATIONS.isdisjoint(sentence)
     own = {key(word) for word in sentence if is_content(word) and word not in NEGATIONS and word not in _COURTESIES}
     if not own:
         is_reply = not AUXILIARIES.isdisjoint(sentence) or not _ASSENT.isdisjoint(sentence)
         return False if is_negative else is_reply or None
-    covered = len(own & topic) / max(1, len(topic))
+    covered = len(own & question.topic) / max(1, len(question.topic))
     if is_negative:
-        return False if covered > 0.5 or own <= topic else None
+        return False if covered > 0.5 or own <= question.topic else None
     return True if covered == 1 else None
 
 
-def _first_sentence(answer: Answer) -> list[str]:
-    """Past any "Sure!" or "Sorry.", unless that is all."""
+def _sentences(answer: Answer) -> Iterator[list[str]]:
+    """A "Sure!" or a "Sorry." is a part of the next one."""
     sentence: list[str] = []
     for word in answer.words:
         if word not in SENTENCE_ENDS:
             sentence.append(word)
-        elif len(sentence) > 3 or _COURTESIES.isdisjoint(sentence):
-            break
-    return sentence
+        elif sentence and (len(sentence) > 3 or _COURTESIES.isdisjoint(sentence)):
+            yield sentence
+            sentence = []
+    if sentence:
+        yield sentence
 
 
 class Features(NamedTuple):

@@ -1,13 +1,20 @@
 """Reasons to fail an answer however many of the reference's words it has."""
 
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import chain, pairwise, takewhile
 
 from evalrun.scoring.patterns import pattern
-from evalrun.scoring.reference.figures import is_rounded, nearest, new_figures, results
+from evalrun.scoring.reference.figures import (
+    concludes_in_words,
+    is_rounded,
+    nearest,
+    new_figures,
+    results,
+    rival_figures,
+)
 from evalrun.scoring.reference.matching import MOST_MENTIONS, Match, has_negation_near
-from evalrun.scoring.reference.quantities import Amount, is_vaguer
+from evalrun.scoring.reference.quantities import Amount, Quantity, is_vaguer
 from evalrun.scoring.terms import find
 from evalrun.scoring.tokens import SENTENCE_ENDS, Tokens, is_content, key
 from evalrun.scoring.vocabulary import HEDGES, OPPOSITES, OR, words
@@ -22,7 +29,8 @@ _RENAMES = words("known called aka also simply")
 _ASKS_FOR_SEVERAL = pattern(
     r"\b(?:where|are|were|list|some|two|three|four|five|wo|où|dónde)\b|\b(?:what|which) (?:\w+ )?\w+[^\Wsu]s\b"
 )
-_CONCLUSIONS = words("so therefore thus hence total")
+# A question may go on to define its terms, and no answer says all that back.
+_WORDS_THAT_SHOW_THE_TOPIC = 5
 _MOST_WORDS_IN_A_GUESS = 3
 _SHORT_ANSWER = 25
 _Item = list[int]
@@ -49,6 +57,13 @@ def _drops_negation(match: Match) -> str | None:
     return None
 
 
+def _declines(match: Match) -> str | None:
+    """A refusal names what it would need, and so has some of a reference's words by chance."""
+    if match.answer.refusal and not match.is_whole:
+        return f'it declines ("{match.answer.refusal}")'
+    return None
+
+
 def _lacks_an_address(match: Match) -> str | None:
     for address in match.wanted.identifiers:
         if not find(address, [match.answer.text]):
@@ -61,10 +76,18 @@ def other_quantity(match: Match) -> str | None:
     answer = match.answer
     for part in match.missing:
         if part.quantity:
-            for given in match.other_quantities(part.quantity):
+            for given in _in_place_of(part.quantity, match):
                 verb = "has only" if is_vaguer(given, part.quantity) else "has"
                 return f'it {verb} "{answer.shown(given.first, given.last)}" for "{part.text}"'
     return None
+
+
+def _in_place_of(wanted: Quantity, match: Match) -> Sequence[Quantity]:
+    others = list(match.other_quantities(wanted))
+    if not isinstance(wanted, Amount) or wanted.year or len(match.wanted.parts) == 1:
+        return others
+    expected = sum(isinstance(part.quantity, Amount) for part in match.missing)
+    return rival_figures(wanted, [given for given in others if isinstance(given, Amount)], expected)
 
 
 def _has_another_figure(match: Match) -> str | None:
@@ -88,18 +111,20 @@ def _has_another_figure(match: Match) -> str | None:
 
 def _leads_with(wanted: Amount, match: Match) -> bool:
     """Whether its first sentence has that figure alone, and has said the answer if a conclusion follows."""
-    answer, asked = match.answer, match.answer.question.tokens
-    opening = list(takewhile(lambda place: answer.words[place] not in SENTENCE_ENDS, range(len(answer.words))))
-    figures = {given.first for given in new_figures(wanted, answer)}.intersection(opening)
-    if not figures or not figures <= match.places:
+    answer, topic = match.answer, match.answer.question.topic
+    opening = list(takewhile(lambda word: word not in SENTENCE_ENDS, answer.words))
+    figures = [given for given in new_figures(wanted, answer) if given.first < len(opening)]
+    if not figures or any(given.first not in match.places for given in figures):
         return False
-    topic = {key(word) for word in asked.words if is_content(word)}
-    return _CONCLUSIONS.isdisjoint(answer.words) or topic <= {answer.keys[place] for place in opening}
+    shared = topic.intersection(map(key, opening))
+    return len(shared) >= min(len(topic), _WORDS_THAT_SHOW_THE_TOPIC) or not concludes_in_words(answer, figures[0])
 
 
 def _lacks_a_quantity(match: Match) -> str | None:
-    """A year or a bare number in a longer reference may be an aside, and so may any when a person was asked for."""
-    if match.has_news and "who" not in match.answer.question.keys:
+    """A year or a bare number in a longer reference may be an aside, and so may any when a name was asked for."""
+    question = match.answer.question
+    has_all_names = question.asks_which and not any(part.is_name for part in match.missing)
+    if match.has_news and "who" not in question.keys and not has_all_names:
         for part in match.missing:
             if part.quantity and (part.quantity.kind == "measure" or len(match.news) <= 2):
                 return f'it lacks "{part.text}"'
@@ -224,6 +249,7 @@ def _options_around(place: int, match: Match) -> list[str]:
 
 _OBJECTIONS: list[Callable[[Match], str | None]] = [
     _denies_it,
+    _declines,
     _drops_negation,
     _lacks_an_address,
     _guesses,

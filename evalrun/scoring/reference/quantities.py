@@ -96,9 +96,14 @@ class Amount(Quantity):
     """As both numbers of "5 to 7 days" do."""
     step: Decimal = Decimal(0)
     """What one more in its last digit would add: 0.1 for 12.40, 100,000 for 1.2 million, and 0 for words."""
-    has_scale: bool = False
+    scale: int = 1
+    """The million of "1.2 million"."""
     may_be_year: bool = False
     """As 1990 may, and 1,990 may not."""
+
+    @property
+    def has_scale(self) -> bool:
+        return self.scale > 1
 
     @property
     def year(self) -> int | None:
@@ -358,7 +363,8 @@ def _scale(amount: Amount, factor: int) -> None:
     amount.values = tuple(value * factor for value in amount.values)
     amount.step *= factor
     amount.last += 1
-    amount.has_scale, amount.may_be_version = True, False
+    amount.scale *= factor
+    amount.may_be_version = False
 
 
 def _add_scales(tokens: Tokens, amount: Amount) -> None:

@@ -4,16 +4,17 @@ import re
 from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import takewhile
 
 from evalrun.scoring.folding import Folded, fold, has_unspaced
 from evalrun.scoring.patterns import pattern
 from evalrun.scoring.reference.quantities import Amount, Quantity, quantities_in
 from evalrun.scoring.reference.units import BEFORE_A_UNIT, SCALES
 from evalrun.scoring.refusals import declining_clauses, refusal_in
-from evalrun.scoring.tokens import Tokens, is_content, without_list_numbers
+from evalrun.scoring.tokens import Tokens, is_content, key, without_list_numbers
 from evalrun.scoring.vocabulary import AND, AUXILIARIES, NEGATIONS, OR, RANKS, TITLES, words
 
-_ASIDE = pattern(r"\s\([^()]*\)")
+_ASIDE = pattern(r"[\s.]\([^()]*\)")
 _ALTERNATIVE = pattern(r"(?i),? or |\s/\s")
 _IDENTIFIER = pattern(r"\b[\w.+-]+@[\w.-]+\w|\b(?!www\.)[a-z0-9][\w.-]+\.(?:com|org|net|gov|edu|io)\b(?:/[\w/-]*\w)?")
 _NEGATING_WORDS = NEGATIONS - {"non"}
@@ -164,7 +165,9 @@ class Question:
         self.tokens = Tokens(fold(_with_negations_apart(written)))
         self.keys = frozenset(self.tokens.keys)
         self.asks_when = not _ASKS_WHEN.isdisjoint(self.tokens.words)
-        self.is_negative = not _ASKS_WHAT_IS_NOT.isdisjoint(self.tokens.words)
+        # Instructions may follow, such as "If that is not relevant, say so."
+        self._asked = list(takewhile(lambda word: word != "?", self.tokens.words))
+        self.is_negative = not _ASKS_WHAT_IS_NOT.isdisjoint(self._asked)
 
     @property
     def asks_for_quantity(self) -> bool:
@@ -180,6 +183,17 @@ class Question:
         """The million of "in USD millions"."""
         named = _NAMES_SCALE.search(self.tokens.text)
         return _SCALE_NAMES[named[1] or named[2]] if named else None
+
+    @property
+    def asks_which(self) -> bool:
+        return self.tokens.word(0) == "which" and not self.asks_for_quantity
+
+    @cached_property
+    def topic(self) -> frozenset[str]:
+        """The keys of what it asks, without a closing "based on the accounts"."""
+        opening, *rest = self._asked or [""]
+        asked = [opening, *takewhile(lambda word: word != "based", rest)]
+        return frozenset(map(key, filter(is_content, asked)))
 
     @property
     def asks_for_history(self) -> bool:
