@@ -24,7 +24,8 @@ _TO_KNOW = (
 _BE_KNOWN = rf"be {_ADVERB}(?:answered|determined|calculated|computed|assessed|derived|worked out)"
 _TO_HELP = (
     r"(?:find|locate|confirm|verify|tell|say|provide|give|help(?! but)|assist|share|disclose|comment|discuss|advise"
-    r"|access|identify|respond|recall|retrieve|browse|open|see|view|look up|check|extract|fulfill?|offer (?:an answer|advice))"
+    r"|access|identify|respond|recall|retrieve|browse|open|see|view|look up|check|extract"
+    r"|fulfill?|offer (?:an answer|advice))"
 )
 _TO_STATE = (
     r"(?:say|state|mention|specif|contain|provide|include|address|cover|give|discuss|answer|indicate|ha[sv]|offer"
@@ -37,7 +38,10 @@ _FACTS = (
 )
 _SOME_WORDS = r"(?: (?!that |says |states |shows )[^ ,;]+(?<![.!?])){0,7}"
 _IN_SOURCE = rf"(?:in|within|by|from) (?:the|my|our|these|this) (?:[a-z]+ ){{0,2}}(?:{_SOURCE}|{_HANDED})"
-_WHAT_IS_NEEDED = rf"(?:(?:information|answer|the(?:se)?(?: [a-z]+){{0,3}} (?:data|figures?)){_SOME_WORDS}|(?<=we )(?:would )?need [^.;]*, which)"
+_WHAT_IS_NEEDED = (
+    rf"(?:(?:information|answer|the(?:se)?(?: [a-z]+){{0,3}} (?:data|figures?)){_SOME_WORDS}"
+    r"|(?<=we )(?:would )?need [^.;]*, which)"
+)
 _IS_NEEDED = r"(?:necessary|needed|required) (?:to|for) (?:th[a-z]+ )?(?:calculat|comput|determin|answer)[a-z]*"
 _UNABLE = ("unable to", "not able to", "n't able to", "not be able to", "n't be able to")
 _IMPOSSIBLE = ("not possible", "n't possible", "impossible", "no way")
@@ -72,7 +76,7 @@ _WORDINGS = (
     (r"(?:^|(?<=[.,;] ))", ("no",), r" (?:good |matching )?(?:results?|match(?:es)?|documents?)(?: was| were)? found"),
     (rf"\b(?:{_SOURCE}(?: [a-z]+)?|they|it) says? ", ("nothing",), ""),
     (rf"(?<!your )\b{_SOURCE}(?: {_HANDED})? {_TO_STATE} ", ("no",), "(?:ne)?"),
-    (rf"{_DOES}", _NOT, rf" {_ADVERB}{_TO_STATE} [^.;]*{_IS_NEEDED}"),
+    (rf"{_DOES}", _NOT, rf" {_ADVERB}{_TO_STATE} [^.;]{{0,200}}{_IS_NEEDED}"),
     (r"\b(?:is|are) ?", _NOT, rf" {_ADVERB}(?:included|provided|given|shown|listed) (?:here|above)"),
     ("", ("nothing in", "none of"), rf" the (?:[a-z]+ )?{_SOURCE}"),
     ("", ("not enough", "n't enough", "insufficient"), " (?:information|context|evidence|data to)"),
@@ -155,7 +159,8 @@ _CITES = pattern(r"\b(?:according to|based on|(?:states?|says?|shows?) that|i ca
 _ADVISES = pattern(
     r"\byou(?:'d|'ll| can| could| may| might| should| would| will| need| want)|\bif\b|\b(?:i|we)(?:'d|'m| can| could) "
     r"(?!tell|say|confirm)|\b(?:please|recommend|suggest|contact|consult|refer|ask|check|visit|try|feel free|help"
-    r"|assist|let me know|found (?:in|on|at|under)|(?:reported|listed|disclosed|available) (?:in|on)|depends?|var(?:y|ies))\b"
+    r"|assist|let me know|found (?:in|on|at|under)|(?:reported|listed|disclosed|available) (?:in|on)"
+    r"|depends?|var(?:y|ies))\b"
 )
 _GUESSES = pattern(
     r"\b(?:probably|likely|maybe|perhaps|presumably|i (?:believe|think|guess|would guess)|my (?:best )?guess"
@@ -169,7 +174,7 @@ _CANNOT_TELL = pattern(
 _BEYOND_THE_OBJECT = pattern(r"\b(?:without|based|from|with|using|as|because|since|[a-z]+ly)\b")
 _SAYS_IT_IS_NEEDED = pattern(r"\b(?:necessary|needed|required)\b")
 _GIVES_VERDICT = pattern(r"(?:^|[.;] )(?:yes|no)[,.]|\b(?:therefore|thus|hence)\b")
-_CONCLUDES_WITH_A_FIGURE = pattern(r"\b(?:so|therefore|thus)\b[^.;]* (?:is|be|are) [$€£]?\d[\d,.]*\.?$")
+_CONCLUDES_WITH_A_FIGURE = pattern(r"\b(?:so|therefore|thus)\b[^.;]{0,200} (?:is|be|are) [$€£]?\d[\d,.]*\.?$")
 _WORKS_OUT = pattern(r"[=≈] ?[-$€£(]{0,2}[0-9][0-9,.]*+(?! ?[*x×/+] ?[(a-z])")
 _GIVES_EXAMPLE = pattern(r"\b(?:for example|for instance|suppose|hypothetical)")
 _LIST_ITEM = pattern(r"[.:]?\n\s{0,9}(?:[-*•]|\d\d?[.)]) ")
