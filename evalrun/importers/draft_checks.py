@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from evalrun.scoring.reference.grading import is_long
+from evalrun.scoring.reference.length import is_long
 from evalrun.scoring.terms import find, fold
 
 _SHARED_WORDS = 0.8

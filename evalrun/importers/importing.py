@@ -14,7 +14,7 @@ from evalrun.importers.source import Source
 from evalrun.importers.traces import TraceSuite, read_traces
 from evalrun.importers.wikipedia import read_hotpotqa, read_squad
 from evalrun.loading.cell_values import flattened
-from evalrun.scoring.reference.grading import is_long
+from evalrun.scoring.reference.length import is_long
 
 # Each gives None for a source of another kind. The first that knows it reads it.
 _READERS: tuple[Callable[[Source], NewSuite | None], ...] = (

@@ -13,7 +13,7 @@ from evalrun.base.jsonio import Json, digest, map_text
 from evalrun.base.schema import as_json
 from evalrun.base.text import excerpt
 from evalrun.importers.new_suite import NewSuite
-from evalrun.importers.promptfoo_checks import Expectations, filled_in, from_cell, text_of
+from evalrun.importers.promptfoo_checks import Expectations, filled_in, from_cell, keeps_the_answer, text_of
 from evalrun.importers.source import Source, read_source
 from evalrun.loading.cell_values import as_list, read_input
 from evalrun.loading.column_names import INPUT
@@ -171,7 +171,8 @@ class _Reader:
             test = test | {"vars": next((found.get("vars") for _, found in self.tests(test["vars"], place)), {})}
         test = _merged(self._default, test)
         options = test["options"]
-        if options.get("transform") or options.get("postprocess"):
+        transform = options.get("transform") or options.get("postprocess")
+        if not keeps_the_answer(transform, lambda what: self.suite.lose(what, place)):
             self.suite.lose("a test whose assertions are on a transformed output", place)
             return
         if options.get("transformVars"):

@@ -18,6 +18,9 @@ _TYPE = re.compile(
     r"|model-graded-\w+|context-\w+|answer-relevance|javascript|python|ruby|webhook|levenshtein|rouge-\w|bleu|gleu"
     r"|meteor|latency|cost|perplexity(-score)?|classifier|moderation|finish-reason|word-count|select-best|max-score)"
 )
+_PICKS_THE_ANSWER = re.compile(
+    r"(?:output|JSON\.parse\(output\))\.(?P<path>(?:\w+\.){0,9}(?:answer|response|reply|text|content|message))"
+)
 _LISTED_VALUE = re.compile(r'\s*+(?:"((?:[^"\\]|\\.|"")*+)"\s*+(?=,|$)|([^,]+))')
 # With what each loses on the way.
 _REFERENCES = {
@@ -37,6 +40,16 @@ def from_cell(cell: str) -> Json:
     if written and _TYPE.fullmatch(written["type"]) and (written["value"] is not None or "-" in written["type"]):
         return {"type": written["type"], "value": (written["value"] or "").strip(), "threshold": written["threshold"]}
     return {"type": "equals", "value": cell}
+
+
+def keeps_the_answer(transform: Any, lose: Callable[[str], None]) -> bool:
+    """Whether there is no transform, or one that only takes the answer out of a reply, as a target does."""
+    if not transform:
+        return True
+    picked = _PICKS_THE_ANSWER.fullmatch(str(transform).strip())
+    if picked:
+        lose(f'the transform {picked[0]} (give your target the "answer" path {picked["path"]})')
+    return picked is not None
 
 
 def filled_in(template: str, variables: Json) -> str:
@@ -71,7 +84,7 @@ class Expectations:
 
     def add(self, assertion: Json) -> None:
         kind = str(assertion.get("type"))
-        if assertion.get("transform") or as_json(assertion.get("weight")) == 0:
+        if as_json(assertion.get("weight")) == 0 or not keeps_the_answer(assertion.get("transform"), self._lose):
             self._lose("an assertion with a transform, or with the weight 0")
         elif kind == "assert-set" and as_json(assertion.get("threshold")) in (None, 1):
             for inner in as_list(assertion.get("assert")):

@@ -46,6 +46,11 @@ def is_filled(cell: Any) -> bool:
     return cell is not None and cell == cell  # NaN is pandas' empty cell.
 
 
+def is_plain_text(cell: Any) -> bool:
+    """Whether it surely spells no list or mapping, as nearly all cells do not."""
+    return isinstance(cell, str) and "[" not in cell and "{" not in cell and "(" not in cell
+
+
 def as_list(value: Any) -> list[Any]:
     """For a field that may hold nothing, one value or several."""
     if value is None:
@@ -182,6 +187,8 @@ def read_references(cell: Any) -> Any:
     """One answer, or a list of acceptable ones."""
     if isinstance(cell, str) and (midnight := _DATE_AT_MIDNIGHT.fullmatch(cell)):  # As pandas writes a date.
         return midnight["date"]
+    if is_plain_text(cell):
+        return cell
     value = whole_list(cell)
     if value is None:
         value = structure(cell)

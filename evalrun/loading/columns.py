@@ -50,7 +50,7 @@ class Header:
 
     def cells(self, column: str) -> list[Any]:
         """Those of the sample that hold something."""
-        cells = (row.get(column) for row in self.sample)
+        cells = (row[column] for row in self.sample if column in row)
         return [cell for cell in cells if is_filled(cell) and cell not in ([], "[]")]
 
     def take(self, column: str, key: str, *, keep: bool = False) -> None:

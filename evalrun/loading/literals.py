@@ -24,6 +24,9 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
 _OPENS = re.compile(r"[\[({]|(?:np\.|numpy\.)?array\(")
+# Most lists are texts with no escapes, which need no parser.
+_PLAIN_TEXT = re.compile(r"'[^'\\]*+'" + "|" + r'"[^"\\]*+"')
+_PLAIN_TEXTS = re.compile(rf"\[(?:(?:{_PLAIN_TEXT.pattern}),? ?)++\]")
 _SURELY_A_LIST = re.compile(r"""(?:(?:np\.|numpy\.)?array\()?\[\s*(?:\{\s*)?['"]""")
 _SHORTENED = re.compile(r"""['"\d],?\s+\.\.\.,?\s+['"\d]""")
 _CLOSER = {"[": "]", "(": ")", "{": "}"}
@@ -105,6 +108,8 @@ def parse_literal(cell: str) -> list[Any] | dict[str, Any] | None:
     cell = cell.strip()
     if not _OPENS.match(cell):
         return None
+    if _PLAIN_TEXTS.fullmatch(cell):
+        return [quoted[1:-1] for quoted in _PLAIN_TEXT.findall(cell)]
     try:
         value: list[Any] | dict[str, Any] = _Parser(cell).whole()
     except ValueError:

@@ -25,6 +25,7 @@ class FolderSource:
         self.warnings: list[str] = []
         self._file = suite_file
         self._name = shown(suite_file)
+        self._corpus: Corpus | None = None
         self._claimed: dict[str, str] = {}
 
     def place(self, key: str) -> str:
@@ -60,10 +61,19 @@ class FolderSource:
     def records(self, name: str, key: str, columns: Columns | None = None) -> Iterator[tuple[str, Any]]:
         with self.collecting():
             path = self.confined(name, key)
+            self._leave_out_of_corpus(path)
             if path.is_dir():
                 yield from self._mapped(self._folder_records(path, name, key), shown(path), columns)
             else:
                 yield from read_records(path, columns, self.problems, self.warn)
+
+    def _leave_out_of_corpus(self, test_set: Path) -> None:
+        """A workbook of questions may lie among the documents, and would give its answers away."""
+        if self._corpus and test_set.suffix.lower() in (".xlsx", ".xlsm"):
+            real = test_set.resolve()
+            for name, file in list(self._corpus.files.items()):
+                if name.endswith(test_set.suffix) and Path(file).resolve() == real:
+                    del self._corpus.files[name]
 
     def _folder_records(self, folder: Path, name: str, key: str) -> Rows:
         for file in sorted(folder.rglob("*.json")):
@@ -77,8 +87,9 @@ class FolderSource:
         from evalrun.loading.corpus.listing import list_corpus
 
         with self.collecting():
-            return list_corpus(self._path(name, key), self.warn, lambda path: self._confine(path, shown(path), key))
-        return None
+            path = self._path(name, key)
+            self._corpus = list_corpus(path, self.warn, lambda inner: self._confine(inner, shown(inner), key))
+        return self._corpus
 
     def listed(
         self, inline: Sequence[Any], key: str, file: str | None, columns: Columns | None = None

@@ -241,6 +241,19 @@ def test_promptfoo(project):
     assert suite.run().statuses == ["passed", "failed"]
 
 
+def test_a_promptfoo_transform_that_only_picks_the_answer_keeps_its_tests(project):
+    check = {"type": "icontains", "value": "Marta"}
+    tests = [
+        {"vars": {"q": "a"}, "options": {"transform": "output.answer"}, "assert": [check]},
+        {"vars": {"q": "b"}, "assert": [check | {"transform": "JSON.parse(output).data.text"}]},
+        {"vars": {"q": "c"}, "assert": [check | {"transform": "output.links"}]},
+        {"vars": {"q": "d"}, "options": {"transform": "output.answer.slice(9)"}, "assert": [check]},
+    ]
+    suite = imported(project, "tests.json", tests)
+    assert [case["input"] for case in suite.cases] == ["a", "b"]
+    assert "path data.text" in " ".join(suite.outcome.text.split())
+
+
 def test_a_promptfoo_config_reads_no_file_outside_the_project(project, monkeypatch):
     project.write("private.txt", "not for the suite")
     tests = [

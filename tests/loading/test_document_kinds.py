@@ -10,8 +10,10 @@ from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 
 from evalrun.base.errors import UsageError
+from evalrun.loading.columns import ColumnMapper
 from evalrun.loading.corpus.pdf import with_whole_words
 from evalrun.loading.corpus.reading import read_documents
+from evalrun.loading.source import FolderSource
 
 
 def text_of(path):
@@ -68,6 +70,27 @@ def test_an_office_file_that_cannot_be_read_is_named(tmp_path, name, content, me
     (tmp_path / name).write_bytes(content)
     with pytest.raises(UsageError, match=f"{name}: .*{message}"):
         text_of(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["b.docx", "b.pptx", "b.xlsx"])
+def test_beside_other_documents_an_unreadable_office_file_is_left_out_with_a_note(tmp_path, name):
+    (tmp_path / "a.md").write_text("Marta keeps the light.")
+    (tmp_path / name).write_bytes(b"PK")
+    notes = []
+    assert [document.id for document in read_documents(tmp_path, notes.append)] == ["a.md"]
+    assert name in notes[0]
+
+
+def test_a_suites_own_workbook_of_questions_is_no_document(tmp_path):
+    (tmp_path / "a.md").write_text("Marta keeps the light.")
+    for name in ("fares.xlsx", "q.xlsx"):
+        book = openpyxl.Workbook()
+        book.active.append(["question"])
+        book.save(tmp_path / name)
+    source = FolderSource(tmp_path / "eval.json")
+    corpus = source.corpus(".", "documents")
+    list(source.records("q.xlsx", "questionsFile", ColumnMapper(["question"])))
+    assert list(corpus.files) == ["a.md", "fares.xlsx"]
 
 
 def test_without_the_office_extra_the_remedy_is_given(tmp_path, monkeypatch):

@@ -153,13 +153,33 @@ def test_teams_own_names_and_shapes_are_read(read, fields, expected):
     assert case.expected == expected
 
 
-@pytest.mark.parametrize("column", ["agent", "tools", "evidence", "source_docs", "expected_keywords", "expected_page"])
+@pytest.mark.parametrize(
+    "column",
+    [
+        "agent",
+        "tools",
+        "evidence",
+        "source_docs",
+        "expected_keywords",
+        "expected_page",
+        "expected_agent",
+        "expected_tools",
+    ],
+)
 def test_beside_a_usual_reference_a_vague_column_stays_the_users_own_and_is_noted(read, column):
     cell = QUOTE if column == "evidence" else "mine"
     (case,), notes = read(f"question,reference,{column}\nWho?,Marta,{cell}")
     assert case.expected == {"answer": "Marta"}
     assert case.metadata == {column: cell}
     assert f'"{column}"' in notes
+
+
+def test_a_few_unfilled_rows_are_noted_and_many_are_refused(read):
+    cases, notes = read("question,truth\nWho?,Marta\nWhen?,\nWhere?,Oslo")
+    assert [case.expected for case in cases] == [{"answer": "Marta"}, {}, {"answer": "Oslo"}]
+    assert "line 3: expects nothing" in notes
+    with pytest.raises(UsageError, match=r'line 3: "When\?" has no check'):
+        read("question,truth\nWho?,Marta\nWhen?,\nWhere?,")
 
 
 def test_a_later_name_is_left_to_the_users_own_metric(project):

@@ -2,7 +2,8 @@
 
 import pytest
 
-from evalrun.scoring.reference.grading import grade, is_long
+from evalrun.scoring.reference.grading import grade
+from evalrun.scoring.reference.length import is_long
 
 AMOUNTS = [
     (

@@ -42,11 +42,11 @@ _NAMES = {
     "documents": names.DOCUMENTS,
     "unanswerable": names.UNANSWERABLE,
     "answerable": names.ANSWERABLE,
-    "tools": names.TOOLS,
-    "agent": names.AGENT,
 }
 # Teams score these in many ways, so beside a usual reference they are pointed out and not read.
 _SPARE_NAMES = {
+    "tools": names.TOOLS,
+    "agent": names.AGENT,
     "answerMustMention": names.KEYWORDS,
     "answerMustNotContain": names.FORBIDDEN_KEYWORDS,
     "forbiddenTools": names.FORBIDDEN_TOOLS,
@@ -190,6 +190,8 @@ class QuestionColumns(ColumnMapper):
         if not has_our_checks and "documents" not in self.chosen:
             header.take_usual("answer", names.BARE_ANSWER)
         if not could_have_run:
+            header.take_like("tools", names.TOOLS.likely, names.TOOLS.fits)
+            header.take_like("agent", names.AGENT.likely, names.AGENT.fits)
             if not any(map(header.has, _EXPECTATIONS - {"answerable", "unanswerable"})):
                 self._take_vague(header)
             for key, each in _SPARE_NAMES.items():
@@ -233,7 +235,7 @@ class QuestionColumns(ColumnMapper):
         """There an unknown key is a mistake, and no metadata."""
         if self._is_mapped or _dotted(header.columns):
             return False
-        if any(isinstance(cell, dict | list) for cell in header.cells("input")):
+        if any(isinstance(row.get("input"), (dict, list)) for row in header.sample):
             return False
         keys = ["id", "input"]
         foreign = [column for column in header.columns if column not in ("id", "input", "turns")]
@@ -285,7 +287,7 @@ def _with_expected_as_columns(row: Any) -> Any:
 
 
 def _has_expected_objects(header: Header) -> bool:
-    return any(isinstance(cell, dict) for cell in header.cells("expected"))
+    return any(isinstance(row.get("expected"), dict) for row in header.sample)
 
 
 def _could_be_turns(histories: Sequence[Any]) -> bool:

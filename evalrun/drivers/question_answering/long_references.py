@@ -9,6 +9,7 @@ from evalrun.drivers.question_answering.expected import references
 from evalrun.loading.metrics import entry_name
 from evalrun.records.suite import Case, Cell, Suite, SuiteHeader
 from evalrun.records.trial import TrialSummary
+from evalrun.scoring.reference.length import is_long
 
 COLUMNS = ("completeness", "answerWords")
 _ORACLE = "reference-answer"
@@ -21,9 +22,6 @@ _REMEDIES = (
 def of(case: Case) -> list[str]:
     if "answer" not in case.expected:
         return []
-    # Only suites with references should pay for the grader's tables.
-    from evalrun.scoring.reference.grading import is_long
-
     return [reference for turn in case.by_turn() for reference in references(turn) if is_long(reference)]
 
 

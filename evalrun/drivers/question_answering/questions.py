@@ -29,7 +29,8 @@ def _wording(value: Any) -> str:
     text = as_text(value)
     if not isinstance(text, str):
         raise ValueError("a term is text, a number, or a list of alternatives. Put it in quotes.")
-    if not fold(text):
+    has_ascii_word = text[:1].isascii() and text[:1].isalnum()  # Far quicker to see than folding is.
+    if not has_ascii_word and not fold(text):
         raise ValueError("the term is empty, and so could check nothing. Fill it in, or remove it.")
     return str(text)
 
@@ -47,6 +48,8 @@ Term = Annotated[
 
 
 def _filled(value: Any, what: str) -> str:
+    if isinstance(value, str) and (stripped := value.strip()):
+        return stripped
     text = str(value).lower() if isinstance(value, bool) else as_text(value)
     if not isinstance(text, str):
         raise ValueError(f"{what} is text or a number. Put it in quotes.")
@@ -63,11 +66,15 @@ def _answer(value: Any) -> str | list[str]:
 
 def _with_alternatives(value: Any, what: str) -> list[str | list[str]]:
     """Each item once. An item that is a list holds alternatives, of which any will do."""
-    items: dict[tuple[str, ...], None] = {}
+    items: dict[str, str | list[str]] = {}
     for item in value if isinstance(value, list) else [value]:
-        alternatives = (item or [""]) if isinstance(item, list) else [item]
-        items[tuple(dict.fromkeys(_filled(each, what) for each in alternatives))] = None
-    return [item[0] if len(item) == 1 else list(item) for item in items]
+        if isinstance(item, list):
+            alternatives = list(dict.fromkeys(_filled(each, what) for each in item or [""]))
+            items["\0".join(alternatives)] = alternatives if len(alternatives) > 1 else alternatives[0]
+        else:
+            text = _filled(item, what)
+            items[text] = text
+    return list(items.values())
 
 
 def _documents(value: Any) -> list[str | list[str]] | dict[str, float]:
@@ -168,7 +175,9 @@ class QuestionSpec(CaseSpec):
 
     def case(self) -> Case:
         case = self.to_case(self.input, self.expected.filled() if self.expected else {})
-        case.history, case.vars = tuple(message.as_json() for message in self.history), self.vars
+        case.vars = self.vars
+        if self.history:
+            case.history = tuple(message.as_json() for message in self.history)
         return case
 
 
@@ -221,24 +230,21 @@ def read_questions(
 
     of_inline = mapper(None if file else columns)
     placed = _cases(source.listed(inline, "questions", None, of_inline), of_inline, source)
+    if needs_checks:
+        _refuse_unchecked(placed, source)
     if file:
         of_file = mapper(columns)
         of_file.most_rows = None if source.narrowed else MAX_TRIALS
         rows = _cases(source.records(file, "questionsFile", of_file), of_file, source)
-        if (is_table(file) or of_file.is_foreign) and not (needs_checks or has_own_oracles):
+        # A team's own file often has a few rows that nobody has filled in.
+        has_few_gaps = of_file.is_foreign and 2 * sum(not case.expected for _, case in rows) < len(rows)
+        if needs_checks and not has_few_gaps:
+            _refuse_unchecked(rows, source)
+        elif (is_table(file) or of_file.is_foreign) and not has_own_oracles:
             _note_unchecked(rows, source)
         placed += rows
     _make_ids([case for _, case in placed if not case.id], source)
-    cases = []
-    for place, case in placed:
-        if source.claim(case.id, place):
-            cases.append(case)
-            if needs_checks and not case.expected:
-                keys = listing(
-                    ["answer", "documents", "evidence", "unanswerable", *TERM_KEYS, "intents", "rubric", "tools"]
-                )
-                source.problem(place, f'"{case.id}" has no check. Fill in one of the expected {keys}.')
-    return cases
+    return [case for place, case in placed if source.claim(case.id, place)]
 
 
 def _cases(records: Rows, columns: QuestionColumns, source: SuiteSource) -> list[tuple[str, Case]]:
@@ -252,6 +258,14 @@ def _cases(records: Rows, columns: QuestionColumns, source: SuiteSource) -> list
         for key in ("answer", "documents"):
             _undo_floats([case for _, case in placed if key in case.expected], key)
     return placed
+
+
+def _refuse_unchecked(rows: list[tuple[str, Case]], source: SuiteSource) -> None:
+    keys = listing(["answer", "documents", "evidence", "unanswerable", *TERM_KEYS, "intents", "rubric", "tools"])
+    for place, case in rows:
+        if not case.expected:
+            name = case.id or excerpt(case.input, 60)
+            source.problem(place, f'"{name}" has no check. Fill in one of the expected {keys}.')
 
 
 def _note_unchecked(rows: list[tuple[str, Case]], source: SuiteSource) -> None:
@@ -279,9 +293,10 @@ def _undo_floats(cases: list[Case], key: str) -> None:
 def _make_ids(cases: list[Case], source: SuiteSource) -> None:
     """From what is asked, so that a baseline survives sorting the file, adding a column and correcting a reference."""
     for case in cases:
-        opening, *later = (turn.input for turn in case.by_turn())
-        rest = (*case.history, *later)
-        case.id = id_from_input(opening) + (f"-{digest(rest)[:6]}" if rest else "")
+        opening, *later = [turn["input"] for turn in case.turns] or [case.input]
+        case.id = id_from_input(opening)
+        if case.history or later:
+            case.id += f"-{digest([*case.history, *later])[:6]}"
     for case in _sharing_an_id(cases):
         case.id += f"-{digest(case.vars)[:6]}" if case.vars else ""
     repeated = _sharing_an_id(cases)

@@ -50,38 +50,41 @@ class RowReader:
 
     def to_record(self, row: Mapping[str, Any], others: Mapping[str, Any]) -> Json:
         record: Json = {}
+        expected: Json = {}
         metadata = {column: cell for column, cell in others.items() if cells.is_filled(cell)}
-        parts: dict[str, Json] = {"expected": {}, "vars": {}, "metadata": metadata}
+        parts: dict[str, Json] = {"expected": expected, "vars": {}, "metadata": metadata}
         for key, cell in row.items():
             if not cells.is_filled(cell):
                 continue
-            value = self._value(key, cell)
             if key == "input" and self.unwraps_input:
                 record = _asked(cell, metadata) | record
-            elif key == "intentMustMention":
-                parts["expected"]["intents"] = [{key: value}] if value else None
-            elif key == "behaviour":
-                parts["expected"].setdefault("unanswerable", _says_unanswerable(cell))
-            elif key == "answerable":
-                parts["expected"]["unanswerable"] = not value if isinstance(value, bool) else value
+                continue
+            value = self._value(key, cell)
+            if key == "intentMustMention":
+                expected["intents"] = [{key: value}] if value else None
             elif key in EXPECTED_KEYS:
-                parts["expected"][key] = value
+                expected[key] = value
+            elif key == "behaviour":
+                expected.setdefault("unanswerable", _says_unanswerable(cell))
+            elif key == "answerable":
+                expected["unanswerable"] = not value if isinstance(value, bool) else value
             elif key.startswith("vars."):
                 parts["vars"][key.removeprefix("vars.")] = value
             elif key in parts and isinstance(value, dict):
-                parts[key] |= value
+                parts[key].update(value)
             elif key not in parts or value != []:
                 record[key] = value
-        if row.get("grade") is not None and cells.read_grade(row["grade"]) == 0:
-            parts["expected"].pop("evidence", None)  # That of a document which is not relevant.
-        # What stands there, such as "Out of scope", says why there is no answer.
-        if (
-            "expected" not in row
-            and parts["expected"].get("unanswerable") is True
-            and (reason := parts["expected"].pop("answer", None))
-        ):
-            metadata.setdefault("reference", reason)
-        return {key: part for key, part in parts.items() if part} | record
+        if "grade" in row and cells.read_grade(row["grade"]) == 0:
+            expected.pop("evidence", None)  # That of a document which is not relevant.
+        if expected.get("unanswerable") is True and "expected" not in row:
+            # What stands there, such as "Out of scope", says why there is no answer.
+            reason = expected.pop("answer", None)
+            if reason:
+                metadata.setdefault("reference", reason)
+        for key, part in parts.items():
+            if part:
+                record.setdefault(key, part)
+        return record
 
     def _value(self, key: str, cell: Any) -> Any:
         if key in ("answer", "documents", "evidence") and cell in _SPREADSHEET_ERRORS:
@@ -118,6 +121,8 @@ class RowReader:
 
 def _asked(cell: Any, metadata: Json) -> Json:
     """The input and the history. A cell that holds more than these is kept as metadata."""
+    if cells.is_plain_text(cell):
+        return {"input": cell}
     exchange = cells.read_input(cell)
     if exchange.reply or exchange.has_tool_traffic or (isinstance(cell, dict) and len(cell) > 1):
         metadata.setdefault("input", cell)
@@ -144,8 +149,8 @@ def one_case_a_question(records: Sequence[tuple[str, Any]], problems: list[str],
     first_rows: dict[str, Json] = {}
     for place, record in records:
         grade = record.pop("grade", None) if isinstance(record, dict) else None
-        ids = _plain_ids(record)
-        if not ids or not (is_graded or "id" in record):
+        ids = _plain_ids(record) if is_graded or (isinstance(record, dict) and "id" in record) else []
+        if not ids:
             joined.append((place, record))
             continue
         if is_graded and grade is None:

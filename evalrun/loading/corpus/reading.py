@@ -52,6 +52,8 @@ class _Reader:
         self._places: dict[str, str] = {}
         self._empty: list[str] = []
         self._notes: list[str] = []
+        self._unread_office: list[str] = []
+        """Beside other documents these are no error, since folders that hold them ran before we read them."""
         self._characters = 0
 
     def read_all(self, files: dict[str, str]) -> None:
@@ -59,10 +61,13 @@ class _Reader:
             try:
                 self._read(inner_path, Path(file))
             except UsageError as error:
-                self.problems += error.problems
+                (self._unread_office if kind_of(Path(file)) == "office" else self.problems).extend(error.problems)
             if limit := self._limit_passed():
                 self.problems.append(f"{self._name}: is over the limit of {limit}. Name a part of it.")
                 return
+        if not self.documents:
+            self.problems += self._unread_office
+            self._unread_office.clear()
         if not self.documents and not self.problems:
             self.problems.append(f"{self._name}: no document holds any text. Add one that does.")
 
@@ -71,6 +76,8 @@ class _Reader:
             warn(note)
         if len(self._notes) > _MOST_NOTES:
             warn(f"{self._name}: {len(self._notes) - _MOST_NOTES:,} more files are not UTF-8 either.")
+        if self._unread_office:
+            warn(f"{self._name}: left out {plural(len(self._unread_office), 'Office file')}. {self._unread_office[0]}")
         if self._empty:
             scans = " A scanned PDF needs OCR first." if any(".pdf" in name.lower() for name in self._empty) else ""
             count = plural(len(self._empty), "document")

@@ -6,7 +6,8 @@ from functools import lru_cache
 
 from evalrun.scoring.claims import keys_of, sentence_spans, without_bullet
 from evalrun.scoring.folding import fold
-from evalrun.scoring.reference.grading import grade, is_long
+from evalrun.scoring.reference.grading import grade
+from evalrun.scoring.reference.length import is_long
 from evalrun.scoring.refusals import refusal_in
 from evalrun.scoring.tokens import content_key, without_list_numbers, words_in
 

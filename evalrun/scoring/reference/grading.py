@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from evalrun.scoring.folding import count_words
 from evalrun.scoring.patterns import pattern
+from evalrun.scoring.reference.length import is_long
 from evalrun.scoring.reference.matching import Match
 from evalrun.scoring.reference.objections import objection, other_quantity
 from evalrun.scoring.reference.texts import Answer, Question, readings
@@ -20,13 +21,9 @@ from evalrun.scoring.vocabulary import AUXILIARIES, NEGATIONS, words
 # Above one half, since passing a wrong answer is the worse mistake.
 _LEAST_LIKELIHOOD = 0.7
 _SURE_LIKELIHOOD = 0.9
-# By the number of sentences: one, two, and more.
-_MOST_WORDS = (40, 20, 12)
 _FEWEST_WORDS_IN_A_SENTENCE = 3
 _VERBS = AUXILIARIES | words("had must should cannot")
 _DENIALS = NEGATIONS | words("false untrue wrong incorrect myth")
-_MOST_CHARACTERS = 1000
-_SENTENCE_BREAK = pattern(r"[^\W\d]{3}[.!?؟]\s+\w|[。！？].")
 _read_question = lru_cache(maxsize=1024)(Question)
 _YES = "yes|yeah|yep|true|correct|ja|oui|s[iíì]|sim|evet|tak|да|نعم|是的?|对|可以|はい|네|예"
 _NO = "no|nope|false|incorrect|nein|non|não|nee|hayır|hayir|nie|нет|لا|كلا|否|不是?|不可以|不能|いいえ|아니요"
@@ -57,17 +54,6 @@ class Grade:
 class _Opening(NamedTuple):
     is_yes: bool
     rest: str
-
-
-def is_long(reference: str) -> bool:
-    """Whether the reference is prose, which the rules cannot compare."""
-    if len(reference) > _MOST_CHARACTERS:
-        return True
-    length = count_words(reference)
-    if length <= min(_MOST_WORDS):
-        return False
-    breaks = len(_SENTENCE_BREAK.findall(reference))
-    return length > _MOST_WORDS[min(breaks, 2)]
 
 
 def is_sentence(reference: str) -> bool:
