@@ -74,17 +74,8 @@ class RowReader:
                 parts[key].update(value)
             elif key not in parts or value != []:
                 record[key] = value
-        if "grade" in row and cells.read_grade(row["grade"]) == 0:
-            expected.pop("evidence", None)  # That of a document which is not relevant.
-        if expected.get("unanswerable") is True and "expected" not in row:
-            # What stands there, such as "Out of scope", says why there is no answer.
-            reason = expected.pop("answer", None)
-            if reason:
-                metadata.setdefault("reference", reason)
-        for key, part in parts.items():
-            if part:
-                record.setdefault(key, part)
-        return record
+        _drop_what_does_not_count(row, expected, metadata)
+        return {key: part for key, part in parts.items() if part} | record
 
     def _value(self, key: str, cell: Any) -> Any:
         if key in ("answer", "documents", "evidence") and cell in _SPREADSHEET_ERRORS:
@@ -129,6 +120,16 @@ def _asked(cell: Any, metadata: Json) -> Json:
     if exchange.history:
         return {"input": exchange.question, "history": exchange.history}
     return {"input": exchange.question}
+
+
+def _drop_what_does_not_count(row: Mapping[str, Any], expected: Json, metadata: Json) -> None:
+    if "grade" in row and cells.read_grade(row["grade"]) == 0:
+        expected.pop("evidence", None)  # That of a document which is not relevant.
+    if expected.get("unanswerable") is True and "expected" not in row:
+        # What stands there, such as "Out of scope", says why there is no answer.
+        reason = expected.pop("answer", None)
+        if reason:
+            metadata.setdefault("reference", reason)
 
 
 def _is_marked_unanswerable(record: Json) -> bool:
