@@ -16,7 +16,7 @@ from evalrun.engine.budget import Budget
 from evalrun.engine.services import RunServices
 from evalrun.importers.draft_checks import Drafted, Keeper
 from evalrun.importers.new_suite import NewSuite
-from evalrun.pipeline.text.passages import split_documents
+from evalrun.pipeline.text.sentences import split_documents
 from evalrun.records.cell_config import CellConfig
 from evalrun.records.corpus import Document
 from evalrun.records.trial import Trial

@@ -14,8 +14,8 @@ BUILT_IN: dict[Kind, dict[str, str]] = {
         "sd-llm-deep": "detectors.llm:DeepModelDetector",
     },
     "kb": {
-        "kb-fast": "kb.fast:FastKb",
-        "kb-balanced": "kb.balanced:BalancedKb",
+        "kb-fast": "kb.lexical:FastKb",
+        "kb-balanced": "kb.lexical:BalancedKb",
         "kb-dense": "kb.dense:DenseKb",
         "kb-thinkingdb": "kb.thinking:ThinkingKb",
     },

@@ -1,38 +1,180 @@
 """Runs questions through the stages that a cell pins or its planner chooses."""
 
-from collections.abc import Sequence
+import asyncio
+import inspect
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Generic, TypeVar
 
-from evalrun.base.errors import TrialError, Unavailable, UsageError, describe
+from evalrun.base.errors import TrialError, Unavailable, UsageError, describe, listing
 from evalrun.base.jsonio import Json
+from evalrun.base.text import excerpt
 from evalrun.contracts.outputs import Passage
 from evalrun.contracts.registry import Kind
 from evalrun.contracts.services import Services
-from evalrun.pipeline.attempts import (
-    DETECT,
-    PLAN,
-    PLANNED,
-    RETRIEVE,
-    SOLVE,
-    Plugin,
-    Step,
-    check_plan,
-    first_sure,
-    orders,
-)
 from evalrun.pipeline.catalog import BUILT_IN
-from evalrun.pipeline.ingest import annotate
-from evalrun.pipeline.stages import Plan, Query, Sentence, Stage, Story
-from evalrun.pipeline.text.passages import split_documents
-from evalrun.pipeline.text.sentences import split_story
+from evalrun.pipeline.stages import Intent, Plan, Query, SeedDetector, Sentence, Stage, Story, Unreadable, Unsure
+from evalrun.pipeline.text.sentences import split_documents, split_story
 from evalrun.records.cell_config import CellConfig
 from evalrun.records.corpus import Document
 from evalrun.runtime import offload
 from evalrun.runtime.log import TrialLog
 
+T = TypeVar("T")
+Plugin = tuple[str, Stage]
+
+CHUNK_CHARACTERS = 1200
+CHUNK_SENTENCES = 8
+CHUNKS_AT_ONCE = 4
+
 DEFAULT_PLANNER = "planner-default"
 DEFAULT_INGEST_DETECTOR = "sd-symbolic"
+
+
+@dataclass(frozen=True)
+class Step(Generic[T]):
+    kind: Kind
+    cell_key: str
+    method: str
+    expected: str
+    accept: Callable[[object], T | None]
+    """The result in its standard form, or None when it is of the wrong type."""
+
+
+def _list_of(kind: type[T]) -> Callable[[object], list[T] | None]:
+    from_text: Callable[..., T] = kind
+
+    def accept(value: object) -> list[T] | None:
+        if not isinstance(value, list | tuple):
+            return None
+        items = [from_text(item) if isinstance(item, str) else item for item in value]
+        return items if all(isinstance(item, kind) for item in items) else None
+
+    return accept
+
+
+def _plan(value: object) -> Plan | None:
+    return value if isinstance(value, Plan) else None
+
+
+def _text(value: object) -> str | None:
+    return value.strip() if isinstance(value, str) else None
+
+
+PLAN = Step("planner", "plannerPlugin", "plan", "a Plan", _plan)
+DETECT = Step("seed-detector", "seedDetectorPlugin", "detect", "a list of strings or Intents", _list_of(Intent))
+READ = Step("seed-detector", "seedDetectorPlugin", "read", "a list of one string per passage", _list_of(str))
+RETRIEVE = Step("kb", "kbPlugin", "retrieve", "a list of strings or Sentences", _list_of(Sentence))
+SOLVE = Step("goal-solver", "goalSolverPlugin", "solve", "a string", _text)
+PLANNED: tuple[Step[Any], ...] = (DETECT, RETRIEVE, SOLVE)
+
+
+def _check_plan(plan: Plan, usable: Plan, planner: str) -> None:
+    if plan is usable:
+        return
+    for step, chosen, offered in zip(PLANNED, _orders(plan), _orders(usable), strict=True):
+        if not isinstance(chosen, list | tuple) or not chosen or any(name not in offered for name in chosen):
+            raise TrialError(
+                f"{planner} planned {excerpt(repr(chosen))} for the {step.kind} stage; "
+                f"expected a list of one or more of: {listing(offered)}"
+            )
+
+
+def _orders(plan: Plan) -> tuple[Sequence[str], ...]:
+    return plan.seed_detectors, plan.kbs, plan.goal_solvers
+
+
+async def call(step: Step[T], plugin: Plugin, *arguments: object) -> tuple[T, str | None]:
+    """A plugin's result and, when it is unsure of it, why."""
+    name, stage = plugin
+    method = getattr(stage, step.method)
+    try:
+        if name in BUILT_IN[step.kind]:
+            returned = method(*arguments)
+            returned = await returned if inspect.iscoroutine(returned) else returned
+        else:
+            # A user's stage may block or hang, which must not stop the other trials' clocks.
+            returned = await offload.call(method, *arguments)
+    except Unreadable as error:
+        raise Unreadable(f"{name}: {error}", error.output) from error
+    except TrialError:
+        raise
+    except Exception as error:
+        raise TrialError(f"{name}.{step.method} raised {describe(error)}") from error
+    value, doubt = (returned.value, returned.reason) if isinstance(returned, Unsure) else (returned, None)
+    result = step.accept(value)
+    if result is None:
+        raise TrialError(f"{name}.{step.method} returned {excerpt(repr(value), 80)}; expected {step.expected}")
+    return result, doubt
+
+
+async def _first_sure(step: Step[T], plugins: Sequence[Plugin], query: Query, *arguments: object) -> T:
+    """The first sure result or, failing that, the heaviest plugin's unsure one."""
+    log = query.log
+    unsure: list[tuple[tuple[bool, int], str, T]] = []
+    for number, (name, stage) in enumerate(plugins, 1):
+        started, calls = log.busy_seconds(), log.model_calls or 0
+        entry: dict[str, object] = {"stage": step.kind, "plugin": name, "outcome": "error"}
+        log.effort = (log.effort or 0) + (0 if step is PLAN else stage.weight)
+        try:
+            result, doubt = await call(step, (name, stage), query, *arguments)
+        except Unreadable as error:
+            entry.update(outcome="unreadable", detail=str(error))
+            if number == len(plugins):
+                raise
+        else:
+            if result and doubt is None:
+                entry["outcome"] = "success"
+                log.ran[step.cell_key] = name
+                return result
+            entry.update(outcome="insufficient", detail=doubt or "found nothing")
+            unsure.append(((bool(result), stage.weight), name, result))
+        finally:
+            entry["durationMs"] = round(max(0.0, log.busy_seconds() - started) * 1000, 3)
+            entry["modelCalls"] = (log.model_calls or 0) - calls
+            log.trace.append(entry)
+    _, log.ran[step.cell_key], result = max(unsure, key=lambda candidate: candidate[0])
+    return result
+
+
+def _chunks(sentences: Sequence[Sentence]) -> Iterator[list[Sentence]]:
+    chunk: list[Sentence] = []
+    for sentence in sentences:
+        size = len(sentence.text) + sum(len(earlier.text) for earlier in chunk)
+        full = len(chunk) == CHUNK_SENTENCES or size > CHUNK_CHARACTERS
+        if chunk and (full or sentence.headings != chunk[0].headings):
+            yield chunk
+            chunk = []
+        chunk.append(sentence)
+    if chunk:
+        yield chunk
+
+
+async def _annotate(
+    sentences: Sequence[Sentence], detector: Plugin, services: Services, log: TrialLog
+) -> Sequence[Sentence]:
+    """The same sentences, with the detector's notes added."""
+    name, stage = detector
+    if getattr(type(stage), "read", None) is SeedDetector.read:
+        return sentences
+    annotated = list(sentences)
+    chunks = _chunks(sentences)
+
+    async def read_chunks() -> None:
+        for chunk in chunks:
+            notes, _ = await call(READ, detector, Query("", log, services, passages=chunk))
+            if len(notes) != len(chunk):
+                raise TrialError(f"{name}.read returned {len(notes)} strings; expected {len(chunk)}, one per passage")
+            for sentence, note in zip(chunk, notes, strict=True):
+                annotated[sentence.position] = replace(sentence, notes=f"{sentence.notes} {note}".strip())
+
+    try:
+        async with asyncio.TaskGroup() as readers:
+            for _ in range(CHUNKS_AT_ONCE):
+                readers.create_task(read_chunks())
+    except* TrialError as failures:
+        raise TrialError(f"{name} could not read the story: {failures.exceptions[0]}") from None
+    return annotated
 
 
 @dataclass(frozen=True)
@@ -46,7 +188,7 @@ class _Choices:
 
     def plugins(self) -> list[tuple[Kind, str]]:
         planners = [(PLAN.kind, self.planner)] if self.planner else []
-        stages = zip(PLANNED, orders(self.usable), strict=True)
+        stages = zip(PLANNED, _orders(self.usable), strict=True)
         return planners + [(step.kind, name) for step, names in stages for name in names]
 
 
@@ -93,7 +235,7 @@ class Pipeline:
         if self._story is None:
             story = await offload.call(_split, self._source)
             reader = (self._ingest_detector, await self._create("seed-detector", self._ingest_detector))
-            self._story = replace(story, sentences=await annotate(story.sentences, reader, self._services, log))
+            self._story = replace(story, sentences=await _annotate(story.sentences, reader, self._services, log))
         for kind, name in (plugin for cell in cells for plugin in self._choices_of(cell).plugins()):
             if (kind, name) in self._stages:
                 continue
@@ -110,13 +252,13 @@ class Pipeline:
         query = Query(question, log, self._services, history=history)
         plan = choices.usable
         if choices.planner:
-            plan = await first_sure(PLAN, self._plugins(PLAN, [choices.planner]), query, choices.usable)
-            check_plan(plan, choices.usable, choices.planner)
-        query.intents = await first_sure(DETECT, self._plugins(DETECT, plan.seed_detectors), query)
-        query.passages = await first_sure(RETRIEVE, self._plugins(RETRIEVE, plan.kbs), query)
+            plan = await _first_sure(PLAN, self._plugins(PLAN, [choices.planner]), query, choices.usable)
+            _check_plan(plan, choices.usable, choices.planner)
+        query.intents = await _first_sure(DETECT, self._plugins(DETECT, plan.seed_detectors), query)
+        query.passages = await _first_sure(RETRIEVE, self._plugins(RETRIEVE, plan.kbs), query)
         # With no evidence every solver would say the same, so one is asked.
         solvers = plan.goal_solvers if query.passages else plan.goal_solvers[:1]
-        answer = await first_sure(SOLVE, self._plugins(SOLVE, solvers), query)
+        answer = await _first_sure(SOLVE, self._plugins(SOLVE, solvers), query)
         output: Json = {
             "answer": answer,
             "context": [passage.text for passage in query.passages],

@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalrun.pipeline.text.passages import PASSAGE_CHARACTERS, split_documents
-from evalrun.pipeline.text.sentences import split_story
+from evalrun.pipeline.text.sentences import PASSAGE_CHARACTERS, split_documents, split_story
 from evalrun.records.corpus import Document
 from evalrun.runtime.log import TrialLog
 from tests.pipeline.fakes import FakeServices, ScriptedModels, SynonymEmbedder, ask, pinned, ready

@@ -6,10 +6,8 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import ClassVar
 
-from evalrun.pipeline.kb.bm25 import Scores, best
-from evalrun.pipeline.kb.follow_ups import with_topic
 from evalrun.pipeline.kb.titles import Titles
-from evalrun.pipeline.kb.words import Search, WordIndex
+from evalrun.pipeline.kb.words import Scores, Search, WordIndex, best, with_topic
 from evalrun.pipeline.stages import KnowledgeBase, Query, Sentence, Story, Unsure
 from evalrun.pipeline.text.cues import LEANS_BACK, act_of
 

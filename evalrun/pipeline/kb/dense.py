@@ -6,9 +6,8 @@ import numpy as np
 
 from evalrun.contracts.services import Services
 from evalrun.pipeline.kb.base import Ranking, SentenceKb
-from evalrun.pipeline.kb.bm25 import Scores
-from evalrun.pipeline.kb.fusion import Fusion
-from evalrun.pipeline.kb.words import Search
+from evalrun.pipeline.kb.lexical import Fusion
+from evalrun.pipeline.kb.words import Scores, Search
 from evalrun.pipeline.stages import Query, Sentence, Story, Unsure
 from evalrun.records.cell_config import CellConfig
 from evalrun.runtime.log import TrialLog

@@ -7,9 +7,8 @@ from itertools import islice
 
 from evalrun.pipeline.kb.words import Search
 from evalrun.pipeline.stages import Sentence
-from evalrun.pipeline.text.names import names
 from evalrun.pipeline.text.relations import kinds_in, relations, verbs_in
-from evalrun.pipeline.text.words import Analyzer
+from evalrun.pipeline.text.words import Analyzer, names
 
 Node = frozenset[str]
 """A thing, as the terms of its name."""

@@ -9,8 +9,7 @@ import regex
 
 from evalrun.pipeline.kb.words import Search, WordIndex
 from evalrun.pipeline.stages import Sentence, Story
-from evalrun.pipeline.text.names import names
-from evalrun.pipeline.text.words import by_word
+from evalrun.pipeline.text.words import by_word, names
 
 Key = tuple[str, ...]
 

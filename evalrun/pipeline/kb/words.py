@@ -1,17 +1,101 @@
 """The story's sentences by their words, which every built-in KB and the symbolic solver share."""
 
-from collections.abc import Container, Iterable
-from dataclasses import dataclass, field
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain, pairwise
+from typing import TypeAlias
 
+import bm25s
 import numpy as np
+from numpy.typing import NDArray
 
-from evalrun.pipeline.kb.bm25 import Bm25, Scores
+from evalrun.base.jsonio import Json
 from evalrun.pipeline.stages import Sentence, Story
 from evalrun.pipeline.text.cues import Wanted, wanted_by, without_asking
 from evalrun.pipeline.text.words import Analyzer
 
+Scores: TypeAlias = NDArray[np.float32]
+Positions: TypeAlias = NDArray[np.intp]
+
+_QUICK_TO_SORT = 200
+
 MOST_TERMS = 96
+
+TURNS = 6
+FADING = 0.7
+"""What is left of a turn's say for each one after it."""
+TOPIC = 2.0
+"""How many terms of the question the whole conversation is worth."""
+TELLING_TERMS = 4
+"""A turn with more terms than this shares its say among them."""
+
+
+class Bm25:
+    def __init__(self, documents: Iterable[Iterable[str]], k1: float = 0.9, b: float = 0.6) -> None:
+        # Numbered here in order of appearance: the library's own numbering depends on the hash seed.
+        numbering: dict[str, int] = defaultdict(itertools.count().__next__)
+        numbered = [list(map(numbering.__getitem__, document)) for document in documents]
+        self._ids = ids = dict(numbering)
+        self.size = len(numbered)
+        self.rarest = self.idf("")
+        self._starts: list[int] = [0]
+        if ids:
+            index = bm25s.BM25(k1=k1, b=b)
+            index.index((numbered, ids), create_empty_token=False, show_progress=False)
+            self._starts = index.scores["indptr"].tolist()
+            self._documents = index.scores["indices"]
+            # Scaled so that one occurrence in a document of average length scores the term's idf.
+            self._weights = index.scores["data"] * np.float32(k1 + 1)
+
+    def __contains__(self, term: object) -> bool:
+        return term in self._ids
+
+    def _span(self, term: str) -> slice:
+        number = self._ids[term]
+        return slice(self._starts[number], self._starts[number + 1])
+
+    def idf(self, term: str) -> float:
+        """A term that no document holds counts as the rarest."""
+        number = self._ids.get(term)
+        frequency = 1 if number is None else self._starts[number + 1] - self._starts[number]
+        return math.log(1 + (max(self.size, frequency) - frequency + 0.5) / (frequency + 0.5))
+
+    def scores(self, terms: Iterable[str]) -> Scores:
+        spans = [self._span(term) for term in dict.fromkeys(terms) if term in self._ids]
+        if not spans:
+            return np.zeros(self.size, np.float32)
+        documents = np.concatenate([self._documents[span] for span in spans])
+        weights = np.concatenate([self._weights[span] for span in spans])
+        return np.bincount(documents, weights, self.size).astype(np.float32)
+
+    def weighted_scores(self, weights: Mapping[str, float]) -> Scores:
+        scores = np.zeros(self.size, np.float32)
+        for term, weight in weights.items():
+            if term in self._ids:
+                span = self._span(term)
+                scores[self._documents[span]] += self._weights[span] * np.float32(weight)
+        return scores
+
+    def by_term(self, terms: Sequence[str]) -> Scores:
+        """A row of document scores for each term."""
+        rows = np.zeros((len(terms), self.size), np.float32)
+        for row, term in zip(rows, terms, strict=True):
+            if term in self._ids:
+                span = self._span(term)
+                row[self._documents[span]] = self._weights[span]
+        return rows
+
+
+def best(scores: Scores, count: int, floor: float = 0.0) -> list[int]:
+    """Where the highest scores are, none at zero or under `floor` times the best. Ties go to the earlier."""
+    found = (scores > floor * scores.max(initial=0)).nonzero()[0]
+    if len(found) > count + _QUICK_TO_SORT:
+        found = found[scores[found] >= np.partition(scores[found], -count)[-count]]
+    ranked: list[int] = found[(-scores[found]).argsort(kind="stable")[:count]].tolist()
+    return ranked
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,3 +158,16 @@ class WordIndex:
     def rarity(self, phrase: str) -> float:
         """From 0 for stop words to 1 for a phrase as telling as the story's rarest word."""
         return min(1.0, sum(map(self.bm25.idf, self.analyzer.terms(phrase))) / self.bm25.rarest)
+
+
+def with_topic(search: Search, history: Sequence[Json], words: WordIndex) -> Search:
+    spoken = [turn["content"] for turn in history if turn["role"] in ("user", "assistant")]
+    topic: dict[str, float] = {}
+    for age, turn in enumerate(reversed(spoken[-TURNS:])):
+        terms = [term for term in dict.fromkeys(words.analyzer.terms(turn)) if term in words.bm25]
+        for term in terms:
+            topic[term] = topic.get(term, 0) + FADING**age / max(len(terms), TELLING_TERMS)
+    if not topic:
+        return search
+    scale = TOPIC / sum(topic.values())
+    return replace(search, topic={term: say * scale for term, say in topic.items()})

@@ -12,7 +12,29 @@ import Stemmer
 from bm25s import stopwords
 
 from evalrun.pipeline.text.cues import UNSPACED_QUESTION_WORDS
-from evalrun.pipeline.text.stop_words import STOP_WORDS
+
+STOP_WORDS = {
+    "english": "whose many much would could might must shall also please tell explain describe compare trace "
+    "whether what's who's cannot",
+    "german": "wer wen wem wessen wann warum wieso weshalb wodurch womit wofür worauf woher wohin wovon "
+    "worin viele wurde wurden",
+    "spanish": "quién quiénes cuál cuáles cuándo dónde cómo cuánto cuánta cuántos cuántas",
+    "french": "quel quelle quels quelles quoi quand où comment pourquoi combien",
+    "portuguese": "quais onde quanto quanta quantos quantas porque",
+    "italian": "cosa quando quali qual",
+    "turkish": "hangi hangisi hangisidir nedir neydi nelerdir neyi neye kimdir kimdi kimin kaç kaçtır nereye",
+    "vietnamese": "ai gì nào đâu sao bao nhiêu là của và các những được đã có một cho với này đó thì mà",
+    "russian": "какая какое какие каких каком какую какого каким какому каков какова каково каковы сколько "
+    "почему кем кого кому откуда",
+    "greek": "ο η το οι τα του της των τον την τη τους τις και να σε στο στη στην στον στα στις στους με για "
+    "από που ότι είναι ήταν ένα μια ένας τι ποιος ποια ποιο ποιοι ποιες ποιον ποιου ποιους πότε πού πώς "
+    "γιατί πόσο πόσα πόσοι πόσες πόσους",
+    "arabic": "في من على إلى عن أن إن التي الذي هو هي ما ماذا متى أين كيف لماذا كم هل أي كان كانت مع "
+    "هذا هذه ذلك و أو تم",
+    "hindi": "का के की को में से पर ने और है हैं था थे थी एक यह वह लिए किया गया क्या कौन कब कहाँ कहां क्यों कैसे "
+    "किस किसने किसे किसके किसका किसकी किन कितने कितना कितनी सा सी",
+}
+
 
 _SYLLABIC = r"\p{Han}\p{Hiragana}\p{Katakana}ー々\p{Hangul}"
 _UNSPACED = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -59,6 +81,20 @@ _CONTENT_WORDS = frozenset({"won", "don", "haven", "ma", "estado", "estados", "s
 _SAMPLE_CHARACTERS = 20_000
 _REMEMBERED = 1 << 16
 GRAM = 4
+
+_CAPITALISED = r"\p{Lu}[\w&]*(?:[-'’.]\w{2,})*"
+_JOINT = r"(?: (?:of|of the|de|del|da|di|van|von|der|la|le|du)|(?<=\b\p{Lu})\.)"
+_NAME = regex.compile(
+    rf"(?<!\w){_CAPITALISED}(?:{_JOINT}? {_CAPITALISED}"
+    r"| \d{1,3}\b(?![,.]\d))*"
+    r"|[\p{Katakana}ー]{3,}|(?<=[《「])[^《》「」]{2,20}(?=[》」])"
+)
+_FUNCTION_WORDS = regex.compile(
+    r"^(?:(?:The|An?|In|On|At|By|For|From|With|As|Of|To|After|Before|When|While|Since|Although|Because|If|But"
+    r"|And|So|Then|It|Its|He|His|She|Her|They|Their|We|I|This|That|These|Those|There|Each|Every|All|Both|No|Only"
+    r"|Who|What|Which|Where|Why|How|Is|Are|Was|Were|Do|Does|Did|Can|Has|Have|During|However"
+    r"|Without|Dr|Mr|Mrs|Ms|Prof)(?: |$))+"
+)
 
 
 def words(text: str) -> list[str]:
@@ -166,3 +202,8 @@ class Analyzer:
             content = self._plain(_ARABIC_ARTICLE.sub("", self._content(word)))
             runs = [f" {content} "] if content else []
         return tuple([run[at : at + GRAM] for run in runs if run for at in range(max(1, len(run) - GRAM + 1))])
+
+
+def names(text: str) -> list[str]:
+    """In order of appearance. A common word that opens a sentence may be among them."""
+    return [name for found in _NAME.findall(text) if len(name := _FUNCTION_WORDS.sub("", found)) > 1]

@@ -1,11 +1,18 @@
-"""Scores sentences by their words, their spelling and their surroundings together."""
+"""Plain BM25."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from evalrun.pipeline.kb.bm25 import Bm25, Scores
-from evalrun.pipeline.kb.words import Search, WordIndex
-from evalrun.pipeline.stages import Story
+from evalrun.pipeline.kb.base import SentenceKb
+from evalrun.pipeline.kb.words import Bm25, Scores, Search, WordIndex
+from evalrun.pipeline.stages import Query, Sentence, Story, Unsure
 from evalrun.pipeline.text.cues import NUMBER, TIME
+
+PARAGRAPH = 0.7
+"""What the score of its paragraph adds to a sentence that matches."""
+WEAKEST_FAST = 0.4
+"""The lowest score that is kept, as a share of the best."""
 
 # What a term is worth to a sentence that lacks it, by where it stands instead.
 IN_PREVIOUS = 0.6
@@ -14,6 +21,25 @@ IN_PARAGRAPH = 0.4
 SPELLING = 0.6
 RIGHT_KIND = 1.15
 SIMILAR_SPELLING = 0.6
+
+WEAKEST_BALANCED = 0.2
+
+
+class FastKb(SentenceKb):
+    """BM25 with stemming; at most 3 passages."""
+
+    name = "kb-fast"
+    limit = 3
+
+    def retrieve(self, query: Query) -> Sequence[Sentence] | Unsure[Sequence[Sentence]]:
+        searches, limit = self.searches(query), self.size_limit(query)
+        rankings = [self.rank(self._scores(search), limit, WEAKEST_FAST) for search in searches]
+        return self.gather(query, searches, rankings)
+
+    def _scores(self, search: Search) -> Scores:
+        scores = self.words.bm25.scores(search.weights)
+        scores = scores + PARAGRAPH * self.words.paragraph_scores(search) * (scores > 0)
+        return scores + (1 + PARAGRAPH) * self.words.topic_scores(search) if search.topic else scores
 
 
 class Fusion:
@@ -51,3 +77,20 @@ class Fusion:
         if search.topic:
             scores += (1 + SPELLING) * self.words.topic_scores(search)
         return scores * self._kind_boost[search.wanted] if search.wanted in self._kind_boost else scores
+
+
+class BalancedKb(SentenceKb):
+    """BM25, character n-grams and neighbours; at most 7."""
+
+    name = "kb-balanced"
+    weight = 2
+    limit = 7
+
+    def index(self, story: Story) -> None:
+        super().index(story)
+        self._fusion = story.derived(Fusion)
+
+    def retrieve(self, query: Query) -> Sequence[Sentence] | Unsure[Sequence[Sentence]]:
+        searches, limit = self.searches(query), self.size_limit(query)
+        rankings = [self.rank(self._fusion.scores(search), limit, WEAKEST_BALANCED) for search in searches]
+        return self.gather(query, searches, rankings)
