@@ -57,10 +57,11 @@ def _covers(stored: StoredRun, run: Run, layout: Layout) -> bool:
         return False
     if all(run.selection.get(key) == earlier.selection[key] for key in NARROWING_KEYS if key in earlier.selection):
         return True
-    return wanted <= held and all(
-        {case.id for case in cases} <= {case.id for case in stored.layout.cases.get(suite, ())}
-        for suite, cases in layout.cases.items()
-    )
+    return wanted <= held and _case_keys(layout) <= _case_keys(stored.layout)
+
+
+def _case_keys(layout: Layout) -> set[tuple[str, str]]:
+    return {(suite, case.id) for suite, cases in layout.cases.items() for case in cases}
 
 
 def find_reuse(project: Project, name: str | None, run: Run) -> Reuse | None:

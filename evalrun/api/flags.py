@@ -105,8 +105,8 @@ class SuiteFlags(ScoringFlags, kw_only=True):
     race: bool = False
 
     def run_options(self) -> RunOptions:
-        for flag in ("shard", "baseline") if self.race else ():
-            if getattr(self, flag):
+        for flag in ("shard", "baseline"):
+            if self.race and getattr(self, flag):
                 raise UsageError(f"--race stops cells early, and --{flag} needs all their trials. Pass one of the two.")
         return replace(
             self.scoring_options(self.concurrency),

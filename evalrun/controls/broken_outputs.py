@@ -142,7 +142,7 @@ def _discovery(cases: Mapping[str, Case], outputs: Mapping[str, Output]) -> dict
 def _prompt(cases: Mapping[str, Case], outputs: Mapping[str, Output]) -> dict[str, Break]:
     def saying(text: str) -> Output:
         kind = "chat" if text else "empty"
-        decision = {"kind": kind, "actions": [], "subAgents": [], "message": text, "payloadChange": None}
+        decision: Output = {"kind": kind, "actions": [], "subAgents": [], "message": text, "payloadChange": None}
         return {"reply": text, "finish": "stop", "decision": decision}
 
     def decision_of(output: Output) -> Hashable:

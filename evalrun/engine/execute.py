@@ -13,6 +13,7 @@ from evalrun.engine.plan import Plan
 from evalrun.engine.reuse import Reuse
 from evalrun.engine.schedule import Progress, Schedule
 from evalrun.engine.services import RunServices
+from evalrun.runtime.offload import new_engine_loop
 from evalrun.store.recorder import Recorder
 from evalrun.store.replies import StoredReplies
 from evalrun.store.store import Store, StoredRun
@@ -74,12 +75,7 @@ def execute(
 @contextmanager
 def _event_loop() -> Iterator[asyncio.AbstractEventLoop]:
     """Not asyncio.run, which waits without end for a task that ignores cancellation."""
-    if sys.platform == "win32":
-        loop = asyncio.new_event_loop()
-    else:
-        import uvloop
-
-        loop = uvloop.new_event_loop()
+    loop = new_engine_loop()
     try:
         yield loop
     finally:

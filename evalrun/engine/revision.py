@@ -6,8 +6,9 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
+from evalrun.runtime.imports import file_digest
+
 _SECONDS = 5
-_LARGEST_HASHED = 10 << 20
 # Other untracked files are as likely to be a run's own logs and reports.
 _CODE = frozenset(
     ".py .js .mjs .ts .tsx .go .rs .java .kt .cs .rb .php .c .cpp .sh .sql .j2 .jinja .prompt .toml .yaml .yml".split()  # noqa: SIM905
@@ -48,15 +49,5 @@ def _revision_of(folder: Path, outputs: Collection[Path]) -> Revision:
         return Revision(commit)
     entries = status.split("\0")[:-1]
     changed = [Path(root, entry[3:]) for entry in entries if entry[:2] != "??" or Path(entry[3:]).suffix in _CODE]
-    states = [f"{path.relative_to(root)!a} {_state(path)}" for path in changed if path not in outputs]
+    states = [f"{path.relative_to(root)!a} {file_digest(path)}" for path in changed if path not in outputs]
     return Revision(commit, hashlib.sha256("\n".join(states).encode()).hexdigest()[:24] if states else None)
-
-
-def _state(path: Path) -> str:
-    try:
-        status = path.stat()
-        if path.is_file() and status.st_size <= _LARGEST_HASHED:
-            return hashlib.sha256(path.read_bytes()).hexdigest()
-    except OSError:
-        return "gone"
-    return f"{status.st_size} {status.st_mtime_ns}"

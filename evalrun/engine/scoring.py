@@ -117,9 +117,12 @@ class Scorer:
         trial.checks, trial.check_errors = tuple(checks), tuple(errors)
         for name, by_turn in values.items():
             trial.values[name] = sum(by_turn) if name in self._totals else _mean(by_turn)
-        for spec in self._suite.metrics if errors else ():
-            if any(error.oracle == spec.oracle for error in errors):
-                trial.values.pop(spec.name, None)
+        if errors:
+            # In a session, a mean over the other turns would pass for the whole.
+            spoiled = {error.oracle for error in errors}
+            for spec in self._suite.metrics:
+                if spec.oracle in spoiled:
+                    trial.values.pop(spec.name, None)
         return has_measurement
 
     def _session_values(self, trial: Trial, turns: Turns, facts: Mapping[int | None, Json | None]) -> dict[str, float]:

@@ -88,7 +88,8 @@ class SuiteSession:
     def _warn_of_twins(self, twins: list[list[str]]) -> None:
         configs = {cell.label: digest(cell.config) for cell in self.suite.cells}
         # Cells with one configuration differ in their oracles or gates, and are meant to ask alike.
-        if swept := [labels for labels in twins if len({configs[label] for label in labels}) > 1]:
+        swept = [labels for labels in twins if len(set(map(configs.get, labels))) > 1]
+        if swept:
             more = f", and so do {plural(len(swept) - 1, 'more set')} of cells" if len(swept) > 1 else ""
             self.suite.warnings += (
                 f"{self.suite.id}: the cells {listing(swept[0], 4)} send the same requests{more}, so a swept setting "

@@ -27,7 +27,6 @@ class ModelHub:
         self._caching = caching
         self._need_prices = need_prices
         self._models: dict[str, ChatModel] = {}
-        self._notes: set[str] = set()
 
     def _route(self, role: Role, cell: CellConfig) -> list[ChatModel]:
         names = route(self._specs, role, cell)
@@ -52,10 +51,8 @@ class ModelHub:
 
     def _note_unsupported(self, model: ChatModel, cell: CellConfig) -> None:
         for setting, reason in model.unsupported_settings.items():
-            note = f"{model.place}: the cells' {setting} is not sent, as {reason}."
-            if cell.get(setting) is not None and note not in self._notes:
-                self._notes.add(note)
-                self._services.warn(note)
+            if cell.get(setting) is not None:
+                self._services.warn_once(f"{model.place}: the cells' {setting} is not sent, as {reason}.")
 
     def has_own(self, role: Role) -> bool:
         return role in self._specs

@@ -109,8 +109,10 @@ class _Body:
         return ServerSentEvents() if is_events and self._label.startswith("text/event-stream") else None
 
     def _take(self, frames: Iterable[Frame], at_s: float | None = None) -> None:
+        if self._is_complete:
+            return
         try:
-            for frame in () if self._is_complete else frames:
+            for frame in frames:
                 if frame is END:
                     self._is_complete = True
                     self._stream.end()

@@ -177,7 +177,7 @@ def read_parts(body: Any, *, is_commentary: bool = False) -> list[Part]:
     if isinstance(body, str):
         return [Text(body, is_commentary)]
     parts: list[Part] = []
-    for block in body if isinstance(body, list) else [body]:
+    for block in as_list(body):
         if isinstance(block, dict):
             parts += _tool_parts(block) or [_other_part(block, is_commentary)]
         elif _is_scalar(block):
@@ -328,9 +328,15 @@ def is_thought(block: Any) -> bool:
     return isinstance(block, dict) and block.get("thought") is True
 
 
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
 def object_at(holder: Any, *keys: str) -> Json:
     """The object under the first of the keys that holds one, or an empty one."""
-    for key in keys if isinstance(holder, dict) else ():
+    if not isinstance(holder, dict):
+        return {}
+    for key in keys:
         if isinstance(value := holder.get(key), dict) and value:
             return value
     return {}
@@ -406,7 +412,7 @@ def _with_listed_calls(parts: list[Part], fields: Json) -> list[Part]:
 def _listed_calls(fields: Json) -> list[Call]:
     for key in (*_CALL_LIST_KEYS, "tool_call", "toolCall"):
         if listed := fields.get(key):
-            return [read_call(call) for call in (listed if isinstance(listed, list) else [listed])]
+            return [read_call(call) for call in as_list(listed)]
     return []
 
 

@@ -185,8 +185,10 @@ class Responses(Protocol):
                 self.transcript.withdraw()
             self._is_commentary = item.get("phase") == "commentary" and not is_done
             return
-        read = read_message(item)
-        for part in read.parts if read else ():
+        message = read_message(item)
+        if message is None:
+            return
+        for part in message.parts:
             if isinstance(part, Call):
                 self.transcript.stream_call(index, part)
             elif is_done:

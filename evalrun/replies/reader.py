@@ -16,7 +16,7 @@ from evalrun.contracts.target import TargetContext, TargetSpec
 from evalrun.records.cost import Usage
 from evalrun.replies.endings import Ending, find_ending, find_error, holds_something, reported_error
 from evalrun.replies.extra import UnreadFields, keep_extra
-from evalrun.replies.messages import holds_answer, speaker, text_at, unwrapped
+from evalrun.replies.messages import as_list, holds_answer, speaker, text_at, unwrapped
 from evalrun.replies.objects import UNREADABLE
 from evalrun.replies.passages import has_parallel_lists, read_passages
 from evalrun.replies.paths import ReplyPath
@@ -33,6 +33,7 @@ FIELDS: dict[RequestKind, tuple[str, ...]] = {
 }
 """What each kind of request asks for. The first is the main field."""
 
+_AGENT_FIELDS = ("steps", "agent")
 _WRAPPERS = ("data", "result", "response", "output", "body", "payload", 0)
 
 # For each framework's result, its own names for our fields. The keys tell one result from another.
@@ -85,40 +86,37 @@ class ReplyReader:
         self._services, self._place = context.services, context.place
         self._pricing = spec.pricing.to_pricing() if spec.pricing else None
 
-        def written(key: str, path: str | None) -> ReplyPath | None:
-            return ReplyPath(path, f"{context.place}.{key}") if path else None
+        self.end_path = self._path("stream.end", spec.stream.end if spec.stream else None)
+        self.document_id = self._path("documentId", spec.document_id)
+        self._error_path = self._path("error", spec.error)
+        self._finish_path = self._path("finish", spec.finish)
+        self._session_path = self._path("session", spec.session_path)
 
+        is_question = self.kind == "question"
+        asked = [*FIELDS[self.kind], *(_AGENT_FIELDS if is_question else ())]
         self.paths: dict[str, ReplyPath] = {}
-        for field in (*FIELDS[self.kind], "usage", "model"):
-            if path := written(field, getattr(spec, field)):
+        for field in (*asked, "usage", "model"):
+            if path := self._path(field, getattr(spec, field)):
                 self.paths[field] = path
-            elif spec.uses_our_names or field == self.main_field:
+            elif spec.uses_our_names or field in (self.main_field, *_AGENT_FIELDS):
                 self.paths[field] = ReplyPath(field)
-        if spec.uses_our_names and self.kind == "question" and not spec.context:
+        if spec.uses_our_names and is_question and not spec.context:
             self.paths["passages"] = ReplyPath("passages")
         self.main_path = self.paths[self.main_field]
         self.has_main_path = getattr(spec, self.main_field) not in (None, "@")
         self.finds_blocks = _PATH_TO_BLOCKS.search(self.main_path.written) is not None
         """Whether the path is to the blocks of a message, or to their texts."""
-        self._expected = [
-            field
-            for field in FIELDS[self.kind]
-            if getattr(spec, field) or (field == self.main_field and not spec.uses_our_names)
-        ]
-        self.end_path = written("stream.end", spec.stream.end if spec.stream else None)
-        self.document_id = written("documentId", spec.document_id)
-        self._error_path = written("error", spec.error)
-        self._finish_path = written("finish", spec.finish)
-        self._session_path = written("session", spec.session_path)
-        read = [path.steps for path in self.paths.values() if path.steps]
-        for field in ("steps", "agent") if self.kind == "question" else ():
-            # Under its own name it may mean something else, so it stays in `extra` too.
-            path = written(field, getattr(spec, field))
-            self.paths[field] = path or ReplyPath(field)
-            if path:
-                self._expected.append(field)
-                read += [path.steps] if path.steps else []
+
+        self._expected = [field for field in asked if getattr(spec, field)]
+        if not spec.uses_our_names and self.main_field not in self._expected:
+            self._expected.insert(0, self.main_field)
+        # Under their own names they may mean something else, so they stay in `extra` too.
+        kept = [field for field in _AGENT_FIELDS if not getattr(spec, field)]
+        read = [path.steps for field, path in self.paths.items() if path.steps and field not in kept]
         self._unread = UnreadFields([("error",), *read])
+
+    def _path(self, key: str, written: str | None) -> ReplyPath | None:
+        return ReplyPath(written, f"{self._place}.{key}") if written else None
 
     def read(self, reply: Any, log: TrialLog) -> Json:
         """What `Target.respond` returns, from a whole reply of plain data. Raises TrialError."""
@@ -221,8 +219,8 @@ class ReplyReader:
     def _steps_in(self, listed: Any, transcript: Transcript) -> list[Step] | None:
         if self.spec.steps and listed is not None:
             # Where the target says that these are its steps, a bare word is a tool's name.
-            items = listed if isinstance(listed, list) else [listed]
-            return read_steps([{"name": item} if isinstance(item, str) else item for item in items], self.document_id)
+            items = [{"name": item} if isinstance(item, str) else item for item in as_list(listed)]
+            return read_steps(items, self.document_id)
         if looks_like_steps(listed):
             return read_steps(listed, self.document_id)
         return transcript.steps(self.document_id)

@@ -17,6 +17,7 @@ from typing import Any
 from evalrun.base.errors import UsageError, describe
 
 _INSTALLED = {"site-packages", "dist-packages"}
+_LARGEST_HASHED = 10 << 20
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _IMPORT_STATEMENT = re.compile(rb"(?:^|[:;])[ \t]*(?:from[ \t]+(\w+)|import[ \t]+([\w., \t]+))", re.MULTILINE)
 
@@ -145,6 +146,17 @@ def source_digest(module: str, *, loaded_too: bool = False) -> str:
                 digests.append(hashlib.sha256(source).digest())
                 waiting.update(_names_imported(source))
     return hashlib.sha256(b"".join(sorted(digests))).hexdigest()[:24]
+
+
+def file_digest(path: Path) -> str:
+    """A large file is known by its size and time instead."""
+    try:
+        status = path.stat()
+        if path.is_file() and status.st_size <= _LARGEST_HASHED:
+            return hashlib.sha256(path.read_bytes()).hexdigest()
+    except OSError:
+        return "gone"
+    return f"{status.st_size} {status.st_mtime_ns}"
 
 
 def _own_files(name: str) -> list[Path]:

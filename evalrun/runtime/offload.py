@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import inspect
+import sys
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
@@ -23,6 +24,14 @@ engine_loop: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("engine_l
 _threads = Threads()
 _abandoned: set[Future[Any] | asyncio.Task[Any]] = set()
 """The calls that were given up on, for as long as they go on."""
+
+
+def new_engine_loop() -> asyncio.AbstractEventLoop:
+    if sys.platform == "win32":
+        return asyncio.new_event_loop()
+    import uvloop
+
+    return uvloop.new_event_loop()
 
 
 def left_calls_running() -> bool:

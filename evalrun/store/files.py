@@ -94,10 +94,11 @@ def _fit_together(run: Run, cases: list[Case]) -> bool:
     if not run.cells or not {case.suite for case in cases} == {cell.suite for cell in run.cells} == metrics.keys():
         return False
     common = {spec.name for spec in COMMON_METRICS}
-    return all(suite.repeats > 0 for suite in run.suites) and all(
-        cell.metrics.keys() >= metrics[cell.suite] >= common | cell.gate.keys() and cell.counts.keys() >= set(STATUSES)
-        for cell in run.cells
-    )
+    for cell in run.cells:
+        has_its_metrics = cell.metrics.keys() >= metrics[cell.suite] >= common | cell.gate.keys()
+        if not has_its_metrics or not cell.counts.keys() >= set(STATUSES):
+            return False
+    return all(suite.repeats > 0 for suite in run.suites)
 
 
 def import_results(path: Path, header: Json) -> StoredRun:

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import hashlib
 import os
 import shutil
 import threading
@@ -22,6 +21,7 @@ from evalrun.records.cell_config import CellConfig
 from evalrun.replies.incoming import IncomingReply
 from evalrun.runtime.child import ProcessGroup, describe_exit, serve_pipe, write_all
 from evalrun.runtime.commands import last_words
+from evalrun.runtime.imports import file_digest
 from evalrun.runtime.log import TrialLog
 from evalrun.targets.templates import RequestTemplates
 from evalrun.targets.traced import TracedSpec, TracedTarget
@@ -32,7 +32,6 @@ _READ_BYTES = 1 << 16
 _ERROR_BYTES_KEPT = 1 << 16
 _TRACED_ERROR_LENGTH = 2000
 _LAST_OUTPUT_S = 1.0
-_LARGEST_HASHED = 10 << 20
 
 
 class CommandSpec(TracedSpec):
@@ -65,8 +64,9 @@ class CommandTarget(TracedTarget):
 
     def check(self, cell: CellConfig) -> Readiness:
         """The files that the command names are part of what it is."""
-        words = [render({**cell, "cell": cell}) for render in self._words]
-        return self._templates.readiness(cell, [_file_digest(self.context.services.folder / word) for word in words])
+        paths = [self.context.services.folder / render({**cell, "cell": cell}) for render in self._words]
+        files = filter(os.path.isfile, paths)  # Unlike Path.is_file, it takes any text.
+        return self._templates.readiness(cell, list(map(file_digest, files)))
 
     async def respond(self, request: Request, log: TrialLog) -> Json:
         values = self._templates.values(request)
@@ -176,12 +176,3 @@ class _Running:
     def _post(self, chunk: bytes) -> None:
         with contextlib.suppress(RuntimeError):  # The loop has closed.
             self._loop.call_soon_threadsafe(self.output.put_nowait, chunk)
-
-
-def _file_digest(path: Path) -> str | None:
-    with contextlib.suppress(OSError, ValueError):
-        if path.is_file():
-            if path.stat().st_size > _LARGEST_HASHED:
-                return f"{path.stat().st_size} {path.stat().st_mtime_ns}"
-            return hashlib.sha256(path.read_bytes()).hexdigest()
-    return None

@@ -254,7 +254,7 @@ def _supervisor(spec: PythonSpec, services: Services) -> Supervisor:
 
     # v1/app.py and v2/app.py are both the module "app", so each folder of files has a process. So has each
     # port for spans, since a process has one exporter.
-    return resources.keep(f"python in {file_of(spec.call).parent}, {spec.receives and spec.receives.port}", make)
+    return resources.keep(f"python in {file_of(spec.call).parent}, {spec.traces and spec.traces.port}", make)
 
 
 def _shares_module(path: str, services: Services) -> bool:

@@ -25,18 +25,13 @@ class TracesSpec(Model):
 class TracedSpec(ReplySpec):
     traces: TracesSpec | None = None
 
-    @property
-    def receives(self) -> TracesSpec | None:
-        """A plugin's spec may mean something else by the key."""
-        return self.traces if isinstance(self.traces, TracesSpec) else None
-
     def exporter_environment(self, dotenv: Mapping[str, str]) -> dict[str, str]:
         """`dotenv`, and what points a process that evalrun starts at the receiver, unless the user has chosen."""
-        if self.receives is None:
+        if self.traces is None:
             return dict(dotenv)
         defaults = {"OTEL_BSP_SCHEDULE_DELAY": "200"}
         if "OTEL_EXPORTER_OTLP_ENDPOINT" not in {**dotenv, **os.environ}:
-            defaults["OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"] = f"http://127.0.0.1:{self.receives.port}/v1/traces"
+            defaults["OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"] = f"http://127.0.0.1:{self.traces.port}/v1/traces"
             defaults["OTEL_EXPORTER_OTLP_PROTOCOL"] = "http/protobuf"
         return {**defaults, **dotenv}
 
@@ -47,10 +42,10 @@ class TracedTarget(Target):
         self._reader = ReplyReader(spec, context)
         self._traces: LiveTraces | None = None
         # Only a question has steps.
-        if spec.receives and context.request_kind == "question":
+        if spec.traces and context.request_kind == "question":
             from evalrun.targets import live_traces
 
-            self._traces = live_traces.LiveTraces(spec.receives.port, spec.receives.wait, context, self._reader)
+            self._traces = live_traces.LiveTraces(spec.traces.port, spec.traces.wait, context, self._reader)
             self.receives_traces = True
 
     @asynccontextmanager

@@ -18,6 +18,7 @@ from evalrun.engine.workers.worker import Done, Worker, WorkerExecutor, encode_j
 from evalrun.records.suite import Suite
 from evalrun.runtime.channel import Handlers
 from evalrun.runtime.child import ChildProcess, Parent, ProcessEnded, describe_exit
+from evalrun.runtime.offload import new_engine_loop
 
 _CLOSE_S = 10.0
 _HEARTBEAT_S = 1.0
@@ -145,7 +146,7 @@ async def _replies(requests: list[asyncio.Future[Any]]) -> list[Any]:
 def serve(parent: Parent) -> None:
     """The process of one worker."""
     gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
-    loop = _new_loop()
+    loop = new_engine_loop()
 
     def start(search_path: list[str], job: bytes, build_registry: bytes, concurrency: int) -> None:
         build = pickle.loads(build_registry)
@@ -168,11 +169,3 @@ def _send_heartbeats(parent: Parent) -> None:
     while True:
         time.sleep(_HEARTBEAT_S)
         parent.notify("heartbeat")
-
-
-def _new_loop() -> asyncio.AbstractEventLoop:
-    if sys.platform == "win32":
-        return asyncio.new_event_loop()
-    import uvloop
-
-    return uvloop.new_event_loop()
