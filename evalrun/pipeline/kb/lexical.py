@@ -1,4 +1,4 @@
-"""Plain BM25."""
+"""The two KBs that need only the words: plain BM25, and BM25 fused with spelling and surroundings."""
 
 from collections.abc import Sequence
 
@@ -11,8 +11,9 @@ from evalrun.pipeline.text.cues import NUMBER, TIME
 
 PARAGRAPH = 0.7
 """What the score of its paragraph adds to a sentence that matches."""
+# The lowest score that is kept, as a share of the best.
 WEAKEST_FAST = 0.4
-"""The lowest score that is kept, as a share of the best."""
+WEAKEST_BALANCED = 0.2
 
 # What a term is worth to a sentence that lacks it, by where it stands instead.
 IN_PREVIOUS = 0.6
@@ -21,8 +22,6 @@ IN_PARAGRAPH = 0.4
 SPELLING = 0.6
 RIGHT_KIND = 1.15
 SIMILAR_SPELLING = 0.6
-
-WEAKEST_BALANCED = 0.2
 
 
 class FastKb(SentenceKb):
@@ -43,6 +42,8 @@ class FastKb(SentenceKb):
 
 
 class Fusion:
+    """Scores sentences by their words, their spelling and their surroundings together."""
+
     def __init__(self, story: Story) -> None:
         self.words = story.derived(WordIndex)
         sentences = story.sentences

@@ -49,6 +49,8 @@ class _Name:
 
 
 class _Links:
+    """Which sentences lead to which, through the things that they name."""
+
     def __init__(self, story: Story) -> None:
         words = story.derived(WordIndex)
         self._sentences = story.sentences
@@ -97,6 +99,8 @@ class _Match(NamedTuple):
 
 
 class _Hops:
+    """Looks for chains of sentences that cover a question together and are joined by what they name."""
+
     def __init__(self, story: Story) -> None:
         self._fusion = story.derived(Fusion)
         self._titles = story.derived(Titles)

@@ -161,6 +161,7 @@ class WordIndex:
 
 
 def with_topic(search: Search, history: Sequence[Json], words: WordIndex) -> Search:
+    """Lets the earlier turns of a conversation say what a follow-up is about."""
     spoken = [turn["content"] for turn in history if turn["role"] in ("user", "assistant")]
     topic: dict[str, float] = {}
     for age, turn in enumerate(reversed(spoken[-TURNS:])):

@@ -57,6 +57,8 @@ LONGEST_ANSWER = 5
 
 
 class Evidence:
+    """Weighs retrieved passages against one intent."""
+
     def __init__(self, intent: Intent, passages: Sequence[Sentence], words: WordIndex) -> None:
         self.intent = intent
         self.words = words

@@ -1,4 +1,4 @@
-"""Splits a story, plain or Markdown, into sentences that keep its own words."""
+"""Splits a story, plain or Markdown, into sentences that keep its own words, and documents into passages."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""Turns text into search terms, in whatever script it is written."""
+"""Turns text into search terms and names, in whatever script it is written."""
 
 import re
 import unicodedata
@@ -13,6 +13,7 @@ from bm25s import stopwords
 
 from evalrun.pipeline.text.cues import UNSPACED_QUESTION_WORDS
 
+# Those that bm25s lacks. Question words matter most: a story seldom holds them, so they would pass for telling terms.
 STOP_WORDS = {
     "english": "whose many much would could might must shall also please tell explain describe compare trace "
     "whether what's who's cannot",
