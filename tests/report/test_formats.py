@@ -32,7 +32,7 @@ def test_the_terminal_prints_an_answer_as_text(mixed):
 
 
 def test_a_terminal_gets_a_bar_and_ci_gets_plain_lines(mixed):
-    assert "\x1b" not in mixed.spawn("suite").err
+    assert "\x1b" not in mixed.run("suite").err
     controller, terminal = pty.openpty()
     mixed.spawn("suite", stderr=terminal, env={"CI": "", "TERM": "xterm"})
     assert "━" in os.read(controller, 65536).decode()
@@ -140,8 +140,8 @@ def test_a_file_is_replaced_whole_or_not_at_all(mixed):
 
 
 def test_no_step_holds_all_the_replies(project):
-    """A bound on what is held, not a measurement: 60 MB of replies must pass through far less."""
-    project.suite(questions(600))
+    """A bound on what is held, not a measurement: 24 MB of replies must pass through far less."""
+    project.suite(questions(240))
     project.python("def answer(request): return 'no ' + request.case_id + 'x' * 100_000")
     formats = [word for name in ("json", "junit", "markdown", "csv", "html") for word in (f"--{name}", f"r.{name}")]
     project.run("suite", "--limit", "2", *formats)
@@ -149,7 +149,7 @@ def test_no_step_holds_all_the_replies(project):
     try:
         assert project.run("suite", *formats).code == 1
         assert project.run("show", "r.json").code == 0
-        assert tracemalloc.get_traced_memory()[1] < 30_000_000
+        assert tracemalloc.get_traced_memory()[1] < 12_000_000
     finally:
         tracemalloc.stop()
 

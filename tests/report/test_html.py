@@ -89,7 +89,7 @@ def test_a_stored_run_gives_the_same_page(project):
 
 def test_memory_and_size_do_not_follow_the_replies(project, monkeypatch):
     monkeypatch.setattr(data, "_TRIAL_BYTES", 300_000)
-    results = MadeUpResults(project, monkeypatch, 50, "Marta " + "<long> " * 15_000)
+    results = MadeUpResults(project, monkeypatch, 50, "Marta " + f"<{'long' * 25}> " * 1_000)
     tracemalloc.start()
     try:
         path = results.write(project.root / "report.html")

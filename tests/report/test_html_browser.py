@@ -19,6 +19,16 @@ from tests.support.project import Project, answers, question, questions
 PROGRAMS = {"chromium": ("chromium", "chromium-browser", "google-chrome"), "firefox": ("firefox", "firefox-esr")}
 FOUND = {kind: next(filter(None, map(shutil.which, names)), None) for kind, names in PROGRAMS.items()}
 CHROMIUM_REQUIRED = bool(os.environ.get("EVALRUN_REQUIRE_BROWSER"))
+# These halve the time of a test: no new frame for each page, and none of the browser's own pages beside it.
+_NEEDLESS_FEATURES = (
+    "RenderDocument,SpareRendererForSitePerProcess,InitialWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup,"
+    # The list replaces Playwright's, which has these.
+    "PaintHolding,MediaRouter,OptimizationHints,NetworkTimeServiceQuerying,PreconnectToSearch,LensOverlay,AimEnabled"
+)
+CHROMIUM_FLAGS = [
+    *("--disable-gpu", "--in-process-gpu", "--disable-software-rasterizer", f"--disable-features={_NEEDLESS_FEATURES}"),
+    *("--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"),
+]
 PHONE = {"width": 390, "height": 700}
 DESKTOP = {"width": 1280, "height": 700}
 
@@ -33,7 +43,7 @@ def window(request):
         (pytest.fail if CHROMIUM_REQUIRED else pytest.skip)("no chromium, chromium-browser or google-chrome on PATH")
     with sync_playwright() as playwright:
         if request.param == "chromium":
-            browser = playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
+            browser = playwright.chromium.launch(executable_path=program, args=CHROMIUM_FLAGS)
             context = browser.new_context()
         else:
             try:
@@ -63,10 +73,12 @@ def visit(window):
         for event, handler in handlers.pop(page, ()):
             page.remove_listener(event, handler)
 
-    def open_page(path, address="", *, viewport=DESKTOP, tab=0):
+    def open_page(path, address="", *, viewport=DESKTOP, tab=0, from_blank=False):
         page = window.pages[tab] if tab < len(window.pages) else window.new_page()
         stop_watching(page)
-        page.goto("about:blank")
+        # Going to the page that is open would only change its address.
+        if from_blank or page.url.startswith(path.as_uri()):
+            page.goto("about:blank")
         if page.viewport_size != viewport:
             page.set_viewport_size(viewport)
         own = (path.as_uri(), "data:,", "about:blank")
@@ -284,7 +296,7 @@ def test_the_address_holds_the_view_and_the_trial_and_back_closes_it(visit, desk
 
 
 def test_closing_and_stepping_leave_no_entries_behind(visit, desk, window):
-    page = visit(desk, "#suite=desk&cell=old&page=x&tag=gone&case=gone")
+    page = visit(desk, "#suite=desk&cell=old&page=x&tag=gone&case=gone", from_blank=True)
     for _ in range(2):
         open_case(page).get_by_role("button", name="Next case").click()
         assert page.url.endswith(f"&case={case_id(1)}&in=old&repeat=0")
