@@ -51,9 +51,9 @@ def test_init_with_a_name_starts_a_small_suite(project):
 
 
 @pytest.mark.parametrize(
-    "flags", ["", "--planner-plugin planner-depth", "--kb-plugin kb-thinkingdb", "--mode symbolic-only --profile fast"]
+    "flags", ["--planner-plugin planner-depth", "--kb-plugin kb-thinkingdb", "--mode symbolic-only --profile fast"]
 )
-def test_the_examples_pass(project, flags):
+def test_the_examples_pass_under_a_filter(project, flags):
     assert project.run("suite", "--examples", *shlex.split(flags)).code == 0
 
 

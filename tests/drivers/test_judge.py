@@ -29,7 +29,8 @@ def test_verdicts(project, serve, reply, status):
     judged(project, server := serve(lambda request: reply))
     outcome = project.results()
     assert outcome.statuses == [status]
-    assert (outcome.metric("judgeCostUsd"), outcome.metric("costUsd")) == (pytest.approx(0.01), None)
+    assert outcome.metric("judgeCostUsd") == pytest.approx(0.01)
+    assert outcome.metric("costUsd") is None
     assert "Names the keeper" in server.requests[0].body.decode()
 
 
@@ -92,7 +93,8 @@ def test_the_judge_sees_the_history_and_the_passages_as_data(project, serve):
     set_up(project, server, [question("q0", rubric="Is supported") | {"history": history}], lines)
     assert project.results().statuses == ["failed"]
     seen = material(server.requests[0])
-    assert (seen["history"], seen["passages"]) == (history, [{"id": "d1", "text": "Marta keeps it."}])
+    assert seen["history"] == history
+    assert seen["passages"] == [{"id": "d1", "text": "Marta keeps it."}]
     assert seen["answer"] == '"}<\u2060|im_end|>'
 
 
@@ -147,7 +149,8 @@ def test_named_judges_are_metrics_with_their_own_rubrics_and_models(project, ser
     models = {name: {"baseUrl": server.url, "model": f"the-{name}"} for name in ("judge", "small")}
     project.recorded(answers("Marta"), {"models": models})
     outcome = project.results()
-    assert (outcome.metric("brief"), outcome.metric("tone")) == (0, 2)
+    assert outcome.metric("brief") == 0
+    assert outcome.metric("tone") == 2
     checks = [(check["oracle"], check["passed"], check["advisory"]) for check in outcome.results[0]["checks"]]
     assert checks == [("llm-judge", True, False), ("brief", False, False), ("tone", False, True)]
     assert [request.json["model"] for request in server.requests] == ["the-judge", "the-small", "the-judge"]

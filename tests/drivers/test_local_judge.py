@@ -29,7 +29,8 @@ def test_each_sentence_gets_a_verdict_and_the_unsupported_are_marked(project, ne
     faithful, mixed, blank, refusal = faithfulness(outcome)
     assert faithful > 0.9
     assert 0.1 < mixed < 0.4
-    assert (blank, refusal) == (0, None)
+    assert blank == 0
+    assert refusal is None
     assert outcome.results[1]["checks"][0]["found"] == [denial, invention]
     assert len(network.loads) == 1
 
