@@ -1,10 +1,12 @@
 """What a target says to a question. These are dicts, so oracles index them."""
 
-from typing import Any, Literal, NotRequired, TypedDict
+from collections.abc import Mapping
+from typing import Any, Literal, NotRequired, TypedDict, get_args
 
 from evalrun.base.jsonio import Json
 
 StepKind = Literal["tool", "retrieval", "model", "handoff"]
+_STEP_KINDS = get_args(StepKind)
 
 
 class Passage(TypedDict):
@@ -53,3 +55,15 @@ class Answer(TypedDict, total=False):
     """Whatever else the target returned."""
     unreported: dict[str, str]
     """By field, why it is missing."""
+
+
+def reported_steps(output: Mapping[str, Any]) -> list[Step] | None:
+    """None also where a user's own target or driver has left something else under that key."""
+    steps = output.get("steps")
+    if not isinstance(steps, list) or "steps" in (output.get("unreported") or ()):
+        return None
+    return steps if all(map(_is_step, steps)) else None
+
+
+def _is_step(item: object) -> bool:
+    return isinstance(item, dict) and item.get("kind") in _STEP_KINDS and isinstance(item.get("name"), str)

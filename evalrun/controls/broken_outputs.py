@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from evalrun.contracts.outputs import reported_steps
 from evalrun.records.suite import Case
 from evalrun.records.trial import Output
 
@@ -74,8 +75,8 @@ def _in_every_turn(change: Break) -> Break:
     return change_session
 
 
-def _steps(output: Output) -> list[Output]:
-    return [] if "steps" in output.get("unreported", ()) else output.get("steps") or []
+def _steps(output: Output) -> list[Any]:
+    return reported_steps(output) or []
 
 
 def _with_steps(output: Output, steps: list[Output]) -> Output:

@@ -21,7 +21,8 @@ def read_answer(output: Json) -> Json:
         _keep_passages(output, listed, context)
     elif context is not None and not _are_texts(context):
         _keep_passages(output, read_passages(context))
-    if "steps" in output:
+    # A type of target that a user wrote may mean something else by the key. That stays, and is not read.
+    if looks_like_steps(output.get("steps")):
         _take_steps(output)
     if output.get("intents") is not None:
         output["intents"] = _texts(read_passages(output["intents"], field="intents"))
@@ -46,10 +47,7 @@ def add_steps(output: Json, steps: list[Step]) -> None:
 
 
 def _take_steps(output: Json) -> None:
-    """A type of target that a user wrote may mean something else by the key. That stays, and is not read."""
     try:
-        if not looks_like_steps(output["steps"]):
-            raise TrialError("it is no list of steps, tool calls or chat messages")
         add_steps(output, read_steps(output["steps"]))
     except TrialError as error:
         output.setdefault("unreported", {})["steps"] = str(error)

@@ -645,6 +645,8 @@ class LangChainEvents(Protocol):
         message.model, message.ending = read.model or message.model, read.ending or message.ending
         if "output" in data and read.calls:
             self.transcript.withdraw()
+        elif "output" in data:
+            self.transcript.end_call()
 
 
 class LangChain(Protocol):
@@ -713,7 +715,6 @@ class LangChain(Protocol):
             # Only a graph's last message is its answer, while a chain's chunks are all one text.
             transcript.begin(chunk.id, continues=place is None)
             self._place, self._has_ended = place, False
-        transcript.said_blank |= not texts
         transcript.add(texts if pieces else [*texts, *chunk.calls])
         for piece in pieces:
             _stream_call_piece(transcript, piece, piece, "args")
@@ -723,6 +724,8 @@ class LangChain(Protocol):
         if chunk.usage:
             transcript.count(_added(message.usage or {}, chunk.usage))
         self._has_ended |= chunk.ending is not None or fields.get("chunk_position") == "last"
+        if self._has_ended:
+            transcript.end_call()
 
 
 class Conversation(Protocol):

@@ -124,6 +124,12 @@ class Transcript:
         if isinstance(text, str) and text:
             self.add([Text(text)])
 
+    def end_call(self) -> None:
+        """A model that ends with no word to the question, or to a tool's result, has given a blank answer."""
+        parts = [part for message in self.messages if message.role != "user" for part in message.parts]
+        if not parts or isinstance(parts[-1], Result):
+            self.add([Text("")])
+
     def add(self, parts: list[Part]) -> None:
         if parts:
             self.current.parts += parts

@@ -3,15 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from statistics import median
-from typing import Any, NamedTuple, get_args
+from typing import NamedTuple, cast
 
 from evalrun.base.jsonio import Json, to_text
-from evalrun.contracts.outputs import StepKind
+from evalrun.contracts.outputs import reported_steps
 from evalrun.records.metrics import TOOL_CHECKS, Unit, show_value
 from evalrun.records.trial import Check, Trial
 from evalrun.report.tables import ERRORS, Entry, Row, TextTable
 
-_KINDS = get_args(StepKind)
 # A cell whose first outputs do not report steps is taken to have none, so that the rest need not be read.
 _OUTPUTS_TRIED = 20
 
@@ -28,10 +27,7 @@ def steps_of(output: Json | None) -> list[Json]:
     """Those of a single output, or of all the turns of a session."""
     if turns := turns_of(output):
         return [step for turn in turns for step in steps_of(turn)]
-    if not output or "steps" in (output.get("unreported") or ()):
-        return []
-    steps = output.get("steps")
-    return steps if isinstance(steps, list) and all(map(_is_step, steps)) else []
+    return cast("list[Json]", reported_steps(output or {}) or [])
 
 
 def without_raw_steps(output: Json) -> Json:
@@ -41,10 +37,6 @@ def without_raw_steps(output: Json) -> Json:
     shown = dict(output)
     extra = {name: value for name, value in shown.pop("extra").items() if name not in ("steps", "agent")}
     return shown | {"extra": extra} if extra else shown
-
-
-def _is_step(value: Any) -> bool:
-    return isinstance(value, dict) and value.get("kind") in _KINDS and isinstance(value.get("name"), str)
 
 
 def describe_calls(output: Json) -> str:

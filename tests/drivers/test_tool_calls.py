@@ -309,3 +309,23 @@ def test_a_bad_expectation_or_config_is_refused(project, expected, config, messa
 def test_an_empty_list_of_tools_that_could_never_fail_is_warned_of(project):
     project.suite([question(tools=[])])
     assert "holds whatever is called" in project.run("validate").text
+
+
+@pytest.mark.parametrize("own", [["think", "say"], [{"name": "plan", "ms": 3}], 7])
+def test_a_plugin_targets_own_steps_stay_as_they_are_and_are_not_read(project, own):
+    project.write(
+        "own.py",
+        f"""
+        import evalrun
+        class Own(evalrun.Target):
+            name = "own"
+            async def respond(self, request, log):
+                return {{"answer": request.case_id, "context": [], "steps": {own}}}
+        """,
+    )
+    project.suite([question("Marta"), question("Jonas", contextMustMention=["Marta"])], gate={"passRate": {"min": 0.5}})
+    project.target({"plugins": ["own:Own"]}, type="own")
+    outcome = project.results()
+    assert outcome.statuses == ["passed", "failed"]
+    assert outcome.results[0]["output"] == {"answer": "Marta", "context": [], "steps": own}
+    assert project.run("controls", "latest").code == 0

@@ -56,6 +56,13 @@ def test_an_empty_answer_is_blank_both_streamed_and_whole(protocol):
     assert streamed(events)["answer"] == ""
 
 
+@pytest.mark.parametrize("protocol", [wire.langgraph_messages, wire.langgraph_updates, wire.langchain_events])
+def test_an_agents_empty_last_message_is_blank_both_streamed_and_whole(protocol):
+    events, whole = protocol([wire.Turn(["Let me look."], "c1", "look", {"q": 1}), wire.Turn([""])])
+    assert sent(whole)["answer"] == ""
+    assert streamed(events)["answer"] == ""
+
+
 @each_protocol
 def test_a_stream_that_is_cut_at_any_event_is_an_error(protocol):
     for run in map(run_of, SEEDS):

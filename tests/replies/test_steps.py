@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from evalrun.base.errors import TrialError
+from evalrun.contracts.outputs import reported_steps
 from evalrun.replies.answers import read_answer
 from evalrun.runtime.log import Session
 from tests.replies import wire
@@ -189,8 +190,8 @@ def test_what_is_read_by_its_own_name_stays_in_extra():
 
 def test_a_target_of_the_users_own_keeps_its_own_steps():
     output = read_answer({"answer": "x", "steps": 3})
-    assert output["steps"] == 3
-    assert "steps" in output["unreported"]
+    assert output == {"answer": "x", "steps": 3}
+    assert reported_steps(output) is None
     assert read_answer({"steps": [calls("look")]}) == {"steps": [LOOK]}
 
 

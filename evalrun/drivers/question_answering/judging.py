@@ -16,8 +16,8 @@ from evalrun.base.version import VERSION
 from evalrun.contracts.chat import SHORT_REPLY_TOKENS, ChatRequest, object_of
 from evalrun.contracts.entailment import EntailmentModel, Infer, Inference, Pair
 from evalrun.contracts.oracle import ModelOracle
-from evalrun.contracts.outputs import Answer
-from evalrun.drivers.question_answering.retrieval import passages_in, reported_steps
+from evalrun.contracts.outputs import Answer, reported_steps
+from evalrun.drivers.question_answering.retrieval import passages_in
 from evalrun.loading.documents import validated
 from evalrun.records.cell_config import CellConfig
 from evalrun.records.suite import Case

@@ -8,7 +8,7 @@ from evalrun.base.jsonio import Json
 from evalrun.base.secrets import redact
 from evalrun.base.text import excerpt
 from evalrun.contracts.oracle import Oracle, OracleContext
-from evalrun.contracts.outputs import Answer, Passage, Step
+from evalrun.contracts.outputs import Answer, Passage, reported_steps
 from evalrun.drivers.question_answering.expected import document_grades, document_groups, evidence, same_form
 from evalrun.records.corpus import Corpus
 from evalrun.records.metrics import MetricSpec
@@ -30,11 +30,6 @@ def passages_in(output: Answer) -> list[Passage] | None:
     if texts is None:
         return None
     return [Passage(id=None, text=text, score=None, metadata=None) for text in texts]
-
-
-def reported_steps(output: Answer) -> list[Step] | None:
-    """A user's own target may leave something else under that key."""
-    return None if "steps" in output.get("unreported", ()) else output.get("steps")
 
 
 def has_bare_ids(output: Answer) -> bool:

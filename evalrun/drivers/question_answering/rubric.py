@@ -11,7 +11,7 @@ from evalrun.base.jsonio import Json, digest, to_text
 from evalrun.base.schema import Free, Name
 from evalrun.contracts.chat import object_of
 from evalrun.contracts.oracle import OracleContext
-from evalrun.contracts.outputs import Answer
+from evalrun.contracts.outputs import Answer, reported_steps
 from evalrun.drivers import sandbox
 from evalrun.drivers.question_answering.expected import references
 from evalrun.drivers.question_answering.judging import (
@@ -25,7 +25,6 @@ from evalrun.drivers.question_answering.judging import (
     passages_of,
     reason_in,
 )
-from evalrun.drivers.question_answering.retrieval import reported_steps
 from evalrun.records.metrics import MetricSpec
 from evalrun.records.suite import Case
 from evalrun.records.trial import Check

@@ -8,6 +8,7 @@ from typing import Any
 from evalrun.base.errors import TrialError
 from evalrun.base.jsonio import Json
 from evalrun.base.text import plural
+from evalrun.contracts.outputs import reported_steps
 from evalrun.contracts.requests import QuestionRequest
 from evalrun.contracts.target import Readiness, Target
 from evalrun.records.suite import Case, Suite
@@ -79,8 +80,8 @@ def _joined(turns: list[Json]) -> Output:
     output = _output_of(turns[-1]) | {"turns": turns}
     steps: list[Json] = []
     for number, turn in enumerate(turns, 1):
-        if "steps" in turn and "steps" not in turn.get("unreported", ()):
-            turn["steps"] = [{**step, "turn": number} for step in turn["steps"]]
+        if (taken := reported_steps(turn)) is not None:
+            turn["steps"] = [{**step, "turn": number} for step in taken]
             steps += turn["steps"]
             output["steps"] = steps
     return output

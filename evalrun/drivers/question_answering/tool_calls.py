@@ -11,7 +11,7 @@ from evalrun.base.jsonio import Json, to_text
 from evalrun.base.schema import FilledText, Model, Name
 from evalrun.base.text import excerpt, plural
 from evalrun.contracts.oracle import Judgement, Oracle, OracleContext
-from evalrun.contracts.outputs import Answer, Step
+from evalrun.contracts.outputs import Answer, Step, reported_steps
 from evalrun.drivers.question_answering.expected import expects_of_steps
 from evalrun.loading.documents import validated
 from evalrun.records.metrics import TOOL_CHECKS, MetricSpec
@@ -109,12 +109,12 @@ class ToolCalls(Oracle[Answer]):
 
     def _judge(self, case: Case, output: Answer) -> Judgement:
         expected = case.expected
-        output = _without_foreign_steps(output)
+        reported = reported_steps(output)
         if self._measures_on_request or expected.keys() & {"tools", "forbiddenTools", "maxSteps"}:
-            self.reported(output, "steps")
-        steps = output.get("steps") or []
+            self.reported({**output, "steps": reported}, "steps")
+        steps = reported or []
         calls = self._calls(steps)
-        values = _measures(calls) if output.get("steps") is not None else {}
+        values = {} if reported is None else _measures(calls)
         if not expects_of_steps(case):
             return values or None
 
@@ -132,7 +132,7 @@ class ToolCalls(Oracle[Answer]):
         return _as_check(faults, calls, values)
 
     def _who_answered(self, output: Answer) -> str:
-        if output.get("agent") is None and output.get("steps") is not None:
+        if output.get("agent") is None and reported_steps(output) is not None:
             raise Unreported(
                 'the steps hold no handoff and the target does not report "agent", so it is unknown who answered. '
                 'Return the agent\'s name as "agent" (over HTTP, set the target\'s "agent" to its path).'
@@ -153,15 +153,6 @@ class ToolCalls(Oracle[Answer]):
         if is_found(self._rules.failed_when, "", result):
             return result or "an empty result"
         return None
-
-
-def _without_foreign_steps(output: Answer) -> Answer:
-    """A user's type of target may mean something else by `steps`. That is kept in the output, and marked."""
-    if "steps" not in output.get("unreported", ()):
-        return output
-    output = output.copy()
-    output.pop("steps", None)
-    return output
 
 
 def _measures(calls: Sequence[_Call]) -> dict[str, float | None]:
@@ -339,7 +330,7 @@ def blame_with_steps(stage: str, case: Case, output: Answer, checks: Sequence[Ch
     """The first step that went wrong. `stage` is what the passages and the answer alone would blame."""
     if stage in ("suite", "intent"):
         return stage
-    steps = _without_foreign_steps(output).get("steps")
+    steps = reported_steps(output)
     binding = [check for check in checks if not check.advisory]
     details: Json = {}
     for check in binding:
