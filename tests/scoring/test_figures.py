@@ -79,6 +79,7 @@ ROWS = [
         ["No, it went from $150,868 million to $150,639 million.", "It is lower. Thus Norvik has not raised its debt."],
         ["No, it fell by $9 million.", "No, by $310 million, to $150,639 million.", "Norvik has raised its debt."],
     ),
+    ("Is Marta a painter?", "Yes", ["Marta is not only a keeper but also a painter."], ["Marta is not a painter."]),
     (
         "Which segment earned most?",
         "Coastal Ferries. It earned $372 million.",

@@ -12,7 +12,7 @@ from evalrun.scoring.patterns import pattern
 from evalrun.scoring.reference.length import is_long
 from evalrun.scoring.reference.matching import Match
 from evalrun.scoring.reference.objections import objection, other_quantity
-from evalrun.scoring.reference.texts import Answer, Question, readings
+from evalrun.scoring.reference.texts import Answer, Question, negates, readings
 from evalrun.scoring.refusals import declining_clauses, only_declines
 from evalrun.scoring.terms import find, fold, quoted
 from evalrun.scoring.tokens import SENTENCE_ENDS, is_content, key
@@ -213,7 +213,7 @@ def _implied_by(sentence: list[str], question: Question) -> bool | None:
     """It turns the question into a statement, or is as short as "You can't"."""
     if sentence[:2] == question.tokens.words[:2] or sentence[:2] == ["to", "determine"] or "whether" in sentence:
         return None
-    is_negative = not NEGATIONS.isdisjoint(sentence)
+    is_negative = negates(sentence)
     own = {key(word) for word in sentence if is_content(word) and word not in NEGATIONS and word not in _COURTESIES}
     if not own:
         is_reply = not AUXILIARIES.isdisjoint(sentence) or not _ASSENT.isdisjoint(sentence)

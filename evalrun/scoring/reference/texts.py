@@ -2,9 +2,10 @@
 
 import re
 from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from evalrun.scoring.folding import Folded, fold, has_unspaced
 from evalrun.scoring.patterns import pattern
@@ -76,7 +77,7 @@ class Reading:
         self.written = written
         self.tokens = tokens = Tokens(fold(_with_negations_apart(written)))
         self.keys = frozenset(tokens.keys)
-        self.is_negative = not _NEGATING_WORDS.isdisjoint(tokens.words)
+        self.is_negative = negates(tokens.words)
         self.identifiers = _IDENTIFIER.findall(tokens.text) if "." in written or "@" in written else []
         """Addresses, in which nothing may differ."""
         self.is_unspaced = has_unspaced(written)
@@ -98,6 +99,11 @@ class Reading:
         """The one amount that is all of it, if it is so."""
         only = self.parts[0]
         return only.quantity if len(self.parts) == 1 and only.is_figure and isinstance(only.quantity, Amount) else None
+
+
+def negates(said: Sequence[str]) -> bool:
+    """Whether it has a negation, which "not only" is not."""
+    return any(word in _NEGATING_WORDS and following != "only" for word, following in pairwise([*said, ""]))
 
 
 def _parts(tokens: Tokens) -> list[Part]:
