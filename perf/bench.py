@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from runners import HERE, QUIET, RUNNERS, Job
-from workloads import EVALRUN, RAG_METRICS, write_python_trials, write_rag_outputs
+from workloads import EVALRUN, RAG_METRICS, write_python_trials, write_rag_outputs, write_real_answers
 
 JOBS = {
     "small": (Job(4, 4, 0), list(RUNNERS)),
@@ -99,12 +99,12 @@ def take_turns(write: Callable[[Path], None], commands: dict[str, list[str]], ro
     return {runner: median(runs) for runner, runs in taken.items()}
 
 
-def local_jobs(other_evalrun: str | None) -> dict[str, LocalJob]:
+def local_jobs(other_evalrun: str | None, graded: Path | None) -> dict[str, LocalJob]:
     suite = [*EVALRUN, "suite"]
     other = {"the other evalrun": [other_evalrun, "suite"]} if other_evalrun else {}
     # A gate fails on a metric with no value, so exit 0 shows that each was measured.
     gates = [word for name in RAG_METRICS for word in ("--min", f"{name}=0.001")]
-    return {
+    jobs = {
         "cpu": LocalJob(
             "1,000 CPU-bound trials of 20 ms, --scheduler local",
             partial(write_python_trials, trials=1000, milliseconds=20),
@@ -117,6 +117,11 @@ def local_jobs(other_evalrun: str | None) -> dict[str, LocalJob]:
             "20,000 recorded RAG outputs", partial(write_rag_outputs, count=20_000), {"evalrun": [*suite, *gates]}
         ),
     }
+    if graded:
+        commands = {runner: [*command, "--no-gate"] for runner, command in {"evalrun": suite, **other}.items()}
+        write = partial(write_real_answers, count=6000, graded=graded)
+        jobs["answers"] = LocalJob("6,000 real RAG answers", write, commands)
+    return jobs
 
 
 def medians(job: Job, runners: list[str], rounds: int, extra: list[str]) -> dict[str, Figures]:
@@ -149,9 +154,12 @@ def print_rows(title: str, figures: dict[str, Figures], limit_s: float = 0) -> N
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    names = [*JOBS, "replies", *local_jobs(None)]
+    names = [*JOBS, "replies", *local_jobs(None, Path())]
     parser.add_argument("--jobs", nargs="+", choices=names, default=names)
-    parser.add_argument("--other-evalrun", type=os.path.abspath, help="another evalrun program, for the trivial job")
+    parser.add_argument(
+        "--other-evalrun", type=os.path.abspath, help="another evalrun program, to time on the same projects"
+    )
+    parser.add_argument("--graded", type=Path, help="a folder with ragtruth-qa.jsonl and support.jsonl, for answers")
     parser.add_argument("--peers", nargs="*", choices=list(RUNNERS)[1:], default=list(RUNNERS)[1:])
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
@@ -167,7 +175,7 @@ def main() -> None:
             f"{job.cases:,} replies of {job.reply_bytes:,} bytes, all reports",
             medians(job, ["evalrun"], 1, REPORTS),
         )
-    for name, (title, write, commands) in local_jobs(arguments.other_evalrun).items():
+    for name, (title, write, commands) in local_jobs(arguments.other_evalrun, arguments.graded).items():
         if name in arguments.jobs:
             print_rows(title, take_turns(write, commands, arguments.rounds))
 

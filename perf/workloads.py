@@ -7,6 +7,7 @@ import time
 import timeit
 from pathlib import Path
 
+from graded import lines_of
 from runners import TERM, write_lines
 
 EVALRUN = [sys.executable, "-m", "evalrun"]
@@ -82,3 +83,21 @@ def write_rag_outputs(folder: Path, count: int) -> None:
         outputs.append({"id": f"q{number}", "answer": said, "context": passages, "latencyMs": chance.randint(300, 900)})
     write_lines(folder / "outputs.jsonl", outputs)
     _write_suite(folder, cases, {"type": "recorded", "file": "outputs.jsonl"}, metrics=RAG_METRICS)
+
+
+def write_real_answers(folder: Path, count: int, graded: Path) -> None:
+    """Chat models' answers with their passages, repeated. A reference is two words of a passage."""
+    real = [*lines_of(graded / "ragtruth-qa.jsonl"), *lines_of(graded / "support.jsonl")]
+    real = [line for line in real if line["passages"]]
+    cases, outputs = [], []
+    for number in range(count):
+        line = real[number % len(real)]
+        passages = [{"id": f"{line['id']}-{rank}", "text": text} for rank, text in enumerate(line["passages"])]
+        relevant = passages[number % len(passages)]
+        reference = " ".join(sorted(filter(str.isalpha, relevant["text"].split()), key=len)[-2:]) or "none"
+        expected = {"answer": reference, "documents": [relevant["id"]]}
+        cases.append({"id": f"q{number}", "input": f"{line['question']} ({number})", "expected": expected})
+        outputs.append({"id": f"q{number}", "answer": line["answer"], "context": passages})
+    write_lines(folder / "outputs.jsonl", outputs)
+    metrics = ["answerPassRate", "ndcg@10", "groundedness"]
+    _write_suite(folder, cases, {"type": "recorded", "file": "outputs.jsonl"}, metrics=metrics)
