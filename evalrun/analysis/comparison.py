@@ -6,14 +6,13 @@ from evalrun.analysis.broken import explain_broken
 from evalrun.analysis.regression import CellTest, Sides, decide_together
 from evalrun.base.errors import UsageError, listing, unknown
 from evalrun.base.text import plural
-from evalrun.records.comparison import CellComparison, Comparison, MetricComparison
+from evalrun.records.comparison import WORST_FIRST, CellComparison, Comparison, MetricComparison
 from evalrun.records.metrics import PASS_RATE, show_value
 from evalrun.records.outcomes import Baseline, CellKey, CellValues, Outcomes
 from evalrun.records.run import Layout, Run
 from evalrun.stats import paired
 from evalrun.stats.intervals import FEWEST_GROUPS, too_few_groups
 
-_VERDICTS_IN_ORDER = ("worse", "better", "inconclusive", "same")
 _REMEDY = "If that is meant, write the baseline again"
 
 
@@ -119,7 +118,7 @@ def _edited(cell: CellComparison, before: Baseline, after: Baseline) -> list[str
 
 
 def _conclude(cell: CellComparison, test: CellTest, sides: Sides) -> None:
-    ranked = sorted(test.metrics, key=lambda one: (_VERDICTS_IN_ORDER.index(one.result.verdict), -one.prominence))
+    ranked = sorted(test.metrics, key=lambda one: (WORST_FIRST.index(one.result.verdict), -one.prominence))
     cell.metrics = {one.spec.name: one.result for one in ranked}
     for name, result in cell.metrics.items():
         result.summary = _movement(name, result)

@@ -7,6 +7,7 @@ from evalrun.records.metrics import Unit
 
 Regression = Literal["any", "significant"]
 Change = Literal["better", "worse", "inconclusive", "same"]
+WORST_FIRST = ("worse", "better", "inconclusive", "same")
 
 
 class MetricComparison(Record):

@@ -9,7 +9,7 @@ from itertools import islice
 from evalrun.base.errors import listing
 from evalrun.base.jsonio import to_text
 from evalrun.base.text import excerpt, plural
-from evalrun.records.comparison import CaseChange, CellComparison, Comparison, MetricComparison
+from evalrun.records.comparison import WORST_FIRST, CaseChange, CellComparison, Comparison, MetricComparison
 from evalrun.records.metrics import PASS_RATE, Metric, MetricSpec, Unit, show_value
 from evalrun.records.run import CellSummary, Results, SuiteSummary
 from evalrun.records.suite import Case, Cell
@@ -229,8 +229,9 @@ def advice(suite: SuiteSummary, cells: Sequence[CellSummary]) -> tuple[str, str]
 
 
 def findings(suite: SuiteSummary, cells: Sequence[CellSummary], *, in_full: bool = True) -> list[str]:
-    """The findings, or only the one to act on; then the recommendation."""
-    lines = list(suite.findings if in_full else suite.findings[:1])
+    """The findings, or only the one to act on, which follows a race's own; then the recommendation."""
+    fewest = 2 if suite.race else 1
+    lines = list(suite.findings if in_full else suite.findings[:fewest])
     if found := advice(suite, cells):
         lines += [". ".join(found), *hints(suite, cells)]
     return lines
@@ -347,4 +348,6 @@ def why_broken(cell: CellComparison, change: CaseChange) -> str:
 
 
 def worst_first(comparison: Comparison) -> list[CellComparison]:
-    return sorted(comparison.cells, key=lambda cell: (cell.verdict != "worse", not cell.broken))
+    return sorted(
+        comparison.cells, key=lambda cell: (cell.verdict != "worse", not cell.broken, WORST_FIRST.index(cell.verdict))
+    )

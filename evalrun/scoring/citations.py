@@ -17,10 +17,13 @@ _ADDRESS = r"(?:[^()\n]|\([^()\n]{0,200}\)){0,2000}+"
 _FORMS = (
     # [Timetable](https://…), perhaps in round brackets of its own
     rf"(?P<aside>\()?!?\[(?P<label>\[?[^\[\]\n]{{0,200}}\]?)\]\((?P<address>{_ADDRESS})\)(?(aside)\))",
+    r"<a [^<>]{0,200}?href=[\"'](?P<href>[^\"'<>]{1,2000}+)[^<>]{0,200}+>(?P<anchor>[^<>\n]{0,200}+)</a>",
+    r"<(?:cite|citation|source|ref) (?:id|index)=[\"']?(?P<empty_tag>[^\"'<>]{1,300}?)[\"']? ?/>",
+    r"\\\[(?P<escaped>\d\d?)\\\]",
     r"\[\[?(?P<square>[^\[\]\n]{1,300})\]\]?",
     r"【(?P<wide>[^【】\n]{1,300})】",
     r"\((?P<round>[^()\[\n]{1,300})\)",
-    r"<(?P<tag>sup|cite)>\[?(?P<tagged>[^<>\]\n]{1,300})\]?</(?P=tag)>",
+    r"<(?P<tag>sup|cite|citation|source|ref)>\[?(?P<tagged>[^<>\]\n]{1,300})\]?</(?P=tag)>",
     # RAGFlow's ##0$$
     r"##(?P<from_zero>\d{1,3})\$\$",
     # seven², but not m²
@@ -74,7 +77,7 @@ class Citations:
     def __init__(self, answer: str, names: Callable[[], Sequence[Sequence[str]]] = list) -> None:
         self._get_names = names
         # "İ" is the one letter that would grow, and so shift every place after it.
-        self._text = answer.replace("İ", "I").lower()
+        self._text = answer.replace("İ", "I").replace("［", "[").replace("］", "]").lower()
         self._entries: dict[str, str] = {}
         self.markers: list[Marker] = []
         if _has_a_cue(self._text):
@@ -194,11 +197,15 @@ class Citations:
         if found["url"]:
             is_content = is_in_sentence and not self._named(found["url"])
             return Marker(start, found.end(), () if is_content else (found["url"],))
-        if found["address"] is None:
+        label, address = found.group("anchor", "href") if found["href"] else found.group("label", "address")
+        if address is None:
             return Marker(start, found.end(), self._labels_of(found))
-        if is_in_sentence and not self._labels_in(found["label"].strip("[]"), sure=False):
-            start = found.end("label")
-        return Marker(start, found.end(), self._labels_of_link(found["label"], found["address"]))
+        labels = self._labels_of_link(label, address)
+        if not is_in_sentence or self._labels_in(label.strip("[]"), sure=False):
+            return Marker(start, found.end(), labels)
+        if found["href"]:
+            return Marker(start, found.start("anchor"), labels)
+        return Marker(found.end("label"), found.end(), labels)
 
     def _labels_of_link(self, label: str, address: str) -> tuple[str, ...]:
         address, label = address.strip().partition(" ")[0], label.strip("[] ")
@@ -216,7 +223,8 @@ class Citations:
         if inner := found["square"]:
             is_data = _NUMBER.match(inner) and found.start() in self._lists_of_numbers
             return () if is_data else self._labels_in(inner, sure=bool(_PREFIX.match(inner)))
-        return self._labels_in(found["wide"] or found["tagged"] or found["prose"] or found["trailing"], sure=True)
+        inner = next(filter(None, found.group("wide", "tagged", "empty_tag", "escaped", "prose", "trailing")))
+        return self._labels_in(inner, sure=True)
 
     def _is_an_aside_that_cites(self, found: re.Match[str]) -> bool:
         inner = found["round"]

@@ -205,3 +205,10 @@ def test_steps_are_summed_though_the_first_cases_take_none(project):
     project.recorded(lines)
     project.run("suite")
     assert "look_up tool 1" in project.run("show", "latest").text
+
+
+def test_a_race_does_not_crowd_out_the_setting_that_helps(project):
+    project.suite(questions(30), matrix={"params.k": [1, 2], "params.colour": ["red", "blue"]})
+    cells = ("k=1 + colour=red", "k=1 + colour=blue")
+    project.recorded(answers(*["Marta"] * 30) + [line for cell in cells for line in answers(*["Olaf"] * 30, cell=cell)])
+    assert "params.k=2 helps" in project.run("suite", "--race").text

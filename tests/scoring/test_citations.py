@@ -31,6 +31,7 @@ SECOND = [
     *("[guides/ferry.md]", "[Ferry.md]", "(ferry.md)", "[source: ferry.md, p. 3]", "(Source: guides/ferry.md)"),
     *("[2](https://other.example/x)", "[[2]](https://other.example/x)", "[Timetable 2031](https://isle.example/ferry)"),
     *("([timetable](https://isle.example/ferry))", "(https://isle.example/ferry)", "according to passage 2"),
+    *("［2］", r"\[2\]", "<ref>2</ref>", '<source id="2"/>', '<a href="https://isle.example/ferry">Timetable</a>'),
 ]
 
 
@@ -70,6 +71,7 @@ def test_a_list_of_sources_claims_nothing(sources):
         "\nSources:\n- ferry.md\n\nThe fare is 40 euros.",
         " Source: ferry.md. The fare is 40 euros.",
         " The fare is [40 euros](https://isle.example/fares).",
+        ' The fare is <a href="https://isle.example/fares">40 euros</a>.',
         " Dogs ride free (the fare is 40 euros).",
         " [1]\n[1] The fare is 40 euros.",
         "\n[Jonas paints boats](https://isle.example/jonas) for the ferry.",

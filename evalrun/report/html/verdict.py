@@ -6,7 +6,7 @@ from itertools import islice
 from evalrun.base.errors import Exit, listing
 from evalrun.base.text import plural
 from evalrun.base.word_diff import stretches
-from evalrun.records.comparison import CellComparison, Comparison, MetricComparison
+from evalrun.records.comparison import WORST_FIRST, CellComparison, Comparison, MetricComparison
 from evalrun.records.metrics import MetricSpec, show_value
 from evalrun.records.run import CellSummary, GateResult, Run
 from evalrun.report import wording
@@ -19,7 +19,6 @@ from evalrun.report.html.view import SuiteView
 _CELLS_SHOWN = 4
 _ROWS_SHOWN = 5
 _MOST_BROKEN = 100
-_WORST_FIRST = ("worse", "better", "inconclusive", "same")
 Views = Mapping[str, SuiteView]
 
 
@@ -69,7 +68,7 @@ def _gate_link(view: SuiteView, cell: CellSummary, gate: GateResult) -> Content:
 
 def comparison_section(comparison: Comparison, views: Sequence[SuiteView]) -> Markup:
     by_suite = {view.suite.id: view for view in views}
-    cells = sorted(comparison.cells, key=lambda cell: (_WORST_FIRST.index(cell.verdict), not cell.broken))
+    cells = wording.worst_first(comparison)
     remarks = [remark("quiet", note) for note in comparison.notes]
     notes = tag("div.asides", remarks) if remarks else None
     return tag(
@@ -159,7 +158,7 @@ def _metrics(cells: Sequence[CellComparison], views: Views) -> Markup | None:
                 moved.append((cell, views[cell.suite].specs.get(name) or MetricSpec(name=name), compared))
     if not moved:
         return None
-    moved.sort(key=lambda entry: _WORST_FIRST.index(entry[2].verdict))
+    moved.sort(key=lambda entry: WORST_FIRST.index(entry[2].verdict))
     rows = [_metric_row(*entry) for entry in moved]
     columns = ["Metric", "Verdict", "Before → after", "Change", "Cases", "Adjusted p", "Cell"]
     drawn = long_table("Metrics against the baseline", columns, rows, _ROWS_SHOWN, style="dense")
