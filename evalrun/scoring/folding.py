@@ -30,7 +30,8 @@ _EMPHASIS = unicode_pattern(
 _LATEX_SEPARATOR = pattern(r"(?<=\d)(?:\{([,.])\}(?:\\!)?|(,)\\!|\\[,;: ]|\{\\,\})(?=\d)")
 # A pass removes one layer, so without a limit a run of backticks would take quadratic time.
 _DEEPEST_EMPHASIS = 6
-_LONGEST_KEPT = 40
+_LONGEST_KEPT_WORD = 40
+_LONGEST_KEPT_TEXT = 4000
 
 
 class Folded(str):
@@ -49,6 +50,10 @@ class Folded(str):
 
 
 def fold(written: str) -> Folded:
+    return _kept_fold(written) if len(written) <= _LONGEST_KEPT_TEXT else _fold(written)
+
+
+def _fold(written: str) -> Folded:
     text = written.lower() if written.isascii() else " ".join(map(_plain_word, written.split()))
     for _ in range(_DEEPEST_EMPHASIS):
         if not ("*" in text or "_" in text or "`" in text or "~~" in text):
@@ -81,7 +86,7 @@ def _plain_word(word: str) -> str:
     """Most words need only small letters, and the others recur."""
     if word.isascii():
         return word.lower()
-    return _kept_plain_letters(word) if len(word) <= _LONGEST_KEPT else _plain_letters(word)
+    return _kept_plain_letters(word) if len(word) <= _LONGEST_KEPT_WORD else _plain_letters(word)
 
 
 def _plain_letters(text: str) -> str:
@@ -93,4 +98,6 @@ def _plain_letters(text: str) -> str:
     return _OPTIONAL_MARK.sub("", text).replace("٫", ".").replace("٬", ",")
 
 
+# Several checks read each answer, and many cases share a passage.
+_kept_fold = lru_cache(maxsize=1024)(_fold)
 _kept_plain_letters = lru_cache(maxsize=32768)(_plain_letters)

@@ -297,6 +297,9 @@ def _refusal(text: Folded, question: str) -> Declining | None:
 
 def _is_conclusion(clause: Declining, text: str, asked: frozenset[str]) -> bool:
     """Whether it gives up the question itself, whatever working came before, with at most advice after it."""
+    cannot_tell = _CANNOT_TELL.search(text, clause.start, clause.end) is not None
+    if not cannot_tell and not _SAYS_IT_IS_NEEDED.search(text, 0, clause.end):
+        return False
     before = text[: clause.start]
     lead_in = _STATEMENT_END.split(before)[-1]
     rest, *later = _STATEMENT_END.split(text[clause.end :])
@@ -304,7 +307,6 @@ def _is_conclusion(clause: Declining, text: str, asked: frozenset[str]) -> bool:
         return False
     if _WORKS_OUT.search(text, clause.end) or _CONCLUDES_WITH_A_FIGURE.search(rest):
         return False
-    cannot_tell = _CANNOT_TELL.search(text, clause.start, clause.end) is not None
     if cannot_tell and _CONCLUDES.search(lead_in):
         return True
     earlier = before.removesuffix(lead_in)
