@@ -87,6 +87,7 @@ def test_runs_of_emphasis_marks_take_few_passes(monkeypatch):
     for _ in range(30):
         run = "".join(draw.choices(["`", "~~", "*", "**", "_"], k=draw.randint(1, 2))) * 1000
         passes.clear()
+        folding._kept_fold.cache_clear()
         assert find("a", [fold(f"{run}a{run[::-1]}")])
         assert 0 < len(passes) <= 6
 
