@@ -1,6 +1,7 @@
 """A metric over many runs, with the steps that chance cannot explain."""
 
 import hashlib
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,10 +12,11 @@ from evalrun.base.errors import UsageError, unknown
 from evalrun.base.jsonio import digest
 from evalrun.base.text import plural
 from evalrun.records.history import HistoryPoint, HistorySeries
-from evalrun.records.metrics import Metric, MetricSpec, metric_key
+from evalrun.records.metrics import PASS_RATE, Metric, MetricSpec, metric_key
 from evalrun.records.run import CellSummary, Results, SuiteSummary
 from evalrun.records.suite import Case, Cell
-from evalrun.stats import measure, paired
+from evalrun.stats import exchange, measure, paired
+from evalrun.stats.exchange import Stratum
 from evalrun.stats.intervals import Groups, units_of
 
 
@@ -54,6 +56,16 @@ class _Reading:
             return kept
         by_case = cell_values(self.stored.summaries(self.cell), self.suite.metrics).by_metric.get(self.spec.name, {})
         return [by_case.get(case) for case in sorted(case.id for case in self.stored.layout.cases[self.suite.id])]
+
+    @property
+    def has_every_verdict(self) -> bool:
+        """Whether a case's mean tells how many of its repeats passed."""
+        is_pass_rate = self.spec.name == PASS_RATE.name or self.spec.category is not None
+        return is_pass_rate and self.metric.n == self.metric.cases * self.suite.repeats
+
+    def verdicts(self, mean: float) -> tuple[float, ...]:
+        passes = round(mean * self.suite.repeats)
+        return (1.0,) * passes + (0.0,) * (self.suite.repeats - passes)
 
 
 @dataclass
@@ -147,15 +159,14 @@ class History:
         if (before.metric.value, before.metric.n) == (after.metric.value, after.metric.n):
             return None
         ids, groups = self._ids_and_groups(after)
-        changes = {}
+        pairs = {}
         for case, then, now in zip(ids, before.values, after.values, strict=True):
             if then is not None and now is not None:
-                changes[case] = now - then
-        totals = [total for total in units_of(changes, groups).totals if total]
-        lowest, highest = after.spec.bounds
-        if paired.across_runs(totals, highest - lowest, (before.suite.repeats, after.suite.repeats)) >= paired.ALPHA:
+                pairs[case] = then, now
+        change = math.fsum(now - then for then, now in pairs.values())
+        if not change or _p_value(before, after, pairs, groups, 1 if change > 0 else -1) >= paired.ALPHA:
             return None
-        return "better" if sum(totals) * after.spec.direction > 0 else "worse"
+        return "better" if change * after.spec.direction > 0 else "worse"
 
     def _ids_and_groups(self, reading: _Reading) -> tuple[list[str], Groups]:
         key = reading.suite.cases_digest or ""
@@ -163,6 +174,19 @@ class History:
             cases = reading.stored.layout.cases[reading.suite.id]
             self._cases[key] = sorted(case.id for case in cases), measure.groups_of(cases)
         return self._cases[key]
+
+
+def _p_value(
+    before: _Reading, after: _Reading, pairs: dict[str, tuple[float, float]], groups: Groups, sign: int
+) -> float:
+    """Two-sided. Repeats count as they do against a baseline, wherever the cases' means tell each one's verdict."""
+    repeats = before.suite.repeats, after.suite.repeats
+    if max(repeats) > 1 and before.has_every_verdict and after.has_every_verdict:
+        strata = {case: Stratum(before.verdicts(then), after.verdicts(now)) for case, (then, now) in pairs.items()}
+        return 2 * exchange.one_sided_p(exchange.strata_of(strata, groups), sign)
+    changes = units_of({case: now - then for case, (then, now) in pairs.items()}, groups)
+    lowest, highest = after.spec.bounds
+    return paired.across_runs([total for total in changes.totals if total], highest - lowest, repeats)
 
 
 def _outage(cell: CellSummary, spec: MetricSpec) -> str | None:

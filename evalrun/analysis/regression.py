@@ -78,14 +78,8 @@ class MetricTest:
         name, before, after = self.spec.name, self._sides.before, self._sides.after
         if name in before.means_alone | after.means_alone or self.spec.tries:
             return None
-        both = zip(before.repeats_of(name, self._changes), after.repeats_of(name, self._changes), strict=True)
-        if not self._sides.suite.groups:
-            return Counter({Stratum(*alike): count for alike, count in Counter(both).items()})
-        by_case = dict(zip(self._changes, both, strict=True))
-        strata: Counter[Stratum] = Counter()
-        for cases in intervals.group_cases(self._changes, self._sides.suite.groups).values():
-            strata.update(exchange.of_group([Stratum(*by_case[case]) for case in cases]))
-        return strata
+        strata = map(Stratum, before.repeats_of(name, self._changes), after.repeats_of(name, self._changes))
+        return exchange.strata_of(dict(zip(self._changes, strata, strict=True)), self._sides.suite.groups)
 
     @property
     def prominence(self) -> float:

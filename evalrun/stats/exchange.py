@@ -6,11 +6,12 @@ do not in a paired test, since that asks about other cases. For pass or fail it 
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from evalrun.stats.distributions import normal_tail, z_quantile
+from evalrun.stats.intervals import Groups, group_cases
 from evalrun.stats.paired import NEGLIGIBLE, POWER
 
 _STEPS = 24
@@ -31,6 +32,15 @@ class _Draw(NamedTuple):
 
     pool: tuple[int, ...]
     size: int
+
+
+def strata_of(by_case: Mapping[str, Stratum], groups: Groups) -> Counter[Stratum]:
+    if not groups:
+        return Counter(by_case.values())
+    strata: Counter[Stratum] = Counter()
+    for cases in group_cases(by_case, groups).values():
+        strata.update(of_group([by_case[case] for case in cases]))
+    return strata
 
 
 def of_group(cases: Sequence[Stratum]) -> Iterable[Stratum]:

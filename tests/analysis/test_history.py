@@ -1,3 +1,6 @@
+import pytest
+
+from tests.support.comparisons import run_with
 from tests.support.project import answers, questions
 
 
@@ -45,3 +48,11 @@ def test_a_few_tolerated_errors_are_no_outage(project):
     project.run("suite", "--max", "errorRate=0.1")
     (series,) = project.run("history", "--json", "-").json["series"]
     assert series["points"][0]["unmeasured"] is None
+
+
+@pytest.mark.parametrize(("repeats", "step"), [(1, None), (10, "worse")])
+def test_repeats_count_in_a_step_as_they_do_against_a_baseline(project, repeats, step):
+    for failing in ((), (1, 2)):
+        run_with(project, failing, "--repeats", repeats, size=12)
+    (series,) = project.run("history", "--json", "-").json["series"]
+    assert [point["step"] for point in series["points"]] == [None, step]
