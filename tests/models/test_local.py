@@ -52,7 +52,7 @@ def test_a_download_shows_its_progress(network, tmp_path, monkeypatch):
     def slow_network(source, revision, *, download):
         loaded = network(source, revision, download=download)
         (tmp_path / "weights.incomplete").write_bytes(bytes(2_000_000))
-        wait_until(lambda: len(notes) > 1)
+        wait_until(lambda: "downloaded 2 MB of team/remote" in notes)
         return loaded
 
     monkeypatch.setattr(local, "Network", slow_network)
@@ -60,7 +60,7 @@ def test_a_download_shows_its_progress(network, tmp_path, monkeypatch):
     monkeypatch.setattr(local, "_downloads_of", lambda source: tmp_path)
     model(tmp_path, "team/remote@v2", notes.append).load()
     assert network.loads[-1] == ("team/remote", "v2", True)
-    assert notes[1] == "downloaded 2 MB of team/remote"
+    assert notes[-1] == "downloaded 2 MB of team/remote"
 
 
 def test_a_folder_is_found_beside_the_settings_and_known_by_its_files(network, tmp_path):

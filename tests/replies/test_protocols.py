@@ -58,7 +58,7 @@ def test_an_empty_answer_is_blank_both_streamed_and_whole(protocol):
 
 @pytest.mark.parametrize("protocol", [wire.langgraph_messages, wire.langgraph_updates, wire.langchain_events])
 def test_an_agents_empty_last_message_is_blank_both_streamed_and_whole(protocol):
-    events, whole = protocol([wire.Turn(["Let me look."], "c1", "look", {"q": 1}), wire.Turn([""])])
+    events, whole = protocol([wire.Turn(["Let me look."], "c1", "look", {"q": 1}, "seen"), wire.Turn([""])])
     assert sent(whole)["answer"] == ""
     assert streamed(events)["answer"] == ""
 
