@@ -18,28 +18,21 @@ pytestmark = pytest.mark.xdist_group("cluster")
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    port = free_port()
-    address = f"tcp://127.0.0.1:{port}"
-    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-    commands = [
-        ["scheduler", "--port", str(port), *local],
-        *[["worker", address, "--no-nanny", "--nthreads", "2", *local]] * 2,
-    ]
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    processes = [
-        subprocess.Popen([sys.executable, "-m", "dask", *command], cwd=tmp_path_factory.mktemp("node"), **quiet)
-        for command in commands
-    ]
-    try:
-        from distributed import Client
+    from distributed import LocalCluster
 
-        with Client(address, timeout=60) as client:
-            client.wait_for_workers(2, timeout=60)
-        yield address
-    finally:
-        for process in processes:
-            process.kill()
-            process.wait()
+    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as scheduler:
+        address = scheduler.scheduler_address
+        local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        command = [sys.executable, "-m", "dask", "worker", address, "--no-nanny", "--nthreads", "2", *local]
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        workers = [subprocess.Popen(command, cwd=tmp_path_factory.mktemp("node"), **quiet) for _ in range(2)]
+        try:
+            scheduler.wait_for_workers(2, timeout=60)
+            yield address
+        finally:
+            for worker in workers:
+                worker.kill()
+                worker.wait()
 
 
 def run_twice(seconds_a_trial, orders):
