@@ -6,6 +6,7 @@ from importlib.metadata import entry_points
 
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 from evalrun.base import secrets
 from evalrun.engine.options import usable_cores
@@ -15,6 +16,8 @@ from tests.support.server import Server
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
+# Hypothesis would parse our whole source for constants to try. That takes seconds, and any edit would change the seeds.
+providers.is_local_module_file = lambda path: False
 
 _OUTSIDE_INFLUENCES = ("EVALRUN_", "OPENAI_", "ANTHROPIC_", "GITHUB_STEP", "FORCE_COLOR", "TTY_")
 

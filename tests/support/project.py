@@ -15,6 +15,8 @@ from pathlib import Path
 from evalrun.cli.main import run
 
 REPOSITORY = Path(__file__).parents[2]
+# Thousands, which need no second look after each run.
+_INSTALLED_MODULES = set()
 
 
 @dataclass
@@ -94,10 +96,16 @@ class Project:
         finally:
             os.dup2(standard_output, 1)
             os.close(standard_output)
-            for name, module in list(sys.modules.items()):
-                if str(vars(module).get("__file__")).startswith(str(self.root)):
-                    del sys.modules[name]
+            self._forget_own_modules()
         return self._checked(Outcome(code, *self._capfd.readouterr()))
+
+    def _forget_own_modules(self):
+        for name in sys.modules.keys() - _INSTALLED_MODULES:
+            file = str(vars(sys.modules[name]).get("__file__"))
+            if file.startswith(str(self.root)):
+                del sys.modules[name]
+            elif file.startswith((sys.prefix, sys.base_prefix, str(REPOSITORY))) or "site-packages" in file:
+                _INSTALLED_MODULES.add(name)
 
     def results(self, *arguments):
         """Runs `evalrun suite` with the results on standard output."""
