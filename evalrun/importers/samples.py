@@ -100,6 +100,7 @@ class _SampleColumns(QuestionColumns):
         if any(map(_is_must_list, header.cells("expectations"))):
             header.take("expectations", "musts")
         self.take_ours(header)
+        self.take_expected_steps(header)
 
     def has_our_checks(self, header: Header) -> bool:
         return False

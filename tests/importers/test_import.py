@@ -207,6 +207,11 @@ def test_a_conversation_ends_in_its_question(project):
     assert suite.run().statuses == ["passed"]
 
 
+def test_expected_tools_are_imported_beside_a_reference(project):
+    record = {"input": WHO, "expected_output": "Marta", "expected_tools": [{"name": "look"}]}
+    assert imported(project, "d.jsonl", [record]).cases[0]["expected"] == {"answer": "Marta", "tools": ["look"]}
+
+
 def test_promptfoo(project):
     project.write("pf/more.csv", 'query,__expected1,__expected2,__metadata:area\nWhen?,seven,"contains-any: 7,seven",x')
     project.write("pf/generate.py", "raise SystemExit")

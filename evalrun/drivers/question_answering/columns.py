@@ -43,7 +43,7 @@ _NAMES = {
     "unanswerable": names.UNANSWERABLE,
     "answerable": names.ANSWERABLE,
 }
-# Teams score these in many ways, so beside a usual reference they are pointed out and not read.
+# Teams score these in many ways, and few targets report steps, so beside a usual reference they are only pointed out.
 _SPARE_NAMES = {
     "tools": names.TOOLS,
     "agent": names.AGENT,
@@ -190,14 +190,17 @@ class QuestionColumns(ColumnMapper):
         if not has_our_checks and "documents" not in self.chosen:
             header.take_usual("answer", names.BARE_ANSWER)
         if not could_have_run:
-            header.take_like("tools", names.TOOLS.likely, names.TOOLS.fits)
-            header.take_like("agent", names.AGENT.likely, names.AGENT.fits)
+            self.take_expected_steps(header)
             if not any(map(header.has, _EXPECTATIONS - {"answerable", "unanswerable"})):
                 self._take_vague(header)
             for key, each in _SPARE_NAMES.items():
                 header.take_like(key, each.likely, each.fits)
         if header.has("documents") and not self._has_own_scoring and _repeats_questions(header):
             header.take_like("grade", names.GRADE.likely, names.GRADE.fits, keep=False)
+
+    def take_expected_steps(self, header: Header) -> None:
+        header.take_like("tools", names.TOOLS.likely, names.TOOLS.fits)
+        header.take_like("agent", names.AGENT.likely, names.AGENT.fits)
 
     def has_our_checks(self, header: Header) -> bool:
         """Beside these, another tool's names have always been metadata."""
