@@ -24,7 +24,7 @@ _TO_KNOW = (
 _BE_KNOWN = rf"be {_ADVERB}(?:answered|determined|calculated|computed|assessed|derived|worked out)"
 _TO_HELP = (
     r"(?:find|locate|confirm|verify|tell|say|provide|give|help(?! but)|assist|share|disclose|comment|discuss|advise"
-    r"|access|identify|respond|recall|retrieve|browse|open|see|view|look up|check|extract"
+    r"|access|identify|respond|recall|retrieve|browse|open|see(?! why)|view|look up|check|extract"
     r"|fulfill?|offer (?:an answer|advice))"
 )
 _TO_STATE = (
@@ -84,14 +84,15 @@ _WORDINGS = (
     ("", _NOT, rf" {_ADVERB}(?:be )?(?:[a-z]+ed |found |given |shown |available |present )?{_IN_SOURCE}"),
     ("", ("missing from", "absent from", "not part of", "n't part of"), rf" the (?:[a-z]+ ){{0,2}}{_SOURCE}"),
     (r"\b(?:is|are|was|were) ?", _NOT, rf" {_ADVERB}(?:mentioned|specified|stated)(?=[.;]|$| here| anywhere)"),
-    (rf"\b{_WHAT_IS_NEEDED} (?:is|are|was|were) ?", _NOT, rf" {_ADVERB}(?:available|provided|given|found|included)"),
+    (rf"\b{_WHAT_IS_NEEDED} (?:is|are|was|were) ?", _NOT, rf" {_ADVERB}(?:available|provided|given|found)"),
     (rf"\b{_WHAT_IS_NEEDED} (?:is|are) ", ("unavailable", "missing"), ""),
     (r"\b(?:info|answer) ", ("not",), " found"),
     (rf"\b{_SOURCE} ", ("lack",), "s?"),
     (r"\bthere(?: is| are|'s) ?", ("no", *_NOT), rf"{_SOME_WORDS} (?:{_IN_SOURCE}|in what you)"),
-    (r"(?:^|(?<=[.;] ))", ("please",), " (?:provide|share|specify) (?:the|more)"),
+    (r"^", ("please",), " (?:provide|share|specify) (?:the|more)"),
+    (r"[.;] ", ("please",), " provide (?:more|the (?:relevant|necessary|missing)) (?:information|data|context)"),
     (r"\byou(?: have|'ve) ?", _NOT, " (?:provided|given|included)"),
-    (r"\b(?:i|we)(?: would| will|'d|'ll)? ", ("need",), " (?:more|additional|further|access to)"),
+    (r"\b(?:i|i will|i'll|(?:i|we)(?: would|'d)) ", ("need",), " (?:more|additional|further|access to)"),
     (rf"\bi(?: would|'d) {_ADVERB}", ("need",), "(?! to (?!know|see))"),
     (r"\bi(?: will|'ll)? ", ("need",), " to know"),
     (r"\bi (?:must|have to) ", ("decline",), ""),

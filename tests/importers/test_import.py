@@ -209,7 +209,8 @@ def test_a_conversation_ends_in_its_question(project):
 
 def test_expected_tools_are_imported_beside_a_reference(project):
     record = {"input": WHO, "expected_output": "Marta", "expected_tools": [{"name": "look"}]}
-    assert imported(project, "d.jsonl", [record]).cases[0]["expected"] == {"answer": "Marta", "tools": ["look"]}
+    (case,) = imported(project, "d.jsonl", [record]).cases
+    assert case["expected"] == {"answer": "Marta", "tools": [{"name": "look"}]}
 
 
 def test_promptfoo(project):
