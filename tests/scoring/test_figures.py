@@ -79,6 +79,8 @@ ROWS = [
         ["No, it went from $150,868 million to $150,639 million.", "It is lower. Thus Norvik has not raised its debt."],
         ["No, it fell by $9 million.", "No, by $310 million, to $150,639 million.", "Norvik has raised its debt."],
     ),
+    ("Can I return it?", "Yes, within 30 days.", ["Yes."], ["Yes, within 1 day, or 2 days online."]),
+    ("Is it cheaper?", "Yes, by 10%.", ["Yes, $9 million against $10 million."], ["Yes, by $10."]),
     ("Is Marta a painter?", "Yes", ["Marta is not only a keeper but also a painter."], ["Marta is not a painter."]),
     (
         "Which segment earned most?",

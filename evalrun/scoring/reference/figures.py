@@ -44,18 +44,23 @@ def _is_rounded_to_its_scale(given: Amount, wanted: Amount, answer: Answer) -> b
 def rival_figures(wanted: Amount, others: list[Amount], expected: int) -> list[Amount]:
     """Of the answer's other figures, those that stand in the place of one of the `expected` that the reference has.
 
-    Where it has more than that, the rest are its working, and only a figure of about the same size is a rival.
+    A ratio, a share or a sum in millions is worked out from other figures. Where an answer has more than the
+    reference, only one of about the same size is a rival.
     """
-    alike = [given for given in others if (given.unit == _PERCENT) == (wanted.unit == _PERCENT)]
-    alike = [given for given in alike if wanted.unit or not given.unit]
+    if wanted.unit not in (None, _PERCENT) and not wanted.has_scale:
+        return others
+    alike = [given for given in others if not _is_an_input_to(wanted, given)]
     if len(alike) <= expected:
         return alike
-    size = _size(wanted)
-    return [given for given in alike if size / _WIDEST_RIVAL <= _size(given) <= size * _WIDEST_RIVAL]
+    size = abs(wanted.values[0])
+    return [given for given in alike if size / _WIDEST_RIVAL <= abs(given.values[0]) <= size * _WIDEST_RIVAL]
 
 
-def _size(amount: Amount) -> Decimal:
-    return abs(amount.values[0]) * (amount.unit.size if amount.unit else 1)
+def _is_an_input_to(wanted: Amount, given: Amount) -> bool:
+    """Sums and counts give a percentage, and any measure gives a bare ratio."""
+    if wanted.unit == _PERCENT:
+        return given.has_scale or given.unit is None
+    return given.unit == _PERCENT or (wanted.unit is None and given.unit is not None)
 
 
 def is_rounded(given: Amount, wanted: Amount, answer: Answer) -> bool:

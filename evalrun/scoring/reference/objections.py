@@ -84,7 +84,7 @@ def other_quantity(match: Match) -> str | None:
 
 def _in_place_of(wanted: Quantity, match: Match) -> Sequence[Quantity]:
     others = list(match.other_quantities(wanted))
-    if not isinstance(wanted, Amount) or wanted.year or len(match.wanted.parts) == 1:
+    if not isinstance(wanted, Amount) or wanted.year:
         return others
     expected = sum(isinstance(part.quantity, Amount) for part in match.missing)
     return rival_figures(wanted, [given for given in others if isinstance(given, Amount)], expected)
