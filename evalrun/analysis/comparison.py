@@ -51,6 +51,8 @@ def compare_baselines(before: Baseline, after: Baseline, labels: tuple[str, str]
     decide_together([test for _, test, _ in compared])
     for cell, test, sides in compared:
         _conclude(cell, test, sides)
+    if labels:
+        notes.append("This compares the two cells on these cases. A run's recommendation asks about new cases too.")
     name = f"{labels[0]} in {before.name}" if labels else before.name
     comparison = Comparison(baseline=name, cells=[cell for cell, _, _ in compared], notes=notes)
     _note_losses(comparison, before, after, whole_runs=labels is None)

@@ -34,7 +34,7 @@ class SuiteMetrics:
         name = entry_name(entry)
         declared = _declared_by(self._registry.get("oracle", entry["type"]), name, entry.get("config", {}))
         if declared is None:
-            if name not in self._driver.oracles:
+            if not self._is_the_drivers(name):
                 score = MetricSpec(name=name, headline=True, per_case=True, oracle=name)
                 self._by_key.setdefault(metric_key(name), score)
             return
@@ -92,7 +92,13 @@ class SuiteMetrics:
         declared = _declared_by(oracle, name, {})
         if declared is not None:
             return declared
-        return () if name in self._driver.oracles else (MetricSpec(name=name),)
+        return () if self._is_the_drivers(name) else (MetricSpec(name=name),)
+
+    def _is_the_drivers(self, oracle: str) -> bool:
+        """Not a user's own of the same name."""
+        if oracle not in self._driver.oracles:
+            return False
+        return self._registry.get("oracle", oracle) is self._registry.get("oracle", oracle, prefer_default=True)
 
     def _usable_oracles(self) -> Iterator[tuple[str, type[Oracle]]]:
         """The latest first, so that a user's metric comes before a built-in one of its name."""

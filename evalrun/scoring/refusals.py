@@ -38,6 +38,10 @@ _FACTS = (
 )
 _SOME_WORDS = r"(?: (?!that |says |states |shows )[^ ,;]+(?<![.!?])){0,7}"
 _IN_SOURCE = rf"(?:in|within|by|from) (?:the|my|our|these|this) (?:[a-z]+ ){{0,2}}(?:{_SOURCE}|{_HANDED})"
+_INPUTS = (
+    r"(?:more|th(?:is|at|ese|ose)|the (?:relevant|necessary|missing|correct)) "
+    r"(?:information|data|context|figures|numbers|values|filing|(?:financial )?statements)"
+)
 _WHAT_IS_NEEDED = (
     rf"(?:(?:information|answer|the(?:se)?(?: [a-z]+){{0,3}} (?:data|figures?)){_SOME_WORDS}"
     r"|(?<=we )(?:would )?need [^.;]*, which)"
@@ -55,6 +59,7 @@ _WORDINGS = (
     (rf"\bi {_ADVERB}{_DOES}", _NOT, rf" {_ADVERB}(?:know|have(?! to)|find|see|possess|recall|understand)"),
     (r"\bi ", ("dont",), " (?:know|have(?! to))"),
     (rf"\bwe {_DOES}", _NOT, " know"),
+    (rf"\bi(?:'m| am) [^.;]{{0,60}} and {_DOES}", _NOT, " have (?:the ability|access|real-time)"),
     (rf"(?<!your )\b(?:{_SOURCE}|{_HANDED}){_SOME_WORDS} {_ADVERB}{_DOES}", _NOT, rf" {_ADVERB}{_TO_STATE}"),
     (rf"\b(?:it|they|this|these|which) {_ADVERB}{_DOES}", _NOT, rf" {_ADVERB}(?:mention|specify|say|state)"),
     (rf"{_NOT_YOU}{_DOES}", _NOT, rf" {_ADVERB}{_TO_STATE} {_FACTS}"),
@@ -86,14 +91,16 @@ _WORDINGS = (
     (r"\b(?:is|are|was|were) ?", _NOT, rf" {_ADVERB}(?:mentioned|specified|stated)(?=[.;]|$| here| anywhere)"),
     (rf"\b{_WHAT_IS_NEEDED} (?:is|are|was|were) ?", _NOT, rf" {_ADVERB}(?:available|provided|given|found)"),
     (rf"\b{_WHAT_IS_NEEDED} (?:is|are) ", ("unavailable", "missing"), ""),
+    (rf"(?<!your )\b{_SOURCE}{_SOME_WORDS} (?:is|are|(?:seem|appear)s? to be) ", ("incomplete", "missing the"), ""),
     (r"\b(?:info|answer) ", ("not",), " found"),
     (rf"\b{_SOURCE} ", ("lack",), "s?"),
     (r"\bthere(?: is| are|'s) ?", ("no", *_NOT), rf"{_SOME_WORDS} (?:{_IN_SOURCE}|in what you)"),
     (r"^", ("please",), " (?:provide|share|specify) (?:the|more)"),
-    (r"[.;] ", ("please",), " provide (?:more|the (?:relevant|necessary|missing)) (?:information|data|context)"),
+    (r"(?:[.;] please|\b(?:can|could) you(?: please)?) ", ("provide", "share"), rf"(?: me with)? {_INPUTS}"),
     (r"\byou(?: have|'ve) ?", _NOT, " (?:provided|given|included)"),
     (r"\b(?:i|i will|i'll|(?:i|we)(?: would|'d)) ", ("need",), " (?:more|additional|further|access to)"),
     (rf"\bi(?: would|'d) {_ADVERB}", ("need",), "(?! to (?!know|see))"),
+    (r"\bwe(?: would|'d) ", ("need",), " to (?:access|see|know)"),
     (r"\bi(?: will|'ll)? ", ("need",), " to know"),
     (r"\bi (?:must|have to) ", ("decline",), ""),
     (r"\bi ", ("can only",), " (?:answer|help|assist)"),
@@ -170,7 +177,7 @@ _GUESSES = pattern(
 _POINTS_BACK = pattern(r"^[^,]{0,14},? (?:it|he|she|they)(?:'s| is| was| are| were)\b")
 _CONCLUDES = pattern(r"^ ?(?:therefore|thus|so|hence|as a result|unfortunately)\b|(?:,|\band) so\b")
 _CANNOT_TELL = pattern(
-    r"answer|determine|calculat|compute|assess|derive|work(?:ed)? out|(?:say|tell) (?:whether|if)|provide the"
+    r"answer|determine|calculat|compute|assess|derive|work(?:ed)? out|(?:say|tell) (?:whether|if)|(?:provide|give(?: you)?) the"
 )
 _BEYOND_THE_OBJECT = pattern(r"\b(?:without|based|from|with|using|as|because|since|[a-z]+ly)\b")
 _SAYS_IT_IS_NEEDED = pattern(r"\b(?:necessary|needed|required)\b")
