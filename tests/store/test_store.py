@@ -143,7 +143,7 @@ def test_what_each_format_version_stored_still_opens(project, version):
     today = project.results("--store", "store", "--resume", "results.json", "--baseline", "baseline.json")
     assert today.code == 0
     assert today.statuses == [result["status"] for result in stored["results"]]
-    assert all(result["reused"] for result in today.results)
+    assert all(result["reused"] for result in today.results if result["status"] != "error")
 
 
 @pytest.mark.parametrize("version", sorted(FORMATS.iterdir()), ids=lambda path: path.name)

@@ -1,0 +1,1 @@
+Marta keeps the north light. The ferry leaves at seven.
