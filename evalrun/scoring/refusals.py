@@ -177,7 +177,8 @@ _GUESSES = pattern(
 _POINTS_BACK = pattern(r"^[^,]{0,14},? (?:it|he|she|they)(?:'s| is| was| are| were)\b")
 _CONCLUDES = pattern(r"^ ?(?:therefore|thus|so|hence|as a result|unfortunately)\b|(?:,|\band) so\b")
 _CANNOT_TELL = pattern(
-    r"answer|determine|calculat|compute|assess|derive|work(?:ed)? out|(?:say|tell) (?:whether|if)|(?:provide|give(?: you)?) the"
+    r"answer|determine|calculat|compute|assess|derive|work(?:ed)? out|(?:say|tell) (?:whether|if)"
+    r"|(?:provide|give(?: you)?) the"
 )
 _BEYOND_THE_OBJECT = pattern(r"\b(?:without|based|from|with|using|as|because|since|[a-z]+ly)\b")
 _SAYS_IT_IS_NEEDED = pattern(r"\b(?:necessary|needed|required)\b")
