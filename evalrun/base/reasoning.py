@@ -2,9 +2,11 @@
 
 import re
 
+from evalrun.base.patterns import pattern
+
 _WORD = r"(?:think|thinking|thought|thoughts|reasoning|scratchpad)"
 # A mark opens reasoning, unless one of its named groups matches.
-_MARK = re.compile(
+_MARK = pattern(
     rf"<(?P<closes>/)?(?:\w{{1,12}}:)?{_WORD}(?:\s[^<>]{{0,200}})?(?<!/)>"
     r"|\[(?P<bracket_closes>/)?(?-i:THINK)\]"
     r"|◁(?P<triangle_closes>/)?think▷"
@@ -13,20 +15,20 @@ _MARK = re.compile(
     re.IGNORECASE,
 )
 # What some of those models put around the answer itself.
-_ANSWER_MARK = re.compile(r"<\|(?:begin_of_solution|end_of_solution|START_RESPONSE|END_RESPONSE)\|>")
+_ANSWER_MARK = pattern(r"<\|(?:begin_of_solution|end_of_solution|START_RESPONSE|END_RESPONSE)\|>")
 # Dify and Open WebUI fold reasoning into a <details> element.
-_DETAILS = re.compile(
+_DETAILS = pattern(
     r"""<details(?:[^<>]{0,300}type=["']reasoning["'][^<>]{0,300}>"""
     r"|[^<>]{0,300}>\s*+<summary[^<>]{0,300}>\W{0,20}(?:think|thought|reasoning))",
     re.IGNORECASE,
 )
-_DETAILS_END = re.compile(r"</details>", re.IGNORECASE)
+_DETAILS_END = pattern(r"</details>", re.IGNORECASE)
 # gpt-oss speaks in channels. A server that drops their special tokens leaves "analysis…assistantfinal…".
-_CHANNEL = re.compile(r"<\|channel\|>\s*+(\w++)")
-_FINAL_CHANNEL = re.compile(r"<\|channel\|>\s*+final\b(?:[^<]{0,40}(?:<\|constrain\|>[^<]{0,40})?<\|message\|>)?")
-_CHANNEL_END = re.compile(r"<\|(?:return|end|call|start)\|>")
+_CHANNEL = pattern(r"<\|channel\|>\s*+(\w++)")
+_FINAL_CHANNEL = pattern(r"<\|channel\|>\s*+final\b(?:[^<]{0,40}(?:<\|constrain\|>[^<]{0,40})?<\|message\|>)?")
+_CHANNEL_END = pattern(r"<\|(?:return|end|call|start)\|>")
 _BARE_FINAL = "assistantfinal"
-_BARE_ANALYSIS = re.compile(r"\s*+(?:assistant)?analysis[A-Z]")
+_BARE_ANALYSIS = pattern(r"\s*+(?:assistant)?analysis[A-Z]")
 
 
 def may_hold_reasoning(text: str) -> bool:

@@ -8,14 +8,15 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from evalrun.base.jsonio import Json, map_text, too_deep, well_formed
+from evalrun.base.patterns import pattern
 from evalrun.base.reasoning import may_hold_reasoning, without_reasoning
 from evalrun.base.secrets import redact
 
-_FENCE_BEFORE_OBJECT = re.compile(r"```(?:json)?\s*+(?=\{)", re.IGNORECASE)
-_OBJECT_START = re.compile(r'\{\s*["}]')
-_LOOSE_OBJECT_START = re.compile(r"""\{\s*+["']?\w++["']?\s*+:""")
-_TOKEN = re.compile(r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|[\w.+-]++|\S""", re.DOTALL)
-_ESCAPE_OR_QUOTE = re.compile(r"""\\(?:u[0-9a-fA-F]{4}|.)|\"""", re.DOTALL)
+_FENCE_BEFORE_OBJECT = pattern(r"```(?:json)?\s*+(?=\{)", re.IGNORECASE)
+_OBJECT_START = pattern(r'\{\s*["}]')
+_LOOSE_OBJECT_START = pattern(r"""\{\s*+["']?\w++["']?\s*+:""")
+_TOKEN = pattern(r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|[\w.+-]++|\S""", re.DOTALL)
+_ESCAPE_OR_QUOTE = pattern(r"""\\(?:u[0-9a-fA-F]{4}|.)|\"""", re.DOTALL)
 _PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
 
 

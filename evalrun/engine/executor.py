@@ -18,9 +18,9 @@ from evalrun.records.trial import Trial
 from evalrun.store.records import output_holds_secret
 
 # Helpers are started when this process is the bottleneck, what is left repays their start, and a trial its journey.
-_SAMPLE_S = 0.15
-_LEAST_BUSY_SHARE = 0.6
-_CPU_S_A_HELPER = 2.0
+_SAMPLE_S = 0.2
+_LEAST_BUSY_SHARE = 0.85
+_CPU_S_A_HELPER = 2.5
 _LEAST_CPU_S_A_TRIAL = 0.00025
 # So many keep a helper busy while this process is too busy to send it more.
 BRIEF_SCORINGS_A_HELPER = 64

@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from evalrun.base.jsonio import Json
+from evalrun.base.patterns import pattern
 from evalrun.base.schema import as_text
 from evalrun.base.text import bare_key
 from evalrun.loading.literals import parse_list, parse_literal
@@ -27,9 +28,9 @@ _QUOTE_KEYS = ("quote", "evidencetext", "text", "content", "pagecontent", "passa
 _CONTENT_KEYS = ("content", "text", "value", "message")
 
 _FLAGS = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
-_DATE_AT_MIDNIGHT = re.compile(r"(?P<date>\d{4}-\d\d-\d\d)[ T]00:00:00")
-_HOP_MARK = re.compile(r"\A<\d+-hop>\s*")
-_SPEAKER = re.compile(rf"^({'|'.join(ROLES)}) ?:", re.IGNORECASE | re.MULTILINE)
+_DATE_AT_MIDNIGHT = pattern(r"(?P<date>\d{4}-\d\d-\d\d)[ T]00:00:00")
+_HOP_MARK = pattern(r"\A<\d+-hop>\s*")
+_SPEAKER = pattern(rf"^({'|'.join(ROLES)}) ?:", re.IGNORECASE | re.MULTILINE)
 
 
 class Exchange(NamedTuple):

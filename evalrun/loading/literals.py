@@ -8,9 +8,10 @@ from typing import Any
 
 from evalrun.base.jsonio import well_formed
 from evalrun.base.limits import MAX_NESTING
+from evalrun.base.patterns import pattern
 from evalrun.base.schema import Decimal
 
-_TOKEN = re.compile(
+_TOKEN = pattern(
     r"""[\s\xa0]*(?:
       u?(?P<text>'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")
     | (?P<call>(?:np\.|numpy\.)?(?:array|list|str_|u?int\d+|float\d+)\()
@@ -23,12 +24,12 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
-_OPENS = re.compile(r"[\[({]|(?:np\.|numpy\.)?array\(")
+_OPENS = pattern(r"[\[({]|(?:np\.|numpy\.)?array\(")
 # Most lists are texts with no escapes, which need no parser.
-_PLAIN_TEXT = re.compile(r"'[^'\\]*+'" + "|" + r'"[^"\\]*+"')
-_PLAIN_TEXTS = re.compile(rf"\[(?:(?:{_PLAIN_TEXT.pattern}),? ?)++\]")
-_SURELY_A_LIST = re.compile(r"""(?:(?:np\.|numpy\.)?array\()?\[\s*(?:\{\s*)?['"]""")
-_SHORTENED = re.compile(r"""['"\d],?\s+\.\.\.,?\s+['"\d]""")
+_PLAIN_TEXT = pattern(r"'[^'\\]*+'" + "|" + r'"[^"\\]*+"')
+_PLAIN_TEXTS = pattern(rf"\[(?:(?:{_PLAIN_TEXT.pattern}),? ?)++\]")
+_SURELY_A_LIST = pattern(r"""(?:(?:np\.|numpy\.)?array\()?\[\s*(?:\{\s*)?['"]""")
+_SHORTENED = pattern(r"""['"\d],?\s+\.\.\.,?\s+['"\d]""")
 _CLOSER = {"[": "]", "(": ")", "{": "}"}
 _WORDS = {"true": True, "false": False}
 

@@ -1,7 +1,6 @@
 """Cuts the text of a stream into events: server-sent events, JSON Lines, or the AI SDK's older data stream."""
 
 import json
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,20 +9,21 @@ from typing import Any
 
 from evalrun.base.errors import RetryableError, TrialError
 from evalrun.base.jsonio import decode
+from evalrun.base.patterns import pattern
 from evalrun.base.text import excerpt
 
-_LINE_BREAK = re.compile(r"\r\n?|\n")
+_LINE_BREAK = pattern(r"\r\n?|\n")
 _FIELD_LINES = r"(?:(?:event|id|retry)?:[^\r\n]*+[\r\n]++)"
 # Prose may start with "data:" too, so JSON or the end of an event has to follow.
-_SERVER_SENT = re.compile(rf"""{_FIELD_LINES}*+data:(?: ?[{{"\[]|[^\r\n]*+(?>\r\n?|\n)(?:[\r\n]|data:))""")
-_SERVER_SENT_WITHOUT_DATA = re.compile(rf"(?=event:|:[ \w]){_FIELD_LINES}++\Z")
-_DATA_STREAM = re.compile(r'[0-9a-k]:(?:[\[{]|".*"(?:[\r\n]|\Z))|0:"')
-_OBJECT_THEN_MORE = re.compile(r"(\{[^\r\n]*+)[\r\n]\s*+\S")
+_SERVER_SENT = pattern(rf"""{_FIELD_LINES}*+data:(?: ?[{{"\[]|[^\r\n]*+(?>\r\n?|\n)(?:[\r\n]|data:))""")
+_SERVER_SENT_WITHOUT_DATA = pattern(rf"(?=event:|:[ \w]){_FIELD_LINES}++\Z")
+_DATA_STREAM = pattern(r'[0-9a-k]:(?:[\[{]|".*"(?:[\r\n]|\Z))|0:"')
+_OBJECT_THEN_MORE = pattern(r"(\{[^\r\n]*+)[\r\n]\s*+\S")
 # Python's repr of a dict too: a common slip, whose frames must not pass for text.
-_MEANT_AS_JSON = re.compile(r"""\[?\s*+\{\s*+["'][^"']*+["']\s*+:""")
-_END_MARK = re.compile(r"\s*\[(?:DONE|END|EOS)\]\s*")
-_ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
-_ERROR_MARK = re.compile(r"\s*\[ERROR\]")
+_MEANT_AS_JSON = pattern(r"""\[?\s*+\{\s*+["'][^"']*+["']\s*+:""")
+_END_MARK = pattern(r"\s*\[(?:DONE|END|EOS)\]\s*")
+_ESCAPED_SURROGATE = pattern(r"\\u[dD][89a-fA-F]")
+_ERROR_MARK = pattern(r"\s*\[ERROR\]")
 _DATA_STREAM_TYPES = {
     "0": ("text-delta", "delta"),
     "2": ("data", "data"),

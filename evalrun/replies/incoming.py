@@ -1,22 +1,22 @@
 """An HTTP reply as it comes in, be it one document, plain text or a stream."""
 
 import codecs
-import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from evalrun.base.errors import TrialError
 from evalrun.base.jsonio import Json
+from evalrun.base.patterns import pattern
 from evalrun.contracts.http import Response, charset_of
 from evalrun.replies.frames import END, Frame, Framing, JsonLines, ServerSentEvents, decode_pieces, recognise
 from evalrun.replies.reader import ReplyReader
 from evalrun.replies.streams import StreamedReply, is_list_of_events
 from evalrun.runtime.log import TrialLog
 
-_LOOKS_LIKE_JSON = re.compile(r'[\s\ufeff]*+(\{|\[\s*+["\[{])')
-_ONE_DOCUMENT = re.compile(r"application/json\s*(?:;|$)")
-_JSON_LINES = re.compile(r"ndjson|jsonl|json-?seq|stream\+json|json-?lines")
+_LOOKS_LIKE_JSON = pattern(r'[\s\ufeff]*+(\{|\[\s*+["\[{])')
+_ONE_DOCUMENT = pattern(r"application/json\s*(?:;|$)")
+_JSON_LINES = pattern(r"ndjson|jsonl|json-?seq|stream\+json|json-?lines")
 # A body that shows no framing in this many lines is looked at once more, at its end.
 _MOST_LOOKS = 30
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from evalrun.base.errors import TrialError
 from evalrun.base.jsonio import Json, to_text, well_formed
+from evalrun.base.patterns import pattern
 from evalrun.base.text import excerpt
 from evalrun.contracts.chat import ARGUMENT_KEYS, ToolCall
 from evalrun.replies.endings import Ending, find_ending, holds_something
@@ -24,7 +25,7 @@ _CALL_LIST_KEYS = ("tool_calls", "toolCalls", "function_call", "functionCall")
 _MESSAGE_MARKS = {"additional_kwargs", "response_metadata", "usage_metadata", "meta", *_CALL_LIST_KEYS}
 _TEXT_KEYS = ("text", "content", "page_content", "pageContent", "passage", "intent")
 
-_ASIDE = re.compile(r"reason|think|thought|tool|function_call|(?<!final)(?<!answer)_result", re.IGNORECASE)
+_ASIDE = pattern(r"reason|think|thought|tool|function_call|(?<!final)(?<!answer)_result", re.IGNORECASE)
 _ASIDE_KEYS = ("thought", "reasoning", "reasoning_text", "reasoningContent")
 _MEDIA_KEYS = (
     *("image", "cachePoint", "inlineData", "inline_data", "fileData", "file_data"),
@@ -34,8 +35,8 @@ _SIGNATURE_KEYS = {"thoughtSignature", "thought_signature"}
 _MEDIA = {"image", "image_url", "file", "audio", "source_url", "source_document", "step_start"}
 
 # A block says what it is by its type, or else by the one key that holds it.
-_CALL_TYPE = re.compile(r"(?:\w+_)?(?:tool_use|call)")
-_RESULT_TYPE = re.compile(r"(?:\w+_)?(?:tool_(?:result|return|error)|call_(?:output|response|result))")
+_CALL_TYPE = pattern(r"(?:\w+_)?(?:tool_use|call)")
+_RESULT_TYPE = pattern(r"(?:\w+_)?(?:tool_(?:result|return|error)|call_(?:output|response|result))")
 _CALL_HOLDERS = ("functionCall", "function_call", "toolUse", "tool_call")
 _RESULT_HOLDERS = ("functionResponse", "function_response", "toolResult", "tool_call_result")
 _ID_KEYS = ("tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "call_id", "callId")

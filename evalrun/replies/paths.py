@@ -1,11 +1,11 @@
 """Finds the fields of a reply by their JMESPath."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from evalrun.base.errors import UsageError
 from evalrun.base.jsonio import Json
+from evalrun.base.patterns import pattern
 
 EVERY_ITEM = slice(None)
 PathStep = str | int | slice
@@ -13,8 +13,8 @@ PathStep = str | int | slice
 
 _KEY = r"[A-Za-z_][A-Za-z0-9_]*"
 _INDEX = r"\[(-?[0-9]+|\*?)\]"
-_STEPS_ONLY = re.compile(rf"(?:{_KEY}|{_INDEX})(?:\.{_KEY}|{_INDEX})*")
-_STEP = re.compile(rf"({_KEY})|{_INDEX}")
+_STEPS_ONLY = pattern(rf"(?:{_KEY}|{_INDEX})(?:\.{_KEY}|{_INDEX})*")
+_STEP = pattern(rf"({_KEY})|{_INDEX}")
 # What stands in a list for an item in which the path finds nothing.
 _GAP: Json = {}
 

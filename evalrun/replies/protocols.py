@@ -817,6 +817,14 @@ def read_whole(reply: Any) -> Protocol | None:
     return None
 
 
+def says_only(reply: Any, text: str) -> bool:
+    """Whether it is a finished chat completion with this text and no call, the commonest reply of all."""
+    choice = _first(reply, "choices") if isinstance(reply, dict) else {}
+    message = object_at(choice, "message")
+    has_call = message.get("tool_calls") or message.get("function_call")
+    return choice.get("finish_reason") == "stop" and message.get("content") is text and not has_call
+
+
 def protocol_of_event(event: Json) -> type[Protocol] | None:
     for protocol in PROTOCOLS:
         if not (protocol.signs and protocol.signs.isdisjoint(event)) and protocol.is_event(event):

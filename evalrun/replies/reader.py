@@ -20,7 +20,7 @@ from evalrun.replies.messages import as_list, holds_answer, speaker, text_at, un
 from evalrun.replies.objects import UNREADABLE
 from evalrun.replies.passages import has_parallel_lists, read_passages
 from evalrun.replies.paths import ReplyPath
-from evalrun.replies.protocols import Protocol, read_whole
+from evalrun.replies.protocols import Protocol, read_whole, says_only
 from evalrun.replies.steps import UNNAMED_MODEL, looks_like_steps, model_step, read_steps, stated_kind
 from evalrun.replies.transcript import Transcript
 from evalrun.replies.usage import is_same_total, read_usage
@@ -150,6 +150,9 @@ class ReplyReader:
     def _protocol_of(self, reply: Any, at_path: Any) -> Protocol | None:
         """That of the answer, where it is more than text, and else that of the reply around it."""
         if self.kind == "decision":
+            return None
+        # Its transcript would add nothing, and take most of the time that reading takes.
+        if self.kind == "question" and "usage" not in self.paths and type(at_path) is str and says_only(reply, at_path):
             return None
         if self.kind == "prompt" or not isinstance(at_path, dict | list):
             return read_whole(reply)

@@ -1,13 +1,13 @@
 """Phrases that the formats share, and users' text made safe to show."""
 
 import math
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from itertools import islice
 
 from evalrun.base.errors import listing
 from evalrun.base.jsonio import to_text
+from evalrun.base.patterns import pattern
 from evalrun.base.text import excerpt, plural
 from evalrun.records.comparison import WORST_FIRST, CaseChange, CellComparison, Comparison, MetricComparison
 from evalrun.records.metrics import PASS_RATE, Metric, MetricSpec, Unit, show_value
@@ -18,11 +18,11 @@ from evalrun.records.trial import Trial
 CONTEXT_WORDS = "contextWords"
 # Cells differ much in their contexts when one is this many times another, and longer by this many words.
 _CONTEXT_RATIO, _CONTEXT_GAP = 2, 100
-_RANKING_METRIC = re.compile(r"mrr|map|ndcg|(?!pass@)\w+@\d+")
+_RANKING_METRIC = pattern(r"mrr|map|ndcg|(?!pass@)\w+@\d+")
 _MOST_WARNINGS = 24
 _COMPLETENESS = "completeness"
 # Control characters, marks that reorder text, and what XML cannot hold.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_UNSAFE = pattern("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _BLAME_MEANINGS = {
     "suite": "The case asks for text that the suite's documents do not hold, so no system could pass it.",
     "intent": "The question was misread: an expected intent is missing.",

@@ -14,6 +14,7 @@ from typing import IO, Any
 
 from evalrun.base.errors import TrialError, UsageError, unknown
 from evalrun.base.jsonio import Json, to_text
+from evalrun.base.patterns import pattern
 from evalrun.base.secrets import VARIABLE, Variables, redact_diagnostic
 from evalrun.base.text import excerpt
 
@@ -21,11 +22,11 @@ _GRACE_S = 5.0
 _POLL_S = 0.01
 _LOG_BYTES_READ = 64_000
 # Other programs' templates, such as Docker's {{.Id}}, are left as they are.
-_PLACEHOLDER = re.compile(r"\{\{\s*(\w[\w.-]*)\s*\}\}")
-_PLACEHOLDER_OR_VARIABLE = re.compile(f"{_PLACEHOLDER.pattern}|{VARIABLE.pattern}")
-_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)?|\(B)?")
-_ERROR_LINE = re.compile(r"(?:Caused by: |Exception in thread \S+ )?[\w.]*(?:Error|Exception)(?: \[\w+\])?:")
-_MENTIONS_ERROR = re.compile(r"\b(?:error|fatal|panic|critical)\b|ERR!", re.IGNORECASE)
+_PLACEHOLDER = pattern(r"\{\{\s*(\w[\w.-]*)\s*\}\}")
+_PLACEHOLDER_OR_VARIABLE = pattern(f"{_PLACEHOLDER.pattern}|{VARIABLE.pattern}")
+_ESCAPES = pattern(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)?|\(B)?")
+_ERROR_LINE = pattern(r"(?:Caused by: |Exception in thread \S+ )?[\w.]*(?:Error|Exception)(?: \[\w+\])?:")
+_MENTIONS_ERROR = pattern(r"\b(?:error|fatal|panic|critical)\b|ERR!", re.IGNORECASE)
 
 
 def has_placeholder(words: Sequence[str]) -> bool:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from evalrun.base.patterns import pattern
 from evalrun.scoring.numbers import citations as numbered_markers
-from evalrun.scoring.patterns import pattern
 from evalrun.scoring.vocabulary import FUNCTION_WORDS
 
 # All patterns read the answer in lower case.

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
+from evalrun.base.patterns import pattern
 from evalrun.scoring.citations import Marker
 from evalrun.scoring.folding import fold
-from evalrun.scoring.patterns import pattern
 from evalrun.scoring.refusals import declining_clauses
 from evalrun.scoring.tokens import content_key, split, without_list_numbers, words_in
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate, islice, pairwise
 
+from evalrun.base.patterns import pattern, unicode_pattern
 from evalrun.scoring.folding import UNSPACED, fold
-from evalrun.scoring.patterns import pattern, unicode_pattern
 from evalrun.scoring.ranking import Ranked
 
 _LEAST_SHARE = 0.8

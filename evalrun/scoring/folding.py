@@ -3,8 +3,8 @@
 import unicodedata
 from functools import cached_property, lru_cache
 
+from evalrun.base.patterns import pattern, unicode_pattern
 from evalrun.scoring.numbers import Numbers
-from evalrun.scoring.patterns import pattern, unicode_pattern
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}ー々"
 _INVISIBLE = unicode_pattern(r"[\p{Cf}\p{Default_Ignorable_Code_Point}]+")

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import msgspec
 
-from evalrun.scoring.patterns import pattern
+from evalrun.base.patterns import pattern
 
 CURRENCY_SIGNS = "$€£¥₹₩₽₺₪₫฿₴₦₱¢"
 # A pattern that opens with a plain class, and no repeat, is searched for several times faster.

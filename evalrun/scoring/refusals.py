@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from evalrun.scoring.patterns import pattern
+from evalrun.base.patterns import pattern
 from evalrun.scoring.terms import Folded, find, fold
 from evalrun.scoring.tokens import content_key, words_in
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate, product
 
+from evalrun.base.patterns import pattern, unicode_pattern
 from evalrun.scoring.folding import UNSPACED, Folded, fold
 from evalrun.scoring.numbers import CURRENCY_SIGNS, Number, after_currency_code, have_one_value, unit_follows
-from evalrun.scoring.patterns import pattern, unicode_pattern
 
 __all__ = ["Folded", "Term", "find", "fold", "near_miss", "places", "quoted", "spans", "wordings"]
 Term = str | Sequence[str]

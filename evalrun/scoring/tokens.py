@@ -6,9 +6,9 @@ from functools import cached_property
 
 import Stemmer
 
+from evalrun.base.patterns import pattern, unicode_pattern
 from evalrun.scoring.folding import UNSPACED, Folded
 from evalrun.scoring.numbers import CURRENCY_SIGNS, Number
-from evalrun.scoring.patterns import pattern, unicode_pattern
 from evalrun.scoring.vocabulary import CARDINALS, DISCOURSE_WORDS, FUNCTION_WORDS, SAME_WORDS
 
 # A full stop after an initial or a title ends nothing.

@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from urllib.parse import parse_qsl, unquote, unquote_plus, urlsplit
 
 from evalrun.base.errors import UsageError
+from evalrun.base.patterns import pattern
 from evalrun.base.secrets import SOUNDS_SECRET, VARIABLE, Variables, protect, redact
 
-_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_HEADER_NAME = pattern(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _SHORTEST_TOKEN = 8
 # "completions", "generateContent", "HR", "v1beta", "llama3", "4o" and "2024".
-_WORD = re.compile(r"[A-Z]?[a-z]{0,13}(?:[A-Z][a-z]{2,12}){0,3}|[A-Z]{1,6}|[a-z]{0,8}\d|[a-z]{0,2}\d{1,4}[a-z]{0,5}")
-_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_WORD = pattern(r"[A-Z]?[a-z]{0,13}(?:[A-Z][a-z]{2,12}){0,3}|[A-Z]{1,6}|[a-z]{0,8}\d|[a-z]{0,2}\d{1,4}[a-z]{0,5}")
+_CONTROL = pattern(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
 def shown_url(url: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import chain
 
+from evalrun.base.patterns import unicode_pattern
 from evalrun.contracts.outputs import Answer
 from evalrun.drivers.question_answering.expected import references, relevant_documents, same_form
 from evalrun.drivers.question_answering.retrieval import has_bare_ids
@@ -12,7 +13,6 @@ from evalrun.records.metrics import TOOL_CHECKS
 from evalrun.records.suite import Case, Suite
 from evalrun.records.trial import Check
 from evalrun.scoring.folding import count_words
-from evalrun.scoring.patterns import unicode_pattern
 from evalrun.scoring.terms import Folded, Term, find, fold, wordings
 
 # A passage that settles a yes-no question need not hold the word, and one that holds it may settle nothing.

@@ -1,10 +1,10 @@
 """Makes questions from the rows of a test set, once its columns are known."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from evalrun.base.jsonio import Json, digest
+from evalrun.base.patterns import pattern
 from evalrun.base.schema import as_text
 from evalrun.base.text import bare_key, excerpt, plural
 from evalrun.drivers.question_answering.expected import STEP_KEYS
@@ -18,8 +18,8 @@ FIRST_CHECKS = ("intentMustMention", *TERM_KEYS, "rubric")
 EXPECTED_KEYS = (*FIRST_CHECKS, "answer", "documents", "evidence", "unanswerable", *STEP_KEYS)
 
 _SPREADSHEET_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#ERROR!")
-_LOOKS_LIKE_SEVERAL = re.compile(r"[,;，、]\s*[^\W\d]|[,;]\s|^\[[\d.]+\s+[\d.]")
-_SAYS_UNANSWERABLE = re.compile(
+_LOOKS_LIKE_SEVERAL = pattern(r"[,;，、]\s*[^\W\d]|[,;]\s|^\[[\d.]+\s+[\d.]")
+_SAYS_UNANSWERABLE = pattern(
     r"(un|not)answerable|noanswer|notfound|outof(scope|domain|corpus)|negative|refus(e|al)|abstain|decline"
 )
 _READERS: dict[str, Callable[[Any], Any]] = {

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from decimal import Decimal
 
-from evalrun.scoring.patterns import pattern
+from evalrun.base.patterns import pattern
 from evalrun.scoring.reference.quantities import Amount, Quantity
 from evalrun.scoring.reference.texts import Answer
 from evalrun.scoring.reference.units import UNITS

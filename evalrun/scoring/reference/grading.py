@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
+from evalrun.base.patterns import pattern
 from evalrun.scoring.folding import count_words
-from evalrun.scoring.patterns import pattern
 from evalrun.scoring.reference.length import is_long
 from evalrun.scoring.reference.matching import Match
 from evalrun.scoring.reference.objections import objection, other_quantity

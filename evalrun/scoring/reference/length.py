@@ -1,7 +1,7 @@
 """Which references are too long for the rules. Loading a suite asks this, and so it needs none of their tables."""
 
+from evalrun.base.patterns import pattern
 from evalrun.scoring.folding import count_words
-from evalrun.scoring.patterns import pattern
 
 # By the number of sentences: one, two, and more.
 _MOST_WORDS = (40, 20, 12)

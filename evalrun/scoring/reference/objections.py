@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from itertools import chain, pairwise, takewhile
 
-from evalrun.scoring.patterns import pattern
+from evalrun.base.patterns import pattern
 from evalrun.scoring.reference.figures import (
     concludes_in_words,
     is_rounded,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from evalrun.scoring.patterns import pattern
+from evalrun.base.patterns import pattern
 from evalrun.scoring.reference.units import (
     BEFORE_A_UNIT,
     FRACTIONS,

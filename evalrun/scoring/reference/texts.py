@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import pairwise, takewhile
 
+from evalrun.base.patterns import pattern
 from evalrun.scoring.folding import Folded, fold, has_unspaced
-from evalrun.scoring.patterns import pattern
 from evalrun.scoring.reference.quantities import Amount, Quantity, quantities_in
 from evalrun.scoring.reference.units import BEFORE_A_UNIT, SCALES
 from evalrun.scoring.refusals import declining_clauses, refusal_in
