@@ -66,7 +66,8 @@ def test_openai():
 
 
 def test_anthropic():
-    import anthropic
+    # Beside our lowest dependencies, only an SDK for the older API can be installed.
+    anthropic = pytest.importorskip("anthropic", minversion="2")
     from anthropic.types import Message, StopReason
     from anthropic.types.message_create_params import MessageCreateParamsNonStreaming
 
