@@ -1,6 +1,6 @@
 """Whether each cell was measured, and whether it was good enough. Every gate is a pure function."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
 from evalrun.base.errors import listing
@@ -96,13 +96,8 @@ def all_pass_gate(
     if not cell.checked or _limits_quality(cell.gate, suite):
         return None
     covered_tags = gated_tags(suite)
-    failed = [
-        trial.case
-        for trial in trials
-        if trial.status == "failed"
-        and trial.case not in in_baseline
-        and covered_tags.isdisjoint(cases[trial.case].tags)
-    ]
+    failures = [trial for trial in trials if trial.status == "failed"]
+    failed = _uncovered(failures, cases, in_baseline, covered_tags)
     found = f"{len(failed):,} of {plural(cell.checked, 'trial')} failed"
     if covered_tags:
         found += " outside the gated tags"
@@ -123,16 +118,22 @@ def tools_gate(
     if not any(spec.category == TOOL_CHECKS for spec in suite.metrics) or _limits_tools(cell.gate, suite):
         return None
     covered_tags = {tag for tag, gate in suite.tag_gates.items() if _limits_tools(gate, suite)}
-    failed = []
-    for trial in trials:
-        if not fails_a_tool_check(trial) or trial.case in in_baseline:
-            continue
-        if covered_tags.isdisjoint(cases[trial.case].tags):
-            failed.append(trial.case)
+    failed = _uncovered(filter(fails_a_tool_check, trials), cases, in_baseline, covered_tags)
     if not failed:
         return None
     found = f"{plural(len(failed), 'trial')} failed a check on tools ({listing(failed, 3)})"
     return GateResult("every check on tools passes", "failed", f"{found}; to allow some, limit toolPassRate", "tools")
+
+
+def _uncovered(
+    trials: Iterable[TrialSummary], cases: Mapping[str, Case], in_baseline: Collection[str], covered_tags: set[str]
+) -> list[str]:
+    """The case of each trial that neither the baseline nor a tag's gate speaks for."""
+    return [
+        trial.case
+        for trial in trials
+        if trial.case not in in_baseline and covered_tags.isdisjoint(cases[trial.case].tags)
+    ]
 
 
 def fails_a_tool_check(trial: TrialSummary) -> bool:
