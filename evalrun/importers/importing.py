@@ -32,7 +32,7 @@ _KNOWN = (
 )
 
 _RECORDED_TAG = "recorded"
-_FIRST_GATES = {"tokenF1": 0.3, "groundedness": 0.7}
+_FIRST_GROUNDEDNESS_GATE = 0.7
 # By key of `expected`, its oracle, and the field of an output that this reads.
 _NEEDS = {
     "answer": ("reference-answer", "answer"),
@@ -82,7 +82,7 @@ def _count_long_references(suite: NewSuite) -> int:
 
 
 def _tag_recorded(suite: NewSuite) -> None:
-    """A case with no stored response would be an error trial, so those with one can be chosen."""
+    """Tags the cases that have a stored response, since the others would be error trials."""
     if 0 < len(suite.outputs) < len(suite.cases):
         for case_id in suite.outputs:
             suite.cases[case_id].setdefault("tags", []).append(_RECORDED_TAG)
@@ -111,7 +111,7 @@ def _unscorable_checks(suite: NewSuite) -> list[str]:
 
 
 def _metrics(suite: NewSuite) -> list[str]:
-    """Only those that the stored outputs, if there are any, can give."""
+    """The metrics that the cases call for, and that the stored outputs, if there are any, can give."""
     metrics = []
     lacking = _unscorable_checks(suite)
     if any(_expecting(suite, key) for key in _ANSWER_KEYS):
@@ -126,25 +126,24 @@ def _metrics(suite: NewSuite) -> list[str]:
     is_grounded = suite.outputs and all({"answer", "context"} <= output.keys() for output in suite.outputs.values())
     if is_grounded or not metrics:
         metrics.append("groundedness")
-    if bare := sum(not case.get("expected") for case in suite.cases.values()):
-        suite.notes.append(
-            f"Nothing is expected in {plural(bare, 'case')}: those are measured, and never pass or fail."
-        )
     return metrics
 
 
 def _gate_if_nothing_is_checked(suite: NewSuite) -> None:
     """A run with values alone has no verdict, and ends with exit 3."""
-    metrics = suite.keys["metrics"]
-    if {"answerPassRate", "contextPassRate", "toolPassRate"}.isdisjoint(metrics):
-        suite.keys["gate"] = {metrics[0]: {"min": _FIRST_GATES[metrics[0]]}}
+    if {"answerPassRate", "contextPassRate", "toolPassRate"}.isdisjoint(suite.keys["metrics"]):
+        suite.keys["gate"] = {"groundedness": {"min": _FIRST_GROUNDEDNESS_GATE}}
         suite.notes.append(
-            f"No case can pass or fail, so the gate is {metrics[0]} of at least {_FIRST_GATES[metrics[0]]}. "
+            f"No case can pass or fail, so the gate is groundedness of at least {_FIRST_GROUNDEDNESS_GATE}. "
             "That figure is only a start, and not from the source: set your own."
         )
 
 
 def _note_needs(suite: NewSuite) -> None:
+    if bare := sum(not case.get("expected") for case in suite.cases.values()):
+        suite.notes.append(
+            f"Nothing is expected in {plural(bare, 'case')}: those are measured, and never pass or fail."
+        )
     if long := _count_long_references(suite):
         suite.notes.append(
             f"A long reference gets completeness, and a pass or fail only from a judge ({plural(long, 'case')}): "

@@ -53,16 +53,20 @@ class NewSuite:
         except UsageError as error:
             self.lose(f"a record that makes no valid case ({excerpt(str(error).removeprefix('case: '), 100)})", place)
             return
-        case_id = first_id = question.id or id_from_input(question.input)
-        if case_id in self.cases:
-            case_id = first_id = f"{first_id}-{digest(as_json(case))[:6]}"
-        copies = 1
-        while case_id in self.cases:
-            copies += 1
-            case_id = f"{first_id}-{copies}"
+        case_id = self._unused_id(question.id or id_from_input(question.input), case)
         self.cases[case_id] = {"id": case_id} | question.as_json(exclude={"id"})
         if output:
             self.outputs[case_id] = {"id": case_id} | as_json(output)
+
+    def _unused_id(self, wanted: str, case: Json) -> str:
+        if wanted not in self.cases:
+            return wanted
+        with_digest = f"{wanted}-{digest(as_json(case))[:6]}"
+        unused, copies = with_digest, 1
+        while unused in self.cases:
+            copies += 1
+            unused = f"{with_digest}-{copies}"
+        return unused
 
     def add_document(self, text: str, document_id: str | None = None, title: str = "") -> None:
         """Of two texts under one id, such as two chunks of one file, both are kept."""
@@ -74,6 +78,7 @@ class NewSuite:
             document["text"] += f"\n\n{text}"
 
     def lose(self, what: str, place: str) -> None:
+        """Lists something of the source that is not carried over."""
         self._lost[what].append(place)
 
     def losses(self) -> list[str]:

@@ -34,6 +34,7 @@ _LOST_IN_CONFIG = {
     "extensions": "the extensions, which are code",
     "redteam": "the red team's tests, which promptfoo generates",
     "derivedMetrics": "the derived metrics",
+    "commandLineOptions": "the options for promptfoo's command line",
 }
 _LOST_IN_TEST = {
     "threshold": "a test's threshold (each of its checks must now pass)",
@@ -44,6 +45,8 @@ _LOST_IN_TEST = {
     "rubricPrompt": "a grader's own prompt",
     "factuality": "the scores given to each kind of factuality",
     "storeOutputAs": "an output that is stored for later tests",
+    "repeat": "a test's own number of repeats",
+    "assertionConfig": "an assertion's threshold or other setting in a __config column",
 }
 
 
@@ -85,24 +88,35 @@ def _mapping(value: Any) -> Json:
 
 
 def _merged(default: Json, test: Json) -> Json:
-    merged = default | test | {"assert": [*as_list(default.get("assert")), *as_list(test.get("assert"))]}
-    return merged | {
-        key: _mapping(default.get(key)) | _mapping(test.get(key)) for key in ("metadata", "options", "vars")
-    }
+    merged = default | test
+    for key in ("metadata", "options", "vars"):
+        merged[key] = _mapping(default.get(key)) | _mapping(test.get(key))
+    inherits = as_json(_mapping(test.get("options")).get("disableDefaultAsserts")) is not True
+    inherited = as_list(default.get("assert")) if inherits else []
+    merged["assert"] = [*inherited, *as_list(test.get("assert"))]
+    return merged
 
 
 def _from_row(row: Json) -> Json:
     """A table's row has its variables as columns, and all else under names that start with two underscores."""
     if {"vars", "assert", "config", "tests"}.intersection(row):
         return row
-    special = {key: value for key, value in row.items() if key.startswith("__")}
-    return {
-        "vars": {key: value for key, value in row.items() if key not in special},
-        "assert": [from_cell(text_of(cell)) for key, cell in special.items() if key.startswith("__expected")],
-        "metadata": {key[11:].removesuffix("[]"): row[key] for key in special if key.startswith("__metadata:")},
-        "options": {key[2:]: row[key] for key in ("__prefix", "__suffix") if key in row},
-        **{key[2:]: row[key] for key in ("__description", "__threshold", "__providerOutput") if key in row},
-    }
+    test: Json = {"vars": {}, "assert": [], "metadata": {}, "options": {}}
+    for column, cell in row.items():
+        name = column.removeprefix("__")
+        if name == column:
+            test["vars"][name] = cell
+        elif name.startswith("expected"):
+            test["assert"].append(from_cell(text_of(cell)))
+        elif name.startswith("metadata:"):
+            test["metadata"][name.removeprefix("metadata:").removesuffix("[]")] = cell
+        elif name.startswith("config:"):
+            test["assertionConfig"] = cell
+        elif name in ("prefix", "suffix"):
+            test["options"][name] = cell
+        elif name in ("description", "threshold", "providerOutput"):
+            test[name] = cell
+    return test
 
 
 class _Reader:
@@ -143,6 +157,7 @@ class _Reader:
                 self.suite.lose("a prompt that code makes, or that is in no file of this project", f"{place}: {prompt}")
 
     def tests(self, written: Any, place: str) -> Iterator[tuple[str, Json]]:
+        """The objects under a key, with their places, whether they stand there or in the files that it names."""
         for index, entry in enumerate(as_list(written)):
             at = f"{place}[{index}]" if isinstance(written, list) else place
             if isinstance(entry, dict) and "path" not in entry:
@@ -155,7 +170,7 @@ class _Reader:
                 yield from ((found_at, _from_row(test)) for found_at, test in read_source(file, self._warn))
 
     def _files(self, reference: str, endings: tuple[str, ...]) -> list[Path]:
-        """A config may be a stranger's, so it cannot have a file from elsewhere copied into the suite."""
+        """The files that a reference names, inside the project only: a config may be a stranger's."""
         name = reference.removeprefix("file://").partition("#")[0]
         if "\0" in name or not name.lower().endswith(endings):
             return []
@@ -274,7 +289,7 @@ def _rendered(prompt: str, variables: Json) -> Json:
 
 
 def _messages(prompt: str) -> list[Any] | None:
-    """Of a chat prompt, in JSON or YAML."""
+    """The messages of a chat prompt in JSON or YAML, or None for a plain one."""
     if "role" not in prompt or not prompt.lstrip().startswith(("[", "- ", "#")):
         return None
     try:

@@ -22,7 +22,7 @@ _PICKS_THE_ANSWER = re.compile(
     r"(?:output|JSON\.parse\(output\))\.(?P<path>(?:\w+\.){0,9}(?:answer|response|reply|text|content|message))"
 )
 _LISTED_VALUE = re.compile(r'\s*+(?:"((?:[^"\\]|\\.|"")*+)"\s*+(?=,|$)|([^,]+))')
-# With what each loses on the way.
+# The assertions that become a reference answer, and what each loses by that.
 _REFERENCES = {
     "equals": "the exact match",
     "similar": "the comparison by embeddings",
@@ -34,6 +34,7 @@ _RUBRICS = ("llm-rubric", "grade", "model-graded-closedqa", "g-eval")
 
 
 def from_cell(cell: str) -> Json:
+    """The assertion in a table's `__expected` column."""
     if cell.startswith("file://"):
         return {"type": "code in a file"}
     written = _WRITTEN.fullmatch(cell)
@@ -99,6 +100,7 @@ class Expectations:
                     self._lose(f'{what} of a "{kind}" assertion')
 
     def _take(self, kind: str, value: Any) -> bool:
+        """False for an assertion that has no counterpart here, and whose loss is not listed yet."""
         plain = kind.replace("icontains", "contains")
         texts = self._texts(value)
         if plain.endswith(("-any", "-all")) and isinstance(value, str) and texts:

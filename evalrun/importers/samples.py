@@ -72,7 +72,7 @@ class _ImportNotes(ColumnNotes):
 
 
 class _SampleColumns(QuestionColumns):
-    """Beside a question, each record gives its stored `output`, and what of it is `lost`."""
+    """Gives each case two more keys: its stored `output`, and under `lost` what is not carried over."""
 
     def __init__(self, suite: NewSuite, chosen: Mapping[str, str]) -> None:
         super().__init__(ColumnsSpec(), suite.notes.append, needs_checks=True)
@@ -89,7 +89,8 @@ class _SampleColumns(QuestionColumns):
         for key, each in _OUTPUT_NAMES.items():
             header.take_like(key, each.likely, each.fits, keep=False)
         # Before its version 0.2, ragas called the response "answer", and a test set's own passages "contexts".
-        has_reference = header.has("answer") or any(self.could_be(column, "answer") for column in _but_bare(header))
+        others = set(header.free).difference(columns_called(names.BARE_ANSWER, header.free))
+        has_reference = header.has("answer") or any(self.could_be(column, "answer") for column in others)
         if has_reference or header.has("retrieved"):
             header.take_usual("response", names.BARE_ANSWER)
         if header.keys.get("contexts") == "retrieved" and not (header.has("response") or header.has("evidence")):
@@ -97,7 +98,7 @@ class _SampleColumns(QuestionColumns):
         for key, pattern in _OTHER_NAMES.items():
             if key not in self.names or not any(self.could_be(column, key) for column in header.free):
                 header.take_like(key, pattern, bool, keep=False)
-        if any(map(_is_must_list, header.cells("expectations"))):
+        if "expectations" in header.free and any(map(_is_must_list, header.cells("expectations"))):
             header.take("expectations", "musts")
         self.take_ours(header)
         self.take_expected_steps(header)
@@ -106,7 +107,7 @@ class _SampleColumns(QuestionColumns):
         return False
 
     def refuse_unchecked(self, header: Header) -> None:
-        """A suite that expects nothing still measures."""
+        """Refuses nothing: a suite with no expectation can still measure groundedness."""
 
     def to_record(self, row: Mapping[str, Any], others: Mapping[str, Any]) -> Json:
         fields = {key: cell for key, cell in row.items() if cells.is_filled(cell)}
@@ -123,35 +124,38 @@ class _SampleColumns(QuestionColumns):
             fields["evidence"] = self._texts(fields["evidence"])
         case = super().to_record(fields, others)
 
-        expected = case.get("expected", {})
         sources = self._texts(stored["sources"])
         if sources:
             lost.append('a check on "context", which is among the documents (for one, pass --column evidence=context)')
-        ids = expected.get("documents") if isinstance(expected.get("documents"), list) else []
-        self._keep_passages(cells.flattened(expected.get("evidence", ())) or sources, ids)
+        quotes, ids = _quotes_and_ids(case.get("expected"))
+        self._keep_passages(quotes or sources, ids)
         return case | {"output": self._output(stored), "lost": lost}
 
     def _output(self, stored: Json) -> Json:
-        output: Json = {} if stored["response"] is None else {"answer": as_text(stored["response"])}
-        texts, ids = (
-            self._texts(stored["retrieved"]),
-            [str(as_text(each)) for each in cells.read_names(stored["retrievedIds"])],
-        )
+        output: Json = {}
+        if stored["response"] is not None:
+            output["answer"] = as_text(stored["response"])
+        context = self._context(stored["retrieved"], stored["retrievedIds"])
+        if context or stored["retrieved"] is not None:
+            output["context"] = context
+        if output and stored["steps"] is not None:
+            calls = filter(None, cells.read_tools(stored["steps"]))
+            output["steps"] = [
+                {"kind": "tool"} | (call if isinstance(call, dict) else {"name": call}) for call in calls
+            ]
+        return output
+
+    def _context(self, retrieved: Any, retrieved_ids: Any) -> list[Any]:
+        texts = self._texts(retrieved)
+        ids = [str(as_text(each)) for each in cells.read_names(retrieved_ids)]
         marked = [_DEEPEVAL_SOURCE.fullmatch(text) for text in texts]
         texts = [match["text"] if match else text for match, text in zip(marked, texts, strict=True)]
-        if marked and all(marked) and not ids:
+        if all(marked) and not ids:
             ids = [match["source"] for match in marked if match]
         self._keep_passages(texts, ids)
-        if ids and len(ids) == len(texts):
-            output["context"] = [{"id": each, "text": text} for each, text in zip(ids, texts, strict=True)]
-        elif ids and not texts:
-            output["context"] = [{"id": each} for each in ids]
-        elif stored["retrieved"] is not None:
-            output["context"] = texts
-        if output and stored["steps"] is not None:
-            calls = cells.read_tools(stored["steps"])
-            output["steps"] = [{"kind": "tool"} | ({"name": call} if isinstance(call, str) else call) for call in calls]
-        return output
+        if len(ids) == len(texts):
+            return [{"id": each, "text": text} for each, text in zip(ids, texts, strict=True)]
+        return texts or [{"id": each} for each in ids]
 
     def _texts(self, cell: Any) -> list[str]:
         if isinstance(cell, str):
@@ -177,8 +181,13 @@ def _holds_questions(source: Source) -> bool:
     return bool(source.records and (is_named or is_likely or "input" in source.columns))
 
 
-def _but_bare(header: Header) -> list[str]:
-    return [column for column in header.free if not columns_called(names.BARE_ANSWER, [column])]
+def _quotes_and_ids(expected: Any) -> tuple[list[str], list[Any]]:
+    """The evidence and the documents that a case expects. It has not been validated yet."""
+    if not isinstance(expected, dict):
+        return [], []
+    quotes = [quote for quote in cells.flattened(cells.as_list(expected.get("evidence"))) if isinstance(quote, str)]
+    ids = expected.get("documents")
+    return quotes, ids if isinstance(ids, list) else []
 
 
 def _is_must_list(cell: Any) -> bool:
@@ -188,7 +197,9 @@ def _is_must_list(cell: Any) -> bool:
 
 def _rubric(notes: Any, musts: Any) -> str:
     lines = [] if notes is None else [str(notes)]
-    demands = cells.structure(musts) or {}
+    demands = cells.structure(musts)
+    if not isinstance(demands, dict):
+        demands = {"must": demands}
     lines += [f"The answer must: {line}" for line in cells.as_list(demands.get("must"))]
     lines += [f"The answer must not: {line}" for line in cells.as_list(demands.get("must_not"))]
     return "\n".join(lines)

@@ -42,7 +42,7 @@ class Source:
 
     @cached_property
     def keys(self) -> list[str]:
-        """Those of all the records."""
+        """The keys of all the records."""
         return list(dict.fromkeys(key for _, record in self.records for key in record))
 
     def header(self) -> Header:
@@ -50,7 +50,7 @@ class Source:
 
 
 class _AsWritten(ColumnMapper):
-    """Renames nothing."""
+    """Finds the header and the records, and renames no column."""
 
     def header_rank(self, cells: Sequence[str]) -> tuple[int, int]:
         """With no known name in any row, the header is the first that has several cells."""

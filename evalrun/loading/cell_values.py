@@ -48,19 +48,19 @@ def is_filled(cell: Any) -> bool:
 
 
 def is_plain_text(cell: Any) -> bool:
-    """Whether it surely spells no list or mapping, as nearly all cells do not."""
+    """Whether it is text with no bracket, and so spells no list or mapping."""
     return isinstance(cell, str) and "[" not in cell and "{" not in cell and "(" not in cell
 
 
 def as_list(value: Any) -> list[Any]:
-    """For a field that may hold nothing, one value or several."""
+    """The values of a field that may hold nothing, one value or several."""
     if value is None:
         return []
     return value if isinstance(value, list) else [value]
 
 
 def flattened(items: Iterable[Any]) -> list[Any]:
-    """With the alternatives of each item in its place."""
+    """The items, with each that is a list replaced by its own items."""
     return [each for item in items for each in as_list(item)]
 
 
@@ -76,7 +76,10 @@ def structure(cell: Any) -> Any:
 
 
 def whole_list(cell: Any) -> list[Any] | None:
-    """Wording may start like a list by chance, so only a damaged list that fills its cell is a ValueError."""
+    """The list that a cell of wording spells, or None.
+
+    Wording may start like a list by chance, so only a damaged list that fills its cell is a ValueError.
+    """
     if not isinstance(cell, str):
         return cell if isinstance(cell, list) else None
     try:
@@ -88,7 +91,7 @@ def whole_list(cell: Any) -> list[Any] | None:
 
 
 def read_flag(cell: Any) -> Any:
-    """pandas writes a column of 1 and 0 with a gap as 1.0 and 0.0."""
+    """True or False. pandas writes a column of 1 and 0 with a gap as 1.0 and 0.0."""
     return _FLAGS.get(str(cell).strip().lower().removesuffix(".0"), cell)
 
 
@@ -100,7 +103,7 @@ def read_grade(cell: Any) -> Any:
 
 
 def read_names(cell: Any) -> list[Any]:
-    """Ids or the like: a list, or parted by the plainest separator there is. A file's name may hold a comma."""
+    """Ids or the like, as a list or between separators. Commas part them only where nothing else does."""
     if not isinstance(cell, str):
         return as_list(cell)
     if (listed := parse_list(cell)) is not None:
@@ -140,14 +143,14 @@ def read_terms(cell: Any) -> Any:
 
 
 def read_keywords(cell: Any) -> Any:
-    """Terms under another's name, which commas part too, unless they stand inside a number."""
+    """As `read_terms`, but semicolons and commas part terms too, except inside a number."""
     if isinstance(cell, str) and whole_list(cell) is None:
         cell = re.sub(r";|(?<!\d),|,(?!\d{3}\b)", "\n", cell)
     return as_list(read_terms(cell))
 
 
 def read_input(cell: Any) -> Exchange:
-    """Of a conversation, the last user turn is the question."""
+    """The question in a cell. Of a conversation, it is the last user turn."""
     value = structure(cell)
     # Text that spells several keys may be just what the system takes.
     if isinstance(value, dict) and (len(value) == 1 or value is cell):
@@ -227,7 +230,8 @@ def read_quotes(cell: Any) -> list[Any]:
     """Texts, of which an item may be a list of alternatives."""
     listed = whole_list(cell)
     if listed is None or (isinstance(cell, str) and _are_numbers(listed)):
-        listed = [structure(cell) if isinstance(structure(cell), dict) else cell]
+        fields = structure(cell)
+        listed = [fields if isinstance(fields, dict) else cell]
     quotes = [list(map(_quote, item)) if isinstance(item, list) else _quote(item) for item in listed]
     return list(filter(None, quotes))
 
@@ -258,7 +262,7 @@ def _only_value(fields: Json, keys: Sequence[str]) -> Any:
 
 
 def _turn_of(item: Any) -> Json | None:
-    """None for what is no message. One that holds more than text, such as an image, keeps its parts."""
+    """A message in any known shape as a role and content, or None. A user's image or file keeps its parts."""
     if not isinstance(item, dict):
         return None
     if speaker := _field(item, ("speaker", "from")):
@@ -275,6 +279,7 @@ def _turn(role: str, content: Any) -> Json:
 
 
 def _turns_of(item: Any) -> list[Any]:
+    """The turns in one item of a history: a message, a role with its text, or a question with its answer."""
     if isinstance(item, dict) and item.keys() == {"role", "content"} and isinstance(item["content"], str):
         return [_turn(ROLES.get(str(item["role"]).strip().lower(), str(item["role"])), item["content"])]
     if turn := _turn_of(item):

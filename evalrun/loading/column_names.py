@@ -73,8 +73,9 @@ def _names_files(cell: Any) -> bool:
 
 def _holds_quotes(cell: Any) -> bool:
     quotes = cell_values.flattened(cell_values.read_quotes(cell))
-    is_list_of_ids = isinstance(cell, str) and quotes == [cell] and all(map(_is_id, cell_values.read_names(cell)))
-    return not is_list_of_ids and not all(map(_is_id, quotes))
+    if quotes == [cell] and all(_is_id(str(name)) for name in cell_values.read_names(cell)):
+        return False  # One text, but a list of ids such as "c1, c2".
+    return not all(map(_is_id, quotes))
 
 
 def _holds_prose(cell: Any) -> bool:
@@ -106,6 +107,7 @@ def _are_terms(cell: Any) -> bool:
 
 FILE_NAMES = _most(_names_files)
 
+# Parts of the patterns below, which match a name with no spaces or punctuation, in lower case.
 _RIGHT = "(expected|expect|gold|golden|groundtruth|gt|true|correct|ideal|reference|ref|target|required|acceptable)"
 _RELEVANT = f"({_RIGHT}|relevant|supporting|positive)"
 _SYSTEM = "(actual|generated|predicted|model|llm|ai|bot|system|assistant|rag|agent|final)"
@@ -183,8 +185,8 @@ FORBIDDEN_KEYWORDS = Names(
     fits=_every(_are_terms),
 )
 TOOLS = Names(likely=f"{_RIGHT}{_TOOL}", vague=_TOOL)
-FORBIDDEN_TOOLS = Names(likely=f"(forbidden|banned|disallowed){_TOOL}")
-MAX_STEPS = Names(likely="maxsteps")
+FORBIDDEN_TOOLS = Names(likely=f"(expected)?(forbidden|banned|disallowed){_TOOL}")
+MAX_STEPS = Names(likely="(expected)?maxsteps")
 AGENT = Names(likely=f"{_RIGHT}agent", vague="agent")
 LOOKS_EXPECTED = f"({_RELEVANT}|must|should|forbidden).{{3,}}|.+(expected|groundtruth)|key(fact|point)s|relevance.*"
 """Any other name that promises a check."""

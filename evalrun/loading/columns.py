@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 from evalrun.base.errors import UsageError, listing, nearest, unknown
@@ -16,7 +16,6 @@ from evalrun.replies.paths import ReplyPath
 Rows = Iterable[tuple[str, Any]]
 """The place of each row, and its cells by column."""
 
-_ROWS_SAMPLED = 1000
 _LOOKS_MISSPELT = 0.8
 
 
@@ -30,14 +29,18 @@ def columns_called(names: Iterable[str], columns: Iterable[str]) -> list[str]:
 
 
 class Header:
-    """The columns of one file, which are taken one after another for our keys."""
+    """The columns of one file. To take a column is to settle which of our keys it is read as.
 
-    def __init__(self, columns: Iterable[str], place: str, sample: Sequence[Json], *, is_table: bool) -> None:
+    A key gets one column at most, so the first `take_` method that finds one for it decides.
+    """
+
+    def __init__(self, columns: Iterable[str], place: str, rows: Sequence[Json], *, is_table: bool) -> None:
         self.columns = list(columns)
         self.place = place
-        self.sample = sample
+        self.rows = rows
         self.is_table = is_table
         self.free = list(self.columns)
+        """The columns that have not been taken."""
         self.keys: dict[str, str] = {}
         """What each column that was taken is read as."""
         self.paths: dict[str, ReplyPath] = {}
@@ -49,8 +52,8 @@ class Header:
         return key in self.paths or key in self.keys.values()
 
     def cells(self, column: str) -> list[Any]:
-        """Those of the sample that hold something."""
-        cells = (row[column] for row in self.sample if column in row)
+        """The column's cells that hold something."""
+        cells = (row[column] for row in self.rows if column in row)
         return [cell for cell in cells if is_filled(cell) and cell not in ([], "[]")]
 
     def take(self, column: str, key: str, *, keep: bool = False) -> None:
@@ -60,7 +63,7 @@ class Header:
             self.kept.add(column)
 
     def take_chosen(self, chosen: Mapping[str, str], *, must_exist: bool = True) -> None:
-        """Those that the user names under `columns`, each by its name or by a path."""
+        """Takes the columns that the user names under `columns`, each by its name or by a path."""
         for key, name in chosen.items():
             matches = [name] if name in self.columns else columns_called([name], self.columns)
             if len(matches) != 1:
@@ -81,23 +84,27 @@ class Header:
         if "." not in written and "[" not in written:
             return False
         path = ReplyPath(written, f"{self.place}: columns.{key}")
-        is_found = any(path.find(_opened(row)) is not None for row in self.sample)
+        is_found = any(path.find(_opened(row)) is not None for row in self.rows)
         if is_found:
             self.paths[key] = path
         return is_found
 
     def take_own(self, keys: Iterable[str]) -> None:
-        """Those that have the name of a key, in any spelling."""
+        """Takes the columns that have the name of a key, in any spelling."""
         for key in keys:
-            found = [] if self.has(key) else columns_called([key], self.free)
+            if self.has(key):
+                continue
+            found = columns_called([key], self.free)
             if len(found) > 1:
                 raise UsageError(f'{self.place}: column "{key}" is given twice. Keep one.')
             if found:
                 self.take(found[0], key)
 
-    def take_usual(self, key: str, names: Iterable[str]) -> str | None:
-        """The only one with one of these names."""
-        found = [] if self.has(key) else columns_called(names, self.free)
+    def take_usual(self, key: str, names: Iterable[str]) -> None:
+        """Takes the column with one of these names. Of several, all but one must be empty."""
+        if self.has(key):
+            return
+        found = columns_called(names, self.free)
         if len(found) > 1:
             found = [column for column in found if self.cells(column)] or found
         if len(found) > 1:
@@ -105,18 +112,14 @@ class Header:
                 f'{self.place}: "{found[0]}" and "{found[1]}" could both be the {key}. '
                 f'Say which, with "columns": {{"{key}": "{found[0]}"}}.'
             )
-        if not found:
-            return None
-        self.take(found[0], key)
-        return found[0]
+        if found:
+            self.take(found[0], key)
 
-    def take_like(self, key: str, pattern: str, fits: Fits, *, keep: bool = True) -> str | None:
-        """The first one whose name and cells fit."""
-        for column in [] if self.has(key) else self.called_like(pattern):
-            if self.fits(column, fits):
+    def take_like(self, key: str, pattern: str, fits: Fits, *, keep: bool = True) -> None:
+        """Takes the first column whose name matches and whose cells fit."""
+        for column in self.called_like(pattern):
+            if not self.has(key) and self.fits(column, fits):
                 self.take(column, key, keep=keep)
-                return column
-        return None
 
     def called_like(self, pattern: str) -> list[str]:
         return [column for column in self.free if pattern and re.fullmatch(pattern, bare_key(column))]
@@ -171,7 +174,7 @@ def _opened(row: Json) -> Json:
 class ColumnMapper:
     """Reads rows as records under our keys. Other columns keep their names.
 
-    `names` gives each key the names that its column may have, and is a plain list where that is the key itself.
+    `names` gives each key the names that its column may have. In a plain list, each key is its own only name.
     `chosen` is the user's `columns`.
     """
 
@@ -190,7 +193,7 @@ class ColumnMapper:
         self.chosen = dict(chosen or {})
 
     def header_rank(self, cells: Sequence[str]) -> tuple[int, int]:
-        """How much a row looks like the header: its known names, and then our own, as with labels in a row above."""
+        """How much a row looks like the header: its number of known names, and to break a tie, of our own names."""
         known = sum(any(self.could_be(cell, key) for key in self.names) for cell in cells if 0 < len(cell) < 200)
         return known, len(columns_called(self.known, cells))
 
@@ -214,7 +217,7 @@ class ColumnMapper:
         return f"has no header row with a known name: it starts with {listing(found, 8)}. {remedy}"
 
     def remedy(self, missing: Sequence[str], first_column: str = "…") -> str:
-        """For a file that lacks these columns."""
+        """The advice for a file that lacks these columns."""
         return f"Head the columns {listing(missing)}."
 
     def assign(self, header: Header) -> None:
@@ -227,7 +230,7 @@ class ColumnMapper:
         self.refuse_unclear(header)
 
     def refuse_unclear(self, header: Header) -> None:
-        """Beside `label`, `labeler` is a column of the user's own. Without it, it is a misspelling."""
+        """Refuses missing and misspelt columns. `labeler` is a misspelling only where there is no `label`."""
         header.refuse_misspelt(name for key, names in self.names.items() if not header.has(key) for name in names.usual)
         if missing := [key for key in self.required if not header.has(key)]:
             raise UsageError(f'{header.place}: has no column "{missing[0]}". {self.remedy(missing)}')
@@ -238,10 +241,9 @@ class ColumnMapper:
 
     def read_table(self, columns: Sequence[str], place: str, rows: Rows, problems: list[str]) -> Rows:
         """Raises UsageError for the header, at `place`. What is wrong with a row joins `problems`."""
-        rows = iter(rows)
-        first = list(islice(rows, _ROWS_SAMPLED))
-        header = Header(columns, place, [row for _, row in first], is_table=True)
-        return self.read(header, chain(first, rows), problems)
+        rows = list(rows)
+        header = Header(columns, place, [row for _, row in rows], is_table=True)
+        return self.read(header, rows, problems)
 
     def read_objects(self, place: str, rows: Rows, problems: list[str]) -> Rows:
         """As `read_table`, for the values of a JSON file. Those that are no objects pass through."""

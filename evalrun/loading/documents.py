@@ -110,31 +110,43 @@ def parse_record_lines(text: str, name: str, problems: list[str]) -> Rows:
 
 def _listed(document: Any, name: str, mapper: ColumnMapper | None) -> Rows:
     if isinstance(document, dict):
-        return _records_in(document, name, mapper)
+        return _records_in(document, name, mapper) if mapper else _only_list_in(document, name)
     if not isinstance(document, list):
         raise UsageError(f"{name}: must hold a list of objects. Write it as [{{...}}, {{...}}].")
     return ((f"{name}: [{index}]", record) for index, record in enumerate(document))
 
 
-def _records_in(document: Json, name: str, mapper: ColumnMapper | None) -> Rows:
-    """An object may list its records under a key, hold them by column or by id, or be one itself."""
-    keys = [key for key in document if not key.startswith(("_", "$"))]
-    lists = [key for key in keys if isinstance(document[key], list)]
-    if mapper and len(keys) > 1:
-        lists = _record_lists(document, mapper)
-        keys = lists or keys
-    if keys and keys == lists:
-        if mapper or len(lists) == 1:
-            return [(f"{name}: {key}[{index}]", each) for key in lists for index, each in enumerate(document[key])]
-    elif mapper and mapper.is_record(document):
-        if rows := _by_column(document, mapper):
-            return [(f"{name}: row {index}", row) for index, row in rows.items()]
-    elif mapper and keys and all(mapper.is_record(document[key]) for key in keys):
+def _data_keys(document: Json) -> list[str]:
+    return [key for key in document if not key.startswith(("_", "$"))]
+
+
+def _items_under(keys: list[str], document: Json, name: str) -> Rows:
+    return [(f"{name}: {key}[{index}]", item) for key in keys for index, item in enumerate(document[key])]
+
+
+def _only_list_in(document: Json, name: str) -> Rows:
+    """An object with one list and nothing else holds its records there. Any other is one record."""
+    keys = _data_keys(document)
+    if len(keys) == 1 and isinstance(document[keys[0]], list):
+        return _items_under(keys, document, name)
+    return [(name, document)]
+
+
+def _records_in(document: Json, name: str, mapper: ColumnMapper) -> Rows:
+    """An object may list its records under keys, hold them by column or by id, or be one itself."""
+    keys = _data_keys(document)
+    if len(keys) > 1 and (lists := _record_lists(document, mapper)):
+        return _items_under(lists, document, name)
+    if len(keys) == 1 and isinstance(document[keys[0]], list):
+        return _items_under(keys, document, name)
+    if mapper.is_record(document):
+        rows = _by_column(document, mapper)
+        return [(f"{name}: row {index}", row) for index, row in rows.items()] or [(name, document)]
+    if keys and all(mapper.is_record(document[key]) for key in keys):
         return [(f"{name}: {key}", {"id": key} | document[key]) for key in keys]
-    elif mapper:
-        for key in keys:
-            if isinstance(document[key], dict) and _record_lists(document[key], mapper):
-                return _records_in(document[key], f"{name}: {key}", mapper)
+    for key in keys:
+        if isinstance(document[key], dict) and _record_lists(document[key], mapper):
+            return _records_in(document[key], f"{name}: {key}", mapper)
     return [(name, document)]
 
 
@@ -147,7 +159,7 @@ def _record_lists(document: Json, mapper: ColumnMapper) -> list[str]:
 
 
 def _note_other_lists(document: Json, name: str, mapper: ColumnMapper, warn: Warn) -> None:
-    """They may hold cases in another form."""
+    """Names the lists beside the records, which may hold cases in another form."""
     read = _record_lists(document, mapper)
     others = [f'"{key}"' for key, value in document.items() if value and isinstance(value, list) and key not in read]
     if read and others:
@@ -155,7 +167,7 @@ def _note_other_lists(document: Json, name: str, mapper: ColumnMapper, warn: War
 
 
 def _by_column(document: Json, mapper: ColumnMapper) -> dict[str, Json]:
-    """As pandas saves JSON unless told otherwise, as a dict of lists, and as LlamaIndex keeps queries by id."""
+    """The rows of an object that has a list or a mapping for each column, as pandas and LlamaIndex save one."""
     first = next(column for name, column in document.items() if mapper.is_record({name: column}))
     indexes = _indexed(first)
     # One question may be a conversation, or an object with its text in it.

@@ -213,6 +213,20 @@ def test_expected_tools_are_imported_beside_a_reference(project):
     assert case["expected"] == {"answer": "Marta", "tools": [{"name": "look"}]}
 
 
+def test_records_of_mixed_shapes_are_imported_or_listed(project):
+    records = [
+        {"expected": {"evidence": LIGHT}, "expectations": {"must": "be polite"}},
+        {"expectations": "name the keeper", "actual_output": "Marta", "tools_called": ["look", None]},
+        {"expected": "Marta"},
+    ]
+    suite = imported(project, "d.jsonl", [{"question": WHO} | record for record in records])
+    rubrics = [case["expected"]["rubric"] for case in suite.cases]
+    assert rubrics == ["The answer must: be polite", "The answer must: name the keeper"]
+    assert [document["text"] for document in suite.lines("documents")] == [LIGHT]
+    assert suite.lines("outputs")[0]["steps"] == [{"kind": "tool", "name": "look"}]
+    assert "d.jsonl: line 3" in suite.keys["_notCarriedOver"][0]
+
+
 def test_promptfoo(project):
     project.write("pf/more.csv", 'query,__expected1,__expected2,__metadata:area\nWhen?,seven,"contains-any: 7,seven",x')
     project.write("pf/generate.py", "raise SystemExit")
@@ -245,6 +259,19 @@ def test_promptfoo(project):
     assert 'a "javascript" assertion: pf/promptfooconfig.yaml: tests[0]' in suite.outcome.text
     assert "tests that code makes" in suite.outcome.text
     assert suite.run().statuses == ["passed", "failed"]
+
+
+def test_a_promptfoo_test_may_opt_out_of_the_default_assertions(project):
+    test = {"vars": {"q": "Who?"}, "assert": [{"type": "icontains", "value": "Marta"}]}
+    tests = [test, test | {"options": {"disableDefaultAsserts": True}}]
+    config = {"defaultTest": {"assert": [{"type": "icontains", "value": "light"}]}, "tests": tests}
+    cases = imported(project, "promptfooconfig.json", config).cases
+    assert [case["expected"]["answerMustMention"] for case in cases] == [["light", "Marta"], ["Marta"]]
+
+
+def test_a_threshold_in_a_column_of_promptfoos_is_listed_as_lost(project):
+    suite = imported(project, "tests.csv", "q,__expected,__config:__expected:threshold\nWho?,llm-rubric: Polite,0.9")
+    assert "threshold or other setting in a __config column: tests.csv: line 2" in suite.outcome.text
 
 
 def test_a_promptfoo_transform_that_only_picks_the_answer_keeps_its_tests(project):

@@ -26,9 +26,10 @@ from tests.support.project import question, questions
 def read(project):
     """Returns the cases and the notes."""
 
-    def read(content, name="q.csv", columns=None, **options):
+    def read(content, name="q.csv", columns=None, has_own_scoring=False, **options):
         project.write(f"s/{name}", content)
         source = FolderSource(Path("s/eval.json"))
+        source.has_own_scoring = has_own_scoring
         chosen = None if columns is None else ColumnsSpec.model_validate(columns)
         cases = reading.read_questions([], name, source, columns=chosen, **{"needs_checks": True} | options)
         if source.problems:
@@ -124,6 +125,7 @@ QUOTE = "Marta Holm keeps the north light."
         ({"reference_contexts": ["灯塔由玛塔看守", "48 zones"]}, {"evidence": ["灯塔由玛塔看守", "48 zones"]}),
         ({"expected_sources": "员工手册.pdf; Staff Handbook"}, {"documents": ["员工手册.pdf", "Staff Handbook"]}),
         ({"relevant_chunks": "c1, c2"}, {"documents": ["c1", "c2"]}),
+        ({"relevant_chunks": "[3, 4]"}, {"documents": ["3", "4"]}),
         ({"relevant_chunks": [QUOTE]}, {"evidence": [QUOTE]}),
         ({"relevant_chunks": ["c1", "c2"]}, {"documents": ["c1", "c2"]}),
         ({"relevant": [{"source": "a.pdf", "page": 2}]}, {"documents": ["a.pdf"]}),
@@ -194,6 +196,44 @@ def test_a_later_name_is_left_to_the_users_own_metric(project):
     outcome = project.results()
     assert outcome.json["cases"][0]["expected"] == {}
     assert outcome.metric("size") == 5
+
+
+@pytest.mark.parametrize("key", ["tools", "forbiddenTools", "agent", "maxSteps", "evidence"])
+def test_a_later_key_of_expected_stays_metadata_and_is_left_to_the_users_own_scoring(read, key):
+    column, cell = f"expected.{key}", QUOTE if key == "evidence" else "3"
+    content = f"id,input,answerMustMention,group,{column}\na,Who?,Marta,g,{cell}"
+    (case,), _ = read(content)
+    assert case.expected.keys() == {"answerMustMention", key}
+    assert case.metadata == {"group": "g", column: cell}
+    (case,), notes = read(content, has_own_scoring=True)
+    assert case.expected.keys() == {"answerMustMention"}
+    assert case.metadata == {"group": "g", column: cell}
+    assert f'"columns": {{"{key}": "{column}"}}' in notes
+    (case,), _ = read(content, columns={key: column}, has_own_scoring=True)
+    assert key in case.expected
+
+
+def test_a_column_that_is_filled_only_in_the_last_rows_is_read(read):
+    rows = "".join(f"Question {number}?,Marta,\n" for number in range(1100))
+    cases, _ = read(f"question,reference,is_answerable\n{rows}Why?,Out of scope,no")
+    assert cases[-1].expected == {"unanswerable": True}
+
+
+def test_a_session_may_stand_among_questions_with_other_names(read):
+    turns = [{"input": "Hi"}, {"input": "When?", "expected": {"answer": "seven"}}]
+    (single, session), _ = read([{"question": "Who?", "truth": "Marta", "turns": 1}, {"turns": turns}], "q.jsonl")
+    assert single.metadata["turns"] == 1
+    assert [turn["input"] for turn in session.turns] == ["Hi", "When?"]
+
+
+def test_metadata_that_is_no_object_is_kept(read):
+    (case,), _ = read([{"question": "Who?", "type": "no_answer", "reference": "", "metadata": "draft"}], "q.jsonl")
+    assert case.metadata == {"type": "no_answer", "metadata": "draft"}
+
+
+def test_a_damaged_history_is_refused_in_its_row(read):
+    with pytest.raises(UsageError, match="line 1: the cell for history holds a list that cannot be read"):
+        read([{"question": "Who?", "reference": "Marta", "history": "['Hi'"}], "q.jsonl")
 
 
 def test_a_column_whose_cells_do_not_fit_its_name_is_not_read(read):

@@ -38,7 +38,7 @@ class ColumnNotes:
                 )
 
     def unread(self, header: Header, known: Mapping[str, Names], *, has_own_scoring: bool) -> None:
-        """First those that could fill a missing key, and then the rest, unless the user's code may read them."""
+        """Names the unread columns that could fill a missing key, and then any others that look like a check."""
         unread = [column for column in header.free if header.cells(column)]
         wanted = {key: names for key, names in known.items() if key not in ("id", "input")}
         for key, names in (wanted | {"group": Names(("group",))}).items():

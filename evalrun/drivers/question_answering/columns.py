@@ -1,7 +1,8 @@
 """Decides what each column of a team's test set means.
 
 Columns are taken in order of sureness: those that `columns` names, our own names, usual names, likely ones, and
-vague ones only when nothing else could be checked. A file that an earlier release ran keeps its own columns.
+vague ones only when nothing else could be checked. A file that an earlier release ran keeps its own columns, so
+the first release's names, and then the usual ones, shut out names that came later.
 """
 
 import re
@@ -14,6 +15,7 @@ from evalrun.base.jsonio import Json
 from evalrun.base.schema import Model, Name
 from evalrun.base.text import bare_key
 from evalrun.drivers.question_answering.column_notes import ColumnNotes
+from evalrun.drivers.question_answering.expected import STEP_KEYS
 from evalrun.drivers.question_answering.rows import (
     EXPECTED_KEYS,
     FIRST_CHECKS,
@@ -32,6 +34,8 @@ _FIRST_COLUMNS = ("id", "input", "tags", *FIRST_CHECKS, "mustPass", "description
 _OWN_COLUMNS = (*_FIRST_COLUMNS, "group", "history", "unanswerable", "vars")
 _JSON_ONLY = ("metadata", "maxExecutionTimeMs")
 _EXPECTATIONS = {*EXPECTED_KEYS, "answerable", "expected"}
+_LATER_EXPECTATIONS = {"evidence", *STEP_KEYS}
+"""Before 0.3.0, a column such as `expected.tools` was metadata."""
 
 _NAMES = {
     "id": names.ID,
@@ -135,8 +139,7 @@ class QuestionColumns(ColumnMapper):
 
     def assign(self, header: Header) -> None:
         if self._ran_in_first_release(header):
-            for column, key in _dotted(header.columns).items():
-                header.take(column, key)
+            self._take_dotted(header)
             header.take_own(_FIRST_COLUMNS)
             header.refuse_misspelt(_FIRST_COLUMNS)
         else:
@@ -152,26 +155,32 @@ class QuestionColumns(ColumnMapper):
         self.notes.unread(header, _NAMES | _SPARE_NAMES, has_own_scoring=self._has_own_scoring)
 
     def _ran_in_first_release(self, header: Header) -> bool:
-        """Such a table keeps its meaning."""
-        if self._is_mapped or not header.is_table or not _EXPECTATIONS.isdisjoint(_dotted(header.columns).values()):
+        """Whether it is a table that the first release could run, which keeps the meaning that it had there."""
+        if self._is_mapped or not header.is_table:
+            return False
+        if (_EXPECTATIONS - _LATER_EXPECTATIONS).intersection(_dotted(header.columns).values()):
             return False
         has_checks = self._has_own_oracles or bool(columns_called(FIRST_CHECKS, header.columns))
         return has_checks and all(columns_called([key], header.columns) for key in ("id", "input"))
 
     def take_named(self, header: Header) -> None:
-        """The columns that `columns` names, then those with one of our own names."""
+        """Takes the columns that `columns` names, then those with one of our own names."""
         header.take_chosen(self.chosen)
         self.take_ours(header)
 
     def take_ours(self, header: Header) -> None:
-        for column, key in _dotted(header.free).items():
-            if not header.has(key):
-                header.take(column, key)
-        if "history" in header.free and not header.is_table and not _could_be_turns(header.cells("history")):
-            header.free.remove("history")
+        self._take_dotted(header)
+        if "history" in header.free and not header.is_table and header.fits("history", _are_prose):
+            header.free.remove("history")  # That of the case itself, and not of a conversation.
         header.take_own(_OWN_COLUMNS)
         if not header.is_table:
             header.take_own([*_JSON_ONLY, "expected"] if _has_expected_objects(header) else _JSON_ONLY)
+
+    def _take_dotted(self, header: Header) -> None:
+        for column, key in _dotted(header.free).items():
+            is_later = key in _LATER_EXPECTATIONS
+            if not header.has(key) and not (is_later and self._has_own_scoring):
+                header.take(column, key, keep=is_later)
 
     def _take_guessed(self, header: Header) -> None:
         has_our_checks = self.has_our_checks(header)
@@ -180,7 +189,7 @@ class QuestionColumns(ColumnMapper):
             _take_by_content(header)
         for key, each in open_names.items():
             header.take_usual(key, each.usual)
-        could_have_run = _checks_something(header) or not self._needs_checks
+        usual_names_suffice = _checks_something(header) or not self._needs_checks
 
         header.take_like("input", names.INPUT.likely, names.INPUT.fits, keep=False)
         header.take_like("input", names.INPUT.vague, names.INPUT.fits, keep=False)
@@ -189,32 +198,26 @@ class QuestionColumns(ColumnMapper):
                 header.take_like(key, each.likely, each.fits)
         if not has_our_checks and "documents" not in self.chosen:
             header.take_usual("answer", names.BARE_ANSWER)
-        if not could_have_run:
-            self.take_expected_steps(header)
-            if not any(map(header.has, _EXPECTATIONS - {"answerable", "unanswerable"})):
-                self._take_vague(header)
-            for key, each in _SPARE_NAMES.items():
-                header.take_like(key, each.likely, each.fits)
+        if not usual_names_suffice:
+            self._take_spare(header)
         if header.has("documents") and not self._has_own_scoring and _repeats_questions(header):
             header.take_like("grade", names.GRADE.likely, names.GRADE.fits, keep=False)
+
+    def _take_spare(self, header: Header) -> None:
+        self.take_expected_steps(header)
+        if not any(map(header.has, _EXPECTATIONS - {"answerable", "unanswerable"})):
+            _take_vague(header)
+        for key, each in _SPARE_NAMES.items():
+            header.take_like(key, each.likely, each.fits)
 
     def take_expected_steps(self, header: Header) -> None:
         header.take_like("tools", names.TOOLS.likely, names.TOOLS.fits)
         header.take_like("agent", names.AGENT.likely, names.AGENT.fits)
 
     def has_our_checks(self, header: Header) -> bool:
-        """Beside these, another tool's names have always been metadata."""
+        """Whether a check goes by our own name. Other tools' names for expectations are then metadata."""
         own_keys = set(header.keys.values()) - self.chosen.keys()
         return not own_keys.isdisjoint([*FIRST_CHECKS, "expected"])
-
-    def _take_vague(self, header: Header) -> None:
-        for key, each in (_NAMES | _SPARE_NAMES).items():
-            if key != "documents":
-                header.take_like(key, each.vague, each.fits)
-                continue
-            # A "source" that is no file's name is more often where the question came from.
-            header.take_like(key, each.vague, names.FILE_NAMES)
-            header.take_like(key, f"(?=.*ids?$|docno)({each.vague})", each.fits)
 
     def refuse_unclear(self, header: Header) -> None:
         must_be_read = [key for key in (*TERM_KEYS, "intentMustMention", "mustPass", "input") if not header.has(key)]
@@ -235,10 +238,10 @@ class QuestionColumns(ColumnMapper):
         )
 
     def _is_in_our_form(self, header: Header) -> bool:
-        """There an unknown key is a mistake, and no metadata."""
+        """Whether the records are cases as they stand. In those an unknown key is a mistake, and no metadata."""
         if self._is_mapped or _dotted(header.columns):
             return False
-        if any(isinstance(row.get("input"), (dict, list)) for row in header.sample):
+        if any(isinstance(row.get("input"), dict | list) for row in header.rows):
             return False
         keys = ["id", "input"]
         foreign = [column for column in header.columns if column not in ("id", "input", "turns")]
@@ -249,7 +252,7 @@ class QuestionColumns(ColumnMapper):
         return not any(self._is_named_like(column, key) for column in foreign for key in keys)
 
     def _has_anothers_expected(self, header: Header) -> bool:
-        """Objects under `expected` with keys that are not ours. Beside our `input`, those are mistakes."""
+        """Whether `expected` holds objects with keys that are not ours. Beside our `input`, those are mistakes."""
         if self._is_mapped or "input" in header.columns:
             return False
         keys = {key for cell in header.cells("expected") if isinstance(cell, dict) for key in cell if key[:1] != "_"}
@@ -261,7 +264,7 @@ class QuestionColumns(ColumnMapper):
 
 
 def _dotted(columns: Sequence[str]) -> dict[str, str]:
-    """Such as `expected.answer` and `vars.tenant`, with their keys."""
+    """The columns such as `expected.answer` and `vars.tenant`, with their keys."""
     expected = {bare_key(f"expected.{key}"): key for key in EXPECTED_KEYS}
     found = {}
     for column in columns:
@@ -270,6 +273,16 @@ def _dotted(columns: Sequence[str]) -> dict[str, str]:
         elif "." in column and bare_key(column) in expected:
             found[column] = expected[bare_key(column)]
     return found
+
+
+def _take_vague(header: Header) -> None:
+    for key, each in (_NAMES | _SPARE_NAMES).items():
+        if key == "documents":
+            # A "source" that is no file's name is more often where the question came from.
+            header.take_like(key, each.vague, names.FILE_NAMES)
+            header.take_like(key, f"(?=.*ids?$|docno)({each.vague})", each.fits)
+        else:
+            header.take_like(key, each.vague, each.fits)
 
 
 def _take_by_content(header: Header) -> None:
@@ -290,12 +303,11 @@ def _with_expected_as_columns(row: Any) -> Any:
 
 
 def _has_expected_objects(header: Header) -> bool:
-    return any(isinstance(row.get("expected"), dict) for row in header.sample)
+    return any(isinstance(row.get("expected"), dict) for row in header.rows)
 
 
-def _could_be_turns(histories: Sequence[Any]) -> bool:
-    """Prose under "history" is that of the case itself."""
-    return not histories or any(isinstance(cells.read_history(cells.structure(each)), list) for each in histories)
+def _are_prose(histories: list[Any]) -> bool:
+    return not any(isinstance(cells.read_history(cells.structure(each)), list) for each in histories)
 
 
 def _checks_something(header: Header) -> bool:

@@ -1,4 +1,4 @@
-"""The parts of `expected` that may be written in two ways."""
+"""Reads the parts of a case's `expected` that may be written in several ways."""
 
 import unicodedata
 
@@ -23,7 +23,7 @@ def evidence(case: Case) -> list[list[str]]:
 
 
 def document_grades(case: Case) -> dict[str, float]:
-    """By id. A grade above 0 is relevant."""
+    """The grade of each expected document, by id. Above 0 is relevant."""
     written = case.expected.get("documents") or {}
     if isinstance(written, dict):
         return written

@@ -29,8 +29,8 @@ def _wording(value: Any) -> str:
     text = as_text(value)
     if not isinstance(text, str):
         raise ValueError("a term is text, a number, or a list of alternatives. Put it in quotes.")
-    has_ascii_word = text[:1].isascii() and text[:1].isalnum()  # Far quicker to see than folding is.
-    if not has_ascii_word and not fold(text):
+    starts_with_word = text[:1].isascii() and text[:1].isalnum()  # Far quicker to see than folding is.
+    if not starts_with_word and not fold(text):
         raise ValueError("the term is empty, and so could check nothing. Fill it in, or remove it.")
     return str(text)
 
@@ -200,7 +200,9 @@ class SessionSpec(CaseSpec):
         case = self.to_case(turns[-1]["input"], {})
         for turn in turns:
             case.expected |= turn["expected"]
-        case.turns, case.history, case.vars = turns, tuple(message.as_json() for message in self.history), self.vars
+        case.turns = turns
+        case.history = tuple(message.as_json() for message in self.history)
+        case.vars = self.vars
         return case
 
 
@@ -217,7 +219,10 @@ def read_questions(
     columns: ColumnsSpec | None = None,
     has_own_oracles: bool = False,
 ) -> list[Case]:
-    """`has_own_oracles`: they check any case, and may read the metadata into which a table's other columns go."""
+    """The inline cases, and then the file's. What is wrong with them goes to `source`.
+
+    `has_own_oracles`: they check any case, and may read the metadata into which a table's other columns go.
+    """
 
     def mapper(chosen: ColumnsSpec | None) -> QuestionColumns:
         return QuestionColumns(
@@ -291,14 +296,15 @@ def _undo_floats(cases: list[Case], key: str) -> None:
 
 
 def _make_ids(cases: list[Case], source: SuiteSource) -> None:
-    """From what is asked, so that a baseline survives sorting the file, adding a column and correcting a reference."""
+    """Makes ids of what is asked, so that a baseline survives sorting, a new column and a corrected reference."""
     for case in cases:
         opening, *later = [turn["input"] for turn in case.turns] or [case.input]
         case.id = id_from_input(opening)
         if case.history or later:
             case.id += f"-{digest([*case.history, *later])[:6]}"
     for case in _sharing_an_id(cases):
-        case.id += f"-{digest(case.vars)[:6]}" if case.vars else ""
+        if case.vars:
+            case.id += f"-{digest(case.vars)[:6]}"
     repeated = _sharing_an_id(cases)
     seen: Counter[str] = Counter()
     for case in repeated:

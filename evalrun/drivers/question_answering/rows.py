@@ -14,7 +14,7 @@ from evalrun.loading.decoding import Warn
 
 TERM_KEYS = ("contextMustMention", "contextMustNotMention", "answerMustMention", "answerMustNotContain")
 FIRST_CHECKS = ("intentMustMention", *TERM_KEYS, "rubric")
-"""Those of the first release."""
+"""The checks that the first release had."""
 EXPECTED_KEYS = (*FIRST_CHECKS, "answer", "documents", "evidence", "unanswerable", *STEP_KEYS)
 
 _SPREADSHEET_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#ERROR!")
@@ -33,18 +33,22 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "tags": cells.read_tags,
     "history": cells.read_history,
     "vars": cells.structure,
+    "metadata": cells.structure,
 }
 
 
 class RowReader:
+    """Makes a question's record of a row, and gathers what to note about all the rows."""
+
     def __init__(self, warn: Warn) -> None:
         self._readers = dict(_READERS)
         self.unwraps_input = False
+        """Whether an input that spells an object or a conversation is taken apart."""
         self._warn = warn
         self._doubtful_terms: list[str] = []
 
     def read_as_keywords(self, keys: Sequence[str]) -> None:
-        """For terms under another's name for the column, which were not written by our rules."""
+        """Lets commas part the terms of these keys, whose columns were not written for evalrun."""
         for key in set(keys).intersection(TERM_KEYS):
             self._readers[key] = cells.read_keywords
 
@@ -72,8 +76,12 @@ class RowReader:
                 parts["vars"][key.removeprefix("vars.")] = value
             elif key in parts and isinstance(value, dict):
                 parts[key].update(value)
+            elif key == "metadata" and value != []:
+                metadata[key] = value
             elif key not in parts or value != []:
                 record[key] = value
+        if "input" not in record and "turns" in metadata:
+            record["turns"] = metadata.pop("turns")
         _drop_what_does_not_count(row, expected, metadata)
         return {key: part for key, part in parts.items() if part} | record
 
@@ -92,7 +100,7 @@ class RowReader:
         return value
 
     def decline_where_marked(self, records: Sequence[tuple[str, Any]]) -> None:
-        """A row that expects nothing, and is of a type such as `no_answer`, is one to decline."""
+        """Makes each row unanswerable that expects nothing, and is of a type such as `no_answer`."""
         marked = []
         for place, record in records:
             if isinstance(record, dict) and _is_marked_unanswerable(record):
@@ -111,7 +119,7 @@ class RowReader:
 
 
 def _asked(cell: Any, metadata: Json) -> Json:
-    """The input and the history. A cell that holds more than these is kept as metadata."""
+    """The input and the history. A cell that holds more than these is also put into `metadata`."""
     if cells.is_plain_text(cell):
         return {"input": cell}
     exchange = cells.read_input(cell)
