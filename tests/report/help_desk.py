@@ -1,8 +1,9 @@
-"""Runs that hold, between them, all that the page must cope with."""
+"""A report like a real one: long ids, repeats, errors, a baseline, and a user's own metric and oracle."""
 
 import hashlib
 
-from tests.support.project import question, questions
+from tests.report.pages import run, write_report
+from tests.support.project import question
 
 ARABIC = "كيف أعيد ضبط iPhone 15؟"
 BROKEN, MIXED, LONG = 2, 3, 4
@@ -80,20 +81,6 @@ def report(project):
     unchecked = {"id": "open", "input": "Tell me more."}
     project.suite([refund, unchecked], "manual", story=None, metrics=["words", "mrr"], oracles=[{"type": "claims"}])
     project.python(_APP, {"plugins": ["app:words", "app:Claims"]})
-    _run(project, "--json", "before.json")
+    run(project, "suite", "--quiet", "--json", "before.json")
     project.write("changed", "")
-    _run(project, "--baseline", "before.json", "--name", "shorter prompt", "--html", "report.html")
-    return project.root / "report.html"
-
-
-def _run(project, *arguments):
-    outcome = project.spawn("suite", "--quiet", *arguments)
-    assert outcome.code != 2, outcome.text
-
-
-def sweep(project):
-    """32 cells, of which only the deepest four are any good. Gives the arguments that race them."""
-    matrix = {"params.depth": list(range(8)), "params.colour": ["red", "green", "blue", "grey"]}
-    project.suite(questions(60), matrix=matrix)
-    project.python("def answer(request):\n    return 'Marta' if request.cell.params['depth'] == 7 else 'Olaf'\n")
-    return ["--race"]
+    return write_report(project, "--baseline", "before.json", "--name", "shorter prompt")

@@ -52,32 +52,42 @@ def read_report(project, *arguments):
     return Document(write_report(project, *arguments).read_text(encoding="utf-8"))
 
 
-def two_cells(project):
+class Suites:
+    """Writes a project's suites, each with its own recorded lines."""
+
+    def __init__(self, project):
+        self._project, self._lines = project, []
+
+    def add(self, name, cases, lines, **keys):
+        self._project.suite(cases, name, **keys)
+        self._lines += [line | {"suite": name} for line in lines]
+        self._project.recorded(self._lines)
+
+
+def two_cells(suites):
     """q0 passes in both, q1 only in a, q2 is flaky in b, and q3 fails on retrieval in a and errs in b."""
     cases = questions(4, answerMustMention=["Marta"], contextMustMention=["light"])
     cases[1] |= {"tags": ["ferry"], "input": "When does the boat go?"}
-    project.suite(cases, repeats=2, cells=[{"label": label, "params": {"k": label}} for label in "ab"])
     good = {"answer": "Marta", "context": ["the light"]}
-    project.recorded(
-        [
-            *({"id": case, **good} for case in ("q0", "q1", "q2")),
-            {"id": "q1", "cell": "b", **good, "answer": "Olaf"},
-            {"id": "q2", "cell": "b", "repeat": 1, **good, "answer": "Ines"},
-            {"id": "q3", "cell": "a", **good, "context": []},
-        ]
-    )
+    lines = [
+        *({"id": case, **good} for case in ("q0", "q1", "q2")),
+        {"id": "q1", "cell": "b", **good, "answer": "Olaf"},
+        {"id": "q2", "cell": "b", "repeat": 1, **good, "answer": "Ines"},
+        {"id": "q3", "cell": "a", **good, "context": []},
+    ]
+    suites.add("two", cases, lines, repeats=2, cells=[{"label": label, "params": {"k": label}} for label in "ab"])
 
 
-def write_session(project):
+def session(suites):
     """Its first turn passes, its second fails, and its third expects nothing."""
     turns = [
         {"input": "Where is it?", "expected": {"answerMustMention": ["shipped"]}},
         {"input": "Refund it", "expected": {"answerMustMention": ["refunded"]}},
         {"input": "Thanks"},
     ]
-    project.suite([{"id": "chat", "turns": turns}], story=None)
     first = {"answer": "It has shipped.", "steps": [{"kind": "tool", "name": "get_order"}]}
-    project.recorded([{"id": "chat", "turns": [first, {"answer": "I cannot."}, {"answer": "Any time."}]}])
+    lines = [{"id": "chat", "turns": [first, {"answer": "I cannot."}, {"answer": "Any time."}]}]
+    suites.add("session", [{"id": "chat", "turns": turns}], lines, story=None)
 
 
 def nightly_runs(cells, fallen):

@@ -15,7 +15,8 @@ from evalrun.report.html import data
 from evalrun.report.html.excerpts import marked, script_json, shorten
 from evalrun.report.html.history import write_history
 from evalrun.report.html.plots import Axis
-from tests.report.pages import HOSTILE, Document, MadeUpResults, read_report, two_cells, write_report
+from tests.drivers.decision_suites import discovered, discovery
+from tests.report.pages import HOSTILE, Document, MadeUpResults, Suites, read_report, two_cells, write_report
 from tests.support.project import answers, questions
 
 
@@ -81,7 +82,7 @@ def test_any_scorecard_is_drawn(project, monkeypatch):
 
 
 def test_a_stored_run_gives_the_same_page(project):
-    two_cells(project)
+    two_cells(Suites(project))
     first = write_report(project).read_bytes()
     project.run("report", "latest", "--html", "again.html")
     assert (project.root / "again.html").read_bytes() == first
@@ -123,6 +124,23 @@ def test_results_of_the_first_format_are_drawn(project):
     page = Document((project.root / "report.html").read_text(encoding="utf-8"))
     assert page.count("suite") == 4
     assert "Confusion matrix" in page.text
+
+
+def test_a_decisions_tables_name_their_axes_and_its_plots_mark_the_threshold(project):
+    page = read_report(project, "--examples", "--suite", "routing")
+    assert re.search(r"Confusion matrix[^→]* → [^↓]* ↓", page.text)
+    assert "in use: " in page.text
+
+
+def test_a_broken_decision_and_a_baseline_file_are_told_in_words(project):
+    discovery(project, ["a"])
+    project.recorded([discovered(0, "a", 0.9, 0.9)])
+    project.run("suite", "--json", "before.json")
+    project.run("baseline", "latest")
+    project.recorded([discovered(0, "b", 0.9, 0.9)])
+    assert "pick: a pick: b" in read_report(project, "--baseline", "before.json").text
+    against_file = read_report(project, "--baseline", "baseline.json").text
+    assert re.search("keeps no outputs. pick: b .*labelled a; picked b", against_file)
 
 
 def test_the_audit_shows_the_corrected_rate_and_leads_to_disagreements(project, monkeypatch):

@@ -6,7 +6,7 @@ import evalrun
 from evalrun.report.tables import TextTable
 from evalrun.report.terminal.history import print_history
 from evalrun.report.terminal.screen import Screen
-from tests.report.pages import nightly_runs, write_session
+from tests.report.pages import Suites, nightly_runs, session
 from tests.support.project import answers, question, questions
 from tests.support.server import Reply
 
@@ -142,7 +142,7 @@ def test_show_sums_the_steps_by_name_and_draws_one_trials(project):
 
 
 def test_a_session_is_shown_turn_by_turn(project):
-    write_session(project)
+    session(Suites(project))
     listed = project.run("suite").text
     assert "Where is it? → Refund it → Thanks" in listed
     assert 'ANS turn 2: missing "refunded" asked: Refund it got: I cannot.' in listed
