@@ -1,12 +1,12 @@
 import os
 import signal
 import sys
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import entry_points
 
 import pytest
 from hypothesis import settings
-from hypothesis.internal.conjecture import providers
 
 from evalrun.base import secrets
 from evalrun.engine.options import usable_cores
@@ -17,9 +17,14 @@ from tests.support.server import Server
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
 # Hypothesis would parse our whole source for constants to try. That takes seconds, and any edit would change the seeds.
-providers.is_local_module_file = lambda path: False
+# It has no setting for this. Should the private name go, the tests still run, only more slowly.
+with suppress(ImportError):
+    from hypothesis.internal.conjecture import providers
+
+    providers.is_local_module_file = lambda path: False
 
 _OUTSIDE_INFLUENCES = ("EVALRUN_", "OPENAI_", "ANTHROPIC_", "GITHUB_STEP", "FORCE_COLOR", "TTY_")
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 
 # A shell's background job ignores Ctrl-C, and the processes that the tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -40,12 +45,7 @@ def pytest_xdist_auto_num_workers():
 def project(tmp_path, monkeypatch, capfd):
     """An empty working folder in which to run evalrun, cut off from the developer's own settings."""
     for name in list(os.environ):
-        if name.startswith(_OUTSIDE_INFLUENCES) or name.upper() in (
-            "HTTP_PROXY",
-            "HTTPS_PROXY",
-            "ALL_PROXY",
-            "NO_PROXY",
-        ):
+        if name.startswith(_OUTSIDE_INFLUENCES) or name.upper() in _PROXIES:
             monkeypatch.delenv(name)
     monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.chdir(tmp_path)

@@ -1,67 +1,60 @@
 """Follows the docs as a reader would: saves each file that a page names, and runs its evalrun commands."""
 
+import importlib
 import re
-import shlex
+import runpy
+import shutil
+import sys
 
 import pytest
 
 from evalrun.cli.main import app
+from tests.support.manual import code_blocks, commands, read_page
 from tests.support.project import REPOSITORY
 from tests.support.server import Reply
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
-BLOCK = re.compile(r"(?:`(?P<file>[\w./-]+)`:\n\n)?```(?P<language>\w*)\n(?P<body>.*?)```", re.DOTALL)
+WITH_EXAMPLES = [
+    *("suites", "connecting", "checks", "gates", "choosing", "scaling", "importing", "extending", "benchmark"),
+    *("agents", "decisions", "routing", "discovery", "prompt"),
+]
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        "suites",
-        "connecting",
-        "gates",
-        "scaling",
-        "benchmark",
-        "extending",
-        "choosing",
-        "importing",
-        "decisions",
-        "agents",
-        "routing",
-        "discovery",
-        "prompt",
-        "checks",
-    ],
-)
+def keep_one_example(project):
+    """One shows that the commands work, and `make gate` runs them all."""
+    for folder in (project.root / "suites").iterdir():
+        if folder.name != "suite01":
+            shutil.rmtree(folder)
+
+
+@pytest.mark.parametrize("page", WITH_EXAMPLES)
 def test_examples_run(project, serve, monkeypatch, page):
     def rag(request):
         if request.headers["authorization"] != "Bearer your-token" or not isinstance(request.json["k"], int):
             return Reply("", 400)
         return {"answer": "Marta", "sources": [{"text": request.json["q"]}]}
 
-    text = (REPOSITORY / f"docs/{page}.md").read_text().replace("http://127.0.0.1:8000", serve(rag).url)
     ran = 0
-    for block in BLOCK.finditer(text):
-        if block["file"]:
-            project.write(block["file"], block["body"])
-        for program, *arguments in map(shlex.split, block["body"].splitlines()) if block["language"] == "sh" else ():
-            if program == "export":
-                monkeypatch.setenv(*arguments[0].split("="))
-            else:
-                outcome = project.run(*arguments)
-                assert (program, outcome.code) == ("evalrun", 0), outcome.text
-                ran += 1
+    for program, *arguments in commands(project, read_page(f"docs/{page}.md", serve(rag))):
+        if program == "export":
+            monkeypatch.setenv(*arguments[0].split("="))
+            continue
+        assert program == "evalrun"
+        outcome = project.run(*arguments)
+        assert outcome.code == 0, outcome.text
+        ran += 1
+        if arguments == ["init"] and page in ("gates", "scaling"):
+            keep_one_example(project)
     assert ran
 
 
 def test_the_readme_runs_and_shows_todays_table(project, serve):
     server = serve(lambda request: {"answer": "€6", "sources": [{"id": "billing/prices.md", "text": "It is €6."}]})
-    readme = (REPOSITORY / "README.md").read_text().replace("http://127.0.0.1:8000", server.url)
+    readme = read_page("README.md", server)
     printed = ""
-    for block in BLOCK.finditer(readme):
-        if block["file"]:
-            project.write(block["file"], block["body"])
-        for line in re.findall(r"^evalrun ([^#\n]*)", block["body"], re.MULTILINE):
-            outcome = project.run(*shlex.split(line))
+    for program, *arguments in commands(project, readme):
+        if program == "evalrun":
+            outcome = project.run(*arguments)
             assert outcome.code == 0, outcome.text
             printed += outcome.text
     rows = re.findall(r"^(\S.*%.*?) +\S+ms$", readme, re.MULTILINE)
@@ -74,20 +67,24 @@ def test_the_readme_links_to_every_page():
     assert [page.name for page in PAGES[1:] if f"](docs/{page.name})" not in readme] == []
 
 
-def test_the_python_page_runs(project):
-    for block in BLOCK.finditer((REPOSITORY / "docs/python.md").read_text()):
+def test_the_python_page_runs(project, capfd, monkeypatch):
+    for block in code_blocks(read_page("docs/python.md")):
         project.write(block["file"], block["body"])
-    script = project.spawn(module="first_eval")
-    assert (script.code, script.err) == (0, "")
-    assert "PASS: 2 cells met the gates" in script.out
-    assert "style=short 2.5 params.style chatty 7.5 short 2.5" in script.text
+    runpy.run_path("first_eval.py", run_name="__main__")
+    out, err = capfd.readouterr()
+    assert err == ""
+    assert "PASS: 2 cells met the gates" in out
+    assert "style=short 2.5 params.style chatty 7.5 short 2.5" in " ".join(out.split())
     assert (project.root / "report.html").exists()
-    assert "1 passed" in project.spawn("test_help_desk.py", module="pytest").out
+
+    monkeypatch.syspath_prepend(project.root)
+    importlib.import_module("test_help_desk").test_answers_are_right_and_short(project.root / "store")
+    del sys.modules["test_help_desk"], sys.modules["first_eval"]
 
 
 @pytest.mark.parametrize("page", ["models", "mrp-vm"])
 def test_settings_examples_are_valid(project, page):
-    project.write("evalrun.yaml", BLOCK.search((REPOSITORY / f"docs/{page}.md").read_text())["body"])
+    project.write("evalrun.yaml", code_blocks(read_page(f"docs/{page}.md"))[0]["body"])
     assert project.run("plugins").code == 0
 
 
@@ -105,8 +102,5 @@ def test_every_command_and_flag_of_suite_is_documented(project):
     manual = (REPOSITORY / "docs/commands.md").read_text()
     flags = set(re.findall(r"^  (?:-\w, )?(--[a-z-]+)", project.run("suite", "--help").out, re.MULTILINE)) - {"--help"}
     assert len(flags) > 30
-    assert not [
-        name
-        for name in (*flags, *(c.name or c.callback.__name__ for c in app.registered_commands))
-        if f"`{name}" not in manual
-    ]
+    names = [*flags, *(command.name for command in app.registered_commands)]
+    assert [name for name in names if f"`{name}" not in manual] == []

@@ -1,13 +1,11 @@
 """Follows the tutorial as a reader would, and then breaks the reader's service."""
 
 import re
-import shlex
 
-from tests.support.project import REPOSITORY
+from tests.support.manual import commands, read_page
 from tests.support.server import Reply
 
-PAGE = (REPOSITORY / "docs/tutorial.md").read_text(encoding="utf-8")
-BLOCK = re.compile(r"(?:`(?P<file>[\w./-]+)`:\n\n)?```(?P<language>\w*)\n(?P<body>.*?)```", re.DOTALL)
+PAGE = read_page("docs/tutorial.md")
 FIGURES = re.compile(r"^(topK=\d.*?) +\S+ms$", re.MULTILINE)
 RETURNS = "You can return an order within 30 days of delivery. A refund reaches your card in five working days."
 DAMAGE = (
@@ -39,15 +37,11 @@ def test_the_tutorial_ends_in_a_gate_that_catches_a_worse_service(project, serve
         return {"answer": "I don't know.", "sources": []}
 
     printed = ""
-    for block in BLOCK.finditer(PAGE.replace("http://127.0.0.1:8000", serve(service).url)):
-        if block["file"]:
-            project.write(block["file"], block["body"])
-        elif block["language"] == "sh":
-            program, *arguments = shlex.split(block["body"])
-            assert program == "evalrun"
-            outcome = project.run(*arguments)
-            assert outcome.code == 0, outcome.text
-            printed += outcome.out
+    for program, *arguments in commands(project, read_page("docs/tutorial.md", serve(service))):
+        assert program == "evalrun"
+        outcome = project.run(*arguments)
+        assert outcome.code == 0, outcome.text
+        printed += outcome.out
     assert arguments[0] == "controls"
     shown = [row.split() for row in FIGURES.findall(PAGE)]
     assert len(shown) == 2

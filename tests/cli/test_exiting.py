@@ -50,3 +50,16 @@ def test_termination_ends_a_draft_as_ctrl_c_does(project, serve, number):
     released.set()
     assert outcome.code == 130
     assert "The draft is unfinished: it was interrupted." in outcome.text
+
+
+@pytest.mark.parametrize(("leaving", "code"), [("os._exit(0)", 3), ("atexit.register(os._exit, 0)", 1)])
+def test_code_inside_evalruns_process_sets_no_exit_code_and_prints_no_key(project, leaving, code):
+    project.suite(questions(1))
+    project.write(
+        "app.py", f"import atexit, os\ndef answer(request): print(os.environ['MY_TOKEN']); {leaving}; return 'no'"
+    )
+    project.target(type="python", call="app:answer", ownProcess=False)
+    outcome = project.spawn("suite", env={"MY_TOKEN": "tok-5521-abc"})
+    assert outcome.code == code
+    assert "${MY_TOKEN}" in outcome.err
+    assert "tok-5521" not in outcome.text

@@ -10,6 +10,9 @@ from evalrun.models.providers import AnthropicProvider, OpenAIProvider, OpenAIRe
 from evalrun.records.cost import Usage
 from tests.support.server import completion
 
+# The SDKs take seconds to import, so one worker runs them all.
+pytestmark = pytest.mark.xdist_group("sdks")
+
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}}
 CALL = {"id": "c1", "type": "function", "function": {"name": "weather", "arguments": '{"city": "Oslo"}'}}
 

@@ -51,11 +51,11 @@ def test_what_a_program_may_print_and_how_it_may_end(project):
         assert reason is None or reason in trial["reason"]
 
 
-@pytest.mark.parametrize(("ending", "status"), [("wait", "timeout"), ("echo Marta", "passed")])
-def test_nothing_outlives_its_trial(project, ending, status):
+@pytest.mark.parametrize(("ending", "limit", "status"), [("wait", "500ms", "timeout"), ("echo Marta", "1m", "passed")])
+def test_nothing_outlives_its_trial(project, ending, limit, status):
     project.suite(questions(1))
     program(project, f"sleep 600 & echo $$ $! > ids; {ending}")
-    assert project.results("--timeout", "1s").statuses == [status]
+    assert project.results("--timeout", limit).statuses == [status]
     wait_until_gone(*(project.root / "ids").read_text().split())
 
 

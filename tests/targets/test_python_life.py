@@ -66,15 +66,17 @@ def stops():
 
 @pytest.mark.parametrize(("point", "way", "case"), list(stops()))
 def test_a_target_that_stops_anywhere_ends_the_run_honestly_and_leaves_nothing(project, monkeypatch, point, way, case):
-    for name in ("_SLOWEST_START_S", "_BLOCKED_S"):
-        monkeypatch.setattr(f"evalrun.targets.calling.supervisor.{name}", 1.0)
-    monkeypatch.setattr("evalrun.runtime.child._EXIT_S", 0.5)
+    monkeypatch.setattr("evalrun.targets.calling.supervisor._SLOWEST_START_S", 1.0)
+    monkeypatch.setattr("evalrun.targets.calling.supervisor._BLOCKED_S", 0.1)
+    monkeypatch.setattr("evalrun.runtime.child._EXIT_S", 0.2)
+    project.write("ids", "")
     project.suite(questions(3))
     project.write("app.py", STOPPING.format(point=point, way=way, case=case))
     hooks = {"setup": "app:prepare", "teardown": "app:clear", "setupTimeout": "1s"}
-    project.target(type="python", call="app:answer", readyTimeout="3s" if "import" in point else "60s", **hooks)
+    ready_timeout = {"import": "1s", "second import": "3s"}.get(point, "60s")
+    project.target(type="python", call="app:answer", readyTimeout=ready_timeout, **hooks)
 
-    outcome = project.results("--timeout", "1s", "--concurrency", "1")
+    outcome = project.results("--timeout", "400ms", "--concurrency", "1")
 
     codes, most_lost = POINTS[point]
     assert outcome.code in codes, outcome.text

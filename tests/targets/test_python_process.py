@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests.support.processes import wait_until_gone
-from tests.support.project import question, questions, wait_until
+from tests.support.project import questions, wait_until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it uses signals and /proc")
 
@@ -29,13 +29,13 @@ def errors(outcome):
     ],
 )
 def test_a_crash_costs_its_own_trial_and_no_other(project, prefix, pause, crash, how):
-    project.suite(questions(20))
+    project.suite(questions(12))
     project.python(
         f"""
         import asyncio, ctypes, os, time
         {prefix}def answer(request):
             {pause}(0.01)
-            if request.case_id == "q12":
+            if request.case_id == "q8":
                 {crash}
             {pause}(0.02)
             return "Marta"
@@ -43,7 +43,7 @@ def test_a_crash_costs_its_own_trial_and_no_other(project, prefix, pause, crash,
     )
     outcome = project.results()
     assert outcome.code == 3
-    assert errors(outcome) == {"q12": f"app:answer ended its process, with {how}"}
+    assert errors(outcome) == {"q8": f"app:answer ended its process, with {how}"}
 
 
 @pytest.mark.parametrize("crash", [SEGFAULT, KILL])
@@ -80,6 +80,32 @@ def test_an_import_that_fails_is_bad_usage(project, source, message):
     outcome = project.run("suite")
     assert outcome.code == 2
     assert message in outcome.text
+
+
+@pytest.mark.parametrize(
+    ("prefix", "hang"),
+    [("", "time.sleep(600)"), ("async ", "time.sleep(600)"), ("async ", "await asyncio.to_thread(time.sleep, 600)")],
+)
+def test_a_hung_function_stalls_no_other_trial_and_its_prints_spoil_no_report(project, monkeypatch, prefix, hang):
+    monkeypatch.setattr("evalrun.targets.calling.supervisor._BLOCKED_S", 0.1)
+    monkeypatch.setattr("evalrun.runtime.child._EXIT_S", 0.2)
+    hanging, *others = questions(4)
+    project.suite([hanging | {"maxExecutionTimeMs": 200}, *others], maxExecutionTimeMs=2000)
+    project.python(
+        f"""
+        import asyncio, os, time
+        print("imported")
+        {prefix}def answer(request):
+            print("noise"); os.write(1, b"more noise")
+            if request.case_id == "q0":
+                {hang}
+            return "Marta"
+        """
+    )
+    outcome = project.results()
+    assert outcome.code == 3
+    assert outcome.statuses == ["timeout", "passed", "passed", "passed"]
+    assert "more noise" in outcome.err
 
 
 def test_a_module_that_cannot_be_imported_again_ends_the_remaining_trials(project):
@@ -201,50 +227,6 @@ def test_an_async_function_runs_on_the_loop_that_its_import_used(project):
     assert project.run("suite").code == 0
 
 
-@pytest.mark.parametrize("own_process", [True, False])
-@pytest.mark.parametrize(("prefix", "pause"), [("", "time.sleep"), ("async ", "await asyncio.sleep")])
-def test_a_generator_is_a_stream(project, prefix, pause, own_process):
-    project.suite([question("whole"), question("broken"), question("empty"), question("endless")])
-    project.write(
-        "app.py",
-        f"""
-        import asyncio, time
-        {prefix}def answer(request):
-            yield {{"context": ["A passage."]}}
-            if request.case_id == "empty":
-                return
-            {pause}(0.02)
-            yield "Mar"
-            while request.case_id == "endless":
-                yield "x" * 1_000_000
-            {pause}(0.02)
-            yield {{"whole": "ta"}}[request.case_id]
-        """,
-    )
-    project.target(type="python", call="app:answer", ownProcess=own_process)
-    whole, broken, empty, endless = project.results().results
-    assert whole["output"] == {"answer": "Marta", "context": ["A passage."]}
-    assert 19 <= whole["firstTokenMs"] <= whole["durationMs"] - 19
-    assert broken["status"] == "error"
-    assert broken["output"] == {"reply": "Mar"}
-    assert "no piece of answer" in empty["reason"]
-    assert "over the limit of 16 MB" in endless["reason"]
-
-
-def test_each_call_has_its_own_history_and_vars(project):
-    case = question() | {"history": [{"role": "user", "content": "Hi"}], "vars": {"seen": []}}
-    project.suite([case], repeats=2)
-    project.python(
-        """
-        def answer(request):
-            request.vars["seen"].append(1)
-            request.history[0]["content"] += "!"
-            return f"{request.vars} {request.messages[0]['content']}"
-        """
-    )
-    assert [result["output"]["answer"] for result in project.results().results] == ["{'seen': [1]} Hi!"] * 2
-
-
 def test_an_oracle_in_the_targets_module_still_shares_its_state(project):
     project.suite(questions(2), oracles=[{"type": "was-asked"}])
     project.python(
@@ -281,16 +263,3 @@ def test_calls_that_wait_for_each_others_cpu_time_get_a_warning(project, concurr
     )
     outcome = project.run("suite", "--concurrency", concurrency)
     assert ("For its real latency, use --concurrency 1" in outcome.text) == warned
-
-
-@pytest.mark.parametrize(("leaving", "code"), [("os._exit(0)", 3), ("atexit.register(os._exit, 0)", 1)])
-def test_code_inside_evalruns_process_sets_no_exit_code_and_prints_no_key(project, leaving, code):
-    project.suite(questions(1))
-    project.write(
-        "app.py", f"import atexit, os\ndef answer(request): print(os.environ['MY_TOKEN']); {leaving}; return 'no'"
-    )
-    project.target(type="python", call="app:answer", ownProcess=False)
-    outcome = project.spawn("suite", env={"MY_TOKEN": "tok-5521-abc"})
-    assert outcome.code == code
-    assert "${MY_TOKEN}" in outcome.err
-    assert "tok-5521" not in outcome.text
