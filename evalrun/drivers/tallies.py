@@ -3,7 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from evalrun.base.jsonio import Json
 from evalrun.records.metrics import Metric, MetricSpec, Table
 from evalrun.records.suite import Case
 from evalrun.records.trial import TrialSummary
@@ -11,6 +13,17 @@ from evalrun.stats import measure
 from evalrun.stats.intervals import Groups
 
 AGREEMENT = MetricSpec(name="agreement", label="Agreement", unit="rate")
+
+
+class Answered(NamedTuple):
+    """A scored trial."""
+
+    case: str
+    facts: Json
+
+
+def answered(trials: Sequence[TrialSummary]) -> list[Answered]:
+    return [Answered(trial.case, trial.facts) for trial in trials if trial.scored and trial.facts]
 
 
 def rate_spec(name: str, label: str, *, headline: bool = False, higher_is_better: bool = True) -> MetricSpec:
@@ -71,11 +84,13 @@ class Hits:
         return share(2 * self.right, self.labelled + self.picked)
 
     def figures(self) -> list[float | None]:
-        """Precision, recall and F1."""
-        return [share(self.right, self.picked), share(self.right, self.labelled), self.f1]
+        """Labelled, picked, precision, recall and F1."""
+        return [self.labelled, self.picked, share(self.right, self.picked), share(self.right, self.labelled), self.f1]
 
 
 def weakest_first(by_name: Mapping[str, Hits]) -> list[str]:
+    """The names by their F1, and those with none last."""
+
     def rank(name: str) -> tuple[bool, float, int, str]:
         hits = by_name[name]
         return hits.f1 is None, hits.f1 or 0.0, -hits.labelled, name

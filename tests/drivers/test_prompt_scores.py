@@ -53,6 +53,26 @@ def test_a_step_scores_the_mean_of_the_parts_that_apply(expected, chosen, score)
     assert bool(problems) == (score < 1)
 
 
+@pytest.mark.parametrize(
+    ("change", "is_forbidden"),
+    [
+        ({"order": {"lines": [{"price": 1}]}}, True),
+        ({"order": None}, True),
+        ({"updateElements": {"order": {"lines": "none"}}}, True),
+        ({"removeElements": {"order": "__DELETE__"}}, True),
+        ({"removeElements": ["order"]}, True),
+        ({"removeElements": ["order.lines[0].price"]}, True),
+        ({"updateElements": {"order": {"lines": [{"count": 2}]}}}, False),
+        ({"removeElements": {"order": {"note": "__DELETE__"}}}, False),
+        ({"removeElements": ["orders", "order.note"]}, False),
+        (None, False),
+    ],
+)
+def test_a_forbidden_path_is_lost_with_the_object_that_holds_it(change, is_forbidden):
+    _, problems = match_decision(expect(forbiddenPayloadPaths=["order.lines[0].price"]), step(payloadChange=change))
+    assert problems == (["forbidden: payload order.lines[0].price"] if is_forbidden else [])
+
+
 def test_dozens_of_calls_of_one_tool_are_paired():
     wanted = [("a", {"x": number, "y": 0}) for number in range(40)]
     calls = [("a", {"x": number, "y": 1}) for number in reversed(range(40))]

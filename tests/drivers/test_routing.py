@@ -176,6 +176,7 @@ def test_a_switch_must_go_to_the_labelled_agent(project):
     assert outcome.results[4]["reason"] == "destination-match: labelled c; picked d"
     assert outcome.metric("destinationAccuracy") == approx(2 / 6)
     assert outcome.metric("accuracy") == 1
+    assert "is not checked" not in outcome.text
     assert project.run("rescore", "latest", "--ignore-check", "destination-match").code == 0
 
 
@@ -184,3 +185,4 @@ def test_an_agent_that_was_not_on_offer_is_not_held_against_a_router(project):
     outcome = project.results()
     assert outcome.statuses == ["passed"] * 3
     assert outcome.metric("destinationAccuracy") is None
+    assert "1 label is not in the catalog or the conversation, so it is not checked: unlisted" in outcome.text

@@ -1,14 +1,13 @@
 """Reads the answers to typed questions.
 
 A router may state its choice as a name, a name with a confidence, a ranking or a map. Each is first read as it was
-stated, and then settled into a share for every option and one pick.
+stated (`_Statement`), and then turned into a share for every option and one pick (`Choice`).
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from evalrun.base.errors import TrialError, nearest
@@ -27,6 +26,7 @@ _NAME_KEYS = (
 )
 _RANKING_KEYS = ("intentranking", "ranking", "intents")
 _CONFIDENCE_KEYS = ("confidence", "probability", "score", "similarity", "certainty")
+# A longer key, such as "top_score", holds a confidence if it has one of these stems and none of the lookalikes.
 _CONFIDENCE_STEMS = ("conf", "prob", "score", "similarit", "certainty")
 _LOOKALIKES = ("threshold", "config", "confirm", "conflict", "problem", "uncertainty")
 
@@ -57,18 +57,19 @@ class AgentChoice:
     rest: str | None = None
     """The option that stands for all agents but those on offer."""
     unscored_key: str | None = None
+    """A question that a router may leave out."""
 
 
-class _Named(NamedTuple):
+class _Entry(NamedTuple):
     name: str | None
     """None when the router says that no agent fits."""
     weight: float
 
 
-class _Stated(NamedTuple):
+class _Statement(NamedTuple):
     """What a router said, before its names are looked up."""
 
-    entries: list[_Named]
+    entries: list[_Entry]
     shape: Literal["name", "ranking", "map"]
     """A `name` came with no confidence. A `ranking` has one or more names, each with its own."""
 
@@ -76,9 +77,9 @@ class _Stated(NamedTuple):
 def read_answers(
     questions: Mapping[str, Question], given: Any, agents: AgentChoice | None = None, *, from_router: bool = False
 ) -> Json:
-    """`answers` holds each likelihood and map of shares, and `picks` what each map amounts to.
+    """Returns `answers` (each likelihood, and each choice's shares) and `picks` (each choice's winner).
 
-    `implied` lists what a router left unsaid. Raises TrialError, with the reply kept.
+    For a router, `implied` lists what it left unsaid. Raises TrialError, with the reply kept.
     """
     try:
         if agents and from_router and agents.key in questions:
@@ -108,15 +109,15 @@ def _read_router(questions: Mapping[str, Question], reply: Any, agents: AgentCho
     stated = _read_choice(reply, agents.key)
     if not stated.entries:
         raise ValueError(f'"{agents.key}" is not answered')
-    choice = _settle(stated, _options(questions[agents.key]), agents.roster, agents.rest)
+    choice = _to_choice(stated, questions[agents.key], agents)
 
     implied = ["confidence"] if stated.shape == "name" and choice.pick else []
     if agents.likelihood_key in questions and agents.likelihood_key not in others:
         others[agents.likelihood_key] = agents.likelihood_from(choice)
         implied.append(agents.likelihood_key)
     may_be_absent = (agents.key, agents.unscored_key)
-    rest = {key: question for key, question in questions.items() if key in others or key not in may_be_absent}
-    read = _read_keyed(rest, others, None)
+    remaining = {key: question for key, question in questions.items() if key in others or key not in may_be_absent}
+    read = _read_keyed(remaining, others, None)
     return {
         "answers": {agents.key: choice.shares, **read["answers"]},
         "picks": {agents.key: _pick(questions[agents.key], choice), **read["picks"]},
@@ -137,6 +138,7 @@ def _set_apart(reply: Json, questions: list[str]) -> tuple[Json, Json]:
 
 
 def _read_keyed(questions: Mapping[str, Question], answers: Any, agents: AgentChoice | None) -> Json:
+    """Reads the shape that a chat model is asked for: under each question's key, a number or a map."""
     if not isinstance(answers, dict):
         raise ValueError('there is no "answers" object')
     read: Json = {"answers": {}, "picks": {}}
@@ -149,16 +151,10 @@ def _read_keyed(questions: Mapping[str, Question], answers: Any, agents: AgentCh
             continue
         if not isinstance(answer, dict):
             raise ValueError(f'"{key}" is not a map from option to number')
-        if agents and key == agents.key:
-            choice = _settle(_read_map(answer), _options(question), agents.roster, agents.rest)
-        else:
-            choice = _settle(_read_map(answer), _options(question), None)
+        is_about_agents = agents is not None and key == agents.key
+        choice = _to_choice(_read_map(answer), question, agents if is_about_agents else None)
         read["answers"][key], read["picks"][key] = choice.shares, _pick(question, choice)
     return read
-
-
-def _options(question: Question) -> list[str]:
-    return [option.value for option in question.options]
 
 
 def _likelihood(key: str, answer: object) -> float:
@@ -176,27 +172,30 @@ def _pick(question: Question, choice: Choice) -> Json:
     return pick
 
 
-def _read_map(answer: Json) -> _Stated:
-    weights = {str(name): _finite_number(value) for name, value in answer.items()}
-    return _Stated([_Named(name, max(weight, 0.0)) for name, weight in weights.items() if weight is not None], "map")
+def _read_map(answer: Json) -> _Statement:
+    entries = []
+    for name, value in answer.items():
+        if (weight := _finite_number(value)) is not None:
+            entries.append(_Entry(str(name), max(weight, 0.0)))
+    return _Statement(entries, "map")
 
 
-def _read_choice(answer: Any, question: str) -> _Stated:
-    """An object may hold the choice under the key `question`. Raises ValueError."""
+def _read_choice(answer: Any, question: str) -> _Statement:
+    """Reads a choice in any shape. An object may hold it under the key `question`. Raises ValueError."""
     if isinstance(answer, dict):
         return _read_object(answer, question)
     if isinstance(answer, list | tuple):
         return _read_list(list(answer), question)
     if answer is None:
-        return _Stated([_Named(None, 1.0)], "name")
+        return _Statement([_Entry(None, 1.0)], "name")
     if isinstance(answer, float):
         raise ValueError(f"{answer:g} comes with no agent's name (give a map from name to confidence)")
     if isinstance(answer, bool) or not str(answer).strip():
         raise ValueError(f"{_shown(answer)} is not the name of an agent")
-    return _Stated([_Named(str(answer).strip(), 1.0)], "name")
+    return _Statement([_Entry(str(answer).strip(), 1.0)], "name")
 
 
-def _read_list(items: list[Any], question: str) -> _Stated:
+def _read_list(items: list[Any], question: str) -> _Statement:
     if len(items) <= 1:
         return _read_choice(items[0] if items else None, question)
     if len(items) == 2 and _is_pair(*items):
@@ -206,16 +205,21 @@ def _read_list(items: list[Any], question: str) -> _Stated:
         return ranked[0]
     if any(item.shape == "name" or len(item.entries) != 1 for item in ranked):
         raise ValueError("each entry of a ranking needs one name and its confidence")
-    return _Stated([_Named(item.entries[0].name, _confidence(item.entries[0].weight)) for item in ranked], "ranking")
+    return _ranking(item.entries[0] for item in ranked)
+
+
+def _ranking(entries: Iterable[_Entry]) -> _Statement:
+    return _Statement([_Entry(entry.name, _confidence(entry.weight)) for entry in entries], "ranking")
 
 
 def _is_pair(first: object, second: object) -> bool:
+    """Whether these are a name, or a class number, and its confidence."""
     if isinstance(first, str) or first is None:
         return isinstance(second, int | float)
     return isinstance(first, int) and isinstance(second, float)
 
 
-def _read_object(answer: Json, question: str) -> _Stated:
+def _read_object(answer: Json, question: str) -> _Statement:
     fields = {bare_key(str(key)): value for key, value in answer.items()}
     if isinstance(fields.get("labels"), list) and isinstance(fields.get("scores"), list):
         if len(fields["labels"]) != len(fields["scores"]):
@@ -233,26 +237,26 @@ def _read_object(answer: Json, question: str) -> _Stated:
     return _ranked_pick(picked, ranking) if picked and picked.entries else ranking
 
 
-def _ranked_pick(picked: _Stated, ranking: _Stated) -> _Stated:
-    """For a pick with a ranking or a map beside it. One that lacks the pick lists the runners-up."""
+def _ranked_pick(picked: _Statement, ranking: _Statement) -> _Statement:
+    """Joins a pick with the ranking or map beside it. A ranking without the pick only lists the runners-up."""
     pick = picked.entries[0].name
     weights = [entry.weight for entry in ranking.entries if same_id(entry.name, pick)]
     if ranking.shape == "name" or not weights:
         return picked
-    if weights[0] < max(entry.weight for entry in ranking.entries) and not same_id(ranking.entries[0].name, pick):
-        return _with_confidence(picked, weights[0]) if picked.shape == "name" else picked
-    pick_first = sorted(ranking.entries, key=lambda entry: not same_id(entry.name, pick))
-    return _Stated([_Named(entry.name, _confidence(entry.weight)) for entry in pick_first], "ranking")
+    leads = weights[0] == max(entry.weight for entry in ranking.entries) or same_id(ranking.entries[0].name, pick)
+    if leads:
+        return _ranking(sorted(ranking.entries, key=lambda entry: not same_id(entry.name, pick)))
+    return _with_confidence(picked, weights[0]) if picked.shape == "name" else picked
 
 
 def _confidences_in(fields: Json) -> list[Any]:
-    """The values whose keys say so, the plainest key first."""
+    """The values under keys that name a confidence, the plainest key first."""
     plain = [key for key in _CONFIDENCE_KEYS if key in fields]
     compounds = [key for stem in _CONFIDENCE_STEMS for key in fields if stem in key]
     return [fields[key] for key in (*plain, *compounds) if not any(word in key for word in _LOOKALIKES)]
 
 
-def _read_pick(fields: Json, question: str) -> _Stated | None:
+def _read_pick(fields: Json, question: str) -> _Statement | None:
     """None for an object that names no pick. In a map, an agent may well be called "name" or "agent"."""
     confidences = [value for value in _confidences_in(fields) if not isinstance(value, dict | list)]
     for key in (question, *_NAME_KEYS):
@@ -268,16 +272,17 @@ def _read_pick(fields: Json, question: str) -> _Stated | None:
 
 
 def _is_class_number(fields: Json, under_question: bool, has_confidence: bool) -> bool:
+    """Whether a whole number under a key such as "label" names a class, and is no weight in a map."""
     if len(fields) > 2 and all(isinstance(value, int | float) for value in fields.values()):
         return False
     return under_question or has_confidence
 
 
-def _with_confidence(stated: _Stated, confidence: object) -> _Stated:
+def _with_confidence(stated: _Statement, confidence: object) -> _Statement:
     name = stated.entries[0].name
     if name is None and confidence is None:
         return stated
-    return _Stated([_Named(name, _confidence(confidence))], "ranking")
+    return _Statement([_Entry(name, _confidence(confidence))], "ranking")
 
 
 def _confidence(given: object) -> float:
@@ -290,85 +295,84 @@ def _confidence(given: object) -> float:
     return min(value, 1.0)
 
 
-def _settle(stated: _Stated, options: Sequence[str], roster: Roster | None, rest: str | None = None) -> Choice:
-    """`rest` is the option that stands for all agents but those on offer. Raises ValueError.
-
-    With no `roster` the options are not agents, and unknown names are dropped.
-    """
-    by_id = _by_id(tuple(options))
+def _to_choice(stated: _Statement, question: Question, agents: AgentChoice | None) -> Choice:
+    """With no `agents` the options are something else, and unknown names are dropped. Raises ValueError."""
+    options = [option.value for option in question.options]
+    by_id = {folded(option): option for option in options} | {option: option for option in options}
+    roster, rest = (agents.roster, agents.rest) if agents else (None, None)
     weights: dict[str, float] = {}
-    outside: list[float] = []
-    first_choice: _Named | None = None
-    first_name = None
+    outside: list[float] = []  # The weights of "no agent", and of agents that are not on offer.
+    best: _Entry | None = None
+    pick: str | None = None
     for entry in stated.entries:
-        option = _option_called(entry, by_id, roster, must_be_known=bool(entry.weight) or stated.shape != "map")
+        is_ruled_out = stated.shape == "map" and not entry.weight
+        option = _option_called(entry.name, by_id, roster, must_be_known=not is_ruled_out)
         if option is not None:
             weights[option] = max(entry.weight, weights.get(option, 0.0))
         elif roster is None:
             continue
-        elif entry.weight or stated.shape != "map":
+        elif not is_ruled_out:
             outside.append(entry.weight)
-        if first_choice is None or entry.weight > first_choice.weight:
-            first_choice, first_name = _Named(option, entry.weight), entry.name
+        if best is None or entry.weight > best.weight:
+            best, pick = entry, option
     scale = _scale(weights, outside, len(options)) if stated.shape == "map" else 1.0
     shares = {option: weights.get(option, 0.0) / scale for option in options}
-    if first_choice is None:
+    if best is None:
         raise ValueError("it names no option")
 
-    pick = first_choice.name
-    if stated.shape == "map" and max(weights.values(), default=0.0) == first_choice.weight:
+    picked_name = best.name
+    if stated.shape == "map" and max(weights.values(), default=0.0) == best.weight:
+        # A tie goes to the first option, in whatever order the map lists them.
         pick = max(shares, key=shares.__getitem__)
     elif roster and stated.shape == "ranking" and roster.means_none(stated.entries[0].name):
         # Rasa puts its fallback first, with the threshold as its confidence.
-        pick, first_name = by_id.get(folded(stated.entries[0].name or "")), None
+        pick, picked_name = by_id.get(folded(stated.entries[0].name or "")), None
     choice = Choice(shares, pick, 0.0 if pick is None else shares[pick], set(weights))
-    if rest is not None and outside:
-        shares[rest] = _joined(shares, rest, [weight / scale for weight in outside])
+    if roster and rest is not None and outside:
+        shares[rest] = _share_of_rest(shares, rest, [weight / scale for weight in outside])
         if pick is None:
             choice.pick, choice.confidence = rest, max(outside) / scale
-            choice.other_agent = roster.id_of(first_name) if roster and first_name else None
+            choice.other_agent = roster.id_of(picked_name) if picked_name else None
     return choice
 
 
-@lru_cache(maxsize=64)
-def _by_id(options: tuple[str, ...]) -> dict[str, str]:
-    return {folded(option): option for option in options} | {option: option for option in options}
-
-
-def _option_called(entry: _Named, by_id: dict[str, str], roster: Roster | None, *, must_be_known: bool) -> str | None:
-    if entry.name is None:
+def _option_called(
+    name: str | None, by_id: dict[str, str], roster: Roster | None, *, must_be_known: bool
+) -> str | None:
+    """None for "no agent", and for an agent that is not on offer. Raises ValueError."""
+    if name is None:
         return None
-    if option := by_id.get(entry.name) or by_id.get(folded(entry.name)):
+    if option := by_id.get(name) or by_id.get(folded(name)):
         return option
     if roster is None:
         return None
-    if agent_id := roster.id_of(entry.name):
+    if agent_id := roster.id_of(name):
         return by_id.get(folded(agent_id))
-    if must_be_known and not roster.means_none(entry.name):
-        name = excerpt(entry.name, 60)
-        match = nearest(name, by_id.values(), cutoff=0.8)
+    if must_be_known and not roster.means_none(name):
+        shown = excerpt(name, 60)
+        match = nearest(shown, by_id.values(), cutoff=0.8)
         remedy = f'the nearest is "{match}"' if match else 'add it to the catalog, or to "noneLabels"'
-        raise ValueError(f'"{name}" is an unknown agent ({remedy})')
+        raise ValueError(f'"{shown}" is an unknown agent ({remedy})')
     return None
 
 
 def _scale(weights: dict[str, float], outside: list[float], options: int) -> float:
-    """Only a map of just the options can be scaled up: any other leaves the remainder to what it does not list."""
+    """What to divide a map by. Only a map of exactly the options is scaled up, since any other may leave some out."""
     total = math.fsum([*weights.values(), *outside])
     if not total:
         raise ValueError("its options sum to 0")
     return total if len(weights) == options and not outside else max(total, 1.0)
 
 
-def _joined(shares: dict[str, float], rest: str, outside: list[float]) -> float:
-    """Confidences that are no distribution may add up to more than the other options leave."""
+def _share_of_rest(shares: dict[str, float], rest: str, outside: list[float]) -> float:
+    """The sum of the agents that `rest` stands for. Independent confidences are capped at what the others leave."""
     parts = [shares[rest], *outside]
     left = 1 - math.fsum(share for option, share in shares.items() if option != rest)
     return min(math.fsum(parts), max(*parts, left))
 
 
 def _finite_number(value: object) -> float | None:
-    """Bounded, so that a sum of them cannot overflow."""
+    """None for anything else. It is bounded, so that a sum of them cannot overflow."""
     if isinstance(value, bool) or not isinstance(value, int | float):
         return None
     if isinstance(value, float) and not math.isfinite(value):

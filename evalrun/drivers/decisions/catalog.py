@@ -46,9 +46,9 @@ class Catalog(AnySpelling):
     def _ids_are_distinct(self) -> Self:
         seen: set[str] = set()
         for index, agent in enumerate(self.agents):
-            if agent.id.casefold() in seen:
+            if folded(agent.id) in seen:
                 raise ValueError(f'agents[{index}]: ID "{agent.id}" is used twice. Change one.')
-            seen.add(agent.id.casefold())
+            seen.add(folded(agent.id))
         return self
 
     @classmethod
@@ -78,13 +78,13 @@ class Roster:
         self._aliases: dict[str, str] = {}
 
     def with_aliases(self, ids_by_name: Mapping[str, str]) -> "Roster":
-        """For the agents that one point names. The catalog comes first."""
+        """A copy that also knows these names, where the catalog does not."""
         roster = copy(self)
         roster._aliases = {folded(name): agent_id for name, agent_id in ids_by_name.items()}
         return roster
 
     def id_of(self, name: str) -> str | None:
-        """Raises ValueError for a name that several agents share."""
+        """The id of the agent with this id or name. Raises ValueError for a name that several agents share."""
         if agent := self._catalog.find(name):
             return agent.id
         if self._catalog.is_manager(name):

@@ -13,7 +13,7 @@ from evalrun.base.schema import as_json, as_text
 from evalrun.base.text import bare_key, excerpt, plural
 from evalrun.contracts.driver import SuiteSource
 from evalrun.drivers.decisions.catalog import Catalog
-from evalrun.drivers.decisions.specs import CalibrationFile, DecisionSuiteSpec, LabelSpec, PointSpec
+from evalrun.drivers.decisions.specs import CalibrationFile, DecisionSuiteSpec, LabelSpec, PointSpec, cell_values
 from evalrun.drivers.decisions.wording import DEFAULT_PROMPT_NAME
 from evalrun.drivers.sandbox import names_in
 from evalrun.records.suite import Case
@@ -39,13 +39,17 @@ def read_catalog(spec: DecisionSuiteSpec, source: SuiteSource, *, required: bool
     if not (required or spec.agents_file or source.exists(_DEFAULT_AGENTS)):
         return None
     found = source.document(spec.agents_file or _DEFAULT_AGENTS, "agentsFile")
-    if not found or not (catalog := source.parse(Catalog, found[1], found[0])):
+    if not found:
+        return None
+    place, document = found
+    catalog = source.parse(Catalog, document, place)
+    if catalog is None:
         return None
     manager = catalog.conversation_manager_id
     if manager and not catalog.find(manager):
         # Misspelt, it would leave the real manager among the options.
-        source.warn(f'{found[0]}: conversation_manager_id "{manager}" is the ID of no agent. Check its spelling.')
-    written: Json = as_json(found[1])
+        source.warn(f'{place}: conversation_manager_id "{manager}" is the ID of no agent. Check its spelling.')
+    written: Json = as_json(document)
     return written
 
 
@@ -99,7 +103,7 @@ def _group_of(point: PointSpec) -> str | None:
 def _read_labels(
     spec: DecisionSuiteSpec, source: SuiteSource, model: type[LabelSpec], expectation: Callable[[Any], Json]
 ) -> dict[str, _Label]:
-    """By folded id. A label that names no source counts for any."""
+    """The labels of the suite's `labelSource`, and those that name no source, by their id in lower case."""
     labels: dict[str, _Label] = {}
     for place, value in source.records(spec.labels_file, "labelsFile"):
         label = source.parse(model, value, place)
@@ -191,10 +195,8 @@ def read_calibrations(spec: DecisionSuiteSpec, source: SuiteSource) -> dict[str,
 
 
 def read_prompts(spec: DecisionSuiteSpec, source: SuiteSource) -> dict[str, str]:
-    names = [cell.prompt_name for cell in spec.listed_cells()]
-    names += [str(name) for key in ("promptName", "prompt_name") for name in spec.matrix.get(key, ())]
     prompts = {}
-    for name in dict.fromkeys([*filter(None, names), DEFAULT_PROMPT_NAME]):
+    for name in dict.fromkeys([*cell_values(spec, "prompt_name"), DEFAULT_PROMPT_NAME]):
         file = f"prompts/{name}.md"
         if name == DEFAULT_PROMPT_NAME and not source.exists(file):
             continue

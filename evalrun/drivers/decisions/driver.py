@@ -76,6 +76,7 @@ class OwnBuilder:
 
 
 def _arguments_taken(function: Callable[..., Any]) -> int:
+    """How many of the point, the agents and the cell it takes. 0 if it cannot be called with them."""
     for count in (3, 2, 1):
         try:
             inspect.signature(function).bind(*range(count))
@@ -87,6 +88,8 @@ def _arguments_taken(function: Callable[..., Any]) -> int:
 
 @dataclass
 class Fixtures:
+    """What the trials of a suite share."""
+
     catalog: Catalog
     roster: Roster
     builder: OwnBuilder | None
@@ -101,6 +104,8 @@ class Fixtures:
 
 @dataclass
 class PendingDecision:
+    """A decision that is built and not yet asked."""
+
     decision: Decision
     message: str
     point: Json
@@ -117,6 +122,7 @@ class TypedDecisionDriver(Driver):
     """Production's constants, which a suite's `policy` overrides."""
     needs_catalog: ClassVar[bool] = False
     references: ClassVar[dict[str, Json]] = {WORD_OVERLAP: {"modelId": WORD_OVERLAP}}
+    """The built-in cells to compare with: each one's settings, by its label."""
 
     @abstractmethod
     def expectation(self, label: Any, catalog: Catalog | None) -> Json:

@@ -1,17 +1,16 @@
-"""How production would see an answer: calibrated where it can be, and perhaps too late. And what calibrating gains."""
+"""How production would see an answer, after calibration and its time limit; and the table of calibration."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from evalrun.base.jsonio import Json
+from evalrun.drivers.tallies import Answered
 from evalrun.records.metrics import Curve, Metric, MetricSpec, Scorecard, Table
 from evalrun.records.suite import SuiteHeader
-from evalrun.records.trial import Output, TrialSummary
+from evalrun.records.trial import Output
 from evalrun.stats import calibration, classification, measure
 from evalrun.stats.calibration import Platt, Sample
 from evalrun.stats.intervals import Groups
 
-TOLERANCE = 1e-9
 ON_TIME = MetricSpec(name="onTimeRate", label="On time", unit="rate", quality=False)
 
 
@@ -32,22 +31,11 @@ class ProductionView:
         facts = {"model": self._model, "late": self.late, "uncalibrated": self._uncalibrated}
         return facts if self._states_confidence else facts | {"bareName": True}
 
-    def calibrates(self, question: str) -> bool:
+    def has_fit(self, question: str) -> bool:
         return question in self._fits
 
-    def value(self, question: str, raw: float) -> float:
+    def calibrate(self, question: str, raw: float) -> float:
         return Platt(*self._fits[question]).apply(raw) if question in self._fits else raw
-
-
-class Answered(NamedTuple):
-    """A scored trial."""
-
-    case: str
-    facts: Json
-
-
-def answered(trials: Sequence[TrialSummary]) -> list[Answered]:
-    return [Answered(trial.case, trial.facts) for trial in trials if trial.scored and trial.facts]
 
 
 def on_time(answers: Sequence[Answered], groups: Groups) -> Metric:
@@ -85,12 +73,14 @@ def add_calibration(card: Scorecard, by_question: dict[str, list[Sample]]) -> No
 
 
 def _figures(samples: Sequence[Sample]) -> list[float | None]:
+    """Brier, ECE and AUC."""
     by_case = {str(number): sample for number, sample in enumerate(samples)}
-    estimates = classification.calibration_error(by_case), classification.auc(by_case)
-    return [calibration.brier(samples), *(estimate.value if estimate else None for estimate in estimates)]
+    ece, auc = classification.calibration_error(by_case), classification.auc(by_case)
+    return [calibration.brier(samples), ece.value if ece else None, auc.value if auc else None]
 
 
 def _reliability(samples: Sequence[Sample]) -> list[tuple[float, float]]:
+    """For each bin, the mean stated probability and the observed rate."""
     bins: dict[int, list[Sample]] = {}
     for stated, truth in sorted(samples):
         bins.setdefault(classification.bin_of(stated), []).append((stated, truth))

@@ -5,6 +5,7 @@ from functools import cache, lru_cache
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import AliasChoices, Field, model_validator
+from pydantic.alias_generators import to_camel
 
 from evalrun.base.schema import Duration, Free, Model, Name, OpenModel, Probability, Text
 from evalrun.base.text import bare_key
@@ -36,7 +37,7 @@ class AnySpelling(OpenModel):
 
 
 class OneSpelling(AnySpelling):
-    """For a point, which builders and targets get as it is written."""
+    """Refuses other spellings: builders and targets get a point as it is written, and would not find them."""
 
     respells = False
 
@@ -134,9 +135,16 @@ def apply_matrix_file(spec: SuiteSpec, name: str | None, model: type[MatrixFile]
             spec.repeats = matrix.reps
 
 
+def cell_values(spec: SuiteSpec, field: str) -> list[str]:
+    """The distinct values of a field, such as `prompt_file`, among the listed cells and in the matrix."""
+    values = [getattr(cell, field) for cell in spec.listed_cells()]
+    values += [*spec.matrix.get(to_camel(field), ()), *spec.matrix.get(field, ())]
+    return list(dict.fromkeys(str(value).strip() for value in values if value is not None))
+
+
 @cache
 def _keys_of(model: type[OpenModel]) -> dict[str, str]:
-    """Leaves out the fields that list their own spellings."""
+    """The model's keys by their bare spelling, but for the fields that list their own spellings."""
     fields = model.model_fields.items()
     keys = [field.alias or name for name, field in fields if not isinstance(field.validation_alias, AliasChoices)]
     return {bare_key(key): key for key in keys}

@@ -3,14 +3,13 @@
 import math
 import random
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from evalrun.drivers.decisions.production import TOLERANCE
-from evalrun.records.limits import Gate
+from evalrun.records.limits import TOLERANCE, Gate
 from evalrun.records.metrics import Curve, Scorecard, Table, show_value
 from evalrun.stats.intervals import FEWEST_GROUPS, SEED, Groups
 
@@ -22,6 +21,7 @@ NEVER = -math.inf
 _FOLDS = 5
 _FEWEST_CASES = 10
 _ROWS_SEEN = 10
+"""How many of the confidences seen get a row of the sweep, beside the usual thresholds."""
 
 
 class Candidate(NamedTuple):
@@ -50,10 +50,11 @@ class Tally:
         return float(self._total @ self._mask(kinds))
 
     def held(self, *kinds: str) -> Floats:
+        """How many are not acted on."""
         return (self.total(*kinds) - self.acted(*kinds)).round(9)
 
     def values(self, formula: Callable[["Tally"], Floats]) -> Floats:
-        """NaN where it has none."""
+        """The formula at each threshold. NaN where it divides by zero."""
         with np.errstate(invalid="ignore", divide="ignore"):
             return formula(self)
 
@@ -63,9 +64,9 @@ Formula = Callable[[Tally], Floats]
 
 class Rate(NamedTuple):
     formula: Formula
-    column: str | None = None
+    column: str = ""
     """Its heading, if the sweep shows it."""
-    metric: str | None = None
+    metric: str = ""
     """Its name, if it can be gated."""
     favours: Literal["low", "high", "neither"] = "neither"
     """The thresholds at which it is at its best."""
@@ -108,6 +109,7 @@ class Sweep:
         return Tally(self._kinds, from_here_up[firsts], from_here_up[0])
 
     def _seen(self, among: Mask) -> Floats:
+        """The distinct confidences, lowest first."""
         ordered = self._confidences[among & np.isfinite(self._confidences)]
         return np.asarray(ordered[np.diff(ordered, prepend=-math.inf) > 0])
 
@@ -120,47 +122,50 @@ class Sweep:
         rows = _rows(self._tally(thresholds, self._scored), shown)
         return Table(
             title=self._threshold.title,
-            columns=["threshold", *(rate.column or "" for rate in shown)],
+            columns=["threshold", *(rate.column for rate in shown)],
             rows=[[threshold, *row] for threshold, row in zip(thresholds, rows, strict=True)],
         )
 
     def _advise(self, card: Scorecard, gate: Gate) -> None:
-        setting, everything = self._threshold.setting, np.ones(len(self._candidates), dtype=bool)
+        """Adds the table of the best threshold, and a warning if the one in use misses the gates."""
+        setting, in_use = self._threshold.setting, self._threshold.in_use
+        everything = np.ones(len(self._candidates), dtype=bool)
         at_lowest = self._tally([-1.0], everything)
         with_a_value = [rate for rate in self._threshold.rates if not np.isnan(at_lowest.values(rate.formula)[0])]
         gated = [rate for rate in with_a_value if rate.metric in gate]
         cases = {candidate.case for candidate in self._candidates}
         if not gated or len(cases) < _FEWEST_CASES or len(self._seen(everything)) < 2:
             return
-        best, held_out = self._best(everything, gated, gate), self._held_out(gated, gate)
-        views = [
-            (self._threshold.in_use, "in use", self._tally([self._threshold.in_use], everything)),
-            (best, "best, on these cases", self._tally([best], everything)),
-            (best, "best, on held-out folds", held_out),
-        ]
-        shown = [rate for rate in self._threshold.rates if rate in gated or (rate.column and rate.metric)]
-        names = [rate.metric or "" for rate in shown]
-        columns = ["threshold", "", *(rate.column or rate.metric or "" for rate in shown), "gates"]
-        table = Table(title=f"The {setting} that best meets the gates", columns=columns, rows=[])
-        met = [bool(_margins(tally, gated, gate).min() >= -TOLERANCE) for *_, tally in views]
-        for (threshold, name, tally), holds in zip(views, met, strict=True):
-            table.rows.append([threshold, name, *_rows(tally, shown)[0], "met" if holds else "missed"])
-        card.tables.append(table)
+        best = self._best(everything, gated, gate)
+        now, at_best = self._tally([in_use], everything), self._tally([best], everything)
+        held_out = self._held_out(gated, gate)
 
-        met_now, met_at_best, met_held_out = met
-        if not met_now:
-            values = zip(names, _rows(held_out, shown)[0], strict=True)
-            figures = ", ".join(f"{name} {show_value(value, 'rate')}" for name, value in values if value is not None)
-            gated_names = " and ".join(rate.metric or "" for rate in gated)
-            gates = f"the gate on {gated_names}" if len(gated) == 1 else f"the gates on {gated_names}"
-            advice = f"{setting} {best} would meet {gates}"
-            if not met_at_best:
-                advice = f"no {setting} meets {gates}, and {best} comes nearest"
-            elif not met_held_out:
-                advice += ", but only on these cases"
-            card.warnings.append(f"{advice} (on held-out folds: {figures})")
+        def meets(tally: Tally) -> bool:
+            return bool(_margins(tally, gated, gate).min() >= -TOLERANCE)
+
+        shown = [rate for rate in self._threshold.rates if rate in gated or (rate.column and rate.metric)]
+        columns = ["threshold", "", *(rate.column or rate.metric for rate in shown), "gates"]
+        table = Table(title=f"The {setting} that best meets the gates", columns=columns, rows=[])
+        for threshold, name, tally in (
+            (in_use, "in use", now),
+            (best, "best, on these cases", at_best),
+            (best, "best, on held-out folds", held_out),
+        ):
+            table.rows.append([threshold, name, *_rows(tally, shown)[0], "met" if meets(tally) else "missed"])
+        card.tables.append(table)
+        if meets(now):
+            return
+
+        gates = f"the {'gate' if len(gated) == 1 else 'gates'} on {' and '.join(rate.metric for rate in gated)}"
+        advice = f"{setting} {best} would meet {gates}"
+        if not meets(at_best):
+            advice = f"no {setting} meets {gates}, and {best} comes nearest"
+        elif not meets(held_out):
+            advice += ", but only on these cases"
+        card.warnings.append(f"{advice} (on held-out folds: {_listed(held_out, shown)})")
 
     def _best(self, among: Mask, gated: Sequence[Rate], gate: Gate) -> float:
+        """The threshold that misses the gates by least, then has the most room, then the most merit."""
         seen = self._seen(among)
         if not len(seen):
             return self._threshold.in_use
@@ -181,11 +186,11 @@ class Sweep:
 
 
 def _folds(candidates: Sequence[Candidate], groups: Groups) -> list[int]:
-    """A group stays in one fold, and the kinds are shared out evenly."""
+    """Each candidate's fold. A group stays in one fold, and the kinds are shared out evenly."""
     units = [groups.get(candidate.case, candidate.case) for candidate in candidates]
     if len(set(units)) < FEWEST_GROUPS:
         units = [candidate.case for candidate in candidates]
-    kinds: Mapping[str, str] = {unit: candidate.kind for unit, candidate in zip(units, candidates, strict=True)}
+    kinds = {unit: candidate.kind for unit, candidate in zip(units, candidates, strict=True)}
     shuffled = random.Random(SEED).sample(sorted(kinds), len(kinds))
     fold_of = {unit: place % _FOLDS for place, unit in enumerate(sorted(shuffled, key=kinds.__getitem__))}
     return [fold_of[unit] for unit in units]
@@ -195,7 +200,7 @@ def _margins(tally: Tally, gated: Sequence[Rate], gate: Gate) -> Floats:
     """A row for each limit: by how much it is met. A rate with no value misses by the whole range."""
     rows = []
     for rate in gated:
-        limit, values = gate[rate.metric or ""], tally.values(rate.formula)
+        limit, values = gate[rate.metric], tally.values(rate.formula)
         if limit.min is not None:
             rows.append(values - limit.min)
         if limit.max is not None:
@@ -216,6 +221,11 @@ def _just_under(seen: Floats, rank: int) -> float:
 def _rows(tally: Tally, rates: Sequence[Rate]) -> list[list[float | None]]:
     columns = [tally.values(rate.formula).tolist() for rate in rates]
     return [[None if math.isnan(value) else value for value in row] for row in zip(*columns, strict=True)]
+
+
+def _listed(tally: Tally, rates: Sequence[Rate]) -> str:
+    values = zip(rates, _rows(tally, rates)[0], strict=True)
+    return ", ".join(f"{rate.metric} {show_value(value, 'rate')}" for rate, value in values if value is not None)
 
 
 def _curve(table: Table, in_use: float) -> Curve:

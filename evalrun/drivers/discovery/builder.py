@@ -15,12 +15,12 @@ _REQUEST_LENGTH = 8000
 
 def runnable_agents(catalog: Catalog, user: str | None) -> list[Agent]:
     """The active top-level agents with a description that `user` may run, without the manager."""
-    return [
-        agent
-        for agent in catalog.agents
-        if agent.is_active and not agent.parent_id.strip() and agent.description.strip()
-        if agent.admits(user) and not catalog.is_manager(agent.id)
-    ]
+    runnable = []
+    for agent in catalog.agents:
+        is_offered = agent.is_active and not agent.parent_id.strip() and agent.description.strip()
+        if is_offered and agent.admits(user) and not catalog.is_manager(agent.id):
+            runnable.append(agent)
+    return runnable
 
 
 @lru_cache(maxsize=8)
@@ -74,10 +74,11 @@ def build_discovery_decision(
     """
     catalog = Catalog.of(agents)
     request = trimmed_request(point, catalog)
-    return discovery_decision(request, enough(runnable_agents(catalog, user), min_options))
+    return discovery_decision(request, require_enough(runnable_agents(catalog, user), min_options))
 
 
-def enough(agents: list[Agent], min_options: int) -> list[Agent]:
+def require_enough(agents: list[Agent], min_options: int) -> list[Agent]:
+    """Returns them. Raises NothingToDecide."""
     if len(agents) < min_options:
         raise NothingToDecide(f"there are under {min_options} agents to choose from")
     return agents

@@ -133,7 +133,8 @@ def _catalog_of_labels(rows: list[_Row], spec: DiscoverySuiteSpec, source: Suite
     agents = [labels[key] for key in sorted(labels.keys() - map(folded, spec.none_labels))]
     by_letters: dict[str, str] = {}
     for label in agents:
-        if (first := by_letters.setdefault(re.sub(r"[\s_.,-]", "", folded(label)), label)) != label:
+        first = by_letters.setdefault(re.sub(r"[\s_.,-]", "", folded(label)), label)
+        if first != label:
             source.warn(
                 f'{spec.corpus_file}: "{first}" and "{label}" count as two agents. If they are one, spell it so.'
             )
@@ -152,16 +153,19 @@ def _cases(rows: list[_Row], catalog: Catalog, spec: DiscoverySuiteSpec, source:
         case_id = cells["id"] or (stem if texts_seen[stem] == 1 else f"{stem}-{texts_seen[stem]}")
         if label not in expectations:
             expectations[label] = _expectation(label, roster, catalog, place, source)
-        if (expected := expectations[label]) and source.claim(case_id.casefold(), place):
-            case = Case(id=case_id, input={"id": case_id, "request": text}, expected=expected, headline=excerpt(text))
-            # Another column may give the label away, and metadata is never sent.
-            case.tags, case.group, case.metadata = _tags(cells["tags"]), cells["group"] or None, others or None
-            cases.append(case)
+        expected = expectations[label]
+        if expected is None or not source.claim(case_id.casefold(), place):
+            continue
+        case = Case(id=case_id, input={"id": case_id, "request": text}, expected=expected, headline=excerpt(text))
+        case.tags, case.group = _tags(cells["tags"]), cells["group"] or None
+        # Another column may give the label away, and metadata is never sent.
+        case.metadata = others or None
+        cases.append(case)
     return cases
 
 
 def _id_stem(text: str) -> str:
-    """From the words, so that it survives reordering, and saving by another program."""
+    """An id made from the words, so that it survives reordering, and saving by another program."""
     return digest(folded(text).split())[:_ID_LENGTH]
 
 

@@ -14,13 +14,14 @@ from evalrun.drivers.decisions.answers import AgentChoice, Choice
 from evalrun.drivers.decisions.catalog import Agent, Catalog, same_id
 from evalrun.drivers.decisions.corpus import Points
 from evalrun.drivers.decisions.driver import Fixtures, PendingDecision, TypedDecisionDriver
-from evalrun.drivers.decisions.production import TOLERANCE, ProductionView
+from evalrun.drivers.decisions.production import ProductionView
 from evalrun.drivers.decisions.specs import SEMANTIC_SEARCH
 from evalrun.drivers.discovery import scorecard
-from evalrun.drivers.discovery.builder import discovery_decision, enough, runnable_agents, trimmed_request
+from evalrun.drivers.discovery.builder import discovery_decision, require_enough, runnable_agents, trimmed_request
 from evalrun.drivers.discovery.corpus import DiscoveryLabel, DiscoveryPoint, DiscoverySuiteSpec, is_table, read_table
 from evalrun.drivers.discovery.search import AgentSearch, narrowed_to
 from evalrun.records.cell_config import CellConfig
+from evalrun.records.limits import TOLERANCE
 from evalrun.records.metrics import Metric, Scorecard
 from evalrun.records.suite import Case, Cell, Suite, SuiteHeader
 from evalrun.records.trial import Check, Output, TrialSummary
@@ -96,7 +97,7 @@ class DiscoveryDriver(TypedDecisionDriver):
     async def run(self, suite: Suite, case: Case, target: Target, fixtures: DiscoveryFixtures, log: TrialLog) -> Output:
         point = fixtures.visible(case)
         request = trimmed_request(point, fixtures.catalog)
-        agents = enough(fixtures.agents, suite.data["minOptions"])
+        agents = require_enough(fixtures.agents, suite.data["minOptions"])
         if "baseline" in log.cell:
             return await _search_alone(request, fixtures.search, log)
         if cap := fixtures.caps[log.cell["label"]]:
@@ -126,15 +127,11 @@ class DiscoveryDriver(TypedDecisionDriver):
             confidence, needed = output["confidence"], view.policy["similarityFloor"]
             output["calibrated"] = None
         else:
-            implied = "anyApplies" in output.get("implied", ())
-            view = ProductionView(suite, output, needs=("agent",) if implied else ("agent", "anyApplies"))
-            confidence, needed = view.value("agent", output["confidence"]), view.policy["minConfidence"]
-            applies = output["answers"]["anyApplies"]
-            # Uncalibrated, an implied anyApplies is the raw confidence again, and would undo its calibration.
-            if not implied or view.calibrates("anyApplies"):
-                confidence = min(confidence, view.value("anyApplies", applies))
+            is_implied = "anyApplies" in output.get("implied", ())
+            view = ProductionView(suite, output, needs=("agent",) if is_implied else ("agent", "anyApplies"))
+            confidence, needed = _injection_confidence(view, output, is_implied), view.policy["minConfidence"]
             output["calibrated"] = view.calibrated
-            samples["anyApplies"] = [applies, wanted is not None]
+            samples["anyApplies"] = [output["answers"]["anyApplies"], wanted is not None]
             if wanted and has_pick:
                 samples["agent"] = [output["confidence"], right]
             tied = has_pick and list(output["answers"]["agent"].values()).count(output["confidence"]) > 1
@@ -173,15 +170,22 @@ class DiscoveryDriver(TypedDecisionDriver):
         return scorecard.summarise(suite.options["policy"], cell, cases, trials)
 
 
+def _injection_confidence(view: ProductionView, output: Output, any_applies_is_implied: bool) -> float:
+    """What production holds against minConfidence: the lower of the pick's confidence and `anyApplies`."""
+    confidence = view.calibrate("agent", output["confidence"])
+    # Uncalibrated, an implied anyApplies is the raw confidence again, and would undo its calibration.
+    if any_applies_is_implied and not view.has_fit("anyApplies"):
+        return confidence
+    return min(confidence, view.calibrate("anyApplies", output["answers"]["anyApplies"]))
+
+
 def _best_share(choice: Choice) -> float:
     """The pick's confidence or, where the router picked no agent, that of the runner-up."""
     return max(choice.shares.values())
 
 
 def _was_offered(agent_id: str | None, output: Output) -> bool:
-    if agent_id is None:
-        return False
-    return agent_id in output["offered"] or any(same_id(offered, agent_id) for offered in output["offered"])
+    return any(same_id(offered, agent_id) for offered in output["offered"])
 
 
 def _catalog_of(offered: list[Agent], catalog: Catalog, written: Json) -> Json:
@@ -192,13 +196,14 @@ def _catalog_of(offered: list[Agent], catalog: Catalog, written: Json) -> Json:
     others = {key: value for key, value in written.items() if bare_key(key) != "agents"}
     listed = next(value for key, value in written.items() if key not in others)
     entries = {agent.id: entry for agent, entry in zip(catalog.agents, listed, strict=True)}
-    agents = [
-        {key: value for key, value in entries[agent.id].items() if bare_key(key) != "allowedusers"} for agent in offered
-    ]
+    agents = []
+    for agent in offered:
+        agents.append({key: value for key, value in entries[agent.id].items() if bare_key(key) != "allowedusers"})
     return others | {"agents": agents}
 
 
 async def _search_alone(request: str, search: AgentSearch, log: TrialLog) -> Output:
+    """The output of the baseline that picks the nearest agent, and asks no target."""
     log.model_calls = 0
     log.ran.update(model=SEMANTIC_SEARCH, vendor="builtin")
     matches = await search.nearest(request, _BASELINE_MATCHES, log)

@@ -6,10 +6,9 @@ from collections.abc import Mapping, Sequence
 from evalrun.base.jsonio import Json
 from evalrun.drivers import tallies
 from evalrun.drivers.decisions import production
-from evalrun.drivers.decisions.production import Answered, add_calibration
 from evalrun.drivers.decisions.thresholds import NEVER, Candidate, Floats, Formula, Rate, Sweep, Tally, Threshold
 from evalrun.drivers.discovery.oracle import DiscoveryLabelMatch
-from evalrun.drivers.tallies import rate_spec
+from evalrun.drivers.tallies import Answered, rate_spec
 from evalrun.records.metrics import Metric, MetricSpec, Scorecard, Table
 from evalrun.records.suite import Case, Cell
 from evalrun.records.trial import TrialSummary
@@ -34,6 +33,7 @@ _USUAL_CONFIDENCES = [step / 100 for step in range(50, 96, 5)]
 # Cosine similarities of a request and a description run lower than probabilities.
 _USUAL_SIMILARITIES = [step / 100 for step in range(10, 96, 5)]
 _OUTCOMES = ("injected right", "injected wrong", "not injected")
+# The kinds of candidate in the sweep: picks on agent labels, and the kinds of none label.
 _AGENT = ("right", "wrong")
 _NONE = ("none", *FALSE_INJECTION_BY_KIND)
 
@@ -49,8 +49,8 @@ def trial_values(expected: Json, facts: Json) -> dict[str, float]:
 
 
 def cell_metrics(cases: Mapping[str, Case], trials: Sequence[TrialSummary]) -> dict[str, Metric]:
-    """Those that are more than the mean of the trials' values."""
-    answers, groups = production.answered(trials), tallies.groups_in(cases, trials)
+    """The metrics that are more than the mean of the trials' values."""
+    answers, groups = tallies.answered(trials), tallies.groups_in(cases, trials)
     on_agents = [answer for answer in answers if cases[answer.case].expected["label"] == "agent"]
     errors = sum(trial.errored and cases[trial.case].expected["label"] == "agent" for trial in trials)
     top1 = measure.rate(((case, facts["right"]) for case, facts in on_agents), errors=errors, groups=groups)
@@ -65,7 +65,7 @@ def cell_metrics(cases: Mapping[str, Case], trials: Sequence[TrialSummary]) -> d
 
 
 def summarise(policy: Json, cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialSummary]) -> Scorecard:
-    card, answers = Scorecard(cell_metrics(cases, trials)), production.answered(trials)
+    card, answers = Scorecard(cell_metrics(cases, trials)), tallies.answered(trials)
     if not answers:
         return card
     on_agents = [answer for answer in answers if cases[answer.case].expected["label"] == "agent"]
@@ -82,7 +82,7 @@ def summarise(policy: Json, cell: Cell, cases: Mapping[str, Case], trials: Seque
         )
     sweep = Sweep(_threshold(policy, cell, trials), _candidates(cases, trials), tallies.groups_in(cases, trials))
     sweep.add_to(card, cell.gate)
-    add_calibration(card, case_means((case, facts["samples"]) for case, facts in answers))
+    production.add_calibration(card, case_means((case, facts["samples"]) for case, facts in answers))
     return card
 
 
@@ -112,10 +112,7 @@ def _by_agent(answers: Sequence[Answered], cases: Mapping[str, Case]) -> Table:
     return Table(
         title="By agent, weakest first",
         columns=["agent", "labelled", "picked", "precision", "recall", "F1", "false injections"],
-        rows=[
-            [agent, hits[agent].labelled, hits[agent].picked, *hits[agent].figures(), false_injections[agent]]
-            for agent in tallies.weakest_first(hits)
-        ],
+        rows=[[agent, *hits[agent].figures(), false_injections[agent]] for agent in tallies.weakest_first(hits)],
     )
 
 

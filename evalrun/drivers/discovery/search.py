@@ -11,7 +11,7 @@ from evalrun.runtime.log import TrialLog
 
 
 class AgentSearch:
-    """A failure to index is kept for the trials that search, so that the other cells still run."""
+    """Finds the agents nearest a request. If indexing fails, only the trials that search are errors."""
 
     def __init__(self, agents: list[Agent], services: Services) -> None:
         self._agents = agents
@@ -46,7 +46,7 @@ def narrowed_to(agents: int, suite: Suite, cell: Cell, services: Services) -> in
     elif suite.options.get("capsEveryTarget"):
         caps.append(suite.data["optionCap"])
     elif cell.target == "builtin" and agents > suite.data["optionCap"] and not _why_no_search(services):
-        # Where it can be, the yardstick is offered what a chat model would be.
+        # Where it can be, word-overlap is offered what a chat model would be.
         caps.append(suite.data["optionCap"])
     cap: int = min(filter(None, caps), default=agents)
     if agents <= cap:

@@ -35,7 +35,7 @@ class Turn:
     text: str
     calls: dict[str, ToolCall] = field(default_factory=dict)
     """By id."""
-    answers: tuple[str, ToolCall] | None = None
+    result_of: tuple[str, ToolCall] | None = None
     """For a tool's result: the call, with its id."""
     signatures: dict[str, str] = field(default_factory=dict)
     """By the id of a call: the thought signature that Gemini wants sent back with it."""
@@ -150,7 +150,8 @@ def _tool_choice(written: object, names: list[str]) -> str | None:
         written = written.get("name") or ToolCall.read(written).name or written.get("type")
     if written is None:
         return None
-    choice, known = "required" if written == "any" else str(written), ["auto", "none", "required", *names]
+    choice = "required" if written == "any" else str(written)
+    known = ["auto", "none", "required", *names]
     if choice not in known:
         raise TrialError(unknown("toolChoice", choice, known).rstrip("."))
     return choice
@@ -158,8 +159,8 @@ def _tool_choice(written: object, names: list[str]) -> str | None:
 
 def _as_native(turn: Turn, names: ToolNames) -> Json:
     native: Json = {"role": turn.role, "content": turn.text}
-    if turn.answers:
-        native["tool_call_id"] = turn.answers[0]
+    if turn.result_of:
+        native["tool_call_id"] = turn.result_of[0]
     if turn.calls:
         native["tool_calls"] = []
     for call_id, call in turn.calls.items():
@@ -172,8 +173,8 @@ def _as_native(turn: Turn, names: ToolNames) -> Json:
 
 
 def _as_envelope(turn: Turn) -> Json:
-    if turn.answers:
-        return {"role": "user", "content": f"Result of {turn.answers[1].name}:\n{turn.text}"}
+    if turn.result_of:
+        return {"role": "user", "content": f"Result of {turn.result_of[1].name}:\n{turn.text}"}
     if not turn.calls:
         return {"role": turn.role, "content": turn.text}
     actions = [{"name": call.name, "params": call.arguments} for call in turn.calls.values()]
@@ -195,7 +196,7 @@ def _envelope_parts(tools: list[Json], choice: str | None) -> list[str]:
 
 
 def _read_history(messages: list[Json]) -> list[Turn]:
-    """Raises TrialError."""
+    """A turn for each message and each tool's result, every call with an id. Raises TrialError."""
     history: list[Turn] = []
     unanswered: dict[str, ToolCall] = {}
     for number, written in enumerate(messages):
@@ -206,7 +207,7 @@ def _read_history(messages: list[Json]) -> list[Turn]:
             if call_id not in unanswered:
                 raise TrialError(f"{place} is the result of no earlier tool call")
             content = "" if result.content is None else to_text(result.content)
-            history.append(Turn("tool", content, answers=(call_id, unanswered.pop(call_id))))
+            history.append(Turn("tool", content, result_of=(call_id, unanswered.pop(call_id))))
         turn = Turn(message.role, message.text)
         for index, call in enumerate(message.calls):
             call_id = call.id or f"call_{number}_{index}"

@@ -9,7 +9,7 @@ from evalrun.base.text import bare_key, excerpt, find_json_object, strip_reasoni
 from evalrun.contracts.chat import ChatReply, ToolCall
 from evalrun.drivers.prompt.cases import Mode
 from evalrun.drivers.prompt.conversation import ToolNames
-from evalrun.replies.messages import speaker
+from evalrun.replies.messages import as_list, speaker
 from evalrun.replies.protocols import read_chat_reply
 
 _ENVELOPE_KEYS = {"nextStep", "taskComplete", "payloadChangeRequest"}
@@ -40,7 +40,7 @@ def read_reply(reported: Any, *, envelope: bool) -> ChatReply:
 
 
 def _as_message(reported: Any) -> Any:
-    """A reply may be only a message's body, and may name its `finish` as a `ChatReply` does."""
+    """Gives a bare message body its role, and reads a `ChatReply`'s `finish` as `finish_reason`."""
     if not isinstance(reported, dict):
         return reported
     message = dict(reported)
@@ -55,14 +55,8 @@ def _unreadable(why: str, reported: Any) -> TrialError:
     return TrialError(f"the reply {why}: {excerpt(to_text(reported))}", {"reply": to_text(reported)})
 
 
-def _as_list(value: Any) -> list[Any]:
-    if not value:
-        return []
-    return value if isinstance(value, list) else [value]
-
-
 def read_decision(reply: ChatReply, names: ToolNames, mode: Mode) -> Json:
-    """`kind`, `actions`, `subAgents`, `message` and `payloadChange`."""
+    """The chosen step, as its `kind`, `actions`, `subAgents`, `message` and `payloadChange`."""
     decision: Json = {"kind": "chat", "actions": [], "subAgents": [], "message": reply.text, "payloadChange": None}
     has_envelope = mode == "envelope" or (mode == "hybrid" and _holds_an_envelope(reply.text))
     if reply.tool_calls:
@@ -80,7 +74,7 @@ def read_decision(reply: ChatReply, names: ToolNames, mode: Mode) -> Json:
 
 
 def _holds_an_envelope(text: str) -> bool:
-    """A broken one too. Anything else is prose, even if it quotes some JSON."""
+    """Whether the text is meant as an envelope, be it a broken one. Prose that quotes other JSON is not."""
     return text.lstrip().startswith("{") or any(f'"{key}"' in text for key in _ENVELOPE_KEYS)
 
 
@@ -106,9 +100,9 @@ def _read_envelope(text: str) -> Json:
     }
     kind = _STEP_KINDS.get(bare_key(str(chosen.get("type"))))
     if kind == "action":
-        return decision | _actions([ToolCall.read(call) for call in _as_list(chosen.get("actions"))])
+        return decision | _actions([ToolCall.read(call) for call in as_list(chosen.get("actions") or [])])
     if kind == "subAgent":
-        return decision | _sub_agents(_as_list(chosen.get("subAgents") or chosen.get("subAgent")))
+        return decision | _sub_agents(as_list(chosen.get("subAgents") or chosen.get("subAgent") or []))
     if kind is None and envelope.get("taskComplete") is True:
         kind = "taskComplete"
     elif kind is None:

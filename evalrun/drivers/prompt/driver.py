@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from evalrun.base.errors import TrialError, UsageError, unknown
-from evalrun.base.jsonio import Json, decode, digest, encode, plain, to_text
+from evalrun.base.jsonio import Json, decode, digest, encode, to_text
 from evalrun.base.schema import as_json
 from evalrun.base.text import excerpt
 from evalrun.contracts.chat import ChatRequest
@@ -12,7 +12,7 @@ from evalrun.contracts.driver import Content, Driver, SuiteSource
 from evalrun.contracts.requests import PromptRequest
 from evalrun.contracts.services import Services
 from evalrun.contracts.target import Readiness, Target
-from evalrun.drivers.decisions.specs import apply_matrix_file
+from evalrun.drivers.decisions.specs import apply_matrix_file, cell_values
 from evalrun.drivers.prompt import scorecard
 from evalrun.drivers.prompt.arguments import ArgumentChecker, ToolArguments
 from evalrun.drivers.prompt.cases import (
@@ -34,7 +34,7 @@ from evalrun.records.suite import Case, Cell, Suite, SuiteHeader
 from evalrun.records.trial import Check, Output, TrialSummary
 from evalrun.runtime.log import TrialLog
 
-_ONLY_IN_AN_ENVELOPE = ("subAgent", "taskComplete", "payloadChange")
+_ONLY_IN_AN_ENVELOPE = {"subAgent", "taskComplete", "payloadChange"}
 
 
 class PromptDriver(Driver):
@@ -54,7 +54,8 @@ class PromptDriver(Driver):
     def load(self, spec: PromptSuiteSpec, source: SuiteSource) -> Content:
         apply_matrix_file(spec, spec.matrix_file, PromptMatrixFile, source)
         data: Json = {"tools": [tool.model_dump() for tool in spec.tools], "prompts": {}}
-        if prompt_files := _read_prompt_files(spec, source):
+        prompt_files = {file: _read_prompt(file, "promptFile", source) for file in cell_values(spec, "prompt_file")}
+        if prompt_files:
             data["promptFiles"] = prompt_files
         cells_set_prompts = bool(prompt_files) or _cells_set_template_data(spec)
         options: Json = {}
@@ -101,8 +102,9 @@ class PromptDriver(Driver):
         reported = decode(encode((await target.respond(request, log)).get("reply")))
         mode: Mode = "envelope" if is_envelope(reported) else log.cell.get("toolCallingMode", "native")
         reply = read_reply(reported, envelope=mode != "native")
+        calls = to_text(reply.tool_calls) if reply.tool_calls else ""
         return {
-            "reply": reply.text or reply.refusal or (to_text(plain(reply.tool_calls)) if reply.tool_calls else ""),
+            "reply": reply.text or reply.refusal or calls,
             "finish": "filtered" if reply.refusal else reply.finish,
             "decision": read_decision(reply, names, mode),
         }
@@ -166,14 +168,8 @@ def _cells_set_template_data(spec: PromptSuiteSpec) -> bool:
     return is_swept or any(cell.template_data for cell in spec.listed_cells())
 
 
-def _read_prompt_files(spec: PromptSuiteSpec, source: SuiteSource) -> dict[str, str]:
-    names = [cell.prompt_file for cell in spec.listed_cells()]
-    names += [*spec.matrix.get("promptFile", ()), *spec.matrix.get("prompt_file", ())]
-    files = dict.fromkeys(str(name).strip() for name in names if name is not None)
-    return {file: _read_prompt(file, "promptFile", source) for file in files}
-
-
 def _digests_of_chats(suite: Suite, cell: Cell) -> list[str]:
+    """Builds each case's chat for this cell, before any call. Raises UsageError."""
     digests = []
     for case in suite.cases:
         try:
@@ -202,7 +198,8 @@ def _read_prompt(file: str, key: str, source: SuiteSource) -> str:
 def _doubts(suite: Suite, case: Case) -> Iterator[str]:
     """What would make a case fail whatever the model does."""
     native = [cell.label for cell in suite.cells if cell.config.get("toolCallingMode", "native") == "native"]
-    if native and set(kinds := expected_kinds(case.expected)) <= set(_ONLY_IN_AN_ENVELOPE):
+    kinds = expected_kinds(case.expected)
+    if native and _ONLY_IN_AN_ENVELOPE.issuperset(kinds):
         yield f"only an envelope can say {' or '.join(kinds)}, so {native[0]} cannot pass"
     tools = [tool["name"] for tool in tools_of(case.input, suite.data)]
     expected = [action["name"] for branch in branches(case.expected) for action in branch.get("actions", ())]

@@ -1,5 +1,6 @@
 """Judges the step that a reply chose, and whether the reply was whole."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -9,6 +10,7 @@ from evalrun.base.jsonio import Json
 from evalrun.contracts.oracle import Oracle
 from evalrun.records.suite import Case
 from evalrun.records.trial import Check, Output
+from evalrun.replies.messages import as_list
 from evalrun.runtime import offload
 from evalrun.scoring.matchers import MISSING, argument_at, differences, has_pattern
 from evalrun.scoring.pairing import pair
@@ -16,6 +18,7 @@ from evalrun.scoring.pairing import pair
 # A change request may sort its changes under these keys; a path is looked for in them too.
 _WRITING_GROUPS = ("newElements", "updateElements", "replaceElements")
 _CHANGE_GROUPS = (*_WRITING_GROUPS, "removeElements")
+_DEFECTS = {"length": "cut off", "filtered": "filtered or refused", "empty": "empty", "unparseable": "unparseable"}
 
 Part = tuple[float, list[str]]
 """A part's score, and what was wrong."""
@@ -48,13 +51,7 @@ class ResponseWellFormed(Oracle):
     decisions = ("prompt",)
 
     async def check(self, case: Case, output: Output) -> Check:
-        defects = {
-            "length": "cut off",
-            "filtered": "filtered or refused",
-            "empty": "empty",
-            "unparseable": "unparseable",
-        }
-        defect = defects.get(output["finish"]) or defects.get(output["decision"]["kind"])
+        defect = _DEFECTS.get(output["finish"]) or _DEFECTS.get(output["decision"]["kind"])
         return Check(passed=not defect, message=f"the reply is {defect}" if defect else "", field="reply")
 
 
@@ -90,6 +87,7 @@ def _holds(condition: bool, problem: str) -> Part:
 
 
 def _names(verb: str, wanted: list[str], got: list[str], expect: Json) -> Part:
+    """Whether the tools called, or the sub-agents chosen, are the wanted ones."""
     has_all = _is_subsequence(wanted, got) if expect.get("ordered") else Counter(wanted) <= Counter(got)
     has_no_more = expect.get("allowAdditionalActions") or len(got) == len(wanted)
     said = ", ".join(got[:10]) or "nothing"
@@ -119,7 +117,7 @@ def _matchers(expect: Json, decision: Json) -> Part | None:
 
 
 def _failures(wanted: Json, call: Json) -> list[str]:
-    """One for each parameter that fits neither as it was given, nor with the tool's defaults."""
+    """A problem for each parameter that fits neither as it was given, nor with the tool's defaults."""
     failures = []
     for name, expected in wanted.get("params", {}).items():
         path = f"{wanted['name']}: {name}"
@@ -149,11 +147,22 @@ def _changes_at(change: Any, path: str, groups: Sequence[str]) -> Iterator[Any]:
                 yield value
 
 
+def _touches(change: Any, path: str) -> bool:
+    """Whether the change sets or removes the path, or wipes out an object on the way to it."""
+    if list(_changes_at(change, path, _CHANGE_GROUPS)):
+        return True
+    outer_paths = [path[: step.start()] for step in re.finditer(r"[.\[]", path)]
+    for outer in outer_paths:
+        if any(not isinstance(value, dict | list) for value in _changes_at(change, outer, _CHANGE_GROUPS)):
+            return True
+    removed = change.get("removeElements") if isinstance(change, dict) else None
+    return any(name in (path, *outer_paths) for name in as_list(removed))
+
+
 def _nothing_forbidden(expect: Json, decision: Json) -> Part:
     banned = {name.casefold() for name in expect.get("forbiddenActions", ())}
     broken = [action["name"] for action in decision["actions"] if action["name"].casefold() in banned]
-    paths = expect.get("forbiddenPayloadPaths", ())
-    broken += [
-        f"payload {path}" for path in paths if list(_changes_at(decision["payloadChange"], path, _CHANGE_GROUPS))
-    ]
+    for path in expect.get("forbiddenPayloadPaths", ()):
+        if _touches(decision["payloadChange"], path):
+            broken.append(f"payload {path}")
     return _holds(not broken, f"forbidden: {listing(broken)}")

@@ -29,11 +29,11 @@ class UnusableSchema(Exception):
 
 
 class TooCostly(UnusableSchema):
-    pass
+    """Checking against it ran out of time."""
 
 
 def is_surely_valid(schema: Any, value: Any) -> bool:
-    """True for the usual right call, which spares loading the validator. Only the validator ever finds fault."""
+    """True for the usual right call, which spares importing jsonschema (0.2 s). False only means: ask it."""
     if not isinstance(schema, dict) or not schema.keys() <= _PLAIN_KEYWORDS:
         return False
     if "type" in schema and schema["type"] not in _TYPE_NAMES.get(type(value), ()):
@@ -56,7 +56,7 @@ def _is_short_list(value: object) -> bool:
 
 
 def invented(schema: Json, arguments: Json) -> list[str]:
-    """JSON Schema allows any other key unless told not to, but a function takes only its parameters."""
+    """A problem for each argument that is no parameter. JSON Schema allows those, but a function would not."""
     properties, required = schema.get("properties"), schema.get("required")
     if not isinstance(properties, dict) or not _OPENERS.isdisjoint(schema):
         return []

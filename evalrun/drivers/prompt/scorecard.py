@@ -34,7 +34,7 @@ def trial_values(case: Case, trial: TrialSummary) -> dict[str, float]:
 
 
 def summarise(cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialSummary]) -> Scorecard:
-    answered = [(trial.case, trial.facts) for trial in trials if trial.scored and trial.facts]
+    answered = tallies.answered(trials)
     if not answered:
         return Scorecard({})
     groups = tallies.groups_in(cases, trials)
@@ -54,10 +54,8 @@ def summarise(cell: Cell, cases: Mapping[str, Case], trials: Sequence[TrialSumma
         "validArgumentsRate": measure.rate(valid, errors=unknown, groups=groups),
         "agreement": tallies.agreement(((case, (facts["kind"], *facts["called"])) for case, facts in answered), groups),
     }
-    matrix = tallies.confusion(
-        "Confusion matrix", ((" or ".join(wanted[case]), facts["kind"]) for case, facts in answered)
-    )
-    card = Scorecard(metrics, [matrix])
+    kinds = ((" or ".join(wanted[case]), facts["kind"]) for case, facts in answered)
+    card = Scorecard(metrics, [tallies.confusion("Confusion matrix", kinds)])
     sends_tools = cell.config.get("toolCallingMode") != "envelope"
     if sends_tools and "action" in accepted and not any(facts["called"] for _, facts in answered):
         card.warnings.append("it never called a tool; some servers silently drop tools that the model cannot use")

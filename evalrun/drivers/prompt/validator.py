@@ -37,7 +37,7 @@ class _Timed(dict[str, Any]):
 
 
 def _timed(schema: Any, keys_seen: set[str]) -> Any:
-    """Leaves out `$schema`, at which a validator would go back to its unbounded keywords."""
+    """A copy made of `_Timed` parts. It lacks `$schema`, at which a validator would go back to its own keywords."""
     if isinstance(schema, list):
         return [_timed(item, keys_seen) for item in schema]
     if not isinstance(schema, dict):

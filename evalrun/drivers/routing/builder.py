@@ -88,7 +88,8 @@ def build_routing_decision(
         "route": Question(type="choice", text="Who should answer the new message?", options=tuple(options)),
         "continues": Question(type="likelihood", text=f"Does the new message continue the work with {previous.name}?"),
     }
-    if versions := _version_options(parsed.artifacts):
+    versions = _version_options(parsed.artifacts)
+    if versions:
         no_version = Option(value="none", description="The new message is about none of these.")
         text = "Which artifact version is the new message about?"
         questions["artifact"] = Question(type="choice", text=text, options=(*versions, no_version))
@@ -101,7 +102,8 @@ def build_routing_decision(
         "previous_agent_artifacts": [version.description for version in versions],
         "latest_user_message": parsed.latest_message.strip()[:_MESSAGE_LENGTH],
     }
-    return Decision(state if (cell or {}).get("stateLayout") == "structured" else _transcript(state), questions)
+    is_structured = cell is not None and cell.get("stateLayout") == "structured"
+    return Decision(state if is_structured else _transcript(state), questions)
 
 
 def _participants(history: list[Turn], previous: Speaker, catalog: Catalog) -> list[Speaker]:

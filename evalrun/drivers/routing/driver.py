@@ -5,9 +5,10 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from evalrun.base.errors import UsageError
+from evalrun.base.errors import UsageError, listing
 from evalrun.base.jsonio import Json, to_text
 from evalrun.base.schema import as_text
+from evalrun.base.text import plural
 from evalrun.contracts.driver import Content, SuiteSource
 from evalrun.contracts.requests import Decision
 from evalrun.contracts.services import Services
@@ -15,12 +16,13 @@ from evalrun.contracts.target import Readiness, Target
 from evalrun.drivers.decisions.answers import AgentChoice, Choice
 from evalrun.drivers.decisions.catalog import Catalog, Roster, same_id
 from evalrun.drivers.decisions.driver import Fixtures, PendingDecision, TypedDecisionDriver
-from evalrun.drivers.decisions.production import TOLERANCE, ProductionView
+from evalrun.drivers.decisions.production import ProductionView
 from evalrun.drivers.decisions.specs import DecisionSuiteSpec, LabelSpec
 from evalrun.drivers.routing import scorecard
 from evalrun.drivers.routing.builder import SOMEONE_ELSE, RoutingPoint, build_routing_decision
 from evalrun.drivers.routing.oracle import NAME, DestinationMatch, LabelRule
 from evalrun.records.cell_config import CellConfig
+from evalrun.records.limits import TOLERANCE
 from evalrun.records.metrics import Metric, Scorecard
 from evalrun.records.suite import Case, Cell, Suite, SuiteHeader
 from evalrun.records.trial import Output, TrialSummary
@@ -57,6 +59,11 @@ class RoutingDriver(TypedDecisionDriver):
             content.options["activeAgents"] = [agent.id for agent in catalog.agents if agent.is_active]
             content.options["elsewhere"] = catalog.conversation_manager_id or SOMEONE_ELSE
             content.columns = ["destinationAccuracy"]
+            if unknown := _unknown_destinations(content.cases, catalog):
+                source.warn(
+                    f"{spec.labels_file}: the agentId of {plural(len(unknown), 'label')} is not in the catalog or the "
+                    f"conversation, so it is not checked: {listing(unknown, 5)}. Correct it, or add the agent."
+                )
         return content
 
     def default_decision(self, suite: Suite, point: Json, catalog: Catalog, cell: CellConfig) -> Decision:
@@ -73,10 +80,8 @@ class RoutingDriver(TypedDecisionDriver):
             decision = await fixtures.builder.build(point, suite.data["agents"], log.cell)
         else:
             decision = self.default_decision(suite, point, fixtures.catalog, log.cell)
-        pending = PendingDecision(
-            decision, to_text(point["latest_message"]), point, _route_choice(decision, point, fixtures)
-        )
-        return await self.ask(pending, suite, case, target, log)
+        message, choice = to_text(point["latest_message"]), _route_choice(decision, point, fixtures)
+        return await self.ask(PendingDecision(decision, message, point, choice), suite, case, target, log)
 
     def interpret(self, suite: Suite, cell: Cell, case: Case, output: Output) -> Json:
         view, rule = ProductionView(suite, output, needs=("continues",)), LabelRule.of(suite, cell)
@@ -109,21 +114,38 @@ class RoutingDriver(TypedDecisionDriver):
         return scorecard.summarise(likelihoods, suite.options["policy"], cell.gate, cases)
 
 
-def _route_choice(decision: Decision, point: Json, fixtures: Fixtures) -> AgentChoice:
-    """A router may name any agent. One that is not in the conversation is "someone else"."""
+def _speakers(point: Json) -> dict[str, str]:
+    """The ids of a point's agents, by their ids and by their names."""
     previous = point["previous_agent"]
+    spoke = [(turn.get("agent_id"), turn.get("agent_name")) for turn in point.get("history") or ()]
+    ids = {}
+    for agent_id, name in (*spoke, (previous["id"], previous.get("name"))):
+        if agent_id is not None:
+            ids[str(agent_id)] = ids[str(name or agent_id)] = str(agent_id)
+    return ids
+
+
+def _unknown_destinations(cases: Sequence[Case], catalog: Catalog) -> list[str]:
+    """The labelled agents that no router could pick, one for each such case."""
+    unknown = []
+    for case in cases:
+        wanted = case.expected.get("agentId")
+        known = [catalog.conversation_manager_id or SOMEONE_ELSE, *_speakers(case.input).values()]
+        if wanted and not catalog.find(wanted) and not any(same_id(wanted, agent_id) for agent_id in known):
+            unknown.append(wanted)
+    return unknown
+
+
+def _route_choice(decision: Decision, point: Json, fixtures: Fixtures) -> AgentChoice:
+    """How to read `route`. A router may name any agent, and one that is not in the conversation is "someone else"."""
     options = [option.value for option in decision.questions["route"].options] if "route" in decision.questions else []
     rest = next((value for value in options if value == SOMEONE_ELSE or fixtures.catalog.is_manager(value)), None)
-    aliases = {SOMEONE_ELSE: rest or SOMEONE_ELSE}
-    speakers = [(turn.get("agent_id"), turn.get("agent_name")) for turn in point.get("history") or ()]
-    for agent_id, name in (*speakers, (previous["id"], previous.get("name"))):
-        if agent_id is not None:
-            aliases[str(agent_id)] = aliases[str(name or agent_id)] = str(agent_id)
+    aliases = {SOMEONE_ELSE: rest or SOMEONE_ELSE} | _speakers(point)
 
     def continues(choice: Choice) -> float:
         """The previous agent's share or, where the router gave it none, all that the others leave."""
         for option in choice.named:
-            if same_id(option, previous["id"]):
+            if same_id(option, point["previous_agent"]["id"]):
                 return choice.shares[option]
         return 1 - sum(choice.shares.values())
 
@@ -137,8 +159,8 @@ def _switch_confidence(view: ProductionView, output: Output, previous_agent: obj
         return None
     if route["value"] is None or same_id(route["value"], previous_agent):
         return None
-    leaves = 1 - view.value("continues", continues)
+    leaves = 1 - view.calibrate("continues", continues)
     # Where `continues` is made from the route's confidence, the raw one would undo its calibration.
-    if "continues" in output.get("implied", ()) and view.calibrates("continues") and not view.calibrates("route"):
+    if "continues" in output.get("implied", ()) and view.has_fit("continues") and not view.has_fit("route"):
         return leaves
-    return min(view.value("route", route["confidence"]), leaves)
+    return min(view.calibrate("route", route["confidence"]), leaves)

@@ -6,8 +6,8 @@ from evalrun.base.errors import TrialError
 from evalrun.base.schema import Model, Name, Probability
 from evalrun.contracts.oracle import Oracle, OracleContext
 from evalrun.drivers.decisions.catalog import folded, same_id
-from evalrun.drivers.decisions.production import TOLERANCE
 from evalrun.loading.documents import validated
+from evalrun.records.limits import TOLERANCE
 from evalrun.records.metrics import MetricSpec
 from evalrun.records.suite import Case, Cell, SuiteHeader
 from evalrun.records.trial import Check, Output
@@ -16,6 +16,8 @@ NAME = "decision-label-match"
 
 
 class LabelRule(Model):
+    """The oracle's config: a likelihood of `threshold` or more under `question` means `positive_label`."""
+
     question: Name = "continues"
     positive_label: Literal["continue", "switch"] = "continue"
     threshold: Probability = 0.5

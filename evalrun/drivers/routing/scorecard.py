@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from evalrun.base.jsonio import Json
 from evalrun.drivers import tallies
 from evalrun.drivers.decisions import production
-from evalrun.drivers.decisions.production import add_calibration
 from evalrun.drivers.decisions.thresholds import NEVER, Candidate, Floats, Rate, Sweep, Tally, Threshold
 from evalrun.drivers.routing.oracle import NAME, LabelRule
 from evalrun.drivers.tallies import rate_spec, share
@@ -35,11 +34,15 @@ _USUAL_THRESHOLDS = [step / 100 for step in range(30, 91, 5)]
 _WIDE_GAP = 0.2
 
 
+def _switches_in_time(facts: Json) -> bool:
+    return bool(facts["switches"] and not facts["late"])
+
+
 def trial_values(label: str, trial: TrialSummary) -> dict[str, float]:
     if label not in LABELS or not trial.facts:
         return {}
     ((stated, truth),) = trial.facts["samples"].values()
-    switches = int(trial.facts["switches"] and not trial.facts["late"])
+    switches = int(_switches_in_time(trial.facts))
     values = {"brier": (stated - truth) ** 2}
     values["productionSwitchRecall" if label == "switch" else "productionFalseSwitchRate"] = switches
     for check in trial.checks:
@@ -58,7 +61,7 @@ class Likelihoods:
         self.labels = {trial.case: cases[trial.case].expected["label"] for trial in trials}
         labelled = [trial for trial in trials if self.labels[trial.case] in LABELS]
         self.groups = tallies.groups_in(cases, labelled)
-        self.answers = production.answered(labelled)
+        self.answers = tallies.answered(labelled)
         self.erred = [trial.case for trial in labelled if trial.errored]
         self._stated = measure.by_case((case, facts["samples"][rule.question][0]) for case, facts in self.answers)
         self.means = {case: round(sum(values) / len(values), 12) for case, values in self._stated.items()}
@@ -67,7 +70,7 @@ class Likelihoods:
         """The cases with no score, as every repeat erred."""
 
     def metrics(self) -> dict[str, Metric]:
-        """Those that are more than the mean of the trials' values."""
+        """The metrics that are more than the mean of the trials' values."""
         accuracy = self._recall(*LABELS)
         accuracy.chance = tallies.majority_share([self.labels[case] for case in self.means])
         squared_errors = ((case, (stated - truth) ** 2) for case, (stated, truth) in self.samples.items())
@@ -84,6 +87,7 @@ class Likelihoods:
         }
 
     def _recall(self, *wanted: str) -> Metric:
+        """Of the cases with these labels, the share with the right verdict."""
         right = [
             (case, self.rule.verdict(mean) == self.labels[case])
             for case, mean in self.means.items()
@@ -114,7 +118,7 @@ def summarise(likelihoods: Likelihoods, policy: Json, gate: Gate, cases: Mapping
         card.no_skill = "tells a switch from a continuation no better than a router that never switches"
     verdicts = ((likelihoods.labels[case], rule.verdict(mean)) for case, mean in likelihoods.means.items())
     matrix = tallies.confusion("Confusion matrix", verdicts, LABELS)
-    card.tables = [matrix, _production(likelihoods), _by_agent(likelihoods, cases)]
+    card.tables = [matrix, _production_table(likelihoods), _by_agent(likelihoods, cases)]
     if gap := _gap_warning(likelihoods, policy):
         card.warnings.append(gap)
     production.add_warnings(card, likelihoods.answers, policy)
@@ -122,17 +126,17 @@ def summarise(likelihoods: Likelihoods, policy: Json, gate: Gate, cases: Mapping
     # The first release did not store the confidence of a switch.
     if all("strength" in facts for _, facts in likelihoods.answers):
         _production_sweep(likelihoods, policy).add_to(card, gate)
-    add_calibration(card, {rule.question: list(likelihoods.samples.values())})
+    production.add_calibration(card, {rule.question: list(likelihoods.samples.values())})
     return card
 
 
-def _production(likelihoods: Likelihoods) -> Table:
+def _production_table(likelihoods: Likelihoods) -> Table:
     answers, labels = likelihoods.answers, likelihoods.labels
     columns = ["verdicts", "accuracy", "right switches", "wrong switches", "missed switches"]
     table = Table(title="Production's verdicts, by trial", columns=columns, rows=[])
     due = sum(labels[case] == "switch" for case, _ in answers)
     switched = {
-        "as in production": [case for case, facts in answers if facts["switches"] and not facts["late"]],
+        "as in production": [case for case, facts in answers if _switches_in_time(facts)],
         "if never late": [case for case, facts in answers if facts["switches"]],
         "always continuing": [],
     }
@@ -148,28 +152,25 @@ def _by_agent(likelihoods: Likelihoods, cases: Mapping[str, Case]) -> Table:
     hits: dict[str, tallies.Hits] = defaultdict(tallies.Hits)
     for case, facts in likelihoods.answers:
         of_agent = hits[str(cases[case].input["previous_agent"]["id"])]
-        due, switches = likelihoods.labels[case] == "switch", facts["switches"] and not facts["late"]
+        due, switches = likelihoods.labels[case] == "switch", _switches_in_time(facts)
         of_agent.labelled += due
         of_agent.picked += switches
         of_agent.right += due and switches
     return Table(
         title="By agent, weakest first: production's switches away from it",
         columns=["previous agent", "labelled", "made", "precision", "recall", "F1"],
-        rows=[
-            [agent, hits[agent].labelled, hits[agent].picked, *hits[agent].figures()]
-            for agent in tallies.weakest_first(hits)
-        ],
+        rows=[[agent, *hits[agent].figures()] for agent in tallies.weakest_first(hits)],
     )
 
 
 def _gap_warning(likelihoods: Likelihoods, policy: Json) -> str | None:
-    """`switchRecall` reads the likelihood alone, so it can be high for a router that never switches."""
+    """Warns where production makes far fewer switches than `switchRecall`, which reads the likelihood alone."""
     due = [answer for answer in likelihoods.answers if likelihoods.labels[answer.case] == "switch"]
     called = [facts for case, facts in due if likelihoods.rule.verdict(likelihoods.means[case]) == "switch"]
-    made = sum(facts["switches"] and not facts["late"] for _, facts in due)
+    made = sum(_switches_in_time(facts) for _, facts in due)
     if not due or (len(called) - made) / len(due) < _WIDE_GAP:
         return None
-    reasons = Counter(_why_it_stays(facts, policy) for facts in called if not facts["switches"] or facts["late"])
+    reasons = Counter(_why_it_stays(facts, policy) for facts in called if not _switches_in_time(facts))
     return (
         f"production would make {made} of {len(due)} switches, though switchRecall counts {len(called)}: "
         f"mostly, {reasons.most_common(1)[0][0]} (gate productionSwitchRecall to catch this)"
@@ -203,14 +204,14 @@ def _oracle_sweep(likelihoods: Likelihoods) -> Sweep:
     def balanced_accuracy(tally: Tally) -> Floats:
         return (positive_recall(tally) + negative_recall(tally)) / 2
 
-    gated_as = {"switch": "switchRecall"}
+    gated_as = {"switch": "switchRecall", "continue": ""}
     rates = [
         Rate(accuracy, "accuracy", "accuracy"),
         Rate(balanced_accuracy, metric="balancedAccuracy"),
         Rate(lambda tally: tally.acted(positive) / tally.acted(*LABELS), f"{positive} precision"),
-        Rate(positive_recall, f"{positive} recall", gated_as.get(positive), favours="low"),
+        Rate(positive_recall, f"{positive} recall", gated_as[positive], favours="low"),
         Rate(lambda tally: tally.held(negative) / tally.held(*LABELS), f"{negative} precision"),
-        Rate(negative_recall, f"{negative} recall", gated_as.get(negative), favours="high"),
+        Rate(negative_recall, f"{negative} recall", gated_as[negative], favours="high"),
     ]
     candidates = [Candidate(case, labels[case], mean) for case, mean in likelihoods.means.items()]
     always_wrong = {positive: NEVER, negative: math.inf}

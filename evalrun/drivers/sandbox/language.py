@@ -54,12 +54,14 @@ class Budget:
             )
 
     def spend_for_each(self, items: object, cost: int = 0) -> None:
-        """Before work that is done once for each item or character."""
+        """Pays ahead for work that is done once for each item or character."""
         count = 1 + (len(items) if isinstance(items, Sized) else 0)
         self.spend(count * (cost + (1 if isinstance(items, str) else _VALUE_COST)))
 
-    def spend_for_items(self, items: Sized) -> None:
-        self.spend(len(items) * _VALUE_COST)
+    def spend_for_splitting(self, value: object) -> None:
+        """Text that is gone through as a list becomes a value for each character."""
+        if isinstance(value, str):
+            self.spend(len(value) * _VALUE_COST)
 
     def admit(self, value: Any) -> Any:
         """Pays for a value at its full size, however much of it is shared, and lets only data through."""
@@ -81,7 +83,7 @@ class Budget:
 
 
 def _paid_for(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
-    """No filter that is let in does more than go through its arguments once for each part of its input."""
+    """The filter, paying first. At worst it goes through its arguments once for each part of its input."""
     # Jinja hands some filters its context or environment first.
     position = 1 if hasattr(function, "jinja_pass_arg") else 0
 
@@ -93,8 +95,8 @@ def _paid_for(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
         if name in _SIZED_FILTERS:
             size += sum(abs(option) * (1000 if name == "round" else 1) for option in options if isinstance(option, int))
         budget.spend_for_each(value, size)
-        if name in _ITEM_FILTERS and isinstance(value, str):
-            budget.spend_for_items(value)
+        if name in _ITEM_FILTERS:
+            budget.spend_for_splitting(value)
         return budget.admit(function(*arguments, **keywords))
 
     return paying
@@ -125,8 +127,7 @@ def _admit(context: Context, value: Any) -> Any:
 def _rounds(context: Context, items: Any, statements: int) -> Any:
     """A round costs a little for each statement in the loop, even for those that it passes over."""
     _budget.get().spend_for_each(items, statements)
-    if isinstance(items, str):
-        _budget.get().spend_for_items(items)
+    _budget.get().spend_for_splitting(items)
     return items
 
 
@@ -177,12 +178,13 @@ class _Metering(NodeTransformer):
     def visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
         if (isinstance(node, nodes.Stmt) and not isinstance(node, _STATEMENTS)) or getattr(node, "recursive", False):
             raise TemplateSyntaxError("only the tags if, for, set and raw are allowed, with no recursion", node.lineno)
-        if not isinstance(node, nodes.Expr) or getattr(node, "ctx", "load") != "load":
-            self.generic_visit(node)
-            if isinstance(node, nodes.For):
-                node.iter = _through("_rounds", node.iter, nodes.Const(sum(1 for _ in node.find_all(nodes.Stmt))))
-            return node
         self.generic_visit(node)
+        if isinstance(node, nodes.For):
+            statements = len(list(node.find_all(nodes.Stmt)))
+            node.iter = _through("_rounds", node.iter, nodes.Const(statements))
+        is_value = isinstance(node, nodes.Expr) and getattr(node, "ctx", "load") == "load"
+        if not is_value:
+            return node
         # Reaching into a large value, or counting it, is cheap: only what is taken out is paid for.
         if isinstance(node, nodes.Getattr | nodes.Getitem | nodes.Call) or (
             isinstance(node, nodes.Filter | nodes.Test) and node.name in ("length", "count", "defined")
@@ -220,7 +222,8 @@ _environment = _Environment()
 
 @lru_cache(maxsize=256)
 def compile_template(source: str) -> Compiled:
-    if next(islice(_environment.lex(source), _MOST_TOKENS, None), None):
+    tokens = list(islice(_environment.lex(source), _MOST_TOKENS + 1))
+    if len(tokens) > _MOST_TOKENS:
         raise OverflowError(f"its tags hold over the limit of {_MOST_TOKENS:,} words and signs")
     tree = _environment.parse(source)
     _Metering().visit(tree)
