@@ -79,7 +79,7 @@ class Labelling:
         return len(self._trial_ids)
 
     def pending(self) -> list[TrialId]:
-        """In shuffled order."""
+        """The trials that have no label yet, in the order of their lots."""
         return [trial_id for trial_id in self._trial_ids if self._current[trial_id].label is None]
 
     def label(self, trial_id: TrialId, label: bool | None) -> None:
@@ -109,13 +109,14 @@ def _sample_of(
     """One cell's sample, each trial with its rank: first those with no verdict, and then by lot."""
     is_resumed = size is None and seed is None and any(trial_id in answers for trial_id in listed)
     size = size or DEFAULT_SAMPLE
-    for_verdicts = min(len(answers.judged), max(0, size - _FIRST_PLACES) // 2)
-    without_verdict = min(len(answers.without_verdict), size - for_verdicts)
+    kept_for_judged = min(len(answers.judged), max(0, size - _FIRST_PLACES) // 2)
+    without_verdict = min(len(answers.without_verdict), size - kept_for_judged)
     ranks = {}
     for kind, count in ((answers.without_verdict, without_verdict), (answers.judged, size - without_verdict)):
         so_far = listed.intersection(kind)
         own_seed = (seed_of(so_far, kind) or 0) if seed is None else seed
-        for trial_id in so_far if is_resumed else draw(kind, count, own_seed):
+        drawn = so_far if is_resumed else draw(kind, count, own_seed)
+        for trial_id in drawn:
             ranks[trial_id] = (kind is answers.judged, lot(own_seed, trial_id))
     return ranks
 
@@ -166,7 +167,7 @@ def seed_of(sample: Collection[TrialId], trial_ids: Iterable[TrialId]) -> int | 
 
 
 def _draws(seed: int, sample: Iterable[TrialId], rest: Iterable[TrialId]) -> bool:
-    """Takes the two in turn, since a wrong seed then shows within a few lots."""
+    """Whether the seed draws this sample. Taking the two in turn shows a wrong seed within a few lots."""
     highest_drawn, lowest_left = b"", b"\xff" * 9
     for drawn, left in zip_longest(sample, rest):
         if drawn:

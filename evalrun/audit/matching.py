@@ -33,7 +33,7 @@ class TrialId(NamedTuple):
 
 class AnswerChecks(NamedTuple):
     checks: Sequence[CheckSummary]
-    """Those that bind, and that speak of the answer."""
+    """The checks of the answer that are not advisory."""
 
     @property
     def passed(self) -> bool:
@@ -173,7 +173,7 @@ class RunIndex:
 
 
 def _contradictions(matches: Iterable[Match]) -> list[str]:
-    """Those of one person with themselves."""
+    """The problems of answers to which one person gave both labels."""
     first: dict[tuple[TrialId, str | None, str], Row] = {}
     problems = []
     for row, trial_id, is_current in matches:

@@ -127,12 +127,20 @@ def _workbook(table: list[list[str]]) -> bytes:
     return content.getvalue()
 
 
+def _require_temporary_room(table: list[list[str]]) -> None:
+    """openpyxl keeps a sheet in a temporary file, and does not fail cleanly when that disk is full."""
+    with tempfile.TemporaryFile() as probe:
+        for line in table:
+            for text in line:
+                probe.write(escape(text).encode("ascii", "xmlcharrefreplace") + bytes(_XML_BYTES_A_CELL))
+
+
 def _unix_lines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def canonical(text: str) -> str:
-    """Without the guard against formulas, and what saving changes: spacing, quotes, and how a value is spelt."""
+    """The text without what saving a spreadsheet changes: spacing, quotes, a leading ', and how a number is spelt."""
     shown = visible(_unix_lines(text[: 4 * _COMPARED])).lstrip("' \t\n")[:_COMPARED]
     plain = unicodedata.normalize("NFC", " ".join(shown.split())).translate(_AUTOCORRECTED)
     if _NUMBER.fullmatch(plain):
@@ -167,11 +175,3 @@ def _date_parts(text: str) -> list[int] | None:
     if len(words) not in (2, 3) or _NUMBER.fullmatch(text) or not all(map(_DATE_PART.fullmatch, words)):
         return None
     return sorted(int(word) % 100 if word.isdigit() else _MONTHS.index(word[:3]) + 1 for word in words)
-
-
-def _require_temporary_room(table: list[list[str]]) -> None:
-    """openpyxl keeps a sheet in a temporary file, and does not fail cleanly when that disk is full."""
-    with tempfile.TemporaryFile() as probe:
-        for line in table:
-            for text in line:
-                probe.write(escape(text).encode("ascii", "xmlcharrefreplace") + bytes(_XML_BYTES_A_CELL))

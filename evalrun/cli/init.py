@@ -23,7 +23,7 @@ def init(
     import shutil
 
     from evalrun.cli.workspace import open_workspace
-    from evalrun.loading.settings import DEFAULT_FILES
+    from evalrun.loading.project import DEFAULT_FILES
     from evalrun.loading.suites import examples_folder
 
     folder = suites_dir or flags.DEFAULT_SUITES

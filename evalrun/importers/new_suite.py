@@ -17,14 +17,15 @@ from evalrun.drivers.question_answering.questions import QuestionSpec
 from evalrun.loading.decoding import shown
 from evalrun.loading.documents import validated
 from evalrun.loading.made_ids import id_from_input
+from evalrun.loading.settings import IMPORTED
 
 SETTINGS_FILE = "evalrun.yaml"
-_SETTINGS = """\
+_SETTINGS = f"""\
 # Scores the responses that came with the data set. Name this file with --config,
 # or copy the target into your own settings, with the path from there.
 targets:
-  imported: {type: recorded, file: outputs.jsonl}
-defaultTarget: imported
+  {IMPORTED}: {{type: recorded, file: outputs.jsonl}}
+defaultTarget: {IMPORTED}
 """
 
 

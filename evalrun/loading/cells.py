@@ -17,23 +17,26 @@ from evalrun.loading.source import FolderSource
 from evalrun.records.suite import Cell
 
 
+def refuse_vast_matrix(spec: SuiteSpec, trials_a_cell: int, place: str) -> None:
+    """Before it is built. `trials_a_cell` is the fewest that a cell will run."""
+    size = math.prod(map(len, spec.matrix.values()))
+    if spec.matrix and size * trials_a_cell > MAX_TRIALS:
+        raise UsageError(
+            f"{place}: makes {size:,} cells and at least {size * trials_a_cell:,} trials, "
+            f"over the limit of {MAX_TRIALS:,} a run. Shrink it, or use --limit."
+        )
+
+
 def expand_cells(
-    suite_id: str,
     spec: SuiteSpec,
     driver: Driver,
     source: FolderSource,
     settings: Settings,
-    target_flag: str | None,
     reader: MetricReader,
-    trials_a_cell: int = 1,
+    *,
+    suite_id: str,
+    target_flag: str | None,
 ) -> list[Cell]:
-    """`trials_a_cell` is the fewest that a cell will run, by which a vast matrix is refused before it is built."""
-    size = math.prod(map(len, spec.matrix.values()))
-    if spec.matrix and size * trials_a_cell > MAX_TRIALS:
-        raise UsageError(
-            f"{source.place('matrix')}: makes {size:,} cells and at least {size * trials_a_cell:,} trials, "
-            f"over the limit of {MAX_TRIALS:,} a run. Shrink it, or use --limit."
-        )
     suite_gate = reader.gate(spec.gate, source.place("gate"))
     found = [(place, DefaultCell(cell)) for place, cell in _written_cells(spec, driver, source)]
     if not found and not source.problems:
@@ -82,9 +85,11 @@ def _written_cells(spec: SuiteSpec, driver: Driver, source: FolderSource) -> Ite
     for key, listed in (("pluginCombos", spec.plugin_combos), ("cells", spec.cells)):
         for index, cell in enumerate(listed or []):
             yield source.place(f"{key}[{index}]"), cell
+    if not spec.matrix:
+        return
     place = source.place("matrix")
     _refuse_bare_params(spec.matrix, driver.cell_model, place)
-    for values in itertools.product(*spec.matrix.values()) if spec.matrix else ():
+    for values in itertools.product(*spec.matrix.values()):
         point = dict(zip(spec.matrix, values, strict=True))
         if cell := source.parse(driver.cell_model, {"label": _label(as_json(point))} | _nested(point, place), place):
             yield place, cell

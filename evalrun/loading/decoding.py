@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from evalrun.base.errors import UsageError, nearest
-from evalrun.base.limits import MAX_FILE_BYTES
+from evalrun.base.limits import MAX_FILE_BYTES, MAX_UNPACKED_BYTES
 
 Warn = Callable[[str], None]
 
@@ -33,6 +33,17 @@ def shown(path: Path) -> str:
 
 def missing_extra(name: str, kind: str, extra: str, packages: str) -> UsageError:
     return UsageError(f"{name}: reading {kind} needs the {extra} extra. Run: pip install {packages}")
+
+
+def unpacks_too_large(name: str) -> UsageError:
+    return UsageError(f"{name}: unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 20} MB. Split it.")
+
+
+def not_found(path: Path, kind: str) -> UsageError:
+    siblings = [other.name for other in path.parent.iterdir()] if path.parent.is_dir() else []
+    match = nearest(path.name, siblings)
+    remedy = f'Did you mean "{match}"?' if match else "Create it, or correct the name."
+    return UsageError(f"{shown(path)}: no such {kind}. {remedy}")
 
 
 def unicode_encoding(start: bytes) -> str:
@@ -69,15 +80,12 @@ def read_text(path: Path, warn: Warn) -> str:
 
 
 def read_bytes(path: Path) -> bytes:
-    """Within the limit, and noted in `files_read`."""
+    """The bytes of a file that is within the size limit. It is noted in `files_read`."""
     try:
         if path.is_dir():
             raise UsageError(f"{shown(path)}: is a folder. Name a file.")
         if not path.exists():
-            siblings = [other.name for other in path.parent.iterdir()] if path.parent.is_dir() else []
-            match = nearest(path.name, siblings)
-            remedy = f'Did you mean "{match}"?' if match else "Create it, or correct the name."
-            raise UsageError(f"{shown(path)}: no such file. {remedy}")
+            raise not_found(path, "file")
         if not path.is_file():
             raise UsageError(f"{shown(path)}: is not a regular file. Name one.")
         if path.stat().st_size > MAX_FILE_BYTES:

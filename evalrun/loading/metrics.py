@@ -48,7 +48,7 @@ class SuiteMetrics:
                 raise _name_taken(name, spec)
 
     def add_built_in(self, name: str, *, headline: bool) -> None:
-        """For a metric that the cases call for. A user's own of that name is never computed unasked."""
+        """Adds a metric that the cases call for. A user's own of that name is never computed unasked."""
         offered = self._offered_as(name)
         if offered and offered.oracle and self._registry.is_default("oracle", offered.oracle):
             self._by_key.setdefault(metric_key(name), replace(offered, headline=headline))
@@ -95,7 +95,7 @@ class SuiteMetrics:
         return () if self._is_the_drivers(name) else (MetricSpec(name=name),)
 
     def _is_the_drivers(self, oracle: str) -> bool:
-        """Not a user's own of the same name."""
+        """Whether the oracle is one of the driver's, and not a user's own of the same name."""
         if oracle not in self._driver.oracles:
             return False
         return self._registry.get("oracle", oracle) is self._registry.get("oracle", oracle, prefer_default=True)
@@ -186,7 +186,7 @@ def names_added_metrics(spec: SuiteSpec, driver: Driver, in_flags: Sequence[str]
 
 
 def names_own_scoring(spec: SuiteSpec, registry: Registry, in_flags: Sequence[str]) -> bool:
-    """Whether they name an oracle of the user's, or one of its metrics."""
+    """Whether the suite or the flags name an oracle of the user's, or one of its metrics."""
     named = {*map(metric_key, _named(spec, in_flags)), *(metric_key(oracle.type) for oracle in spec.listed_oracles())}
     for name in registry.users("oracle"):
         declared = _declared_by(registry.get("oracle", name), name, {}) or ()

@@ -85,7 +85,7 @@ class Selection:
 
 
 def _as_spelt(values: list[str], existing: list[str]) -> set[str]:
-    """A value that exists only in another case means that one."""
+    """The values as the suites spell them, where they differ only in upper and lower case."""
     exact, folded = set(existing), {value.casefold(): value for value in existing}
     return {value if value in exact else folded.get(value.casefold(), value) for value in values}
 
@@ -93,7 +93,7 @@ def _as_spelt(values: list[str], existing: list[str]) -> set[str]:
 def _sample(cases: list[Case], limit: int | None) -> list[Case]:
     if limit is None or limit >= len(cases):
         return cases
-    chosen = set(
-        sorted((case.id for case in cases), key=lambda case_id: hashlib.sha256(case_id.encode()).digest())[:limit]
-    )
+    # By the id's hash, so that the choice does not depend on the order, and a larger sample holds a smaller.
+    shuffled = sorted(cases, key=lambda case: hashlib.sha256(case.id.encode()).digest())
+    chosen = {case.id for case in shuffled[:limit]}
     return [case for case in cases if case.id in chosen]

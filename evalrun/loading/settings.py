@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
-from pydantic.alias_generators import to_camel
-
 from evalrun.base.errors import UsageError, listing, unknown
 from evalrun.base.schema import Commented, Model, Name, as_json
 from evalrun.contracts.chat import Role
@@ -17,10 +15,11 @@ from evalrun.contracts.target import TargetSpec
 from evalrun.loading.decoding import Warn, shown
 from evalrun.loading.documents import read_document, validated
 from evalrun.loading.env_file import read_env_file
-from evalrun.loading.project import DEFAULT_FILES as DEFAULT_FILES
-from evalrun.loading.project import Project
+from evalrun.loading.project import DEFAULT_FILES, Project
 
 BUILTIN = "builtin"
+IMPORTED = "imported"
+"""The target in the settings that `import` writes."""
 
 
 class SettingsSpec(Model):
@@ -55,9 +54,9 @@ class Settings:
         expanded = (os.path.expanduser(name.replace("\\", "/")) for name in self.spec.allow_paths)  # noqa: PTH111
         return [Path(os.path.realpath(self.folder / name)) for name in expanded]
 
-    def target_name(self, *choices: str | None, place: str) -> str:
-        """The first choice that was made, else the default."""
-        name = next((choice for choice in (*choices, self.spec.default_target) if choice), None)
+    def target_name(self, chosen: str | None, *, place: str) -> str:
+        """The chosen target, or else the default one. Raises UsageError."""
+        name = chosen or self.spec.default_target
         if name is None and self.spec.targets:
             raise UsageError(
                 f"{place}: names no target, and {self.name} defines {listing(self.spec.targets)}. "
@@ -135,7 +134,7 @@ class Settings:
             written = _without(written, "pricing", "aliases") | {"model": model}
         if base_url and base_url.rstrip("/") != written.get("baseUrl", "").rstrip("/"):
             # A key goes only to the host that it was configured for.
-            written = _without(written, "api_key_env", "headers") | {"baseUrl": base_url}
+            written = _without(written, "apiKeyEnv", "headers") | {"baseUrl": base_url}
         if "model" not in written:
             raise UsageError("--base-url needs a model's name too. Pass --model NAME, or set EVALRUN_MODEL.")
         self.spec.models = models | {"default": validated(ModelSpec, written, "--model and --base-url")}
@@ -155,8 +154,7 @@ class Settings:
 
 
 def _without(written: dict[str, Any], *names: str) -> dict[str, Any]:
-    dropped = {to_camel(name) for name in names}
-    return {key: value for key, value in written.items() if key not in dropped}
+    return {key: value for key, value in written.items() if key not in names}
 
 
 def read_settings(project: Project, warn: Warn) -> Settings:

@@ -16,7 +16,7 @@ from evalrun.base.limits import MAX_UNPACKED_BYTES, MAX_WORKBOOK_CELLS
 from evalrun.base.text import excerpt, plural
 from evalrun.loading.cell_formats import cell_text
 from evalrun.loading.columns import ColumnMapper, Rows
-from evalrun.loading.decoding import Warn, read_bytes, shown
+from evalrun.loading.decoding import Warn, read_bytes, shown, unpacks_too_large
 from evalrun.loading.tables import Row, find_header, read_rows
 
 _KINDS = {".xlsx": "Excel workbook", ".docx": "Word document", ".pptx": "PowerPoint presentation"}
@@ -43,11 +43,7 @@ class _Allowance:
         if self._cells > MAX_WORKBOOK_CELLS:
             raise UsageError(f"{self._name}: is over the limit of {MAX_WORKBOOK_CELLS:,} cells. Save it as CSV.")
         if self._characters > MAX_UNPACKED_BYTES:
-            raise _too_large(self._name)
-
-
-def _too_large(name: str) -> UsageError:
-    return UsageError(f"{name}: unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 20} MB. Split it.")
+            raise unpacks_too_large(self._name)
 
 
 @contextmanager
@@ -67,7 +63,7 @@ def opened_office_file(path: Path) -> Iterator[bytes]:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             # zipfile reads no more of a part than its stated size.
             if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
-                raise _too_large(name)
+                raise unpacks_too_large(name)
         yield data
     except UsageError:
         raise

@@ -33,6 +33,8 @@ class RecordedSpec(ReplySpec):
 
 
 class Placing(OpenModel):
+    """The keys of a line that say which trial it is for, and how long that took."""
+
     id: Name | None = None
     suite: Name | None = None
     cell: Name | None = None
@@ -40,17 +42,14 @@ class Placing(OpenModel):
     latency_ms: NonNegative | None = Field(default=None, alias="latencyMs")
 
 
-class LineKey(NamedTuple):
-    case: str
-    """Its id or its input."""
-    cell: str | None
-    repeat: int | None
-    suite: str | None
+Scope = tuple[str | None, int | None, str | None]
+"""The cell, the repeat and the suite that a line is for. None stands for any."""
 
 
 class Line(NamedTuple):
     place: str
     has_id: bool
+    scope: Scope
     latency_ms: float | None
     fields: Json
 
@@ -66,8 +65,8 @@ class RecordedTarget(Target):
         self._file = context.services.variables.expand(spec.file, f"{context.place}.file", secret=False)
         text = context.services.read_text(self._file)
         self._digest = digest(text)
-        self._by_id: dict[LineKey, Line] = {}
-        self._by_input: dict[LineKey, list[Line]] = defaultdict(list)
+        self._by_id: dict[str, dict[Scope, Line]] = defaultdict(dict)
+        self._by_input: dict[str, list[Line]] = defaultdict(list)
         # Beside a path, a line is a service's reply. Otherwise its `success` or `status` is as likely a grade.
         self._has_own_columns = not (spec.error or spec.answer or spec.context or spec.answers or spec.reply)
         self._reader = ReplyReader(
@@ -99,13 +98,15 @@ class RecordedTarget(Target):
             raise UsageError(f'{place}: "id" is missing. Add it, or the question as "input".')
         if placing.suite not in (None, self.context.suite_id):
             return
-        line = Line(place, placing.id is not None, placing.latency_ms, fields)
+        scope = (placing.cell, placing.repeat, placing.suite)
+        line = Line(place, placing.id is not None, scope, placing.latency_ms, fields)
         if placing.id is not None:
-            line_key = LineKey(self._id(placing.id), placing.cell, placing.repeat, placing.suite)
-            if self._by_id.setdefault(line_key, line) is not line:
+            by_scope = self._by_id[self._id(placing.id)]
+            if scope in by_scope:
                 raise UsageError(f'{place}: id "{placing.id}" is given twice. Keep one, or add "cell" or "repeat".')
+            by_scope[scope] = line
         if isinstance(asked, str):
-            self._by_input[LineKey(plain_input(asked), placing.cell, placing.repeat, placing.suite)].append(line)
+            self._by_input[plain_input(asked)].append(line)
 
     def _id(self, case_id: str) -> str:
         case_id = unicodedata.normalize("NFC", case_id)
@@ -120,7 +121,7 @@ class RecordedTarget(Target):
             return self._read(self._turn(request, log.session, log), log)
         line = self._find(request)
         log.reported_ms = line.latency_ms
-        output = _output(line)
+        output = _output(line.fields)
         if request.kind == "decision" and "answers" not in output and not self.spec.answers:
             output = _as_decision(output)
         return self._read(output, log)
@@ -150,7 +151,7 @@ class RecordedTarget(Target):
         latencies = [each.get("latencyMs") for each in turns]
         if line.latency_ms is None and all(type(ms) in (int, float) for ms in latencies):
             log.reported_ms = sum(filter(None, latencies))
-        output = _output(line._replace(fields=turn))
+        output = _output(turn)
         # What the line says of the whole session counts once.
         if session.turn == session.length:
             for key in ("usage", "model", "error"):
@@ -159,21 +160,29 @@ class RecordedTarget(Target):
         return output
 
     def _find(self, request: Request, inputs: Sequence[str] = ()) -> Line:
-        """`inputs` are those of a session's turns."""
+        """The most specific line with the case's id, or else with its input. `inputs` are a session's."""
         scopes = list(product((request.cell["label"], None), (request.repeat, None), (self.context.suite_id, None)))
+        by_scope = self._by_id.get(self._id(request.case_id), {})
         for scope in scopes:
-            if line := self._by_id.get(LineKey(self._id(request.case_id), *scope)):
-                return line
-        asked = plain_input(request.input)
+            if scope in by_scope:
+                return by_scope[scope]
+        with_input = self._by_input.get(plain_input(request.input), ())
         for scope in scopes:
-            lines = [line for line in self._by_input.get(LineKey(asked, *scope), ()) if _could_answer(line, request)]
+            lines = [line for line in with_input if line.scope == scope and _could_answer(line, request)]
             if inputs:
                 lines = [line for line in lines if _turns(line) and all(map(_is_about, _turns(line), inputs))]
-            if other := next((line for line in lines[1:] if _output(line) != _output(lines[0])), None):
-                raise TrialError(f"{lines[0].place} and {other.place} both have this input. Give cases and lines ids.")
             if lines:
-                return lines[0]
+                return _only_one(lines)
         raise TrialError(f"{self._file} has no line for this case, cell and repeat. Add one.")
+
+
+def _only_one(lines: Sequence[Line]) -> Line:
+    """Lines with the same output count as one."""
+    first, *others = lines
+    for other in others:
+        if _output(other.fields) != _output(first.fields):
+            raise TrialError(f"{first.place} and {other.place} both have this input. Give cases and lines ids.")
+    return first
 
 
 def _turns(line: Line) -> list[Json]:
@@ -213,9 +222,10 @@ def _same(written: Any, sent: Any) -> bool:
     return bool(as_json(written) == sent or written == sent)
 
 
-def _output(line: Line) -> Json:
-    keys = [key for key in line.fields if key not in _NOT_OUTPUT and not _is_request_key(key)]
-    return {key: as_json(line.fields[key]) for key in keys if line.fields[key] is not None}
+def _output(fields: Json) -> Json:
+    """What the system gave, without the keys that say which trial it was."""
+    keys = [key for key in fields if key not in _NOT_OUTPUT and not _is_request_key(key)]
+    return {key: as_json(fields[key]) for key in keys if fields[key] is not None}
 
 
 def _as_decision(output: Json) -> Json:

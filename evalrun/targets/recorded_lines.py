@@ -127,7 +127,7 @@ class RecordedColumns(ColumnMapper):
         return cells.structure(cell) if self._is_table and key in _STRUCTURED else cell
 
     def _passages(self, cell: str) -> Any:
-        """An export may hold the text of a list, in JSON too."""
+        """The list that the cell spells, as exports write one even inside JSON."""
         try:
             listed = parse_list(cell) if self._is_table else cells.whole_list(cell.strip())
         except ValueError as error:
@@ -145,7 +145,7 @@ def _ids(cell: Any) -> list[Any]:
 
 
 def _unwrapped_answer(cell: Any) -> Any:
-    """Only under a name for an answer: any other object may be just what the system said."""
+    """The text in an object such as {"answer": "…"}. Any other object may be just what the system said."""
     fields = cells.structure(cell)
     if isinstance(fields, dict) and len(fields) == 1:
         ((key, value),) = fields.items()

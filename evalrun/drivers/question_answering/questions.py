@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, RootModel, WithJsonSchema, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, RootModel, WithJsonSchema, model_validator
 
 from evalrun.base.errors import listing, unknown
 from evalrun.base.jsonio import Json, digest
@@ -206,8 +206,11 @@ class SessionSpec(CaseSpec):
         return case
 
 
-class QuestionOrSession(RootModel[QuestionSpec | SessionSpec]):
+class QuestionOrSession(RootModel):  # type: ignore[type-arg]  # RootModel[...] would build its schema at import.
     """A question, or a session of several turns."""
+
+    model_config = ConfigDict(defer_build=True)
+    root: QuestionSpec | SessionSpec
 
 
 def read_questions(

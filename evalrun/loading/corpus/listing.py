@@ -9,11 +9,11 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from evalrun.base.errors import UsageError, listing, nearest
+from evalrun.base.errors import UsageError, listing
 from evalrun.base.jsonio import well_formed
 from evalrun.base.limits import MAX_DOCUMENTS
 from evalrun.base.text import plural
-from evalrun.loading.decoding import Warn, files_read, shown
+from evalrun.loading.decoding import Warn, files_read, not_found, shown
 from evalrun.records.corpus import Corpus
 
 Kind = Literal["text", "html", "pdf", "office", "lines"]
@@ -78,9 +78,7 @@ def _files(path: Path, confine: Confine) -> Iterator[tuple[str, Path]]:
     elif root.exists() and not pattern:
         yield root.name, root
     else:
-        match = nearest(root.name, [other.name for other in root.parent.iterdir()] if root.parent.is_dir() else [])
-        remedy = f'Did you mean "{match}"?' if match else "Create it, or correct the name."
-        raise UsageError(f"{shown(root)}: no such folder or file. {remedy}")
+        raise not_found(root, "folder or file")
 
 
 class _Walk:

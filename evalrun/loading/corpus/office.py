@@ -18,14 +18,14 @@ _WORD_UNSEEN = ("}del", "}moveFrom", "}pPr", "}Fallback", "}rt")
 _HEADING_STYLE = re.compile(r"heading ([1-6])", re.IGNORECASE)
 
 
-def read_office(path: Path) -> tuple[str, str]:
-    """Its title, if it states one, and its text. Raises UsageError."""
+def read_office(path: Path) -> str:
+    """Its text alone, since the title among a file's properties is mostly its template's. Raises UsageError."""
     if not path.stat().st_size:
-        return "", ""
+        return ""
     ending = path.suffix.lower()
     if ending in (".xlsx", ".xlsm"):
         sheets = [sheet for sheet in read_workbook(path) if sheet.rows]
-        return "", "\n\n".join(f"# {sheet.title}\n\n{_table(row.cells for row in sheet.rows)}" for sheet in sheets)
+        return "\n\n".join(f"# {sheet.title}\n\n{_table(row.cells for row in sheet.rows)}" for sheet in sheets)
     try:
         import docx
         import pptx
@@ -36,8 +36,7 @@ def read_office(path: Path) -> tuple[str, str]:
             blocks = list(_word_blocks(docx.Document(io.BytesIO(data))))
         else:
             blocks = list(_slide_blocks(pptx.Presentation(io.BytesIO(data))))
-    # The title among a file's properties is mostly that of its template.
-    return "", well_formed("\n\n".join(filter(str.strip, blocks)))
+    return well_formed("\n\n".join(filter(str.strip, blocks)))
 
 
 def _table(rows: Iterable[Iterable[str]]) -> str:

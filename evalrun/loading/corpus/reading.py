@@ -61,7 +61,10 @@ class _Reader:
             try:
                 self._read(inner_path, Path(file))
             except UsageError as error:
-                (self._unread_office if kind_of(Path(file)) == "office" else self.problems).extend(error.problems)
+                if kind_of(Path(file)) == "office":
+                    self._unread_office += error.problems
+                else:
+                    self.problems += error.problems
             if limit := self._limit_passed():
                 self.problems.append(f"{self._name}: is over the limit of {limit}. Name a part of it.")
                 return
@@ -131,7 +134,7 @@ def _read_file(path: Path, warn: Warn) -> tuple[str, str]:
         if kind_of(path) == "office":
             from evalrun.loading.corpus.office import read_office
 
-            return read_office(path)
+            return "", read_office(path)
         if kind_of(path) == "html":
             from evalrun.loading.corpus.html import read_html
 
