@@ -1,11 +1,13 @@
 """Finds an answer's citation markers and its list of sources, and the passages that they name."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from evalrun.base.patterns import pattern
+from evalrun.scoring.folding import occurrences
 from evalrun.scoring.numbers import citations as numbered_markers
 from evalrun.scoring.vocabulary import FUNCTION_WORDS
 
@@ -34,11 +36,12 @@ _FORMS = (
     # "Source: …", after a sentence on its line
     rf"(?<=[.!?\]] )[*_]{{0,2}}{_HEADING}[*_]{{0,2}}: ?(?P<trailing>(?:[^.\n]|\.(?=\S| \d)){{1,300}}+)",
 )
-# Most letters start no marker, and are passed over at once.
-_MARKER = pattern(rf"(?=[^a-z ]|[hpsdrcbfq])(?:{'|'.join(_FORMS)})")
+_MARKER = pattern("|".join(_FORMS))
 # Every marker and list has one of these, and they are far quicker to look for.
 _CUES: tuple[str, ...] = (*"[(【<¹²³⁴⁵⁶⁷⁸⁹", "##", "http", "source", "passage", "document", "reference", "citation")
 _CUES += ("bibliography", "further reading", "quelle", "fuente", "来源", "参考")
+# A marker starts at its cue, or at up to two of these before it.
+_BEFORE_A_CUE = "!\\*_"
 _LIST_HEADING = pattern(rf"[\W_]{{0,12}}{_HEADING}(?: used| cited| consulted)?[\s*_]*(?:[:：](?P<entries>.*)|$)")
 _ENTRY = pattern(r"\s*(?:[-*•+]\s+)?(?:\[\^?(?P<number>[^\[\]]{1,40})\](?!\()|(?P<ordinal>\d{1,3})[.)]\s)?")
 _LONGEST_PLAIN_ENTRY = 12
@@ -80,7 +83,8 @@ class Citations:
         self._text = answer.replace("İ", "I").replace("［", "[").replace("］", "]").lower()
         self._entries: dict[str, str] = {}
         self.markers: list[Marker] = []
-        if _has_a_cue(self._text):
+        self._openings = _openings(self._text)
+        if self._openings:
             self._read_lines()
 
     def passages_cited(self, label: str) -> list[int]:
@@ -154,7 +158,8 @@ class Citations:
         cited: set[str] = set()
         for line in self._text.split("\n"):
             start, end = end + 1, end + 1 + len(line)
-            if not (in_list or _has_a_cue(line)):
+            openings = self._openings[bisect_left(self._openings, start) : bisect_left(self._openings, end)]
+            if not (in_list or openings):
                 is_set_apart = not line.strip()
                 continue
             entry = _ENTRY.match(line)
@@ -171,41 +176,54 @@ class Citations:
                 if number := entry["number"] or entry["ordinal"]:
                     self._entries[number] = line[entry.end() :]
             else:
-                for marker in self._markers_in(start, end):
+                for marker in self._markers_in(openings, start, end):
                     self.markers.append(marker)
                     cited.update(marker.labels)
 
-    def _markers_in(self, start: int, end: int) -> Iterator[Marker]:
-        while found := _MARKER.search(self._text, start, end):
-            before = self._text[max(start, found.start() - _LONGEST_ATTRIBUTION) : found.start()]
-            marker = self._as_marker(found, before)
+    def _markers_in(self, openings: Sequence[int], start: int, end: int) -> Iterator[Marker]:
+        for opening in openings:
+            found = _MARKER.match(self._text, opening, end) if opening >= start else None
+            if found is None:
+                continue
+            if found["round"] and not self._is_an_aside_that_cites(found):
+                start = found.start("round")  # It may still hold a marker.
+                continue
+            marker = self._as_marker(found, self._text[max(start, opening - _LONGEST_ATTRIBUTION) : opening])
             if marker.labels:
                 yield marker
-            # Round brackets that are no marker may still hold one.
-            start = found.start("round") if found["round"] and not marker.labels else found.end()
+            start = found.end()
 
     def _as_marker(self, found: re.Match[str], before: str) -> Marker:
         """It takes in such words before it as "according to", and leaves those that the sentence needs."""
-        start = found.start()
+        start, end = found.span()
         attribution = _ATTRIBUTION.search(before)
-        opens_a_line = self._text[start - 1 : start] in ("", "\n") and _WORD_FOLLOWS.match(self._text, found.end())
-        is_in_sentence = not (attribution or found["aside"]) and (opens_a_line or _needs_an_object(before))
         if attribution:
             start -= len(attribution[0])
         elif found["prose"]:
             start = found.start("prose")
-        if found["url"]:
-            is_content = is_in_sentence and not self._named(found["url"])
-            return Marker(start, found.end(), () if is_content else (found["url"],))
         label, address = found.group("anchor", "href") if found["href"] else found.group("label", "address")
-        if address is None:
-            return Marker(start, found.end(), self._labels_of(found))
+        if address is None and not found["url"]:
+            return Marker(start, end, self._labels_of(found))
+        is_in_sentence = not attribution and self._is_part_of_sentence(found, before)
+        if url := found["url"]:
+            is_content = is_in_sentence and not self._named(url)
+            return Marker(start, end, () if is_content else (url,))
         labels = self._labels_of_link(label, address)
         if not is_in_sentence or self._labels_in(label.strip("[]"), sure=False):
-            return Marker(start, found.end(), labels)
+            return Marker(start, end, labels)
         if found["href"]:
             return Marker(start, found.start("anchor"), labels)
-        return Marker(found.end("label"), found.end(), labels)
+        return Marker(found.end("label"), end, labels)
+
+    def _is_part_of_sentence(self, link: re.Match[str], before: str) -> bool:
+        """Whether the link is a sentence's subject, or goes on from such words as "The fare is"."""
+        if link["aside"]:
+            return False
+        opens_a_line = self._text[link.start() - 1 : link.start()] in ("", "\n")
+        if opens_a_line and _WORD_FOLLOWS.match(self._text, link.end()):
+            return True
+        last_word = _LAST_WORD.search(before)
+        return last_word is not None and last_word[1] in FUNCTION_WORDS
 
     def _labels_of_link(self, label: str, address: str) -> tuple[str, ...]:
         address, label = address.strip().partition(" ")[0], label.strip("[] ")
@@ -218,12 +236,10 @@ class Citations:
             return (str(int(found["from_zero"]) + 1),)
         if found["raised"]:
             return (found["raised"].translate(_RAISED_DIGITS),)
-        if inner := found["round"]:
-            return self._labels_in(inner, sure=True) if self._is_an_aside_that_cites(found) else ()
         if inner := found["square"]:
             is_data = _NUMBER.match(inner) and found.start() in self._lists_of_numbers
             return () if is_data else self._labels_in(inner, sure=bool(_PREFIX.match(inner)))
-        inner = next(filter(None, found.group("wide", "tagged", "empty_tag", "escaped", "prose", "trailing")))
+        inner = next(filter(None, found.group("round", "wide", "tagged", "empty_tag", "escaped", "prose", "trailing")))
         return self._labels_in(inner, sure=True)
 
     def _is_an_aside_that_cites(self, found: re.Match[str]) -> bool:
@@ -270,11 +286,12 @@ class Citations:
         return tuple(labels)
 
 
-def _has_a_cue(text: str) -> bool:
-    return any(map(text.__contains__, _CUES))
-
-
-def _needs_an_object(before: str) -> bool:
-    """Whether a sentence that has come this far, such as "The fare is ", goes on in what follows."""
-    last = _LAST_WORD.search(before)
-    return last is not None and last[1] in FUNCTION_WORDS
+def _openings(text: str) -> list[int]:
+    """The places at which a marker may start, in order."""
+    places: set[int] = set()
+    for cue in _CUES:
+        if cue in text:
+            for place in occurrences(cue, text):
+                lead = text[max(0, place - 2) : place]
+                places.update(range(place - len(lead) + len(lead.rstrip(_BEFORE_A_CUE)), place + 1))
+    return sorted(places)

@@ -9,20 +9,23 @@ from evalrun.base.patterns import pattern
 from evalrun.scoring.citations import Marker
 from evalrun.scoring.folding import fold
 from evalrun.scoring.refusals import declining_clauses
-from evalrun.scoring.tokens import content_key, split, without_list_numbers, words_in
+from evalrun.scoring.tokens import Memo, content_key, split, without_list_numbers, words_in
 
 _MASK = "\0"
+_BEFORE_A_NAME = r"Mr Mrs Ms Dr Prof St Mt Gen Sen Gov Rev Capt Lt Sgt Bros v vs e\.g i\.e cf approx"
+_BEFORE_A_NUMBER = "no nr art sec fig vol ch p pp ca jan feb mar apr aug sep sept oct nov dec"
+
+
+def _after_any(abbreviations: str) -> str:
+    return "|".join(rf"(?<=\b{abbreviation}\.)" for abbreviation in abbreviations.split())
+
+
+_ABBREVIATED = rf"(?= )(?:{_after_any(_BEFORE_A_NAME)})|(?= \d)(?i:{_after_any(_BEFORE_A_NUMBER)})"
 # A marker that follows a full stop belongs to the sentence before it.
 _SENTENCE_END = pattern(
     r"[.!?؟。！？\n](?:(?<=\n)|(?<=[。！？])\0*+"
-    r"|(?<!\b[A-Z]\.)[\"”’)*]{0,3}+(?: ?\0++(?! [a-z]))*+(?=\s++[^a-z]))"
+    rf"|(?<!\b[A-Z]\.)(?!{_ABBREVIATED})[\"”’)*]{{0,3}}+(?: ?\0++(?! [a-z]))*+(?=\s++[^a-z]))"
 )
-# These lead on to a name, or to a number.
-_ABBREVIATION = pattern(
-    r"\b(?:Mrs?|Ms|Dr|Prof|St|Mt|Gen|Sen|Gov|Rev|Capt|Lt|Sgt|Bros|vs?|e\.g|i\.e|cf|approx)\. "
-    r"|\b(?i:no|nr|art|sec|fig|vol|ch|pp?|ca|jan|feb|mar|apr|aug|sept?|oct|nov|dec)\. \d"
-)
-_LONGEST_ABBREVIATION = len("approx.")
 _ORDINAL = pattern(r"(?:(?P<line>(?<![^\n])[ \t]*)|(?<= ))(?P<number>\d\d?)\.$")
 _DEEPEST_INDENT = 12
 _BULLET = pattern(r"(?:[-*•+>]|#{1,6}|\d\d?[.)])\s+")
@@ -41,8 +44,6 @@ _COURTESY = pattern(
 # Most numbers can be read apart from the words around them. "7 250", "version 1.10" and "May 5,2031" cannot.
 _NUMBER_IN_CONTEXT = pattern(r"[0-9](?:\s\d{3}|\.\d*0\b|,\d{4})")
 _DIGIT = pattern(r"\d")
-_LONGEST_WORD = 40
-_MOST_REMEMBERED = 250_000
 
 
 @dataclass(slots=True)
@@ -61,8 +62,6 @@ def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
     start = item = 0
     has_list = " 2. " in text
     for end in _SENTENCE_END.finditer(text):
-        if _is_abbreviation(text, end.start()):
-            continue
         ordinal = None
         if text[end.start() - 1].isdigit():
             ordinal = _ORDINAL.search(text, max(start, end.end() - _DEEPEST_INDENT), end.end())
@@ -74,11 +73,6 @@ def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
         start = end.end()
     if start < len(text):
         yield start, len(text)
-
-
-def _is_abbreviation(text: str, stop: int) -> bool:
-    found = _ABBREVIATION.search(text, max(0, stop - _LONGEST_ABBREVIATION), stop + len(". 1"))
-    return found is not None and found.start() < stop < found.end()
 
 
 def claims(answer: str, markers: Sequence[Marker] = (), *, may_decline: bool = True) -> list[Claim]:
@@ -132,8 +126,9 @@ def _plain(sentence: str) -> str:
 
 def _less_what_declines(sentence: str) -> str:
     folded = fold(sentence)
-    clause = next(declining_clauses(folded), None)
-    return f"{folded[: clause.start]} {folded[clause.end :]}" if clause else sentence
+    if clauses := declining_clauses(folded):
+        return f"{folded[: clauses[0].start]} {folded[clauses[0].end :]}"
+    return sentence
 
 
 def _claimed_keys(sentence: str) -> list[str]:
@@ -149,25 +144,16 @@ def keys_of(text: str) -> list[str]:
     return list(chain.from_iterable(map(_keys_of_word, text.split())))
 
 
-class _KeysByWord(dict[str, tuple[str, ...]]):
-    """Texts share most of their words, so each is read once, with whatever punctuation clings to it."""
-
-    def __missing__(self, word: str) -> tuple[str, ...]:
-        keys: tuple[str, ...]
-        bare = word.rstrip(".,")
-        if bare.isalpha() and bare.isascii():
-            key = content_key(bare.lower())
-            keys = (key,) if key else ()
-        else:
-            keys = tuple(_read_keys(word))
-        if len(self) > _MOST_REMEMBERED:
-            self.clear()
-        if len(word) <= _LONGEST_WORD:
-            self[word] = keys
-        return keys
+def _read_word(word: str) -> tuple[str, ...]:
+    bare = word.rstrip(".,")
+    if bare.isalpha() and bare.isascii():
+        key = content_key(bare.lower())
+        return (key,) if key else ()
+    return tuple(_read_keys(word))
 
 
-_keys_of_word = _KeysByWord().__getitem__
+# Texts share most of their words, so each is read once, with whatever punctuation clings to it.
+_keys_of_word = Memo(_read_word).__getitem__
 
 
 def _read_keys(text: str) -> list[str]:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import accumulate, islice, pairwise
 
 from evalrun.base.patterns import pattern, unicode_pattern
-from evalrun.scoring.folding import UNSPACED, fold
+from evalrun.scoring.folding import UNSPACED, fold, occurrences, remembering
 from evalrun.scoring.ranking import Ranked
 
 _LEAST_SHARE = 0.8
@@ -17,7 +17,6 @@ _MOST_PLACES_OF_A_PAIR = 50
 _ASCII_WORD = pattern(r"[a-z0-9]+")
 _WORD = unicode_pattern(rf"(?V1)[{UNSPACED}]|[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]+")
 _NUMBER = pattern(r"\d+")
-_LONGEST_KEPT = 6000
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +58,7 @@ class _Quote:
     def _matches(self, passage: str) -> Iterator[tuple[int, int]]:
         """Each as its place in the passage, and the number of the pair."""
         for number, pair in enumerate(self._pairs):
-            for place in islice(_places(pair, passage), _MOST_PLACES_OF_A_PAIR):
+            for place in islice(occurrences(pair, passage), _MOST_PLACES_OF_A_PAIR):
                 yield place, number
 
     def _has_another_number(self, stretch: str) -> bool:
@@ -70,7 +69,7 @@ class _Quote:
 
 def rank_passages(passages: Sequence[str], quotes: Sequence[Sequence[str]]) -> Ranked:
     """Each quote is given as its alternatives. One that was cut is found at the rank that completes it."""
-    letters = [_kept_letters(text) if len(text) <= _LONGEST_KEPT else _letters(text) for text in passages]
+    letters = list(map(_letters_of_passage, passages))
     found_at: dict[int, int] = {}
     relevant_ranks: set[int] = set()
     for place, alternatives in enumerate(quotes):
@@ -94,13 +93,6 @@ def _holders(quote: _Quote, passages: Sequence[str]) -> Iterator[list[int]]:
             ranks.append(rank)
     if quote.is_most(gathered):
         yield ranks
-
-
-def _places(part: str, text: str) -> Iterator[int]:
-    place = text.find(part)
-    while place >= 0:
-        yield place
-        place = text.find(part, place + 1)
 
 
 def _densest(matches: list[tuple[int, int]], width: int) -> list[tuple[int, int]]:
@@ -137,5 +129,5 @@ def _letters(text: str) -> str:
     return "".join(_words(text))
 
 
-_kept_letters = lru_cache(maxsize=8192)(_letters)
+_letters_of_passage = remembering(_letters, texts=8192, longest=6000)
 _read_quote = lru_cache(maxsize=1024)(_Quote)

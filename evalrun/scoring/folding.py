@@ -1,7 +1,9 @@
 """The form in which texts are compared."""
 
 import unicodedata
+from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
+from typing import TypeVar
 
 from evalrun.base.patterns import pattern, unicode_pattern
 from evalrun.scoring.numbers import Numbers
@@ -30,8 +32,7 @@ _EMPHASIS = unicode_pattern(
 _LATEX_SEPARATOR = pattern(r"(?<=\d)(?:\{([,.])\}(?:\\!)?|(,)\\!|\\[,;: ]|\{\\,\})(?=\d)")
 # A pass removes one layer, so without a limit a run of backticks would take quadratic time.
 _DEEPEST_EMPHASIS = 6
-_LONGEST_KEPT_WORD = 40
-_LONGEST_KEPT_TEXT = 4000
+_T = TypeVar("_T")
 
 
 class Folded(str):
@@ -49,8 +50,10 @@ class Folded(str):
         return fold(self.written.replace("I", "ı"))
 
 
-def fold(written: str) -> Folded:
-    return _kept_fold(written) if len(written) <= _LONGEST_KEPT_TEXT else _fold(written)
+def remembering(read: Callable[[str], _T], *, texts: int, longest: int) -> Callable[[str], _T]:
+    """`read`, with a cache of that many texts. A longer text is read each time, so that memory stays bounded."""
+    cached = lru_cache(maxsize=texts)(read)
+    return lambda text: cached(text) if len(text) <= longest else read(text)
 
 
 def _fold(written: str) -> Folded:
@@ -63,7 +66,9 @@ def _fold(written: str) -> Folded:
             break
     if "{" in text or "\\" in text:
         text = _LATEX_SEPARATOR.sub(lambda separator: separator[1] or separator[2] or " ", text)
-    text = " ".join(text.replace('"', "'").split())
+    text = text.replace('"', "'").strip()
+    if "  " in text or not text.isprintable():
+        text = " ".join(text.split())
     if has_unspaced(text):
         text = _SPACE_BESIDE_UNSPACED.sub("", text)
     folded = Folded(text)
@@ -82,11 +87,17 @@ def count_words(text: str) -> int:
     return len(text.split()) + unspaced // 2
 
 
+def occurrences(part: str, text: str) -> Iterator[int]:
+    """Each place at which the text has that part. They may overlap."""
+    place = text.find(part)
+    while place >= 0:
+        yield place
+        place = text.find(part, place + 1)
+
+
 def _plain_word(word: str) -> str:
     """Most words need only small letters, and the others recur."""
-    if word.isascii():
-        return word.lower()
-    return _kept_plain_letters(word) if len(word) <= _LONGEST_KEPT_WORD else _plain_letters(word)
+    return word.lower() if word.isascii() else _remembered_plain_letters(word)
 
 
 def _plain_letters(text: str) -> str:
@@ -98,6 +109,8 @@ def _plain_letters(text: str) -> str:
     return _OPTIONAL_MARK.sub("", text).replace("٫", ".").replace("٬", ",")
 
 
-# Several checks read each answer, and many cases share a passage.
-_kept_fold = lru_cache(maxsize=1024)(_fold)
-_kept_plain_letters = lru_cache(maxsize=32768)(_plain_letters)
+_remembered_plain_letters = remembering(_plain_letters, texts=32768, longest=40)
+fold = remembering(_fold, texts=128, longest=4000)
+"""A text without case, emphasis, or any variety of width, spacing, quotes and hyphens. Several checks ask in a row."""
+fold_recurring = remembering(_fold, texts=4096, longest=1000)
+"""The same, for the terms and passages that many cases share."""

@@ -1,20 +1,21 @@
 """How much of an answer its passages support, by their words alone. docs/documents.md states the method."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import chain, compress, count, pairwise
+from itertools import pairwise
 
 from evalrun.scoring.citations import Citations
 from evalrun.scoring.claims import Claim, claims, is_blank, keys_of
+from evalrun.scoring.folding import fold, remembering
 from evalrun.scoring.refusals import declining_clauses, only_declines
-from evalrun.scoring.terms import find, fold
+from evalrun.scoring.terms import find
 
 # Two words that are neighbours in the answer may stand up to this far apart in a passage, in either order.
 _REACH = 2
 _LEAST_SUPPORT = 0.4
-# The same passages are retrieved again and again; long ones are not worth keeping.
-_LONGEST_KEPT = 6000
+_LONGEST_QUESTION = 6000
+# The same passages are retrieved again and again. A tuple of texts costs the garbage collector nothing.
+_keys_of_passage = remembering(lambda passage: tuple(keys_of(passage)), texts=16384, longest=6000)
 
 
 @dataclass(slots=True)
@@ -59,7 +60,7 @@ def claims_to_support(answer: str, citations: Citations, refusals: Sequence[str]
     `refusals` are the user's own wordings of one.
     """
     folded = fold(answer)
-    declines_somewhere = any(declining_clauses(folded))
+    declines_somewhere = bool(declining_clauses(folded))
     if (declines_somewhere and only_declines(answer)) or (refusals and find(refusals, [folded])):
         return None
     found = claims(answer, citations.markers, may_decline=declines_somewhere)
@@ -86,48 +87,32 @@ def sound_citations(question: str, claim: Claim, cited: Sequence[Sequence[str]])
 
 def _ground(question: str, claimed: Sequence[Claim], passages: Sequence[str]) -> list[Sentence]:
     """Each claim with its support: the mean of the shares of its words, and of its pairs of words, that are found."""
-    words: set[str] = set()
+    unknown: set[str] = set()
     unfound: set[tuple[str, str]] = set()
     for claim in claimed:
-        words.update(claim.keys)
+        unknown.update(claim.keys)
         unfound.update(pairwise(claim.keys))
-    known: set[str] = set()
     for passage in passages:
-        keys = _kept_keys(passage) if len(passage) <= _LONGEST_KEPT else keys_of(passage)
-        shared = words.intersection(keys)
-        known |= shared
-        if paired := set(chain.from_iterable(filter(shared.issuperset, unfound))):
-            unfound.difference_update(_neighbours(keys, paired))
-        if not unfound and len(known) == len(words):
+        keys = _keys_of_passage(passage)
+        unknown.difference_update(keys)
+        for distance in range(1, _REACH + 1):
+            later = keys[distance:]
+            unfound.difference_update(zip(keys, later, strict=False), zip(later, keys, strict=False))
+        if not (unknown or unfound):
             break
-    return [_sentence(claim, known, unfound, question) for claim in claimed]
+    return [_sentence(claim, unknown, unfound, question) for claim in claimed]
 
 
-def _neighbours(keys: Sequence[str], wanted: set[str]) -> Iterator[tuple[str, str]]:
-    """The pairs of wanted words that stand within reach of each other, in both orders."""
-    for place in compress(count(), map(wanted.__contains__, keys)):
-        for other in keys[place + 1 : place + 1 + _REACH]:
-            if other in wanted:
-                yield keys[place], other
-                yield other, keys[place]
-
-
-def _sentence(claim: Claim, known: set[str], unfound: set[tuple[str, str]], question: str) -> Sentence:
+def _sentence(claim: Claim, unknown: set[str], unfound: set[tuple[str, str]], question: str) -> Sentence:
     """A number from nowhere halves the support."""
     keys = claim.keys
-    unknown = [word for word in keys if word not in known]
-    support = 1 - len(unknown) / len(keys)
+    new_words = list(filter(unknown.__contains__, keys))
+    support = 1 - len(new_words) / len(keys)
     if len(keys) > 1:
         pairs = len(keys) - 1 - sum(map(unfound.__contains__, pairwise(keys)))
         support = (support + pairs / (len(keys) - 1)) / 2
-    numbers = [word for word in dict.fromkeys(unknown) if word[-1].isdigit()]
+    numbers = [word for word in new_words if word[-1].isdigit()]
     if numbers:
-        asked = frozenset(_kept_keys(question[:_LONGEST_KEPT]))
-        numbers = [number for number in numbers if number not in asked]
+        asked = frozenset(_keys_of_passage(question[:_LONGEST_QUESTION]))
+        numbers = [number for number in dict.fromkeys(numbers) if number not in asked]
     return Sentence(claim, support / 2 if numbers else support, tuple(numbers))
-
-
-@lru_cache(maxsize=16384)
-def _kept_keys(passage: str) -> tuple[str, ...]:
-    """A tuple of texts costs the garbage collector nothing."""
-    return tuple(keys_of(passage))

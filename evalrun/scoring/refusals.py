@@ -138,7 +138,7 @@ _LONGEST_SUBJECT = 120
 
 # What the statements around such words do.
 
-_SENTENCE_END = r"(?<!\b[a-z])(?<!\b[dm]r)[.!?؟](?= |$|')|[。;]"
+_SENTENCE_END = r"[.!?؟](?<!\b[a-z].)(?<!\b[dm]r.)(?= |$|')|[。;]"
 _CONTRAST = (
     r"\b(?:but|however|although|though|that said|nevertheless|nonetheless|aber|jedoch|mais|cependant|pero|sin embargo"
     r"|но|لكن)\b|但|不过"
@@ -219,17 +219,13 @@ def only_declines(answer: str) -> bool:
     return clause is not None and not _GOES_ON.search(text, clause.end)
 
 
-def declining_clauses(text: Folded) -> Iterator[Declining]:
-    return iter(_declining_clauses(text))
-
-
 # Several checks in a row ask this of one answer.
-@lru_cache(maxsize=8)
-def _declining_clauses(text: str) -> list[Declining]:
+@lru_cache(maxsize=32)
+def declining_clauses(text: Folded) -> Sequence[Declining]:
     if _BARE.fullmatch(text):
         return [Declining(text[:], 0, len(text))]
     wordings = list(_english_wordings(text))
-    if any(map(text.__contains__, _OTHER_CUES)):
+    if any(cue in text for cue in _OTHER_CUES):
         wordings += [wording.span() for wording in _OTHER_LANGUAGES.finditer(text)]
     clauses: list[Declining] = []
     for start, end in sorted(wordings):
@@ -240,7 +236,9 @@ def _declining_clauses(text: str) -> list[Declining]:
 
 
 def _english_wordings(text: str) -> Iterator[tuple[int, int]]:
-    for cue in filter(text.__contains__, _CUES):
+    for cue in _CUES:
+        if cue not in text:
+            continue
         any_wording, wordings = _wordings_with(cue)
         for candidate in any_wording.finditer(text):
             at = candidate.start()
@@ -278,7 +276,7 @@ def _folded(answer: str) -> Folded:
 
 def _refusal(text: Folded, question: str) -> Declining | None:
     """A caveat after an answer is no refusal, and nor is a disclaimer before one."""
-    clauses = _declining_clauses(text)
+    clauses = declining_clauses(text)
     if not clauses:
         return None
     asked = _keys(question)
@@ -288,7 +286,7 @@ def _refusal(text: Folded, question: str) -> Declining | None:
     first = clauses[0]
     if first.start > _LONGEST_PREFACE:
         return None
-    *earlier, lead_in = _STATEMENT_END.split(text[: first.start])
+    *earlier, lead_in = _statements(text[: first.start])
     topic = len(asked & _keys(lead_in + text[first.start : first.end]))
     if topic < min(3, len(asked) / 2):
         topic = 0
@@ -309,19 +307,19 @@ def _is_conclusion(clause: Declining, text: str, asked: frozenset[str]) -> bool:
     cannot_tell = _CANNOT_TELL.search(text, clause.start, clause.end) is not None
     if not cannot_tell and not _SAYS_IT_IS_NEEDED.search(text, 0, clause.end):
         return False
-    before = text[: clause.start]
-    lead_in = _STATEMENT_END.split(before)[-1]
-    rest, *later = _STATEMENT_END.split(text[clause.end :])
+    rest, *later = _statements(text[clause.end :])
     if not all(_ADVISES.search(one) or _METHOD.search(one) for one in filter(str.strip, later)):
         return False
     if _WORKS_OUT.search(text, clause.end) or _CONCLUDES_WITH_A_FIGURE.search(rest):
         return False
+    before = text[: clause.start]
+    *statements, lead_in = _statements(before)
     if cannot_tell and _CONCLUDES.search(lead_in):
         return True
     earlier = before.removesuffix(lead_in)
     if not earlier or _GIVES_VERDICT.search(earlier):
         return False
-    if any(_answers(statement, asked) for statement in _STATEMENT_END.split(earlier)):
+    if any(_answers(statement, asked) for statement in statements):
         return False
     if _SAYS_IT_IS_NEEDED.search(lead_in + text[clause.start : clause.end]):
         return not _WORKS_OUT.search(earlier)
@@ -334,8 +332,10 @@ def _is_conclusion(clause: Declining, text: str, asked: frozenset[str]) -> bool:
 
 def _answers(statement: str, asked: frozenset[str]) -> bool:
     """Whether it has much of the question, and a figure."""
-    is_on_topic = len(asked & _keys(statement)) >= min(len(asked) / 2, _WORDS_THAT_SHOW_THE_TOPIC) > 0
-    return is_on_topic and _AMOUNT.search(statement) is not None and not _METHOD.search(statement)
+    if not asked or not _AMOUNT.search(statement):
+        return False
+    is_on_topic = len(asked & _keys(statement)) >= min(len(asked) / 2, _WORDS_THAT_SHOW_THE_TOPIC)
+    return is_on_topic and not _METHOD.search(statement)
 
 
 def _is_preface(statement: str) -> bool:
@@ -350,7 +350,7 @@ def _answers_anyway(rest: str, asked: frozenset[str], *, is_disclaimer: bool) ->
     if _CONCLUDES_WITH_A_FIGURE.search(rest):
         return True
     has_turned = False
-    for statement in filter(str.strip, _STATEMENT_END.split(rest)):
+    for statement in filter(str.strip, _statements(rest)):
         if _GIVES_EXAMPLE.search(statement):
             return False
         if _WORKS_OUT.search(statement):
@@ -369,5 +369,12 @@ def _answers_anyway(rest: str, asked: frozenset[str], *, is_disclaimer: bool) ->
     return False
 
 
+# One answer is read with its question by one check, and without it by another.
+@lru_cache(maxsize=16)
+def _statements(text: str) -> Sequence[str]:
+    return _STATEMENT_END.split(text)
+
+
+@lru_cache(maxsize=32)
 def _keys(text: str) -> frozenset[str]:
     return frozenset(filter(None, map(content_key, words_in(fold(text)))))

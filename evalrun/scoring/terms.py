@@ -9,7 +9,7 @@ from functools import lru_cache
 from itertools import accumulate, product
 
 from evalrun.base.patterns import pattern, unicode_pattern
-from evalrun.scoring.folding import UNSPACED, Folded, fold
+from evalrun.scoring.folding import UNSPACED, Folded, fold, fold_recurring, occurrences
 from evalrun.scoring.numbers import CURRENCY_SIGNS, Number, after_currency_code, have_one_value, unit_follows
 
 __all__ = ["Folded", "Term", "find", "fold", "near_miss", "places", "quoted", "spans", "wordings"]
@@ -17,7 +17,6 @@ Term = str | Sequence[str]
 """One wording, or alternatives of which any will do."""
 _Span = tuple[int, int]
 _Equality = Callable[[Number, Number], bool]
-_fold_term = lru_cache(maxsize=4096)(fold)
 _NEEDS_NO_BOUNDARY = unicode_pattern(rf"[{UNSPACED}\p{{Hangul}}\p{{Arabic}}\p{{Hebrew}}]")
 _FRACTIONS = "¼½¾⅐⅑⅒⅓⅔⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"
 _NEGATING_PREFIX = pattern(r"\b(?:non|un|nicht)-$")
@@ -35,7 +34,7 @@ def quoted(term: Term) -> str:
 def find(term: Term, texts: Sequence[Folded], *, whole_words: bool = True) -> str | None:
     """The first wording of `term` that one of the texts holds."""
     for wording in wordings(term):
-        wanted = _fold_term(wording)
+        wanted = fold_recurring(wording)
         for text in texts:
             # Most terms are in few of the passages, and this spares those a search.
             could_hold = wanted in text or wanted.numbers.all or "ı" in wanted or "ı" in text
@@ -46,7 +45,7 @@ def find(term: Term, texts: Sequence[Folded], *, whole_words: bool = True) -> st
 
 def spans(wording: str, text: Folded, *, whole_words: bool = True) -> Iterator[_Span]:
     """The start and end of each match in the folded text. One may come twice."""
-    wanted = _fold_term(wording)
+    wanted = fold_recurring(wording)
     yield from _same_spelling(wanted, text, whole_words)
     yield from _same_numbers(wanted, text, have_one_value)
     if "ı" in wanted or "ı" in text:
@@ -82,22 +81,22 @@ def near_miss(terms: Sequence[Term], texts: Sequence[Folded]) -> str | None:
     """Why a term that a reader may see in the texts was not found."""
     missing = [wording for term in terms for wording in wordings(term)]
     for wording, text in product(missing, texts):
-        for start, end in _same_numbers(_fold_term(wording), text, _might_have_one_value):
+        for start, end in _same_numbers(fold_recurring(wording), text, _might_have_one_value):
             return f'"{text[start:end]}" is ambiguous, so it is not read as "{wording}"; list it as an alternative'
     for wording, text in product(missing, texts):
-        for start, end in _same_spelling(_fold_term(wording), text, whole_words=False):
+        for start, end in _same_spelling(fold_recurring(wording), text, whole_words=False):
             whole = "a citation marker" if _is_cited(text, start, end) else "a word or number"
             return f'"{wording}" is only part of {whole} there; "match": "substring" would take it'
     return None
 
 
 def _same_spelling(wanted: Folded, text: Folded, whole_words: bool) -> Iterator[_Span]:
-    start = text.find(wanted) if wanted else -1
-    while start >= 0:
+    if not wanted:
+        return
+    for start in occurrences(wanted, text):
         end = start + len(wanted)
         if not whole_words or _stands_alone(text, start, end):
             yield start, end
-        start = text.find(wanted, start + 1)
 
 
 def _stands_alone(text: Folded, start: int, end: int) -> bool:

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Callable
 from functools import cached_property
+from typing import TypeVar
 
 import Stemmer
 
@@ -13,11 +14,11 @@ from evalrun.scoring.vocabulary import CARDINALS, DISCOURSE_WORDS, FUNCTION_WORD
 
 # A full stop after an initial or a title ends nothing.
 _PUNCTUATION = rf"[,;:!?()/%&°{CURRENCY_SIGNS}]|-(?= )|\.(?<!\b[a-z]\.)(?<!\b[dm]r\.)(?<!\bst\.)"
-_ASCII_TOKEN = pattern(rf"[a-z]+(?:'t\b|\+\+|#)?|{_PUNCTUATION}")
+_ASCII_TOKEN = pattern(rf" ?+([a-z]++(?:'t\b|\+\+|#|)|{_PUNCTUATION})")
 _TOKEN = unicode_pattern(
     rf"(?V1)[\p{{L}}--[{UNSPACED}]][[\p{{L}}\p{{M}}]--[{UNSPACED}]]*(?:'t\b|\+\+|#)?|[{UNSPACED}]|{_PUNCTUATION}|[。、،؟½¼¾]"
 )
-_LIST_NUMBER = pattern(r"(?<!\S)(\d\d?)[.)] ")
+_LIST_NUMBER = pattern(r"(\d(?<!\S.)\d?)[.)] ")
 _MAYBE_CAPITALISED = pattern(r"[A-Z\xc0-\uffff](?<=[^\W\d_])(?<![^\W\d_].)[^\W\d_]*")
 _ACCENT = pattern("[\u0300-\u036f\u0653-\u0655]")
 _WITHOUT_STROKES = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "ى": "ي", "ة": "ه"})
@@ -28,21 +29,23 @@ _MOST_REMEMBERED = 250_000
 # Their own caches are off, as Memo is quicker.
 _ENGLISH, _RUSSIAN, _GREEK = (Stemmer.Stemmer(language, 0) for language in ("english", "russian", "greek"))
 
+_T = TypeVar("_T")
+
 SENTENCE_ENDS = frozenset(".;!?")
 
 
-class Memo(dict[str, str]):
-    """Quicker to map over a text's words than lru_cache."""
+class Memo(dict[str, _T]):
+    """A function's result for each word, worked out once. It is quicker to map over a text than lru_cache."""
 
-    def __init__(self, compute: Callable[[str], str]) -> None:
+    def __init__(self, compute: Callable[[str], _T]) -> None:
         self._compute = compute
 
-    def __missing__(self, word: str) -> str:
-        if len(word) > _LONGEST_WORD:
-            return word
+    def __missing__(self, word: str) -> _T:
+        result = self._compute(word)
         if len(self) > _MOST_REMEMBERED:
             self.clear()
-        self[word] = result = self._compute(word)
+        if len(word) <= _LONGEST_WORD:
+            self[word] = result
         return result
 
 
@@ -72,6 +75,7 @@ def _content_key(token: str) -> str:
 
 plain = Memo(without_accents).__getitem__
 key = Memo(stem).__getitem__
+"""The stem by which a word is compared."""
 content_key = Memo(_content_key).__getitem__
 """The key of a word or number that claims something. Empty for any other token."""
 
@@ -102,8 +106,8 @@ def without_list_numbers(written: str) -> str:
 
 def split(text: str, start: int, end: int) -> list[str]:
     """The words and punctuation between two places of a folded text. Digits are passed over."""
-    pattern = _ASCII_TOKEN if text.isascii() else _TOKEN
-    return pattern.findall(text, start, end)
+    token = _ASCII_TOKEN if text.isascii() else _TOKEN
+    return token.findall(text, start, end)
 
 
 def is_content(word: str) -> bool:
@@ -118,6 +122,8 @@ def places_in(words: list[str], word: str) -> list[int]:
 
 
 class Tokens:
+    """Three lists of one length: `folded` as the text has them, `words` without accents, and `keys` stemmed."""
+
     def __init__(self, text: Folded) -> None:
         self.text = text
         self.folded: list[str] = []

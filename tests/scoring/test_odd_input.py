@@ -19,6 +19,7 @@ PIECES = [
     *(" ", "\n", "I don't know", "and a half"),
 ]
 PIECES.sort()
+EMPHASIS = ("`", "~~", "*", "**", "_")
 REFERENCES = [
     "Marta Holm",
     "30 days",
@@ -83,11 +84,9 @@ def test_runs_of_emphasis_marks_take_few_passes(monkeypatch):
     passes = []
     remove = folding._EMPHASIS.subn
     monkeypatch.setattr(folding._EMPHASIS, "subn", lambda *arguments: passes.append(1) or remove(*arguments))
-    draw = random.Random(16)
-    for _ in range(30):
-        run = "".join(draw.choices(["`", "~~", "*", "**", "_"], k=draw.randint(1, 2))) * 1000
+    for marks in sorted({one + other for one in EMPHASIS for other in ("", *EMPHASIS)}):
+        run = marks * 1000
         passes.clear()
-        folding._kept_fold.cache_clear()
         assert find("a", [fold(f"{run}a{run[::-1]}")])
         assert 0 < len(passes) <= 6
 

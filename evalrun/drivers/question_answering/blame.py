@@ -56,27 +56,30 @@ class Blame:
         if any(check.oracle == "intent" for check in failed):
             return "intent"
         answer_failed = any(check.category != "CTX" for check in failed)
-        if answer_failed and ("evidence-recall" in met or self._hold_the_answer(case, output.get("context") or ())):
+        if failed and not answer_failed:
+            return "retrieval"
+        if answer_failed and "evidence-recall" in met:
+            return "answer"
+        terms = _answer_terms(case)
+        lacking = self._lacking(terms, case, output.get("context") or ())
+        if answer_failed and terms and not lacking:
             return "answer"
         if any(check.category == "CTX" for check in failed):
             return "retrieval"
         if case.expected.get("unanswerable") or "context-recall" in met:
             return "answer"
-        if self._missed_the_answer(case, output, has_the_document="document-recall" in met):
+        if self._missed_the_answer(case, output, lacking, has_the_document="document-recall" in met):
             return "retrieval"
         return "answer" if met else "unknown"
 
-    def _hold_the_answer(self, case: Case, texts: Sequence[str]) -> bool:
-        return bool(_answer_terms(case)) and not self._lacking(case, texts)
-
-    def _missed_the_answer(self, case: Case, output: Answer, *, has_the_document: bool) -> bool:
+    def _missed_the_answer(self, case: Case, output: Answer, lacking: list[Term], *, has_the_document: bool) -> bool:
         """Whether the passages lack an answer that was there to be found."""
         context = output.get("context")
         if context is None or has_bare_ids(output):
             return False
         if not any(text.strip() for text in context):
             return True
-        if not (lacking := self._lacking(case, context)):
+        if not lacking:
             return False
         if not self._texts:
             # The case says that the document has the answer, so these are its wrong passages.
@@ -85,12 +88,15 @@ class Blame:
             documents = [self._texts[one] for one in map(same_form, relevant) if one in self._texts]
             if not documents:
                 return has_the_document
-            return len(self._lacking(case, documents)) < len(lacking)
+            return len(self._lacking(_answer_terms(case), case, documents)) < len(lacking)
         return any(map(self._index.hold, lacking))
 
-    def _lacking(self, case: Case, texts: Sequence[str]) -> list[Term]:
+    def _lacking(self, terms: Sequence[Term], case: Case, texts: Sequence[str]) -> list[Term]:
+        """The terms that the texts hold neither as they stand nor in other words."""
+        if not terms:
+            return []
         folded = [fold(text) for text in texts]
-        absent = [term for term in _answer_terms(case) if not find(term, folded, whole_words=self._whole_words)]
+        absent = [term for term in terms if not find(term, folded, whole_words=self._whole_words)]
         return [term for term in absent if not (_is_prose(term) and _is_paraphrased(term, case.input, texts))]
 
     @cached_property

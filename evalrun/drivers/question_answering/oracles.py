@@ -1,7 +1,6 @@
 """The five term checks. Each reads its own field of the output, and no other."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import ClassVar
 
 from evalrun.base.errors import TrialError, listing
@@ -9,11 +8,8 @@ from evalrun.contracts.oracle import Oracle, OracleContext
 from evalrun.contracts.outputs import Answer
 from evalrun.records.suite import Case
 from evalrun.records.trial import Check
-from evalrun.scoring.terms import Folded, Term, find, fold, near_miss, quoted
-
-# The same few sentences are retrieved again and again; long replies are not worth keeping.
-_LONGEST_KEPT = 1000
-_fold_kept = lru_cache(maxsize=4096)(fold)
+from evalrun.scoring.folding import fold_recurring
+from evalrun.scoring.terms import Folded, Term, find, near_miss, quoted
 
 
 class TermOracle(Oracle[Answer]):
@@ -31,7 +27,7 @@ class TermOracle(Oracle[Answer]):
     def texts(self, output: Answer) -> list[Folded]:
         value = self.reported(output, self.field)
         texts = [value] if isinstance(value, str) else value
-        return [_fold_kept(text) if len(text) <= _LONGEST_KEPT else fold(text) for text in texts]
+        return list(map(fold_recurring, texts))
 
     def require_all_texts(self, output: Answer) -> None:
         """That a term is absent cannot be known while a passage has no text."""

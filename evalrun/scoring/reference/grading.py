@@ -24,7 +24,7 @@ _SURE_LIKELIHOOD = 0.9
 _FEWEST_WORDS_IN_A_SENTENCE = 3
 _VERBS = AUXILIARIES | words("had must should cannot")
 _DENIALS = NEGATIONS | words("false untrue wrong incorrect myth")
-_read_question = lru_cache(maxsize=1024)(Question)
+_read_question = lru_cache(maxsize=32)(Question)
 _YES = "yes|yeah|yep|true|correct|ja|oui|s[iíì]|sim|evet|tak|да|نعم|是的?|对|可以|はい|네|예"
 _NO = "no|nope|false|incorrect|nein|non|não|nee|hayır|hayir|nie|нет|لا|كلا|否|不是?|不可以|不能|いいえ|아니요"
 _WORD = rf"(?:(?P<yes>{_YES})|{_NO})"
@@ -106,11 +106,11 @@ def _quotes(reference: str, answer: Answer) -> bool:
 
 
 def _against(reference: str, answer: Answer) -> Grade:
-    if answer.refusal and only_declines(reference):
+    if answer.admits_ignorance and only_declines(reference) and answer.refusal:
         return Grade(True, "the answer declines, as the reference does")
     forms = readings(reference)
     # A symbol has no words to compare, and a title such as "I Can't Say No" would be taken for a refusal.
-    is_literal = not forms or (answer.admits_ignorance and any(declining_clauses(forms[0].tokens.text)))
+    is_literal = not forms or (answer.admits_ignorance and declining_clauses(forms[0].tokens.text))
     if is_literal and find(reference, [fold(answer.written)]):
         return Grade(True, f"the answer says {quoted(reference)}", (reference,))
     if not forms:

@@ -59,7 +59,7 @@ def _drops_negation(match: Match) -> str | None:
 
 def _declines(match: Match) -> str | None:
     """A refusal names what it would need, and so has some of a reference's words by chance."""
-    if match.answer.refusal and not match.is_whole:
+    if not match.is_whole and match.answer.refusal:
         return f'it declines ("{match.answer.refusal}")'
     return None
 

@@ -3,9 +3,10 @@
 import re
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import pairwise, takewhile
+
+import msgspec
 
 from evalrun.base.patterns import pattern
 from evalrun.scoring.folding import Folded, fold, has_unspaced
@@ -53,8 +54,7 @@ _NEGATING_PREFIX = pattern(
 )
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Part:
+class Part(msgspec.Struct, eq=False):
     """A word that carries meaning, or a whole quantity."""
 
     text: str
@@ -242,7 +242,11 @@ class Answer(Tokens):
         self.tolerance = tolerance
         """The relative difference by which its figures may miss."""
         self.admits_ignorance = bool(kept)
-        self.refusal = refusal_in(written, question=question.tokens.text.written) if kept else None
+
+    @cached_property
+    def refusal(self) -> str | None:
+        """The words by which it declines."""
+        return refusal_in(self.written, question=self.question.tokens.text.written) if self.admits_ignorance else None
 
     @cached_property
     def quantities(self) -> list[Quantity]:
@@ -250,7 +254,9 @@ class Answer(Tokens):
 
     @cached_property
     def news(self) -> list[int]:
-        return list(filter(self.is_news, range(len(self.words))))
+        """The places of the words that carry meaning and are not in the question."""
+        asked = self.question.keys
+        return [place for place, word in enumerate(self.words) if is_content(word) and self.keys[place] not in asked]
 
     @property
     def has_news(self) -> bool:
