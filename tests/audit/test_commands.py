@@ -45,18 +45,23 @@ def test_labels_give_the_agreement_and_gate_on_it(project):
     assert project.run("label", "latest", "-o", "labels.csv").code == 0
     rows = rows_of()
     assert list(rows[0]) == ["suite", "cell", "case", "repeat", "input", "expected", "answer", "label"]
-    assert [row["case"] for row in rows] != sorted(row["case"] for row in rows) == [f"q{n}" for n in range(10)]
+    cases = [row["case"] for row in rows]
+    assert sorted(cases) == [f"q{n}" for n in range(10)]
+    assert cases != sorted(cases)
     assert audit(project).code == 3
     fill(by_a_person, encoding="utf-8-sig", delimiter=";")
     outcome = audit(project)
     cell = outcome.cell()
-    assert [cell[key] for key in ("labelled", "agreement", "falsePasses", "falseFails")] == [10, 0.7, 1, 2]
+    assert cell["labelled"] == 10
+    assert cell["agreement"] == 0.7
+    assert cell["falsePasses"] == 1
+    assert cell["falseFails"] == 2
     assert cell["passRate"] == 0.6
     assert cell["correctedPassRate"]["value"] == 0.7
     assert cell["sampling"] == "random"
     assert "answer-content failed 2 answers labelled right: q8, q9" in outcome.text
-    limits = ("agreement=0.7", "agreement=0.9", "agreement=90", "agremeent=0.9")
-    assert [audit(project, "--min", limit).code for limit in limits] == [0, 1, 2, 2]
+    for limit, code in {"agreement=0.7": 0, "agreement=0.9": 1, "agreement=90": 2, "agremeent=0.9": 2}.items():
+        assert audit(project, "--min", limit).code == code
 
 
 def test_a_column_is_misspelt_only_if_the_one_that_it_resembles_is_missing(project):
@@ -143,19 +148,15 @@ def test_a_larger_sample_keeps_the_labels_so_far(project):
 
 
 def test_the_labels_can_change_the_order_of_the_cells(project):
-    project.suite(questions(6), matrix={"params.style": ["hedges", "paraphrases"]})
-    project.python("""
-        def answer(request):
-            return "Marta or Jonas" if request.cell.params["style"] == "hedges" else "The keeper"
-    """)
+    project.suite(questions(6), cells=[{"label": "hedges"}, {"label": "paraphrases"}])
+    hedges = answers(*["Marta or Jonas"] * 6, cell="hedges")
+    project.recorded(hedges + answers(*["The keeper"] * 6, cell="paraphrases"))
     project.run("suite", "--repeats", 2)
     project.run("label", "latest", "-o", "labels.csv")
     fill(by_a_person)
     outcome = audit(project)
-    assert [(cell["labelled"], cell["correctedPassRate"]["value"]) for cell in outcome.json["cells"]] == [
-        (12, 0),
-        (12, 1),
-    ]
+    assert [cell["labelled"] for cell in outcome.json["cells"]] == [12, 12]
+    assert [cell["correctedPassRate"]["value"] for cell in outcome.json["cells"]] == [0, 1]
     assert outcome.json["orderChanges"] is True
 
 

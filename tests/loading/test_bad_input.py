@@ -14,7 +14,8 @@ CALLED = """
 
 @pytest.fixture
 def refused(project):
-    project.python(CALLED)
+    project.write("app.py", CALLED)
+    project.target(type="python", call="app:answer", ownProcess=False)
 
     def run(*arguments):
         outcome = project.run("suite", *arguments)

@@ -47,6 +47,11 @@ def test_combos_plus_the_matrix(project):
     assert "are ignored beside" in outcome.text
 
 
+def test_a_matrix_is_counted_before_it_is_built(project):
+    project.suite(questions(12), matrix={"params.a": list(range(300)), "params.b": list(range(300))})
+    assert "makes 90,000 cells and at least 1,080,000 trials" in project.run("suite").text
+
+
 def test_a_filled_in_mode_may_be_skipped_and_a_named_one_may_not(project):
     project.suite([question()], profiles=["fast"])
     outcome = project.results()

@@ -13,8 +13,7 @@ def validate(project):
         project.write("suites/s/docs/a.md", "Marta keeps the light.")
         project.write("suites/s/eval.yaml", suite)
         project.write("suites/s/q.csv", table)
-        outcome = project.run("validate")
-        return outcome.code, " ".join((outcome.out + outcome.err).split())
+        return project.run("validate")
 
     return validate
 
@@ -30,19 +29,19 @@ def validate(project):
     ],
 )
 def test_a_column_that_is_nearly_a_check_gets_a_note(validate, right, written, key):
-    assert f'"columns": {{"{key}": "{written}"}}' in validate(table=HEADER.replace(right, written) + ROWS)[1]
+    assert f'"columns": {{"{key}": "{written}"}}' in validate(table=HEADER.replace(right, written) + ROWS).text
 
 
 def test_other_columns_get_none(validate):
-    code, said = validate(table="question,reference,reference_contexts,reviewer\nWho?,Marta,text,ops\n")
-    assert code == 0
-    assert "metadata" not in said
+    outcome = validate(table="question,reference,reference_contexts,reviewer\nWho?,Marta,text,ops\n")
+    assert outcome.code == 0
+    assert "metadata" not in outcome.text
 
 
 def test_an_unfilled_row_gets_a_note(validate):
-    assert "expects nothing" not in validate()[1]
-    assert "expects nothing" not in validate(table="question\nWho?\n")[1]
-    assert "line 3: expects nothing" in validate(table=HEADER + ROWS.replace("yes", ""))[1]
+    assert "expects nothing" not in validate().text
+    assert "expects nothing" not in validate(table="question\nWho?\n").text
+    assert "line 3: expects nothing" in validate(table=HEADER + ROWS.replace("yes", "")).text
 
 
 @pytest.mark.parametrize(
@@ -57,18 +56,18 @@ def test_an_unfilled_row_gets_a_note(validate):
     ],
 )
 def test_a_slip_in_the_suite_names_its_remedy(validate, suite, remedy):
-    code, said = validate(suite)
-    assert code == 2
-    assert remedy in said
+    outcome = validate(suite)
+    assert outcome.code == 2
+    assert remedy in outcome.text
 
 
 def test_an_env_file_with_notepads_ending_gets_a_note(project, validate):
     project.write(".env.txt", "RAG_TOKEN=x")
-    assert ".env.txt is not read" in validate()[1]
+    assert ".env.txt is not read" in validate().text
 
 
 def test_a_date_that_pandas_wrote_asks_for_no_time(project):
     project.suite([], questionsFile="q.csv")
     project.write("suites/s/q.csv", "id,question,reference\na,When?,2031-03-05 00:00:00\nb,When?,2031-03-05 07:30:00\n")
-    project.python("def answer(request): return 'On March 5, 2031.'")
+    project.recorded([{"id": case, "answer": "On March 5, 2031."} for case in "ab"])
     assert project.results().statuses == ["passed", "failed"]

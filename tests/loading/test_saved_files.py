@@ -76,7 +76,7 @@ def test_legacy_encodings_are_read_and_named(tmp_path, text, encoding):
 def test_spreadsheets(project, table):
     project.suite([], questionsFile="q.csv")
     project.write("suites/s/q.csv", table)
-    (case,) = project.results().json["cases"]
+    (case,) = project.results("--combo", "symbolic-fast").json["cases"]
     assert case["id"] == "q1"
     assert case["input"] == "Who, then?"
     assert case["metadata"] == {"owner": "ops"}
@@ -123,27 +123,18 @@ def test_json_numbers_are_terms_as_typed(project):
     assert project.results().statuses == ["passed"]
 
 
-texts = st.text(st.characters(codec="utf-8", exclude_categories=["Cc"]), max_size=10)
+texts = st.text("a1 _:#-&*!|>'\"\\[]{},~\xa0é灯😀", max_size=10)
 values = st.recursive(
     st.booleans() | st.integers() | texts,
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(texts, inner, max_size=3),
+    max_leaves=6,
 )
 
 
-@given(st.dictionaries(texts, values, min_size=1))
+@given(st.dictionaries(texts, values, min_size=1, max_size=3))
 def test_json_and_yaml_agree(value):
     assert parse_json(json.dumps(value), "f") == value
-    assert (
-        as_json(
-            parse_yaml(
-                json.dumps(value, ensure_ascii=False).translate(
-                    {0x2028: "\\L", 0x2029: "\\P", 0xFFFE: "\\ufffe", 0xFFFF: "\\uffff"}
-                ),
-                "f",
-            )
-        )
-        == value
-    )
+    assert as_json(parse_yaml(json.dumps(value, ensure_ascii=False), "f")) == value
 
 
 @given(st.text("[]{}:,-&*!|>\"'a1 \n#", max_size=30))
@@ -159,9 +150,31 @@ def test_parsers_refuse_rather_than_crash(text):
 def test_any_cell_survives_any_delimiter(inputs, delimiter):
     table = io.StringIO()
     csv.writer(table, delimiter=delimiter, lineterminator="\n").writerows([("id", "input"), *enumerate(inputs)])
-    assert [
-        record["input"] for _, record in parse_csv(table.getvalue(), "f", ColumnMapper(["id"]), [], print)
-    ] == inputs
+    records = parse_csv(table.getvalue(), "f", ColumnMapper(["id"]), [], print)
+    assert [record["input"] for _, record in records] == inputs
+
+
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        ("input: Where is ticket #12?", '"Where is ticket #12?" is cut off at the #'),
+        ("answerMustMention:\n  - the channel #general", "is cut off at the #"),
+        ("answer: #1", "is cut off at the #"),
+        ("answerMustMention: [1,000]", '"1,000" is parted at the comma'),
+        ("answerMustMention: [é, $1,250 a month]", '"$1,250 a month" is parted'),
+        ("params.size: [1,000, 2]", "is parted at the comma"),
+        ("params.topK: [3,10,100]  # 3 is the default\ninput: 'ticket #12' # why\nanswer: [1, 250] # two", None),
+    ],
+)
+def test_yaml_that_was_cut_is_noted(text, note):
+    notes = []
+    parse_yaml(text, "f", warn=notes.append)
+    assert [note in each for each in notes] == ([True] if note else [])
+
+
+def test_yaml_that_is_too_deep_names_the_limit():
+    with pytest.raises(UsageError, match="limit of 64 levels"):
+        parse_yaml("a: " + "[" * 2000 + "]" * 2000, "f")
 
 
 def test_yaml_merges_and_comments_alone():

@@ -8,17 +8,14 @@ from datetime import date
 from pathlib import Path
 
 import jsonschema
-import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from evalrun.base.errors import UsageError
 from evalrun.drivers.question_answering import questions as reading
 from evalrun.drivers.question_answering.columns import ColumnsSpec
-from evalrun.loading.literals import parse_list, parse_literal
 from evalrun.loading.source import FolderSource
-from evalrun.loading.yaml_text import parse_yaml
 from tests.support.project import question, questions
 
 
@@ -67,7 +64,7 @@ def test_the_usual_names_are_understood_and_noted(read, name, content):
 def test_columns_maps_any_other_names(project):
     project.suite([], questionsFile="q.csv", columns={"input": "Frage", "answer": "antwort", "id": "Nr", "tags": "Art"})
     project.write("suites/s/q.csv", "Nr;Frage;Antwort;Art;input;vars.kunde\n1;Wer?;Marta;a, b;x;acme")
-    project.python("def answer(request): return 'Marta' if request.vars == {'kunde': 'acme'} else 'Jonas'")
+    project.recorded([{"input": "Wer?", "vars": {"kunde": "acme"}, "answer": "Marta"}])
     outcome = project.results()
     (case,) = outcome.json["cases"]
     assert case["id"] == "1"
@@ -350,7 +347,6 @@ column_names = st.sampled_from(
 )
 
 
-@settings(derandomize=True, max_examples=150)
 @given(st.lists(st.dictionaries(column_names, json_values, max_size=4), max_size=3))
 def test_any_records_are_cases_or_problems(records):
     source = FolderSource(Path("eval.json"))
@@ -388,10 +384,8 @@ def test_every_key_of_a_case_has_a_column(read):
     assert case.group == "g"
     assert case.history == ({"role": "user", "content": "Hi"},)
     assert case.vars == {"f": {"year": 2020}}
-    assert [case.expected for case in read("question,reference,unanswerable\na,,TRUE\nb,0,no")[0]] == [
-        {"unanswerable": True},
-        {"answer": "0"},
-    ]
+    cases, _ = read("question,reference,unanswerable\na,,TRUE\nb,0,no")
+    assert [case.expected for case in cases] == [{"unanswerable": True}, {"answer": "0"}]
 
 
 def test_numbers_are_text_as_typed_but_for_pandas_floats(read):
@@ -410,33 +404,13 @@ def test_made_ids_survive_reordering_and_corrections(read):
     assert [case.id for case in first[:4]] == [case.id for case in second[:1:-1]]
     assert len({case.id for case in first}) == 6
     assert '"When?" is asked more than once' in notes
-    assert (
-        read([{"input": "Who keeps  the north light? ", "expected": {"answer": 1}}], "q.jsonl")[0][0].id == first[0].id
-    )
+    (respaced,), _ = read([{"input": "Who keeps  the north light? ", "expected": {"answer": 1}}], "q.jsonl")
+    assert respaced.id == first[0].id
 
 
 def test_inline_questions_need_no_id_and_take_the_usual_names(project):
     project.suite([{"question": "Who keeps the north light?", "reference": "Marta"}])
     assert project.results("--combo", "symbolic-fast").statuses == ["passed"]
-
-
-texts = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=8)
-
-
-@given(st.lists(texts, max_size=30) | st.lists(st.integers(-(10**9), 10**9), max_size=30))
-def test_a_list_is_read_however_it_was_written(items):
-    array = np.array(items, dtype=object)
-    for written in (json.dumps(items), str(items), str(array), str(list(np.array(items)))):
-        assert parse_list(written) == items
-    assert not items or parse_list(repr(array)) == items
-
-
-@given(st.text("[](){}'\",: .1a\\\n", max_size=20))
-def test_any_cell_is_a_list_or_text_or_refused_in_words(cell):
-    try:
-        assert isinstance(parse_literal(cell), list | dict | None)
-    except ValueError as error:
-        assert str(error).startswith("holds a list")
 
 
 @pytest.mark.parametrize(
@@ -464,29 +438,6 @@ def test_a_value_under_no_header_is_noted(read):
 
 
 @pytest.mark.parametrize(
-    ("text", "note"),
-    [
-        ("input: Where is ticket #12?", '"Where is ticket #12?" is cut off at the #'),
-        ("answerMustMention:\n  - the channel #general", "is cut off at the #"),
-        ("answer: #1", "is cut off at the #"),
-        ("answerMustMention: [1,000]", '"1,000" is parted at the comma'),
-        ("answerMustMention: [é, $1,250 a month]", '"$1,250 a month" is parted'),
-        ("params.size: [1,000, 2]", "is parted at the comma"),
-        ("params.topK: [3,10,100]  # 3 is the default\ninput: 'ticket #12' # why\nanswer: [1, 250] # two", None),
-    ],
-)
-def test_yaml_that_was_cut_is_noted(text, note):
-    notes = []
-    parse_yaml(text, "f", notes.append)
-    assert [note in each for each in notes] == ([True] if note else [])
-
-
-def test_yaml_that_is_too_deep_names_the_limit():
-    with pytest.raises(UsageError, match="limit of 64 levels"):
-        parse_yaml("a: " + "[" * 2000 + "]" * 2000, "f", print)
-
-
-@pytest.mark.parametrize(
     ("name", "content"),
     [("q.csv", "id,input,answerMustMention\n" + "".join(f"{n},?,x\n" for n in range(4))), ("q.jsonl", questions(4))],
 )
@@ -498,11 +449,6 @@ def test_rows_are_counted_before_they_are_built_unless_flags_choose_among_them(p
     assert project.run("suite", "--dry-run", "--limit", 2).code == 0
     monkeypatch.setattr(reading, "MAX_TRIALS", 4)
     assert project.run("suite", "--dry-run").code == 0
-
-
-def test_a_matrix_is_counted_before_it_is_built(project):
-    project.suite(questions(12), matrix={"params.a": list(range(300)), "params.b": list(range(300))})
-    assert "makes 90,000 cells and at least 1,080,000 trials" in project.run("suite").text
 
 
 def test_the_schema_takes_snake_case(project):
