@@ -33,6 +33,8 @@ DEFAULT_INGEST_DETECTOR = "sd-symbolic"
 
 @dataclass(frozen=True)
 class Step(Generic[T]):
+    """One method of one kind of stage, and what it must return."""
+
     kind: Kind
     cell_key: str
     method: str
@@ -81,6 +83,7 @@ def _check_plan(plan: Plan, usable: Plan, planner: str) -> None:
 
 
 def _orders(plan: Plan) -> tuple[Sequence[str], ...]:
+    """The plan's names for each of `PLANNED`."""
     return plan.seed_detectors, plan.kbs, plan.goal_solvers
 
 
@@ -91,7 +94,8 @@ async def call(step: Step[T], plugin: Plugin, *arguments: object) -> tuple[T, st
     try:
         if name in BUILT_IN[step.kind]:
             returned = method(*arguments)
-            returned = await returned if inspect.iscoroutine(returned) else returned
+            if inspect.iscoroutine(returned):
+                returned = await returned
         else:
             # A user's stage may block or hang, which must not stop the other trials' clocks.
             returned = await offload.call(method, *arguments)
@@ -236,7 +240,8 @@ class Pipeline:
             story = await offload.call(_split, self._source)
             reader = (self._ingest_detector, await self._create("seed-detector", self._ingest_detector))
             self._story = replace(story, sentences=await _annotate(story.sentences, reader, self._services, log))
-        for kind, name in (plugin for cell in cells for plugin in self._choices_of(cell).plugins()):
+        reachable = [plugin for cell in cells for plugin in self._choices_of(cell).plugins()]
+        for kind, name in reachable:
             if (kind, name) in self._stages:
                 continue
             stage = await self._create(kind, name)
@@ -303,7 +308,8 @@ class Pipeline:
         found: Json = {"ingest": {self._ingest_detector: reader.require(self._services, cell)}}
         found |= {kind: {pins[kind]: stage.require(self._services, cell)} for kind, stage in pinned.items()}
         unavailable = []
-        for kind in (step.kind for step in PLANNED if step.kind not in pins):
+        unpinned = [step.kind for step in PLANNED if step.kind not in pins]
+        for kind in unpinned:
             found[kind] = {}
             for name in BUILT_IN[kind]:
                 try:

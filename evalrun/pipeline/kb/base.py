@@ -24,6 +24,7 @@ Ranking = dict[int, float]
 
 
 def _in_turns(rankings: Sequence[Iterable[int]]) -> list[int]:
+    """The first of each ranking, then the second of each, and so on."""
     places = (position for rank in zip_longest(*rankings) for position in rank if position is not None)
     return list(dict.fromkeys(places))
 
@@ -52,7 +53,7 @@ class SentenceKb(KnowledgeBase):
         return [with_topic(self.words.search(text), query.history, self.words) for text in texts]
 
     def rank(self, scores: Scores, limit: int, floor: float = 0.0) -> Ranking:
-        """`floor` keeps weak sentences out of a story's context. Ranking metrics want every place filled."""
+        """The best passages. `floor` applies only to a story, since ranking metrics want every place filled."""
         if not self._ranks_documents:
             return {position: float(scores[position]) for position in best(scores, limit, floor)}
         better: Counter[str | None] = Counter()
@@ -83,7 +84,7 @@ class SentenceKb(KnowledgeBase):
         return replace(passage, score=round(max(ranking.get(position, 0.0) for ranking in rankings), 6))
 
     def doubt(self, search: Search, passages: Sequence[Sentence]) -> str | None:
-        """A single look-up has done its job when one place in the story covers the question."""
+        """Why the passages may not be enough. None when one place in the story covers the question."""
         if not passages:
             return "no passage matches"
         first = passages[0]

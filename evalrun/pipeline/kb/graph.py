@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, product
 
 from evalrun.pipeline.kb.words import Search
 from evalrun.pipeline.stages import Sentence
@@ -68,25 +68,24 @@ class RelationGraph:
 
     def named_by(self, search: Search) -> list[Node]:
         """The things that the search names in full, less those that are part of a longer name."""
-        held = [
-            node
-            for term in search.weights
-            for node in self._nodes_by_term.get(term, ())
-            if node <= search.weights.keys()
-        ]
+        candidates = [node for term in search.weights for node in self._nodes_by_term.get(term, ())]
+        held = [node for node in candidates if node <= search.weights.keys()]
         return [node for node in held if not any(node < other for other in held)]
 
     def _walk(self, origin: Node, forwards: bool) -> Iterator[Chain]:
         level = [Chain((), (origin,), forwards)]
         for _ in range(DEPTH):
-            longer = (
-                Chain((*chain.edges, edge), (*chain.nodes, reached), forwards)
-                for chain in level
-                for edge in (self._out if forwards else self._in).get(chain.nodes[-1], ())
-                if (reached := edge.end if forwards else edge.start) not in chain.nodes
-            )
-            level = list(islice(longer, MOST_CHAINS))
+            level = list(islice(self._extended(level), MOST_CHAINS))
             yield from level
+
+    def _extended(self, chains: list[Chain]) -> Iterator[Chain]:
+        """Each chain with one more edge, to a thing that it has not passed."""
+        for chain in chains:
+            edges = self._out if chain.forwards else self._in
+            for edge in edges.get(chain.nodes[-1], ()):
+                reached = edge.end if chain.forwards else edge.start
+                if reached not in chain.nodes:
+                    yield Chain((*chain.edges, edge), (*chain.nodes, reached), chain.forwards)
 
     def chains(self, search: Search) -> dict[Chain, float]:
         """Chains that the search is about, best first, with how much of it each covers."""
@@ -95,13 +94,12 @@ class RelationGraph:
             return {}
         kinds = kinds_in(search.question)
         verbs = frozenset(self._analyzer.terms(" ".join(verbs_in(search.question))))
-        covered = {
-            chain: share
-            for origin in origins
-            for forwards in (True, False)
-            for chain in self._walk(origin, forwards)
-            if (share := search.share(verbs.union(*chain.nodes))) >= CHAIN_COVERAGE
-        }
+        covered = {}
+        for origin, forwards in product(origins, (True, False)):
+            for chain in self._walk(origin, forwards):
+                share = search.share(verbs.union(*chain.nodes))
+                if share >= CHAIN_COVERAGE:
+                    covered[chain] = share
 
         def order(chain: Chain) -> tuple[float, bool, bool, int]:
             off_topic = not any(edge.kind in kinds for edge in chain.edges)

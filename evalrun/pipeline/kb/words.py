@@ -26,11 +26,11 @@ MOST_TERMS = 96
 
 TURNS = 6
 FADING = 0.7
-"""What is left of a turn's say for each one after it."""
+"""What is left of a turn's weight for each one after it."""
 TOPIC = 2.0
 """How many terms of the question the whole conversation is worth."""
 TELLING_TERMS = 4
-"""A turn with more terms than this shares its say among them."""
+"""A turn with more terms than this shares its weight among them."""
 
 
 class Bm25:
@@ -80,12 +80,11 @@ class Bm25:
         return scores
 
     def by_term(self, terms: Sequence[str]) -> Scores:
-        """A row of document scores for each term."""
+        """A row of document scores for each of these terms, which some document must hold."""
         rows = np.zeros((len(terms), self.size), np.float32)
         for row, term in zip(rows, terms, strict=True):
-            if term in self._ids:
-                span = self._span(term)
-                row[self._documents[span]] = self._weights[span]
+            span = self._span(term)
+            row[self._documents[span]] = self._weights[span]
         return rows
 
 
@@ -148,7 +147,7 @@ class WordIndex:
         return Search(question, text, weights, sum(weights.values()), wanted_by(question))
 
     def terms_in(self, passage: Sentence) -> list[str]:
-        """Takes a passage from a user's KB too."""
+        """The terms of a passage, which may be from a user's KB."""
         is_ours = 0 <= passage.position < len(self.terms) and self.sentences[passage.position] is passage
         return self.terms[passage.position] if is_ours else self.analyzer.terms(passage.searchable)
 
@@ -171,4 +170,4 @@ def with_topic(search: Search, history: Sequence[Json], words: WordIndex) -> Sea
     if not topic:
         return search
     scale = TOPIC / sum(topic.values())
-    return replace(search, topic={term: say * scale for term, say in topic.items()})
+    return replace(search, topic={term: weight * scale for term, weight in topic.items()})

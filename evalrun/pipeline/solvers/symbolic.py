@@ -27,7 +27,7 @@ RIGHT_KIND = 0.2
 SAME_ORDER = 0.25
 RETRIEVED_FIRST = 0.1
 
-Verdict = str | Unsure[str] | None
+ShortAnswer = str | Unsure[str] | None
 
 SETTLED = 0.6
 _CLAUSE_END = re.compile(
@@ -101,12 +101,13 @@ class Evidence:
         """Whether they are neighbours, or one names something in the other that the question does not."""
         if second in self.before(first) or second in self.after(first):
             return True
-        return any(
-            name in other.searchable and self.is_new(name)
-            for one, other in ((first, second), (second, first))
-            for name in self.names(one)
-            if not any(name in heading for heading in one.headings if heading in other.headings)
-        )
+        for one, other in ((first, second), (second, first)):
+            shared_headings = [heading for heading in one.headings if heading in other.headings]
+            for name in self.names(one):
+                is_in_heading = any(name in heading for heading in shared_headings)
+                if name in other.searchable and not is_in_heading and self.is_new(name):
+                    return True
+        return False
 
     def is_new(self, span: str) -> bool:
         """Whether the span says something that the question does not."""
@@ -144,8 +145,8 @@ def _offers_a_choice(evidence: Evidence) -> bool:
     return evidence.intent.form != "yes-no" and bool(_ALTERNATIVES.search(evidence.intent.text))
 
 
-def _stated(evidence: Evidence) -> Verdict:
-    """Takes only a sentence that holds every term: a missing one may be just what makes the claim false."""
+def _stated(evidence: Evidence) -> ShortAnswer:
+    """Yes or No, from a sentence that holds every term: a missing one may be just what makes the claim false."""
     asked = list(evidence.search.weights)
     for passage in evidence.ranked:
         if len(evidence.terms[passage]) == len(asked) and not _HEDGE.search(passage.text):
@@ -164,15 +165,14 @@ def _in_asked_order(passage: Sentence, evidence: Evidence) -> bool:
     return all(term in rest for term in evidence.search.weights if term in said)
 
 
-def _affirmed(passage: Sentence, evidence: Evidence) -> Verdict:
+def _affirmed(passage: Sentence, evidence: Evidence) -> ShortAnswer:
     """With no grammar, only the claim's own words in their order prove it. Any other word may take it back."""
     if any(modal not in evidence.intent.text.lower() for modal in _MODAL.findall(passage.text)):
         return None
     said = _wording(passage.text, evidence)
     in_headings = set(evidence.words.terms_in(passage)).difference(said)
-    claim = [
-        word for word in _wording(evidence.intent.text.removesuffix(" or not?"), evidence) if word not in in_headings
-    ]
+    asked = _wording(evidence.intent.text.removesuffix(" or not?"), evidence)
+    claim = [word for word in asked if word not in in_headings]
     if said == claim:
         return "Yes"
     is_in_english = bool(_ASKS_IN_ENGLISH.search(evidence.intent.text))
@@ -194,23 +194,23 @@ def _runs_as_asked(chain: Chain, evidence: Evidence) -> bool:
 
 
 def _bears_out(chain: Chain, kinds: set[str]) -> bool:
+    """Whether the chain as a whole amounts to one of these kinds of relation."""
     stated = [edge.kind for edge in chain.edges]
     if "depends on" in kinds and _DEPENDENCE.issuperset(stated):
         return True
     return stated[-1] in kinds and {stated[-1], *_CARRIED_BY.get(stated[-1], ["is a"])}.issuperset(stated)
 
 
-def _yes_or_no(evidence: Evidence) -> Verdict:
+def _yes_or_no(evidence: Evidence) -> ShortAnswer:
     asked, kinds = evidence.search.weights.keys(), kinds_in(evidence.intent.text)
     if NEGATION.search(evidence.intent.text.removesuffix(" or not?")):
         # Speakers disagree on what Yes means after a negative question.
         return None
-    joining = [
-        chain
-        for chain in (evidence.chains() if kinds else [])
-        if chain.forwards and chain.nodes[-1] <= asked and _bears_out(chain, kinds)
-        if not any(_HEDGE.search(edge.sentence.text) for edge in chain.edges)
-    ]
+    joining = []
+    for chain in evidence.chains() if kinds else ():
+        is_hedged = any(_HEDGE.search(edge.sentence.text) for edge in chain.edges)
+        if chain.forwards and chain.nodes[-1] <= asked and _bears_out(chain, kinds) and not is_hedged:
+            joining.append(chain)
     stated = _stated(evidence)
     if stated == "No" or not joining:
         return stated
@@ -219,17 +219,18 @@ def _yes_or_no(evidence: Evidence) -> Verdict:
 
 
 def _beside_asked_word(candidates: Sequence[str], passage: Sentence, evidence: Evidence) -> list[str]:
-    """As "143" is in "143 steps", or a name in "built by Tarn Works"."""
+    """The candidates next to a word of the question, as "143" is in "143 steps", or a name in "built by Tarn"."""
     pattern = r"(?:\b(\w+) (?:by )?(?:the |[DM]\w+\. )?)?\b{}\b(?: (\w+))?"
-    found = ((span, re.search(pattern.format(re.escape(span)), passage.text)) for span in candidates)
-    return [
-        span
-        for span, beside in found
-        if beside and evidence.search.share(evidence.words.analyzer.terms(" ".join(beside.groups(""))))
-    ]
+    kept = []
+    for span in candidates:
+        beside = re.search(pattern.format(re.escape(span)), passage.text)
+        if beside and evidence.search.share(evidence.words.analyzer.terms(" ".join(beside.groups("")))):
+            kept.append(span)
+    return kept
 
 
-def span(evidence: Evidence) -> str | None:
+def _one_word(evidence: Evidence) -> str | None:
+    """The span of the best passage that answers, if only one could."""
     passage = evidence.best
     nearby = [other for other in evidence.passages if other.paragraph == passage.paragraph]
     if evidence.search.wanted == "reason" or evidence.coverage(nearby) < SETTLED:
@@ -335,7 +336,11 @@ class SymbolicSolver(GoalSolver):
         if touched < RELEVANT:
             return [NO_EVIDENCE], "the passages hardly touch the question"
         is_claim = intent.act == "verify" and not _offers_a_choice(evidence)
-        short = _yes_or_no(evidence) if is_claim else span(evidence) if intent.form == "word" else None
+        short: ShortAnswer = None
+        if is_claim:
+            short = _yes_or_no(evidence)
+        elif intent.form == "word":
+            short = _one_word(evidence)
         doubt = None
         if isinstance(short, Unsure):
             doubt, short = short.reason, short.value

@@ -109,6 +109,7 @@ def _thai_sentences(text: str) -> Iterator[str]:
 
 
 def _pieces(text: str) -> Iterator[str]:
+    """Cuts a text that is too long for a sentence, at punctuation or a space where it can."""
     size = _DENSE_PIECE if not text.isascii() and _DENSE.search(text, 0, 40) else _PIECE
     start = 0
     if len(text) > MAX_SENTENCE * size // _PIECE:
@@ -128,7 +129,8 @@ def split_sentences(text: str) -> list[str]:
     parts = [text[start:end].strip() for start, end in pairwise(cuts)]
     if not is_ascii:
         parts = [sentence for part in parts for sentence in _thai_sentences(part)]
-    return [line for part in parts for piece in _pieces(part) if (line := " ".join(piece.split()))]
+    lines = (" ".join(piece.split()) for part in parts for piece in _pieces(part))
+    return list(filter(None, lines))
 
 
 @dataclass
@@ -248,6 +250,7 @@ def _headings(document: Document, sentence: Sentence) -> tuple[str, ...]:
 
 
 def _runs(sentences: Sequence[Sentence]) -> Iterator[list[Sentence]]:
+    """The sentences of each passage."""
     for _, section in groupby(sentences, lambda sentence: sentence.headings):
         run: list[Sentence] = []
         size = 0

@@ -192,7 +192,8 @@ class Analyzer:
             return ()
         script = "LATIN" if content.isascii() else unicodedata.name(content[0], "").partition(" ")[0]
         stem = _stemmer(_LANGUAGE_OF_SCRIPT.get(script, self.language))
-        return (self._plain(stem(_ARABIC_ARTICLE.sub("", content) if script == "ARABIC" else content) or content),)
+        bare = _ARABIC_ARTICLE.sub("", content) if script == "ARABIC" else content
+        return (self._plain(stem(bare) or content),)
 
     def _grams_of_word(self, word: str) -> tuple[str, ...]:
         if not word.isascii() and _IS_SYLLABIC.match(word):
@@ -206,5 +207,6 @@ class Analyzer:
 
 
 def names(text: str) -> list[str]:
-    """In order of appearance. A common word that opens a sentence may be among them."""
-    return [name for found in _NAME.findall(text) if len(name := _FUNCTION_WORDS.sub("", found)) > 1]
+    """The text's names in order. A common word that opens a sentence may be among them."""
+    found = (_FUNCTION_WORDS.sub("", phrase) for phrase in _NAME.findall(text))
+    return [name for name in found if len(name) > 1]
