@@ -40,7 +40,8 @@ def test_sampling_is_recorded_and_sent_only_when_asked_for(project, serve, apply
     project.target(type="http", url=service.url)
     outcome = project.results(*model_flags(chat))
     for sent in (chat.requests[0].json, service.requests[0].json["cell"]):
-        assert (sent.get("temperature"), sent.get("seed")) == ((0, 7) if apply else (None, None))
+        assert sent.get("temperature") == (0 if apply else None)
+        assert sent.get("seed") == (7 if apply else None)
     sampling = outcome.results[0]["output"]["sampling"]
     assert sampling["temperature"] == 0
     assert sampling["seed"] == 7
@@ -48,24 +49,27 @@ def test_sampling_is_recorded_and_sent_only_when_asked_for(project, serve, apply
     assert bool(sampling["reason"]) != apply
 
 
-@pytest.mark.parametrize(
-    "reply",
-    [
+def answering(project, serve, completions, **keys):
+    """A routing suite with a point for each completion, and the flags for a model that gives each point its own."""
+    numbers = range(len(completions))
+    routing(project, ["continue"] * len(completions), [point(f"p{n}", f"Message #{n}#") for n in numbers], **keys)
+    return model_flags(serve(lambda request: next(completions[n] for n in numbers if b"#%d#" % n in request.body)))
+
+
+def test_an_object_in_the_reasoning_is_not_the_answer(project, serve):
+    replies = [
         f"<think>{WRONG}</think>{ANSWER}",
         f"<think>```json\n{WRONG}\n```</think>```json\n{ANSWER}\n```",
         f"{WRONG}</think>{ANSWER}",
-    ],
-)
-def test_an_object_in_the_reasoning_is_not_the_answer(project, serve, reply):
-    routing(project, cells=[{"label": name, "target": name} for name in ("builtin", "t")])
-    project.recorded([{"id": "p0", "answers": reply}])
-    outcome = project.results(*model_flags(serve(lambda request: completion(reply))))
-    assert [result["output"]["answers"]["continues"] for result in outcome.results] == [0.8, 0.8]
+    ]
+    cells = [{"label": name, "target": name} for name in ("builtin", "t")]
+    flags = answering(project, serve, [completion(reply) for reply in replies], cells=cells)
+    project.recorded([{"id": f"p{n}", "answers": reply} for n, reply in enumerate(replies)])
+    assert [result["output"]["answers"]["continues"] for result in project.results(*flags).results] == [0.8] * 6
 
 
-@pytest.mark.parametrize(
-    ("reply", "finish", "reason"),
-    [
+def test_a_garbled_reply_is_an_error_with_the_reply_kept(project, serve):
+    rows = [
         ("I think it continues.", "stop", "no JSON object"),
         ('{"route": {"a": 1}, "conti', "length", "cut off"),
         ('{"route": {"a": 1}}', "stop", '"continues" is not answered'),
@@ -73,17 +77,15 @@ def test_an_object_in_the_reasoning_is_not_the_answer(project, serve, reply):
         ('{"route": {"a": 1, "z": 1}, "continues": 1}', "stop", '"z" is an unknown agent'),
         ('{"route": "a", "continues": 1}', "stop", "not a map"),
         ('{"route": {"a": 1}, "continues": "yes"}', "stop", "not a number"),
-    ],
-)
-def test_a_garbled_reply_is_an_error_with_the_reply_kept(project, serve, reply, finish, reason):
-    routing(project, cells=MODEL)
-    outcome = project.results(*model_flags(serve(lambda request: completion(reply, finish=finish))))
-    result = outcome.results[0]
+    ]
+    flags = answering(project, serve, [completion(reply, finish=finish) for reply, finish, _ in rows], cells=MODEL)
+    outcome = project.results(*flags)
     assert outcome.code == 3
-    assert result["status"] == "error"
-    assert result["score"] is None
-    assert result["output"] == {"reply": reply}
-    assert reason in result["reason"]
+    for (reply, _, reason), result in zip(rows, outcome.results, strict=True):
+        assert result["status"] == "error", reply
+        assert result["score"] is None
+        assert result["output"] == {"reply": reply}
+        assert reason in result["reason"]
 
 
 def test_the_decision_role_fails_over_unless_it_is_pinned(project, serve):
@@ -205,21 +207,24 @@ def test_a_builder_that_wraps_the_public_one_offers_the_same_agents(project):
     assert options(project.results("--combo", "word-overlap").results[0], "agent") == ["a", "b", "c", "d"]
 
 
-@pytest.mark.parametrize(
-    ("body", "reason"),
-    [
-        ("point['nope']", "the builder mine:build raised KeyError"),
-        ("'text'", "must return a Decision"),
-        ("{'state': '', 'questions': {'route': {'type': 'choice', 'text': ''}}}", "two or more options"),
-        ("{'state': '', 'questions': {'other': {'type': 'likelihood', 'text': ''}}}", 'no likelihood "continues"'),
-    ],
-)
-def test_a_builders_fault_is_an_error_trial(project, body, reason):
-    routing(project)
-    with_builder(project, f"def build(point):\n    return {body}\n")
-    result = project.results("--combo", "word-overlap").results[0]
-    assert result["status"] == "error"
-    assert reason in result["reason"]
+def test_a_builders_fault_is_an_error_trial(project):
+    routing(project, ["continue"] * 4)
+    source = """
+        def build(point):
+            return {
+                "p1": "text",
+                "p2": {"state": "", "questions": {"route": {"type": "choice", "text": ""}}},
+                "p3": {"state": "", "questions": {"other": {"type": "likelihood", "text": ""}}},
+            }[point["id"]]
+    """
+    with_builder(project, source)
+    outcome = project.results("--combo", "word-overlap")
+    assert outcome.statuses == ["error"] * 4
+    raised, not_a_decision, no_options, no_likelihood = (result["reason"] for result in outcome.results)
+    assert "the builder mine:build raised KeyError" in raised
+    assert "must return a Decision" in not_a_decision
+    assert "two or more options" in no_options
+    assert 'no likelihood "continues"' in no_likelihood
 
 
 @pytest.mark.parametrize("source", ["build = 3", "def build(): pass", "def build(a, b, c, d): pass"])

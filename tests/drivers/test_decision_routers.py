@@ -1,7 +1,5 @@
 """The replies that routers give, and what they are shown."""
 
-import json
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -127,22 +125,23 @@ def test_any_reply_is_a_pick_or_an_error(reply):
     except TrialError:
         return
     assert pick in ("a", "b", "3", None)
-    assert 0 <= confidence <= 1 and 0 <= applies <= 1
+    assert 0 <= confidence <= 1
+    assert 0 <= applies <= 1
 
 
 @pytest.mark.parametrize("kind", ["python", "http", "recorded"])
-@pytest.mark.parametrize("reply", ["Travel", {"value": "b", "confidence": 0.9}, rasa(("b", 0.9), ("a", 0.1))])
-def test_each_kind_of_target_passes_the_reply_on(project, serve, kind, reply):
-    discovery(project, ["b"])
+def test_each_kind_of_target_passes_the_reply_on(project, serve, kind):
+    replies = {"p0": "Travel", "p1": {"value": "b", "confidence": 0.9}, "p2": rasa(("b", 0.9), ("a", 0.1))}
+    discovery(project, ["b"] * 3)
     if kind == "python":
-        project.python(f"def answer(request):\n    return {reply!r}\n")
+        project.python(f"def answer(request):\n    return {replies!r}[request.case_id]\n")
     elif kind == "http":
-        project.target(type="http", url=serve(lambda request: json.loads(json.dumps(reply))).url)
+        project.target(type="http", url=serve(lambda request: replies[request.json["caseId"]]).url)
     else:
-        project.recorded([{"id": "p0", "answers": reply}])
-    (result,) = project.results().results
-    assert result["status"] == "passed"
-    assert result["output"]["wouldInject"] is True
+        project.recorded([{"id": case, "answers": reply} for case, reply in replies.items()])
+    outcome = project.results()
+    assert outcome.statuses == ["passed"] * 3
+    assert outcome.metric("coverage") == 1
 
 
 def test_a_low_confidence_is_not_injected(project):
@@ -154,9 +153,8 @@ def test_a_low_confidence_is_not_injected(project):
     assert outcome.results[1]["reason"].endswith("labelled a; picked no agent")
 
 
-@pytest.mark.parametrize(
-    ("reply", "route", "continues", "verdict"),
-    [
+def test_in_routing_an_agent_outside_the_conversation_is_someone_else(project):
+    rows = [
         ("Billing", "a", 1, "stay"),
         ("Travel", "boss", 0, "switch"),
         ("someone-else", "boss", 0, "switch"),
@@ -166,15 +164,15 @@ def test_a_low_confidence_is_not_injected(project):
         (ranking(("b", 0.5), ("c", 0.3), ("a", 0.1)), "boss", 0.1, "stay"),
         (ranking(("b", 0.5), ("c", 0.4)), "boss", 0.1, "stay"),
         ({"a": 0.4, "b": 0.3, "c": 0.3}, "a", 0.4, "stay"),
-    ],
-)
-def test_in_routing_an_agent_outside_the_conversation_is_someone_else(project, reply, route, continues, verdict):
+    ]
     artifacts = [{"artifactName": "Plan", "versions": [{"versionId": "v1"}]}]
-    routing(project, points=[point(history=[spoke("guest"), spoke("a")], artifacts=artifacts)], agents=catalog())
-    project.recorded([{"id": "p0", "answers": reply}])
-    output = project.results().results[0]["output"]
-    found = output["picks"]["route"]["value"], output["answers"]["continues"], output["verdict"]
-    assert found == (route, approx(continues), verdict)
+    points = [point(f"p{n}", history=[spoke("guest"), spoke("a")], artifacts=artifacts) for n in range(len(rows))]
+    routing(project, ["continue"] * len(rows), points, agents=catalog())
+    project.recorded([{"id": f"p{n}", "answers": row[0]} for n, row in enumerate(rows)])
+    for (reply, route, continues, verdict), result in zip(rows, project.results().results, strict=True):
+        assert result["output"]["picks"]["route"]["value"] == route, reply
+        assert result["output"]["answers"]["continues"] == approx(continues), reply
+        assert result["output"]["verdict"] == verdict, reply
 
 
 TELLTALE = point(

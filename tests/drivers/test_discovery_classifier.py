@@ -11,7 +11,7 @@ from pytest import approx
 from tests.drivers.decision_suites import table
 from tests.support.project import REPOSITORY
 
-# The model's own predictions, with their numpy types. Importing scikit-learn again would take two seconds.
+# The model's own predictions, with their numpy types.
 FUNCTION = """
     import pickle
     from pathlib import Path
@@ -35,6 +35,7 @@ def trained(folder):
     return model.fit(list(descriptions.values()), list(descriptions))
 
 
+@pytest.mark.xdist_group("sklearn")
 @pytest.mark.parametrize("kind", ["function", "service"])
 def test_its_figures_equal_scikit_learns(project, serve, kind):
     from sklearn import metrics
@@ -52,7 +53,8 @@ def test_its_figures_equal_scikit_learns(project, serve, kind):
         requests = [json.loads(line)["request"].strip() for line in (folder / "corpus.jsonl").read_text().splitlines()]
         chances = dict(zip(requests, model.predict_proba(requests), strict=True))
         project.write("predictions.pickle", pickle.dumps((model.classes_, chances)))
-        project.python(FUNCTION)
+        project.write("app.py", FUNCTION)
+        project.target(type="python", call="app:answer", ownProcess=False)
     else:
         project.target(type="http", url=serve(service).url, body={"text": "{{input}}"})
     gate = {"coverage": {"min": 0.3}, "falseInjectionRate": {"max": 0.2}}

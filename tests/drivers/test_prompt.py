@@ -241,13 +241,9 @@ def test_the_example_runs_in_both_modes_and_small_talk_does_not_pass_it(project,
     assert outcome.metric("passRate", "native") == outcome.metric("passRate", "envelope") == 3 / 24
 
 
-@pytest.mark.parametrize("reason", ["max_tokens", "model_context_window_exceeded", "schema_enforcement_failed"])
-def test_an_outside_targets_unfinished_reply_fails_as_a_models_would(project, reason):
-    case = {"id": "a", "input": {"systemPrompt": "Greet."}, "expect": {"kind": "chat"}}
-    project.write("suites/s/eval.json", {"decision": "prompt", "cases": [case]})
-    project.recorded([{"id": "a", "reply": {"content": "Hel", "stop_reason": reason}}])
-    (result,) = project.results().results
-    assert result["reason"].startswith("response-well-formed: the reply is")
+def test_an_outside_targets_unfinished_reply_fails_as_a_models_would(project):
+    reasons = ["max_tokens", "model_context_window_exceeded", "schema_enforcement_failed"]
+    assert kinds_of(project, [{"content": "Hel", "stop_reason": reason} for reason in reasons]) == [("chat", False)] * 3
 
 
 def test_plain_values_stand_for_matchers_and_follow_the_suites_ignore_case(project):

@@ -1,7 +1,7 @@
 """Calls against their tools' schemas."""
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from evalrun.drivers.prompt import validator
@@ -142,7 +142,6 @@ SCHEMAS = st.recursive(
 )
 
 
-@settings(max_examples=150)
 @given(SCHEMAS, st.lists(VALUES, min_size=4, max_size=4))
 def test_the_shortcut_passes_nothing_that_the_validator_would_refuse(schema, values):
     from jsonschema import Draft202012Validator

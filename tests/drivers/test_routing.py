@@ -1,7 +1,14 @@
+import math
+
+import numpy as np
 import pytest
 from pytest import approx
 
-from evalrun import NothingToDecide, build_routing_decision
+from evalrun import Case, NothingToDecide, build_routing_decision
+from evalrun.drivers.routing.driver import RoutingDriver
+from evalrun.drivers.routing.oracle import LabelRule
+from evalrun.drivers.routing.scorecard import Likelihoods, summarise
+from evalrun.records.trial import TrialSummary
 from tests.drivers.decision_suites import asked, catalog, options, point, routed, routing, spoke, table, user
 
 WORKED_LABELS = ["continue"] * 4 + ["switch"] * 3
@@ -22,6 +29,42 @@ def test_the_worked_example(project):
     assert sweep[0.3] == approx([6 / 7, 0.8, 1, 1, 2 / 3])
     assert outcome.metric("onTimeRate") is None
     assert outcome.metric("agreement") is None
+
+
+@pytest.mark.xdist_group("sklearn")
+@pytest.mark.parametrize("seed", range(5))
+def test_the_metrics_agree_with_scikit_learn(seed):
+    from sklearn import metrics as reference
+
+    random = np.random.default_rng(seed)
+    stated = random.integers(0, 21, random.integers(2, 50)) / 20
+    truths = random.random(len(stated)) < 0.6
+    truths[:2] = True, False
+    cases, trials = {}, []
+    for number, (value, truth) in enumerate(zip(stated.tolist(), truths.tolist(), strict=True)):
+        cases[str(number)] = Case(id=str(number), input=point(), expected={"label": "continue" if truth else "switch"})
+        facts = {"model": "m", "late": False, "uncalibrated": [], "switches": False}
+        facts["samples"] = {"continues": [value, truth]}
+        trials.append(TrialSummary(suite="s", cell="c", case=str(number), repeat=0, status="passed", facts=facts))
+    card = summarise(Likelihoods(LabelRule(), cases, trials), RoutingDriver.policy, {}, cases)
+
+    bins = np.minimum(np.round(stated * 20) // 2, 9)
+    wanted = {
+        "accuracy": reference.accuracy_score(truths, stated >= 0.5),
+        "balancedAccuracy": reference.balanced_accuracy_score(truths, stated >= 0.5),
+        "switchRecall": reference.recall_score(~truths, stated < 0.5),
+        "auc": reference.roc_auc_score(truths, stated),
+        "brier": reference.brier_score_loss(truths, stated),
+        "ece": sum(abs((truths - stated)[bins == held].sum()) for held in range(10)) / len(stated),
+    }
+    assert {name: card.metrics[name].value for name in wanted} == approx(wanted)
+    sweep = next(table for table in card.tables if table.title == "Threshold sweep")
+    for threshold, _, *rates in sweep.rows[::3]:
+        precision, recall, *_ = reference.precision_recall_fscore_support(
+            truths, stated >= threshold, labels=[True, False], zero_division=np.nan
+        )
+        got = [math.nan if rate is None else rate for rate in rates]
+        assert got == approx([precision[0], recall[0], precision[1], recall[1]], nan_ok=True)
 
 
 def test_the_worked_latencies(project):
@@ -88,25 +131,23 @@ def test_an_error_is_no_score_and_counts_against_a_gate_that_tolerates_it(projec
     assert project.results().code == 3
 
 
-@pytest.mark.parametrize(
-    ("skipped", "keys"),
-    [
-        (point(history=[]), {}),
-        (point(history=[user("Hi"), spoke("b")]), {}),
-        (point(history=[spoke("boss")], previous_agent={"id": "boss"}), {}),
-        (point(history=[spoke("old")], previous_agent={"id": "old"}), {}),
-        (point(history=[spoke("a") | {"id": "P0"}]), {}),
-        (point(), {"policy": {"minOptions": 3}}),
-    ],
-)
-def test_with_nothing_to_decide_there_is_no_call(project, serve, skipped, keys):
+def test_with_nothing_to_decide_there_is_no_call(project, serve):
     server = serve(lambda request: {})
-    routing(project, points=[skipped], agents=catalog({"ID": "old", "Status": "Disabled"}), **keys)
+    points = [
+        point("no history", history=[]),
+        point("another spoke", history=[user("Hi"), spoke("b")]),
+        point("the manager spoke", history=[spoke("boss")], previous_agent={"id": "boss"}),
+        point("disabled", history=[spoke("old")], previous_agent={"id": "old"}),
+        point("own row", history=[spoke("a") | {"id": "OWN ROW"}]),
+    ]
+    routing(project, ["continue"] * 5, points, agents=catalog({"ID": "old", "Status": "Disabled"}))
     project.target(type="http", url=server.url)
     outcome = project.results()
-    assert outcome.results[0]["skipReason"] == "nothingToDecide"
-    assert server.requests == []
+    assert [result["skipReason"] for result in outcome.results] == ["nothingToDecide"] * 5
     assert outcome.code == 3
+    routing(project, policy={"minOptions": 3})
+    assert project.results().results[0]["skipReason"] == "nothingToDecide"
+    assert server.requests == []
 
 
 def test_both_state_layouts(project):

@@ -75,9 +75,12 @@ def test_a_model_detector_reports_the_models_intents_and_keeps_the_form():
     models = ScriptedModels(fast=[reply])
     cell = pinned(detector="sd-llm-fast", temperature=0.3, seed=7)
     output, log = ask(STORY, "Who keeps the light? Answer with one word.", cell, FakeServices(models))
-    assert (output["intents"], output["answer"], log.model_calls) == (["Who keeps it?"], "Marta", 1)
+    assert output["intents"] == ["Who keeps it?"]
+    assert output["answer"] == "Marta"
+    assert log.model_calls == 1
     request = models.calls[0][1]
-    assert (request.temperature, request.seed) == (0.3, 7)
+    assert request.temperature == 0.3
+    assert request.seed == 7
 
 
 def test_the_deep_detectors_steps_are_searched_too():
@@ -101,7 +104,8 @@ def test_a_model_that_reads_the_story_adds_to_the_index_and_not_to_the_passages(
     models = ScriptedModels(fast=[{"1": "", "2": "", "3": "The captain's hobby is that she breeds pigeons."}])
     output, log = ask(STORY, question, services=FakeServices(models), ingest="sd-llm-fast")
     assert output["context"] == ["She breeds pigeons."]
-    assert (len(models.calls), log.model_calls) == (1, 0)
+    assert len(models.calls) == 1
+    assert log.model_calls == 0
 
 
 @pytest.mark.parametrize("reply", ["no JSON", TrialError("connection refused")])

@@ -35,7 +35,8 @@ def test_the_manuals_example_works(pytestconfig):
     services = FakeServices(plugins=[namespace["OverlapKb"]])
     output, log = ask(STORY, QUESTION, pinned("kb-overlap", params={"topK": 1}), services)
     assert output["context"] == ["Marta keeps the north light."]
-    assert (output["answer"], log.ran["kbPlugin"]) == ("Marta keeps the north light.", "kb-overlap")
+    assert output["answer"] == "Marta keeps the north light."
+    assert log.ran["kbPlugin"] == "kb-overlap"
 
 
 def test_plain_strings_will_do_for_intents_and_passages():
@@ -60,7 +61,8 @@ def test_an_async_stage_asks_a_model_on_the_engines_loop():
 
     models = ScriptedModels(fast=["Marta"])
     output, log = run_with(stage(GoalSolver, role="fast", solve=solve), models)
-    assert (output["answer"], log.model_calls) == ("Marta", 1)
+    assert output["answer"] == "Marta"
+    assert log.model_calls == 1
     assert own_loops.isdisjoint(models.loops)
 
 

@@ -3,6 +3,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -46,14 +47,17 @@ def winners(log):
 def test_default_settles_an_easy_question_cheaply_even_with_models_at_hand():
     _, log = ask(STORY, EASY, planned(), FakeServices(ScriptedModels(fast=[], deep=[])))
     assert winners(log) == ["sd-symbolic", "kb-fast", "gs-symbolic"]
-    assert (log.ran["plannerPlugin"], log.model_calls, log.effort) == ("planner-default", 0, 3)
+    assert log.ran["plannerPlugin"] == "planner-default"
+    assert log.model_calls == 0
+    assert log.effort == 3
     assert all({"stage", "plugin", "outcome", "durationMs", "modelCalls"} <= entry.keys() for entry in log.trace)
 
 
 def test_default_moves_on_when_the_passages_leave_part_uncovered():
     output, log = ask(STORY, TWO_HOPS, planned())
     assert [plugin for plugin, _ in attempts(log, "kb")] == ["kb-fast", "kb-balanced", "kb-thinkingdb"]
-    assert (log.ran["kbPlugin"], log.effort) == ("kb-thinkingdb", 9)
+    assert log.ran["kbPlugin"] == "kb-thinkingdb"
+    assert log.effort == 9
     assert "1996" in output["answer"]
 
 
@@ -86,7 +90,8 @@ def test_depth_starts_heavy_and_falls_back_from_unreadable_replies():
     output, log = ask(STORY, EASY, planned("planner-depth"), FakeServices(models))
     assert attempts(log, "seed-detector") == [("sd-llm-deep", "unreadable"), ("sd-llm-fast", "success")]
     assert winners(log) == ["sd-llm-fast", "kb-thinkingdb", "gs-symbolic"]
-    assert (output["answer"], log.model_calls) == ("Marta keeps the north light.", 4)
+    assert output["answer"] == "Marta keeps the north light."
+    assert log.model_calls == 4
 
 
 @pytest.mark.parametrize("planner", ["planner-default", "planner-depth"])
@@ -99,7 +104,8 @@ def test_no_planner_hides_a_dead_model(planner):
 def test_a_pin_is_an_order_of_one_and_the_default_planner_does_the_rest():
     _, log = ask(STORY, TWO_HOPS, CellConfig(kbPlugin="kb-fast"))
     assert attempts(log, "kb") == [("kb-fast", "insufficient")]
-    assert (log.ran["plannerPlugin"], log.ran["kbPlugin"]) == ("planner-default", "kb-fast")
+    assert log.ran["plannerPlugin"] == "planner-default"
+    assert log.ran["kbPlugin"] == "kb-fast"
 
 
 def test_a_fully_pinned_cell_runs_no_planner():
@@ -157,20 +163,23 @@ def test_trials_share_no_changing_state():
     assert asyncio.run(together()) == [ask(STORY, one, planned())[0] for one in questions] * 2
 
 
+def answers_to_an_example():
+    folder = Path(__file__).parents[2] / "suites/suite03"
+    questions = json.loads((folder / "eval.json").read_text(encoding="utf-8"))["questions"]
+
+    async def run():
+        pipeline = await ready((folder / "story.nl").read_text(encoding="utf-8"), planned())
+        return [await pipeline.answer(question["input"], TrialLog(planned())) for question in questions]
+
+    return asyncio.run(run())
+
+
 def test_results_do_not_depend_on_the_hash_seed(pytestconfig):
-    script = (
-        "import json; from tests.pipeline.fakes import ask, planned\n"
-        "story = open('suites/suite03/story.nl').read()\n"
-        "questions = json.load(open('suites/suite03/eval.json'))['questions']\n"
-        "print(json.dumps([ask(story, one['input'], planned())[0] for one in questions]))"
+    script = "import json, tests.pipeline.test_planners as tests; print(json.dumps(tests.answers_to_an_example()))"
+    other_seed = "2" if os.environ.get("PYTHONHASHSEED") == "1" else "1"
+    printed = subprocess.check_output(
+        [sys.executable, "-c", script], cwd=pytestconfig.rootpath, env=os.environ | {"PYTHONHASHSEED": other_seed}
     )
-    outputs = [
-        subprocess.check_output(
-            [sys.executable, "-c", script],
-            cwd=pytestconfig.rootpath,
-            env={**os.environ, "PYTHONHASHSEED": seed},
-        )
-        for seed in ("1", "2")
-    ]
-    assert json.loads(outputs[0])[0]["context"]
-    assert outputs[0] == outputs[1]
+    outputs = answers_to_an_example()
+    assert outputs[0]["context"]
+    assert json.loads(printed) == outputs

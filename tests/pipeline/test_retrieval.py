@@ -34,7 +34,8 @@ def context(story, question, kb, **settings):
 def test_several_intents_share_the_size_limit(kb, limit):
     found = context(FLEET, "What carries rope? What holds nets?", kb)
     assert len(found) == len(set(found)) == limit
-    assert "rope" in found[0] and "nets" in found[1]
+    assert "rope" in found[0]
+    assert "nets" in found[1]
 
 
 @pytest.mark.parametrize("kb", LIMITS)

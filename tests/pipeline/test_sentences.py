@@ -1,12 +1,10 @@
 import textwrap
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from evalrun.pipeline.text.sentences import MAX_SENTENCE, split_sentences, split_story
-
-quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 
 
 def texts(story):
@@ -92,7 +90,6 @@ def test_text_without_punctuation_gives_no_giant_unit(piece):
     assert "".join("".join(units).split()) == piece.strip().replace(" ", "") * 5000
 
 
-@quick
 @given(st.text(st.sampled_from("aZ9 .!?\n\"')灯。」กΩ;।") | st.characters(), max_size=300))
 def test_splitting_loses_and_adds_nothing(text):
     sentences = split_sentences(text)
@@ -100,7 +97,6 @@ def test_splitting_loses_and_adds_nothing(text):
     assert all(sentence and sentence == sentence.strip() for sentence in sentences)
 
 
-@quick
 @given(st.text(st.sampled_from("aZ1 .\n#-|>`=*灯。"), max_size=200))
 def test_any_markdown_gives_numbered_sentences_in_unbroken_paragraphs(story):
     sentences = split_story(story)
@@ -110,7 +106,6 @@ def test_any_markdown_gives_numbered_sentences_in_unbroken_paragraphs(story):
     assert set(paragraphs) == set(range(len(set(paragraphs))))
 
 
-@quick
 @given(
     st.lists(st.lists(st.sampled_from(["tower", "Dr. Pike", "3.5", "(red)", "Marta"]), max_size=8), max_size=6),
     st.integers(10, 80),

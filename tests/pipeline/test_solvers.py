@@ -70,7 +70,8 @@ def test_no_verdict_is_guessed(question):
 )
 def test_a_sentence_with_all_the_words_of_a_claim_need_not_state_it(story, question):
     output, log = ask(story, question)
-    assert (output["answer"], attempts(log, "goal-solver")) == (story, [("gs-symbolic", "insufficient")])
+    assert output["answer"] == story
+    assert attempts(log, "goal-solver") == [("gs-symbolic", "insufficient")]
 
 
 @pytest.mark.parametrize(
@@ -115,7 +116,9 @@ def test_with_no_evidence_no_model_is_called(solver):
     models = ScriptedModels(fast=[], deep=[])
     output, log = ask(STORY, "Which airline flies to Lisbon?", pinned(solver=solver), FakeServices(models))
     assert "not contain enough evidence" in output["answer"]
-    assert (output["context"], log.model_calls, log.ran["goalSolverPlugin"]) == ([], 0, solver)
+    assert output["context"] == []
+    assert log.model_calls == 0
+    assert log.ran["goalSolverPlugin"] == solver
 
 
 def test_the_fast_model_sees_the_passages_and_the_question_alone():
@@ -123,7 +126,8 @@ def test_the_fast_model_sees_the_passages_and_the_question_alone():
     output, _ = ask(STORY, "Who keeps the north light?", pinned(solver="gs-llm-fast"), FakeServices(models))
     prompt = models.calls[0][1].messages[-1]["content"]
     assert output["answer"] == "Marta does."
-    assert "Marta keeps the north light." in prompt and "Who keeps the north light?" in prompt
+    assert "Marta keeps the north light." in prompt
+    assert "Who keeps the north light?" in prompt
     assert "pigeons" not in prompt
 
 
@@ -131,7 +135,8 @@ def test_the_fast_model_sees_the_passages_and_the_question_alone():
 def test_the_deep_model_checks_its_answer_and_its_reasoning_stays_out(supported, outcome):
     models = ScriptedModels(deep=[{"reasoning": "Not Pike.", "answer": "Marta"}, {"supported": supported}])
     output, log = ask(STORY, "Who keeps the north light?", pinned(solver="gs-llm-deep"), FakeServices(models))
-    assert (output["answer"], log.model_calls) == ("Marta", 2)
+    assert output["answer"] == "Marta"
+    assert log.model_calls == 2
     assert attempts(log, "goal-solver") == [("gs-llm-deep", outcome)]
     for _, request in models.calls:
         assert request.json_schema["required"] == list(request.json_schema["properties"])

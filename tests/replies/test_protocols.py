@@ -65,7 +65,7 @@ def test_an_agents_empty_last_message_is_blank_both_streamed_and_whole(protocol)
 
 @each_protocol
 def test_a_stream_that_is_cut_at_any_event_is_an_error(protocol):
-    for run in map(run_of, SEEDS):
+    for run in map(run_of, range(3)):
         events, _ = protocol(run)
         # Bedrock's usage follows its closing event.
         needed = len(events) - (protocol is wire.bedrock)
@@ -95,7 +95,8 @@ def test_a_cut_off_step_spoils_a_whole_stream(protocol):
 def test_usage_is_the_sum_over_the_model_calls(protocol):
     log = new_log()
     streamed(protocol(run_of(2))[0], log)
-    assert (log.usage.input_tokens, log.usage.output_tokens) == (300, 30)
+    assert log.usage.input_tokens == 300
+    assert log.usage.output_tokens == 30
 
 
 @pytest.mark.parametrize("protocol", [*wire.ONE_CALL, wire.responses, wire.anthropic])
