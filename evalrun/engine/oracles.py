@@ -2,7 +2,8 @@
 
 import asyncio
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -133,34 +134,34 @@ class SharedOracle:
         self, judge: ModelOracle, case: Case, output: Output, log: TrialLog, earlier: Sequence[Check]
     ) -> Any:
         """None when this output needs no model."""
-
-        async def reuse_or_ask() -> Check | None:
-            fingerprint = judge.fingerprint(case, output)
-            if fingerprint is None:
-                return None
-            verdicts = [stored for stored in earlier if stored.oracle == self.name and stored.judge_fingerprint]
-            for stored in verdicts:
-                if check := judge.reuse(stored, case, output, may_call=self._may_use_model()):
-                    return replace(check, advisory=False)
-            if self._run.options.judges == "assume":
-                values = verdicts[0].values if verdicts else None
-                return Check(passed=True, values=values, judge_fingerprint=ASSUMED)
-            if not self._may_use_model():
-                raise TrialError(
-                    f"{self.name} has no verdict for today's rubric, prompt and model, and rescore makes no call. "
-                    "Use --resume."
-                )
-            check = await judge.judge(case, output, log)
-            await log.cache_replies()
-            return replace(check, judge_fingerprint=fingerprint)
-
         try:
-            async with asyncio.timeout(self._limit_s) as log.timer:
-                return await self._run.watchdog.run_here(reuse_or_ask(), self._limit_s)
-        except TimeoutError:
-            raise Overrun from None
+            async with _time_limit(self._limit_s) as log.timer:
+                asking = self._reuse_or_ask(judge, case, output, log, earlier)
+                return await self._run.watchdog.run_here(asking, self._limit_s)
         finally:
             log.uncached.clear()
+
+    async def _reuse_or_ask(
+        self, judge: ModelOracle, case: Case, output: Output, log: TrialLog, earlier: Sequence[Check]
+    ) -> Check | None:
+        fingerprint = judge.fingerprint(case, output)
+        if fingerprint is None:
+            return None
+        verdicts = [stored for stored in earlier if stored.oracle == self.name and stored.judge_fingerprint]
+        for stored in verdicts:
+            if check := judge.reuse(stored, case, output, may_call=self._may_use_model()):
+                return replace(check, advisory=False)
+        if self._run.options.judges == "assume":
+            values = verdicts[0].values if verdicts else None
+            return Check(passed=True, values=values, judge_fingerprint=ASSUMED)
+        if not self._may_use_model():
+            raise TrialError(
+                f"{self.name} has no verdict for today's rubric, prompt and model, and rescore makes no call. "
+                "Use --resume."
+            )
+        check = await judge.judge(case, output, log)
+        await log.cache_replies()
+        return replace(check, judge_fingerprint=fingerprint)
 
     async def _join_batch(self, case: Case, output: Output) -> object:
         waiting = _Waiting(case, output, asyncio.get_running_loop().create_future())
@@ -202,13 +203,8 @@ class SharedOracle:
             return await self._run.watchdog.run_here(method(*arguments), limit_s)
         if not (self._run.share_plugins_loop and inspect.iscoroutinefunction(method)):
             return await self._run.watchdog.run_apart(method, arguments, limit_s)
-        try:
-            async with asyncio.timeout(limit_s) as timer:
-                return await self._run.watchdog.run_here(method(*arguments), limit_s)
-        except TimeoutError:
-            if timer.expired():
-                raise Overrun from None
-            raise
+        async with _time_limit(limit_s):
+            return await self._run.watchdog.run_here(method(*arguments), limit_s)
 
     def _may_use_model(self) -> bool:
         judges = self._run.options.judges
@@ -223,6 +219,18 @@ class SharedOracle:
         except TypeError:
             return False
         return True
+
+
+@asynccontextmanager
+async def _time_limit(seconds: float) -> AsyncIterator[asyncio.Timeout]:
+    """Raises Overrun when the time is up. A TimeoutError of the oracle's own stays what it is."""
+    try:
+        async with asyncio.timeout(seconds) as timer:
+            yield timer
+    except TimeoutError:
+        if timer.expired():
+            raise Overrun from None
+        raise
 
 
 def _takes_batches(kind: type[Oracle]) -> bool:

@@ -240,8 +240,6 @@ class Schedule:
             else:
                 await self._late_trials.acquire()
                 tasks.create_task(self._store_late(suite, planned, called, backlog))
-            # In-process trials may never wait, and Ctrl-C needs the loop.
-            await asyncio.sleep(0)
 
     async def _store_late(self, suite: _SuiteRun, planned: PlannedTrial, complete: LateTrial, backlog: Backlog) -> None:
         await self._store(suite, planned, await complete(), backlog)

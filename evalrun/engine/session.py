@@ -23,6 +23,7 @@ from evalrun.runtime.log import TrialLog
 _TEARDOWN_S = 30.0
 _MOST_PORTABLE_CHARACTERS = 5_000_000
 _CALL_LIMITS_A_SETUP = 10
+_LEAST_CALLS_BEGUN_TOGETHER = 8
 
 
 class SuiteSession:
@@ -42,6 +43,9 @@ class SuiteSession:
         self.setup_keys: dict[str, str] = {}
         """By label, for the cells that have a set-up. Cells with one key share it."""
         self._fixtures: Any = None
+        # Larger groups make calls wait for each other, and smaller ones cost more CPU a call.
+        begun_together = max(_LEAST_CALLS_BEGUN_TOGETHER, services.options.concurrency // 8)
+        self._beginning_calls = asyncio.Semaphore(begun_together)
         data = digest(suite.data)
         timeout_ms = services.options.timeout_ms
         self.callers = {cell.label: Caller(suite, cell, self._driver, timeout_ms, data) for cell in suite.cells}
@@ -247,6 +251,17 @@ class SuiteSession:
         return self._broken.get(cell.target) or self.broken_cells.get(cell.label)
 
     async def call(self, cell: Cell, case: Case, repeat: int) -> Trial | LateTrial:
+        await self._await_turn()
         if fault := self.broken(cell):
             return failed_call(cell, case, repeat, fault)
         return await self.callers[cell.label].call(case, repeat, self._targets[cell.target], self._fixtures)
+
+    async def _await_turn(self) -> None:
+        """Lets only some of the calls begin in one pass of the event loop.
+
+        A request leaves in the pass after the one that made it. Made all at once, each would wait for the others
+        with its clock running, and the replies would come as a burst again. The pause also lets Ctrl-C in between
+        trials that never wait.
+        """
+        async with self._beginning_calls:
+            await asyncio.sleep(0)

@@ -151,7 +151,7 @@ class ReplyReader:
         """That of the answer, where it is more than text, and else that of the reply around it."""
         if self.kind == "decision":
             return None
-        # Its transcript would add nothing, and take most of the time that reading takes.
+        # Its transcript would add nothing, and take a tenth of a large run's time.
         if self.kind == "question" and "usage" not in self.paths and type(at_path) is str and says_only(reply, at_path):
             return None
         if self.kind == "prompt" or not isinstance(at_path, dict | list):
@@ -235,7 +235,7 @@ class ReplyReader:
 
     def account(self, found: Json, usages: list[Any], transcript: Transcript, log: TrialLog) -> None:
         """Logs what the reply cost: by the `usages` that the target's path found, or else by its model calls."""
-        models, named = self._services.models, found.pop("model", None)
+        named = found.pop("model", None)
         model = to_text(named) if named else None
         calls = [step for step in found.get("steps", ()) if step["kind"] == "model"]
         if not calls and not self.has_main_path:
@@ -249,11 +249,11 @@ class ReplyReader:
         if reported and not (spent and is_same_total(reported, [usage for usage, _ in spent])):
             names = {call["name"] for call in calls}
             priced_as = model or (names.pop() if len(names) == 1 else None)
-            spent = [(usage, models.price(priced_as, usage, log, self._pricing)) for usage in reported]
+            spent = [(usage, self._price(priced_as, usage, log)) for usage in reported]
         for usage, cost in spent:
             log.add_spending(usage, cost)
         if model:
-            models.account(model, None, log)
+            self._services.models.account(model, None, log)
 
     def account_again(self, steps: list[Step], log: TrialLog) -> None:
         """By all of a trial's steps, from another source than its replies. They count if they tell of more."""
@@ -273,11 +273,14 @@ class ReplyReader:
         for call in calls:
             usage = read_usage(call.get("usage"))
             name = model if call["name"] == UNNAMED_MODEL else call["name"]
-            cost = self._services.models.price(name, usage, log, self._pricing)
+            cost = self._price(name, usage, log)
             if cost is not None:
                 call["usage"]["costUsd"] = cost
             spent.append((usage, cost))
         return spent
+
+    def _price(self, model: str | None, usage: Usage | None, log: TrialLog) -> float | None:
+        return self._services.models.price(model, usage, log, self._pricing)
 
     def raise_reported_error(self, reply: Any) -> None:
         error = self._error_path.find(reply) if self._error_path else self._usual_error(reply)

@@ -12,6 +12,8 @@ from evalrun.store.store import Row, StoredRun
 _COMMIT_EVERY_S = 0.1
 _COMMIT_AT_BYTES = 1 << 20
 _MOST_WAITING_BYTES = 2 << 20
+# What this thread has not moved from SQLite's log to its file is left to the end of the run, where the user waits.
+_CHECKPOINT_AT_PAGES = 100
 
 
 class Recorder:
@@ -57,6 +59,7 @@ class Recorder:
         try:
             with guarded(self._stored.store.path):
                 connection = connect(self._stored.store.path)
+                connection.execute(f"PRAGMA wal_autocheckpoint = {_CHECKPOINT_AT_PAGES}")
             try:
                 closing = False
                 while not closing:

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from evalrun.base.errors import TrialError, UsageError, nearest, unknown
@@ -27,8 +26,7 @@ _PLAIN_HEADER = "".join(chr(code) for code in range(0x20, 0x7F))
 Render = Callable[[Json], Any]
 
 
-@dataclass(frozen=True)
-class Placeholder:
+class Placeholder(NamedTuple):
     name: str
 
     def value(self, values: Json) -> Any:

@@ -7,9 +7,9 @@ import re
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from typing import NamedTuple
 
 from evalrun.base.errors import RetryableError, TrialError
 from evalrun.base.secrets import redact_diagnostic
@@ -35,8 +35,7 @@ _BYTES_LOOKED_AT = 4000
 _ERROR_LENGTH_READ = 100_000
 
 
-@dataclass(frozen=True)
-class _Fault:
+class _Fault(NamedTuple):
     error: TrialError
     retryable: bool
     lasting: bool = False

@@ -168,6 +168,26 @@ def test_concurrency_is_a_ceiling_and_delay_spaces_starts(project):
     assert time.monotonic() - started >= 0.39
 
 
+def test_a_call_does_not_wait_for_all_the_others_to_begin_before_its_request_leaves(project):
+    project.write(
+        "own.py",
+        """
+        import asyncio, evalrun
+        class Counting(evalrun.Target):
+            name, begun = "counting", 0
+            async def respond(self, request, log):
+                self.begun += 1
+                before = self.begun
+                await asyncio.sleep(0)
+                return {"answer": str(self.begun - before)}
+        """,
+    )
+    project.suite(questions(64))
+    project.target({"plugins": ["own:Counting"]}, type="counting")
+    begun_meanwhile = [int(result["output"]["answer"]) for result in project.results("--concurrency", "64").results]
+    assert max(begun_meanwhile) < 16
+
+
 def test_results_do_not_depend_on_concurrency(project):
     def decided(concurrency):
         results = project.results("--examples", "--suite", "suite01", "--concurrency", concurrency).results

@@ -128,6 +128,7 @@ class WorkerExecutor(ABC):
 
     async def call(self, session: SuiteSession, cell: Cell, case: Case, repeat: int) -> Trial:
         if fault := session.broken(cell):
+            await asyncio.sleep(0)  # Ctrl-C needs the loop.
             return failed_call(cell, case, repeat, fault)
         try:
             return await self._order(session.suite, encode([cell.label, case, repeat, None]))
