@@ -1,7 +1,6 @@
 """Reads the keyword arguments of `evalrun.run`: flags, and the objects that no flag could carry."""
 
 import asyncio
-import inspect
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -13,7 +12,7 @@ import msgspec
 from evalrun.api.flags import SuiteFlags, Words
 from evalrun.api.project import Project
 from evalrun.base.errors import UsageError, unknown
-from evalrun.base.jsonio import Json, digest, plain, too_deep
+from evalrun.base.jsonio import Json, plain, too_deep
 from evalrun.base.limits import MAX_NESTING
 from evalrun.contracts.metric_function import metric
 from evalrun.contracts.oracle import Oracle
@@ -24,7 +23,7 @@ _OTHER_KEYS = ("metrics", "plugins", "config", "store", "dry_run", "verbose", "q
 
 @dataclass
 class Arguments:
-    flags: SuiteFlags
+    flags: SuiteFlags = field(default_factory=SuiteFlags)
     config: Path | None = None
     store: Path | None = None
     suites: list[Json] = field(default_factory=list)
@@ -44,17 +43,8 @@ class Arguments:
             target = function_target(self.function, loop)
             project.given_plugins.append(target)
             name = getattr(self.function, "__name__", type(self.function).__name__)
-            # The mark makes the code part of the target, so that an edited function's trials are not reused.
-            project.settings.spec.targets[name] = {"type": target.name, "call": f"{name}{_code_mark(self.function)}"}
+            project.settings.spec.targets[name] = {"type": target.name, "call": name}
             self.flags.target = name
-
-
-def _code_mark(function: Callable[..., Any]) -> str:
-    code = getattr(inspect.unwrap(function), "__code__", None)
-    if code is None:
-        return ""
-    constants = [constant for constant in code.co_consts if isinstance(constant, str | int | float)]
-    return f" ({digest(code.co_code.hex(), code.co_names, repr(constants))[:6]})"
 
 
 def read_arguments(given: dict[str, Any]) -> Arguments:
@@ -63,26 +53,36 @@ def read_arguments(given: dict[str, Any]) -> Arguments:
         if key not in _FIELDS and key not in _OTHER_KEYS:
             raise UsageError(unknown("argument", key, [*_FIELDS, *_OTHER_KEYS], most=60))
     given = {key: value for key, value in given.items() if value is not None}
-    arguments = Arguments(SuiteFlags(), as_path(given.pop("config", None)), as_path(given.pop("store", None)))
-    arguments.dry_run, arguments.verbose = bool(given.pop("dry_run", False)), bool(given.pop("verbose", False))
-    arguments.by_tag = _by_tag(given.pop("by", None))
-    arguments.prints = not given.pop("quiet", not (arguments.verbose or arguments.by_tag))
+
+    # Each step takes out what is no flag, or puts a name in the place of an object.
+    arguments = Arguments(
+        config=as_path(given.pop("config", None)),
+        store=as_path(given.pop("store", None)),
+        plugins=[_plugin(plugin) for plugin in _listed(given.pop("plugins", []))],
+        dry_run=bool(given.pop("dry_run", False)),
+        verbose=bool(given.pop("verbose", False)),
+        by_tag=_by_tag(given.pop("by", None)),
+    )
+    asks_for_tables = arguments.verbose or arguments.by_tag
+    arguments.prints = not given.pop("quiet", not asks_for_tables)
     if callable(given.get("target")):
         arguments.function = given.pop("target")
     suites = _listed(given.pop("suite", []))
     arguments.suites = [_suite(suite) for suite in suites if isinstance(suite, Mapping)]
     given["suite"] = [suite for suite in suites if not isinstance(suite, Mapping)]
-    arguments.plugins = [_plugin(plugin) for plugin in _listed(given.pop("plugins", []))]
-    named = _MetricNames(arguments.plugins)
-    metrics = [*_listed(given.pop("metric", [])), *_listed(given.pop("metrics", []))]
-    given["metric"] = [name for one in metrics for name in named.of(one)]
-    if callable(given.get("objective")):
-        given["objective"] = named.of(given["objective"])[0]
-    for key in ("min", "max"):
-        if isinstance(limits := given.get(key), Mapping):
-            given[key] = {named.of(one)[0]: limit for one, limit in limits.items()}
+    _name_metrics(given, _MetricNames(arguments.plugins))
     arguments.flags = SuiteFlags(**{key: _flag(key, value) for key, value in given.items()})
     return arguments
+
+
+def _name_metrics(given: dict[str, Any], names: "_MetricNames") -> None:
+    metrics = [*_listed(given.pop("metric", [])), *_listed(given.pop("metrics", []))]
+    given["metric"] = [name for one in metrics for name in names.of(one)]
+    if callable(given.get("objective")):
+        given["objective"] = names.of(given["objective"])[0]
+    for key in ("min", "max"):
+        if isinstance(given.get(key), Mapping):
+            given[key] = {names.of(one)[0]: limit for one, limit in given[key].items()}
 
 
 def as_path(value: Any) -> Path | None:
@@ -127,14 +127,13 @@ class _MetricNames:
 
     def __init__(self, plugins: list[type]) -> None:
         self._plugins = plugins
-        self._oracles: dict[int, type[Oracle]] = {}
+        self._oracles: list[tuple[Any, type[Oracle]]] = []
 
     def of(self, given: Any) -> list[str]:
         if isinstance(given, str):
             return [given]
-        if id(given) not in self._oracles:
-            self._oracles[id(given)] = self._add(given)
-        oracle = self._oracles[id(given)]
+        # By equality, since `scorer.method` is a new object each time that it is written.
+        oracle = next((oracle for seen, oracle in self._oracles if seen == given), None) or self._add(given)
         return [spec.name for spec in oracle.metrics or ()] or [oracle.name]
 
     def _add(self, given: Any) -> type[Oracle]:
@@ -145,6 +144,7 @@ class _MetricNames:
         if any(getattr(other, "name", None) == oracle.name and other is not oracle for other in self._plugins):
             raise UsageError(f'metrics: two are called "{oracle.name}". Name each with @metric(name=...).')
         self._plugins.append(oracle)
+        self._oracles.append((given, oracle))
         return oracle
 
 

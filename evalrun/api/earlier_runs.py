@@ -28,7 +28,10 @@ def find_baseline(project: Project, name: str | None, run: Run, layout: Layout) 
 
 
 def _latest_good_run(project: Project, run: Run, layout: Layout) -> StoredRun | None:
-    """Values alone pass --no-gate however bad they are, so such a run serves only where no judged one does."""
+    """The newest run that met its gates and covers this one.
+
+    With --no-gate, a cell that has only values exits 0 however bad they are. An older run that gated them comes first.
+    """
     covering = (stored for stored in project.history.that_met_their_gates() if _covers(stored, run, layout))
     latest = next(covering, None)
     if latest is None or not latest.run.no_gate:
@@ -67,9 +70,11 @@ def _case_keys(layout: Layout) -> set[tuple[str, str]]:
 def find_reuse(project: Project, name: str | None, run: Run) -> Reuse | None:
     if name is None:
         return None
-    if name == "latest" and ((latest := project.history.latest()) is None or latest.run.complete):
-        project.note("there is no unfinished run to resume, so this one starts afresh.")
-        return None
+    if name == "latest":
+        latest = project.history.latest()
+        if latest is None or latest.run.complete:
+            project.note("there is no unfinished run to resume, so this one starts afresh.")
+            return None
     # A results file may be resumed and then written again: it is read whole before that.
     earlier = project.open_run(name, protect=False)
     if change := _code_change(earlier.run, run):

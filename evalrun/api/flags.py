@@ -70,7 +70,7 @@ class ScoringFlags(VerdictFlags, kw_only=True):
         options = RunOptions(concurrency=concurrency, judge_concurrency=self.judge_concurrency or concurrency)
         options.ignore_checks = tuple(self.ignore_check or ())
         if self.check_timeout is not None:
-            options.check_timeout_ms = timeout_ms(self.check_timeout, "--check-timeout")
+            options.check_timeout_ms = _timeout_ms(self.check_timeout, "--check-timeout")
         return options
 
 
@@ -111,12 +111,12 @@ class SuiteFlags(ScoringFlags, kw_only=True):
         return replace(
             self.scoring_options(self.concurrency),
             repeats=self.repeats,
-            timeout_ms=None if self.timeout is None else timeout_ms(self.timeout),
+            timeout_ms=None if self.timeout is None else _timeout_ms(self.timeout),
             retries=self.retries,
-            delay_ms=0.0 if self.delay is None else duration_ms(self.delay, "--delay"),
+            delay_ms=0.0 if self.delay is None else _duration_ms(self.delay, "--delay"),
             cache=self.cache,
             cache_only=self.cache_only,
-            max_cost=None if self.max_cost is None else dollars(self.max_cost),
+            max_cost=None if self.max_cost is None else _dollars(self.max_cost),
             shard=None if self.shard is None else _shard(self.shard),
         )
 
@@ -135,15 +135,15 @@ class SuiteFlags(ScoringFlags, kw_only=True):
         return Selection({name: wanted for name, wanted in filters.items() if wanted}, self.limit)
 
 
-def duration_ms(written: str, flag: str) -> float:
+def _duration_ms(written: str, flag: str) -> float:
     try:
         return parse_duration(written)
     except ValueError as error:
         raise UsageError(f"{flag}: {error}") from None
 
 
-def timeout_ms(written: str, flag: str = "--timeout") -> float:
-    milliseconds = duration_ms(written, flag)
+def _timeout_ms(written: str, flag: str = "--timeout") -> float:
+    milliseconds = _duration_ms(written, flag)
     if not milliseconds:
         raise UsageError(f"{flag}: must be above 0. Write it like 45s.")
     if written.strip()[-1].isdigit() and milliseconds < _SHORTEST_BARE_TIMEOUT_MS:
@@ -151,7 +151,7 @@ def timeout_ms(written: str, flag: str = "--timeout") -> float:
     return milliseconds
 
 
-def dollars(amount: float) -> float:
+def _dollars(amount: float) -> float:
     if not (math.isfinite(amount) and amount > 0):
         raise UsageError("--max-cost: must be a number of US dollars above 0. To make no call, use --cache-only.")
     return amount

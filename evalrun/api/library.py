@@ -1,4 +1,4 @@
-"""`evalrun.run` and its kin."""
+"""`evalrun.run`, `arun`, `load_run` and `compare`."""
 
 import asyncio
 import contextvars
@@ -45,9 +45,8 @@ def run(suite: Any = None, **flags: Any) -> RunResult:
 async def arun(suite: Any = None, **flags: Any) -> RunResult:
     """As `run`, leaving the event loop free. An async target runs on that loop, with the caller's clients."""
     interrupter = Interrupter()
-    outcome = asyncio.wrap_future(
-        _start(read_arguments({"suite": suite, **flags}), asyncio.get_running_loop(), interrupter)
-    )
+    arguments = read_arguments({"suite": suite, **flags})
+    outcome = asyncio.wrap_future(_start(arguments, asyncio.get_running_loop(), interrupter))
     try:
         return await asyncio.shield(outcome)
     except asyncio.CancelledError:
@@ -135,6 +134,7 @@ def compare_in(
         return project.open_baseline(str(given))
 
     first = side(before)
-    comparison = compare_baselines(first, side(after) if after else first, (labels[0], labels[1]) if labels else None)
+    second = side(after) if after else first
+    comparison = compare_baselines(first, second, (labels[0], labels[1]) if labels else None)
     code, verdict = judge_comparison(comparison, regression, no_gate=no_gate)
     return ComparisonResult(int(code), verdict, comparison)

@@ -8,15 +8,17 @@ from evalrun.api.project import Project
 from evalrun.records.run import Results
 from evalrun.report.destinations import STANDARD_OUTPUT, check_apart, check_writable, writing
 
-# While users' code runs, descriptor 1 is standard error.
-_STDOUT_DEVICES = ("/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
+
+def destination(file: str) -> str:
+    """`file`, or `-` for a device of standard output. While a command runs, those lead to standard error."""
+    return STANDARD_OUTPUT if file in ("/dev/stdout", "/dev/fd/1", "/proc/self/fd/1") else file
 
 
 class Reports:
     def __init__(self, project: Project, flags: ReportFlags, stdout: TextIO) -> None:
         self._project = project
         self._stdout = stdout
-        wanted = [(name, STANDARD_OUTPUT if file in _STDOUT_DEVICES else file) for name, file in flags.reports()]
+        wanted = [(name, destination(file)) for name, file in flags.reports()]
         # The results file goes last, so that its exit code knows how the others went.
         self.wanted = sorted(wanted, key=lambda report: report[0] == "json")
 

@@ -43,6 +43,7 @@ class Conclusion:
         run.name, run.no_gate = flags.name or run.name, flags.no_gate
 
     def reach(self, stored: StoredRun) -> StoredRun:
+        """Analyses and judges the run, stores that, and writes the reports."""
         run = stored.run
         stored.save_case_values(analyse(stored, self._project.registry, self._baseline, self._flags.regression))
         stored.save()
@@ -80,9 +81,8 @@ def plan_run(project: Project, flags: SuiteFlags, reports: Reports, inline: Sequ
     services.warm_up(flags.target)
     written: list[Path | Json] = [*inline]
     if flags.suite or not inline:
-        written += project.suite_files(
-            Path(flags.suites_dir) if flags.suites_dir else None, flags.examples, flags.suite
-        )
+        folder = Path(flags.suites_dir) if flags.suites_dir else None
+        written += project.suite_files(folder, flags.examples, flags.suite)
     narrowed = bool(selection.filters or flags.limit or flags.repeats)
     loaded = project.load(written, flags.target, metrics=metric_flags.names(), narrowed=narrowed)
     suites, filtered_out = _select(loaded, selection, project)
@@ -98,12 +98,12 @@ def plan_run(project: Project, flags: SuiteFlags, reports: Reports, inline: Sequ
         "judge": flags.judge,
     }
     selected = {key: value for key, value in asked.items() if value} | selection.filters
-    plan = make_plan(
-        suites, services, metric_flags, selected, current_revision(project.settings_folder, reports.paths())
-    )
+    revision = current_revision(project.settings_folder, reports.paths())
+    plan = make_plan(suites, services, metric_flags, selected, revision)
     plan.run.filtered_out = filtered_out
-    for warning in (warning for suite in suites for warning in suite.warnings):
-        project.note(warning)
+    for suite in suites:
+        for warning in suite.warnings:
+            project.note(warning)
     if flags.race:
         enter_race(plan, project.registry, project.note)
     conclusion = Conclusion(project, flags, reports, plan.run, plan.layout)
@@ -137,11 +137,7 @@ def plan_rescore(
     """A stored run's selection, from today's suites."""
     metric_flags, options = flags.metric_flags(), flags.scoring_options()
     before, selection = stored.run, dict(stored.run.selection)
-    name = before.run_id
-    if flags.baseline and any(suite.race for suite in before.suites):
-        raise UsageError(f"run {name} was a race, and --baseline needs every trial. Use evalrun suite --resume {name}.")
-    if any(suite.path == INLINE_SUITE for suite in before.suites):
-        raise UsageError(f"run {name} had a suite given as a dict. Rescore it with evalrun.run(..., resume=RUN).")
+    _require_rescorable(before, flags)
     metric_flags.columns = metric_flags.columns or selection.get("metric", ())
     metric_flags.objective = metric_flags.objective or selection.get("objective")
     ignored = list(dict.fromkeys([*selection.get("ignoreCheck", ()), *options.ignore_checks]))
@@ -170,6 +166,14 @@ def plan_rescore(
     plan.run.filtered_out = list(dict.fromkeys([*(before.filtered_out or ()), *filtered_out]))
     adopt_race(plan.run, before)
     return plan, services
+
+
+def _require_rescorable(run: Run, flags: ScoringFlags) -> None:
+    name = run.run_id
+    if flags.baseline and any(suite.race for suite in run.suites):
+        raise UsageError(f"run {name} was a race, and --baseline needs every trial. Use evalrun suite --resume {name}.")
+    if any(suite.path == INLINE_SUITE for suite in run.suites):
+        raise UsageError(f"run {name} had a suite given as a dict. Rescore it with evalrun.run(..., resume=RUN).")
 
 
 def _choose_judge(settings: Settings, name: str | None, selection: Json) -> None:

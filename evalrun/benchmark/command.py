@@ -13,6 +13,7 @@ from pydantic.alias_generators import to_camel
 
 from evalrun.base.errors import Exit, UsageError, describe
 from evalrun.base.jsonio import Json
+from evalrun.base.secrets import redact_diagnostic
 from evalrun.benchmark.evaluator import BenchmarkCase
 from evalrun.benchmark.results import BenchmarkSummary
 from evalrun.records.cost import Pricing
@@ -45,9 +46,8 @@ def load_cases(file: Path) -> tuple[list[BenchmarkCase], Pricing | None]:
         defined = getattr(module, "cases", ())
         cases = list(defined) if isinstance(defined, Iterable) else [defined]
     except (Exception, SystemExit) as error:
-        lines = [
-            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == module.__file__
-        ]
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == module.__file__]
         place = f"{file}: line {lines[-1]}" if lines else file
         raise UsageError(f"{place}: {describe(error)}. Mend the file, so that it can be imported.") from error
     for index, case in enumerate(cases):
@@ -64,15 +64,16 @@ def load_cases(file: Path) -> tuple[list[BenchmarkCase], Pricing | None]:
     return cases, pricing
 
 
-def _camel_case(fields: list[tuple[str, Any]]) -> Json:
-    return {to_camel(name): value for name, value in fields}
+def _as_document(fields: list[tuple[str, Any]]) -> Json:
+    document = {to_camel(name): value for name, value in fields}
+    if document.get("error"):
+        document["error"] = redact_diagnostic(document["error"])
+    return document
 
 
 def as_json(summaries: Sequence[BenchmarkSummary]) -> Json:
-    return {
-        "formatVersion": _FORMAT_VERSION,
-        "summaries": [dataclasses.asdict(one, dict_factory=_camel_case) for one in summaries],
-    }
+    documents = [dataclasses.asdict(summary, dict_factory=_as_document) for summary in summaries]
+    return {"formatVersion": _FORMAT_VERSION, "summaries": documents}
 
 
 class Miss(NamedTuple):

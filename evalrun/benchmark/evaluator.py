@@ -75,6 +75,7 @@ class Evaluator:
         if not _inside_a_loop():
             runner.get_loop()
         try:
+            # `resolve` never suspends, so one step takes the coroutine that `acompare` shares to its end.
             _compare(cases, runs, pricing, now, resolve).send(None)
         except StopIteration as finished:
             return list(finished.value)
@@ -124,9 +125,8 @@ async def _compare(
     for case in cases:
         if not hasattr(case, "execute"):
             raise TypeError(f"a case is {_kind(case)}: write BenchmarkCase(name, execute)")
-        summaries.append(
-            BenchmarkSummary.of(case.name, [await _run_once(case, pricing, clock, resolve) for _ in range(runs)])
-        )
+        measured = [await _run_once(case, pricing, clock, resolve) for _ in range(runs)]
+        summaries.append(BenchmarkSummary.of(case.name, measured))
     return summaries
 
 
@@ -139,13 +139,14 @@ async def _run_once(case: BenchmarkCase, pricing: Pricing | None, now: Clock, re
     try:
         try:
             result = await call(case.execute)
-            result = await call(read_to_the_end, result) if is_stream(result) else result
+            if is_stream(result):
+                result = await call(read_to_the_end, result)
         finally:
             duration_ms = now() - started
         score = await call(case.score_output, result) if case.score_output else None
         tokens = await call(case.estimate_tokens, result) if case.estimate_tokens else None
         quality = None if score is None else read_score(score)
-        read, written = (None, None) if tokens is None else read_tokens(tokens)
+        input_tokens, output_tokens = (None, None) if tokens is None else read_tokens(tokens)
     except _NeedsArun:
         raise
     except (Exception, SystemExit, asyncio.CancelledError) as error:
@@ -153,5 +154,7 @@ async def _run_once(case: BenchmarkCase, pricing: Pricing | None, now: Clock, re
             raise
         return BenchmarkRun(duration_ms=duration_ms, success=False, error=describe(error))
     pricing = getattr(case, "pricing", None) or pricing
-    cost = pricing.cost(read, written) if pricing and read is not None and written is not None else None
-    return BenchmarkRun(duration_ms, True, quality, read, written, cost)
+    cost = None
+    if pricing and input_tokens is not None and output_tokens is not None:
+        cost = pricing.cost(input_tokens, output_tokens)
+    return BenchmarkRun(duration_ms, True, quality, input_tokens, output_tokens, cost)

@@ -39,12 +39,15 @@ class BenchmarkSummary:
     def of(cls, case_name: str, runs: list[BenchmarkRun]) -> "BenchmarkSummary":
         good = [run for run in runs if run.success]
         durations = sorted(run.duration_ms for run in good)
+        p50, p95, p99 = (intervals.percentile(durations, share) if good else None for share in (0.5, 0.95, 0.99))
         return cls(
-            case_name,
-            runs,
-            len(good) / len(runs),
-            _average(durations),
-            _average(run.quality_score for run in good),
-            _average(run.cost for run in good),
-            *(intervals.percentile(durations, share) if good else None for share in (0.5, 0.95, 0.99)),
+            case_name=case_name,
+            runs=runs,
+            success_rate=len(good) / len(runs),
+            average_duration_ms=_average(durations),
+            average_quality_score=_average(run.quality_score for run in good),
+            average_cost=_average(run.cost for run in good),
+            latency_p50_ms=p50,
+            latency_p95_ms=p95,
+            latency_p99_ms=p99,
         )

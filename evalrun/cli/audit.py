@@ -14,12 +14,10 @@ def audit(
     run: flags.Run,
     labels: Annotated[Path, Argument(metavar="LABELS", help="The labels file.")] = DEFAULT_LABELS,
     config: flags.Config = None,
-    store: flags.Store = flags.DEFAULT_STORE,
+    store: flags.Store = None,
     minimums: flags.Minimums = None,
     maximums: flags.Maximums = None,
-    json: Annotated[
-        str | None, Option("--json", metavar="FILE", help="Write the audit; - for standard output.")
-    ] = None,
+    json: flags.Json = None,
     verbose: Annotated[bool, Option("--verbose", "-v", help="List every disagreement.")] = False,
 ) -> None:
     """Compare a run's verdicts with your labels, and correct its pass rate.
@@ -30,8 +28,7 @@ def audit(
     from evalrun.audit.agreement import audit_run
     from evalrun.audit.gate import judge_audit, read_limits
     from evalrun.base.jsonio import plain
-    from evalrun.cli.workspace import open_workspace
-    from evalrun.report.destinations import check_writable
+    from evalrun.cli.workspace import Output, open_workspace
     from evalrun.report.terminal.run import print_audit, print_verdict
 
     limits = read_limits(limits_in(minimums, maximums))
@@ -39,11 +36,8 @@ def audit(
         stored = workspace.open_run(run)
         result = audit_run(stored, labels, workspace.err.note)
         code, verdict = judge_audit(result, limits)
-        if json is not None:
-            check_writable(json, "--json", "audit")
-            document = {"runId": stored.run.run_id, "exitCode": int(code), "verdict": verdict}
-            workspace.write_json(json, document | plain(result))
-        screen = workspace.err if json == "-" else workspace.out
-        print_audit(result, screen, verbose=verbose)
-        print_verdict(verdict, code, screen)
+        output = Output(workspace, json, "--json", "audit")
+        output.write_json({"runId": stored.run.run_id, "exitCode": int(code), "verdict": verdict} | plain(result))
+        print_audit(result, output.screen, verbose=verbose)
+        print_verdict(verdict, code, output.screen)
     raise typer.Exit(code)

@@ -1,24 +1,13 @@
 """evalrun baseline"""
 
-from typing import Annotated
-
-from typer import Option
-
 from evalrun.base.errors import UsageError, listing
 from evalrun.cli import flags
 
 
-def baseline(
-    run: flags.Run,
-    output: Annotated[
-        str, Option("--output", "-o", metavar="FILE", help="Where to write; - for standard output.")
-    ] = "baseline.json",
-    store: flags.Store = flags.DEFAULT_STORE,
-) -> None:
+def baseline(run: flags.Run, output: flags.OutputFile = "baseline.json", store: flags.Store = None) -> None:
     """Write each case's passes and values, as a small file to commit."""
     from evalrun.api.project import baseline_of
-    from evalrun.cli.workspace import open_workspace
-    from evalrun.report.destinations import check_writable, writing
+    from evalrun.cli.workspace import Output, open_workspace
     from evalrun.store.baselines import encode_baseline
 
     with open_workspace(store=store) as workspace:
@@ -30,8 +19,7 @@ def baseline(
             workspace.err.note("some trials of this run erred or did not run, and the baseline does not cover them.")
         if stopped := [cell.label for cell in stored.run.cells if cell.partial]:
             workspace.err.note(f"the cells that the race stopped are left out: {listing(stopped, 5)}.")
-        check_writable(output, "--output", "baseline")
-        with writing(output, workspace.stdout) as stream:
-            stream.write(encode_baseline(outcomes))
-        if output != "-":
+        written = Output(workspace, output, "--output", "baseline")
+        written.write(encode_baseline(outcomes))
+        if not written.is_stdout:
             workspace.err.line(f"Wrote {output}. Commit it, and gate with: --baseline {output}")

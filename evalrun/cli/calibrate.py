@@ -10,22 +10,21 @@ from evalrun.cli import flags
 if TYPE_CHECKING:
     from evalrun.records.run import CellSummary
 
+_HEADINGS = ["\nModel", "\nQuestion", "\nCases", "\nA", "\nB", "Brier\nraw", "Brier\nout of fold"]
+
 
 def calibrate(
     run: flags.Run,
-    output: Annotated[
-        str, Option("--output", "-o", metavar="FILE", help="Where to write; - for standard output.")
-    ] = "calibration.json",
+    output: flags.OutputFile = "calibration.json",
     suites: Annotated[list[str] | None, Option("--suite", metavar="ID", help="Only this suite.")] = None,
     combo: flags.Combos = None,
-    store: flags.Store = flags.DEFAULT_STORE,
+    store: flags.Store = None,
 ) -> None:
     """Fit a calibration for each decision model in a run."""
     import json
 
     from evalrun.analysis.calibrations import calibration_file, fit_calibrations
-    from evalrun.cli.workspace import open_workspace
-    from evalrun.report.destinations import check_writable, writing
+    from evalrun.cli.workspace import Output, open_workspace
     from evalrun.report.wording import table_value
 
     with open_workspace(store=store) as workspace:
@@ -38,20 +37,16 @@ def calibrate(
             raise UsageError(*cautions)
         for caution in cautions:
             workspace.err.note(caution)
-        check_writable(output, "--output", "calibration")
-        with writing(output, workspace.stdout) as stream:
-            stream.write(json.dumps(calibration_file(fits), indent=2) + "\n")
-        screen = workspace.err if output == "-" else workspace.out
-        rows = (
-            [fit.model, fit.question, *map(table_value, (fit.cases, *fit.platt, fit.raw_brier, fit.calibrated_brier))]
-            for fit in fits
-            if fit.platt
-        )
-        screen.table(
-            ["\nModel", "\nQuestion", "\nCases", "\nA", "\nB", "Brier\nraw", "Brier\nout of fold"], rows, left=2
-        )
-        if output != "-":
-            screen.paragraph(
+        written = Output(workspace, output, "--output", "calibration")
+        written.write(json.dumps(calibration_file(fits), indent=2) + "\n")
+        rows = []
+        for fit in fits:
+            if fit.platt:
+                figures = (fit.cases, *fit.platt, fit.raw_brier, fit.calibrated_brier)
+                rows.append([fit.model, fit.question, *map(table_value, figures)])
+        written.screen.table(_HEADINGS, rows, left=2)
+        if not written.is_stdout:
+            written.screen.paragraph(
                 f'Wrote {output}. Put it in the suite\'s folder, and name it there under "calibrationFile".'
             )
 

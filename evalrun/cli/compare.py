@@ -14,12 +14,10 @@ def compare(
     cells: Annotated[
         list[str] | None, Option("--cell", metavar="LABEL", help="Give it twice: the cell of A, then the cell of B.")
     ] = None,
-    store: flags.Store = flags.DEFAULT_STORE,
+    store: flags.Store = None,
     regression: flags.Regression = flags.RegressionRule.any,
     no_gate: flags.NoGate = False,
-    json: Annotated[
-        str | None, Option("--json", metavar="FILE", help="Write the comparison; - for standard output.")
-    ] = None,
+    json: flags.Json = None,
     verbose: Annotated[bool, Option("--verbose", "-v", help="List every changed case.")] = False,
 ) -> None:
     """Compare two runs, or two cells, metric by metric and case by case.
@@ -27,17 +25,13 @@ def compare(
     Exits 1 when B has regressed, and 3 when B has no score where A had one.
     """
     from evalrun.api.library import compare_in
-    from evalrun.cli.workspace import open_workspace
-    from evalrun.report.destinations import check_writable
+    from evalrun.cli.workspace import Output, open_workspace
     from evalrun.report.terminal.run import print_comparison, print_verdict
 
     with open_workspace(store=store) as workspace:
         result = compare_in(workspace, before, after, tuple(cells or ()), regression.value, no_gate=no_gate)
-        if json is not None:
-            check_writable(json, "--json", "comparison")
-            document = {"exitCode": result.exit_code, "verdict": result.verdict, "comparison": result.comparison}
-            workspace.write_json(json, document)
-        screen = workspace.err if json == "-" else workspace.out
-        print_comparison(result.comparison, screen, verbose=verbose)
-        print_verdict(result.verdict, result.exit_code, screen)
+        output = Output(workspace, json, "--json", "comparison")
+        output.write_json({"exitCode": result.exit_code, "verdict": result.verdict, "comparison": result.comparison})
+        print_comparison(result.comparison, output.screen, verbose=verbose)
+        print_verdict(result.verdict, result.exit_code, output.screen)
     raise typer.Exit(result.exit_code)

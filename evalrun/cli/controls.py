@@ -17,7 +17,7 @@ def controls(
     run: flags.Run,
     suites_dir: flags.SuitesDir = None,
     config: flags.Config = None,
-    store: flags.Store = flags.DEFAULT_STORE,
+    store: flags.Store = None,
     min: flags.Minimums = None,
     max: flags.Maximums = None,
     baseline: flags.Baseline = None,
@@ -38,25 +38,21 @@ def controls(
     parameters = dict(locals())
     from evalrun.api.flags import ScoringFlags
     from evalrun.base.jsonio import plain
-    from evalrun.cli.workspace import open_workspace
+    from evalrun.cli.workspace import Output, open_workspace
     from evalrun.controls.running import run_controls
-    from evalrun.report.destinations import check_writable
     from evalrun.report.terminal.run import print_verdict
 
     given = flags.gathered(ScoringFlags, parameters)
     skipped = [name.strip() for written in skip or () for name in written.split(",")]
     with open_workspace(config, store) as workspace:
-        if json is not None:
-            check_writable(json, "--json", "controls")
+        output = Output(workspace, json, "--json", "controls")
         if ask_judges:
             workspace.use_model(model, base_url)
         result = run_controls(workspace, run, suites_dir, given, skipped, "ask" if ask_judges else "assume")
-        if json is not None:
-            workspace.write_json(json, plain(result))
-        screen = workspace.err if json == "-" else workspace.out
+        output.write_json(plain(result))
         for suite, results in _grouped(result.controls, "suite").items():
-            _print_suite(suite, results, screen)
-        print_verdict(result.verdict, result.exit_code, screen)
+            _print_suite(suite, results, output.screen)
+        print_verdict(result.verdict, result.exit_code, output.screen)
     raise typer.Exit(result.exit_code)
 
 

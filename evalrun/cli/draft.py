@@ -4,9 +4,10 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit, Option
+import typer
+from typer import Argument, Option
 
-from evalrun.base import errors
+from evalrun.base.errors import Exit
 from evalrun.cli import flags
 from evalrun.cli.import_ import To, run_command
 
@@ -21,38 +22,31 @@ def draft(
     to: To,
     count: Annotated[int, Option(metavar="N", min=1, max=10_000, help="How many questions to keep.")] = 20,
     config: flags.Config = None,
-    store: flags.Store = flags.DEFAULT_STORE,
+    store: flags.Store = None,
     model: flags.Model = None,
     base_url: flags.BaseUrl = None,
-    concurrency: Annotated[int, Option(metavar="N", min=1, help="Calls at once.")] = 8,
-    timeout: Annotated[str | None, Option(metavar="T", help="A call's time limit, like 45s or 2m.")] = None,
-    retries: Annotated[int, Option(metavar="N", min=0, help="Retries of a request that may mend.")] = 2,
-    cache: Annotated[bool, Option("--cache", help="Keep model replies, and use those kept.")] = False,
-    cache_only: Annotated[bool, Option("--cache-only", help="Call no model; a miss is an error.")] = False,
-    max_cost: Annotated[float | None, Option(metavar="USD", help="Stop, with exit 3, once this is spent.")] = None,
+    concurrency: flags.Concurrency = 8,
+    timeout: flags.Timeout = None,
+    retries: flags.Retries = 2,
+    cache: flags.Cache = False,
+    cache_only: flags.CacheOnly = False,
+    max_cost: flags.MaxCost = None,
 ) -> None:
     """Have a model draft questions over your documents.
 
     It never overwrites.
     """
+    parameters = dict(locals())
     import asyncio
 
-    from evalrun.api.flags import dollars, timeout_ms
+    from evalrun.api.flags import SuiteFlags
     from evalrun.cli.workspace import open_workspace
-    from evalrun.engine.options import RunOptions
     from evalrun.importers.draft import Drafting
     from evalrun.importers.new_suite import check_destination
     from evalrun.loading.corpus.reading import read_documents
     from evalrun.store.replies import StoredReplies
 
-    options = RunOptions(
-        concurrency=concurrency,
-        timeout_ms=timeout_ms(timeout) if timeout else None,
-        retries=retries,
-        cache=cache,
-        cache_only=cache_only,
-        max_cost=None if max_cost is None else dollars(max_cost),
-    )
+    options = flags.gathered(SuiteFlags, parameters).run_options()
     with open_workspace(config, store) as workspace:
         check_destination(to, documents)
         workspace.use_model(model, base_url)
@@ -62,18 +56,19 @@ def draft(
             drafting = Drafting(services, count, lambda now: status.update(f"{_tally(now)} Wanted: {count}."))
             if cache or cache_only:
                 services.use_cache(StoredReplies(workspace.store))
-            code = errors.Exit.GOOD
+            interrupted = False
             try:
                 asyncio.run(drafting.run(corpus))
             except KeyboardInterrupt:
-                drafting.stopped, code = "it was interrupted", errors.Exit.INTERRUPTED
+                drafting.stopped, interrupted = "it was interrupted", True
         _report(drafting, count, workspace)
         if drafting.suite.cases:
             _write(drafting, documents, corpus, to, workspace)
-        is_short = len(drafting.suite.cases) < count
-        if not code and (drafting.stopped or not drafting.suite.cases or (drafting.errors and is_short)):
-            code = errors.Exit.NOT_MEASURED
-    raise Exit(code)
+    if interrupted:
+        raise typer.Exit(Exit.INTERRUPTED)
+    kept = len(drafting.suite.cases)
+    if drafting.stopped or not kept or (drafting.errors and kept < count):
+        raise typer.Exit(Exit.NOT_MEASURED)
 
 
 def _tally(drafting: "Drafting") -> str:
@@ -102,7 +97,8 @@ def _write(drafting: "Drafting", source: Path, corpus: "list[Document]", to: Pat
     suite = drafting.suite
     suite.keys = {"title": "Drafted by a model"} | suite.keys
     suite.notes.append("A model wrote these questions. Each quote was found in its document: read the rest yourself.")
-    if any(map(source.resolve().is_relative_to, (to.resolve().parent, *workspace.settings.allowed_paths))):
+    readable_folders = (to.resolve().parent, *workspace.settings.allowed_paths)
+    if any(source.resolve().is_relative_to(folder) for folder in readable_folders):
         suite.keys["documents"] = Path(os.path.relpath(source.resolve(), to.resolve())).as_posix()
     else:
         for document in corpus:

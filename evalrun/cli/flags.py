@@ -27,7 +27,6 @@ def gathered(kind: type[Flags], parameters: Mapping[str, Any]) -> Flags:
 
 
 DEFAULT_SUITES = Path("suites")
-DEFAULT_STORE = None
 
 Run = Annotated[str, Argument(metavar="RUN", help="A run id, a unique prefix, latest, or a results file.")]
 SuitesDir = Annotated[
@@ -54,6 +53,13 @@ JudgeConcurrency = Annotated[
     int | None, Option(metavar="N", min=1, help="Judges and checks of your own at once.  [default: --concurrency]")
 ]
 
+Concurrency = Annotated[int, Option(metavar="N", min=1, help="Calls at once.")]
+Timeout = Annotated[str | None, Option(metavar="T", help="A call's time limit, like 45s, 2m or 500ms.")]
+Retries = Annotated[int, Option(metavar="N", min=0, help="Retries of a request after a transient fault.")]
+Cache = Annotated[bool, Option("--cache", help="Keep model replies, and use those kept.")]
+CacheOnly = Annotated[bool, Option("--cache-only", help="Call no model; a miss is an error.")]
+MaxCost = Annotated[float | None, Option(metavar="USD", help="Stop, with exit 3, once this is spent.")]
+
 Name = Annotated[str | None, Option("--name", metavar="TEXT", help="A name for the run, shown by runs and history.")]
 Metrics = Annotated[Words, Option("--metric", metavar="NAME", help="Compute this metric, and make it a column.")]
 Objective = Annotated[
@@ -67,6 +73,7 @@ Regression = Annotated[
     RegressionRule, Option("--regression", help="Fail on any broken case, or only when significantly worse.")
 ]
 
+OutputFile = Annotated[str, Option("--output", "-o", metavar="FILE", help="Where to write; - for standard output.")]
 Json = Annotated[str | None, Option("--json", metavar="FILE", help="Write the results; - for standard output.")]
 JUnit = Annotated[str | None, Option("--junit", metavar="FILE", help="Write JUnit XML.")]
 Markdown = Annotated[str | None, Option("--markdown", metavar="FILE", help="Write a Markdown summary.")]

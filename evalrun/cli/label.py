@@ -29,7 +29,7 @@ def label(
         str, Option("--annotator", metavar="NAME", help="Label under this name, beside other people's labels.")
     ] = "",
     config: flags.Config = None,
-    store: flags.Store = flags.DEFAULT_STORE,
+    store: flags.Store = None,
 ) -> None:
     """Draw a random sample of answers for you to label, first those with no verdict.
 

@@ -10,7 +10,7 @@ from evalrun.cli import flags
 def merge(
     files: Annotated[list[str], Argument(metavar="FILE...", help="The results file of each shard.")],
     config: flags.Config = None,
-    store: flags.Store = flags.DEFAULT_STORE,
+    store: flags.Store = None,
     name: flags.Name = None,
     metric: flags.Metrics = None,
     objective: flags.Objective = None,

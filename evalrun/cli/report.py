@@ -11,7 +11,7 @@ from evalrun.cli import flags
 def report(
     run: flags.Run,
     config: flags.Config = None,
-    store: flags.Store = flags.DEFAULT_STORE,
+    store: flags.Store = None,
     labels: Annotated[
         Path | None, Option(metavar="FILE", help="Add an audit against these labels, from evalrun label.")
     ] = None,

@@ -7,7 +7,7 @@ def rescore(
     run: flags.Run,
     suites_dir: flags.SuitesDir = None,
     config: flags.Config = None,
-    store: flags.Store = flags.DEFAULT_STORE,
+    store: flags.Store = None,
     ignore_check: flags.IgnoreChecks = None,
     judge: flags.Judge = None,
     check_timeout: flags.CheckTimeout = None,

@@ -11,7 +11,7 @@ def runs(
     prune: Annotated[
         int | None, Option(metavar="KEEP", min=0, max=10**9, help="Drop all but the KEEP newest runs.")
     ] = None,
-    store: flags.Store = flags.DEFAULT_STORE,
+    store: flags.Store = None,
 ) -> None:
     """List the stored runs, newest first."""
     from evalrun.base.text import plural

@@ -15,17 +15,18 @@ def schema(
     """Print a JSON Schema for your editor."""
     import json
 
-    from evalrun.cli.workspace import open_workspace
+    from evalrun.cli.workspace import Output, open_workspace
     from evalrun.loading.schemas import settings_schema, suite_schema
 
     with open_workspace(config) as workspace:
         registry = workspace.registry
         kinds = registry.names("driver")
-        if name not in (known := ["suite", *kinds, "settings"]):
-            raise UsageError(unknown("schema", name, known))
-        document = (
-            settings_schema(registry)
-            if name == "settings"
-            else suite_schema(registry, kinds if name == "suite" else [name])
-        )
-        workspace.stdout.write(json.dumps(document, indent=2) + "\n")
+        if name == "settings":
+            document = settings_schema(registry)
+        elif name == "suite":
+            document = suite_schema(registry, kinds)
+        elif name in kinds:
+            document = suite_schema(registry, [name])
+        else:
+            raise UsageError(unknown("schema", name, ["suite", *kinds, "settings"]))
+        Output(workspace, "-", "schema", "schema").write(json.dumps(document, indent=2) + "\n")

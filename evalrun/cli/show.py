@@ -12,7 +12,7 @@ def show(
     run: flags.Run,
     case: Annotated[str | None, Option(metavar="ID", help="Print this case's trials in full.")] = None,
     config: flags.Config = None,
-    store: flags.Store = flags.DEFAULT_STORE,
+    store: flags.Store = None,
     by: flags.By = None,
     verbose: flags.Verbose = False,
 ) -> None:
@@ -31,6 +31,7 @@ def show(
         if not found:
             raise UsageError(f"--case: {unknown('case', case, (one.id for _, one in known))}")
         for suite, one in found:
-            cells, repeats = stored.run.cells_of(suite), range(suite.repeats)
-            trials = (stored.trial(suite.id, cell.label, one.id, repeat) for cell in cells for repeat in repeats)
+            trials = []
+            for cell in stored.run.cells_of(suite):
+                trials += [stored.trial(suite.id, cell.label, one.id, repeat) for repeat in range(suite.repeats)]
             print_case(one, filter(None, trials), workspace.out)

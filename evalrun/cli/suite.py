@@ -22,7 +22,7 @@ def suite(
     suites_dir: flags.SuitesDir = None,
     examples: flags.Examples = False,
     config: flags.Config = None,
-    store: flags.Store = flags.DEFAULT_STORE,
+    store: flags.Store = None,
     suite: flags.Suites = None,
     planner_plugin: Annotated[Words, Option(metavar="ID", help="Only cells that pin this planner.")] = None,
     seed_detector_plugin: Annotated[Words, Option(metavar="ID", help="Only cells that pin this detector.")] = None,
@@ -39,17 +39,15 @@ def suite(
     base_url: flags.BaseUrl = None,
     judge: flags.Judge = None,
     repeats: Annotated[int | None, Option(metavar="N", min=1, help="Run each case N times.")] = None,
-    concurrency: Annotated[int, Option(metavar="N", min=1, help="Calls at once.")] = 8,
-    timeout: Annotated[str | None, Option(metavar="T", help="A call's time limit, like 45s, 2m or 500ms.")] = None,
+    concurrency: flags.Concurrency = 8,
+    timeout: flags.Timeout = None,
     judge_concurrency: flags.JudgeConcurrency = None,
     check_timeout: flags.CheckTimeout = None,
-    retries: Annotated[
-        int, Option(metavar="N", min=0, help="Retries of a request that failed for a passing reason.")
-    ] = 2,
+    retries: flags.Retries = 2,
     delay: Annotated[str | None, Option(metavar="T", help="The time between the starts of trials.")] = None,
-    cache: Annotated[bool, Option("--cache", help="Keep model replies, and use those kept.")] = False,
-    cache_only: Annotated[bool, Option("--cache-only", help="Call no model; a miss is an error.")] = False,
-    max_cost: Annotated[float | None, Option(metavar="USD", help="Stop, with exit 3, once this is spent.")] = None,
+    cache: flags.Cache = False,
+    cache_only: flags.CacheOnly = False,
+    max_cost: flags.MaxCost = None,
     ignore_check: flags.IgnoreChecks = None,
     resume: Annotated[str | None, Option(metavar="RUN", help="Reuse this run's unchanged trials.")] = None,
     shard: Annotated[str | None, Option(metavar="I/N", help="Run the I-th of N parts, for evalrun merge.")] = None,
@@ -124,7 +122,10 @@ def _print_plan(screen: "Screen", plan: "Plan") -> None:
     from evalrun.report.wording import skipped_cells
 
     cells = plan.run.cells
-    rows = ([c.suite, c.label, c.target, "skipped" if c.unavailable else f"{plan.size(c):,}"] for c in cells)
+    rows = []
+    for cell in cells:
+        trials = "skipped" if cell.unavailable else f"{plan.size(cell):,}"
+        rows.append([cell.suite, cell.label, cell.target, trials])
     screen.table(["Suite", "Cell", "Target", "Trials"], rows, left=3)
     for line in skipped_cells(cells):
         screen.paragraph((line, "dim"))

@@ -10,12 +10,12 @@ from typing import Any, NoReturn, TextIO, cast
 import typer
 
 from evalrun.api.project import Project, project_scope
-from evalrun.api.reports import Reports
+from evalrun.api.reports import Reports, destination
 from evalrun.base.errors import StorageError
 from evalrun.base.jsonio import Json, to_text
 from evalrun.base.secrets import redact
 from evalrun.base.version import FORMAT_VERSION
-from evalrun.report.destinations import writing
+from evalrun.report.destinations import STANDARD_OUTPUT, check_writable, writing
 from evalrun.report.terminal.run import print_run, print_verdict
 from evalrun.report.terminal.screen import Screen
 from evalrun.runtime import offload
@@ -34,11 +34,8 @@ class Workspace(Project):
         """Where the tables go: a report on standard output is alone there."""
         return self.err if reports.uses_stdout else self.out
 
-    def write_json(self, file: str, document: Json) -> None:
-        with writing(file, self.stdout) as stream:
-            stream.write(to_text({"formatVersion": FORMAT_VERSION} | document) + "\n")
-
     def exit_with(self, stored: StoredRun, reports: Reports, *, verbose: bool, quiet: bool, by_tag: bool) -> NoReturn:
+        """Prints the run, and ends the command with its exit code."""
         if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
             try:
                 reports.write(stored, "markdown", summary, append=True)
@@ -49,6 +46,28 @@ class Workspace(Project):
         else:
             print_run(stored, self.screen_beside(reports), verbose=verbose, scorecards=verbose, by_tag=by_tag)
         raise typer.Exit(stored.run.exit_code or 0)
+
+
+class Output:
+    """Where a flag says to write one document: a file, standard output, or nowhere if the flag is not given."""
+
+    def __init__(self, workspace: Workspace, file: str | None, flag: str, kind: str) -> None:
+        """Raises UsageError unless a document of this `kind` may be written there."""
+        self.file = None if file is None else destination(file)
+        self.is_stdout = self.file == STANDARD_OUTPUT
+        self.screen = workspace.err if self.is_stdout else workspace.out
+        """For whatever else the command prints."""
+        self._stdout = workspace.stdout
+        if self.file is not None:
+            check_writable(self.file, flag, kind)
+
+    def write(self, text: str) -> None:
+        if self.file is not None:
+            with writing(self.file, self._stdout) as stream:
+                stream.write(text)
+
+    def write_json(self, document: Json) -> None:
+        self.write(to_text({"formatVersion": FORMAT_VERSION} | document) + "\n")
 
 
 @contextmanager

@@ -69,9 +69,11 @@ class BuiltinTarget(Target):
             log.ran.update(model=word_overlap.NAME, vendor="builtin")
             return {"answers": word_overlap.decide(request)}
         reply = await self.context.services.models.chat("decision", request.chat, log)
-        answers = find_json_object(reply.text)
-        if defect := reply.defect() or (answers is None and f"the reply is no JSON object: {excerpt(reply.text)}"):
+        if defect := reply.defect():
             raise TrialError(defect, {"reply": reply.text})
+        answers = find_json_object(reply.text)
+        if answers is None:
+            raise TrialError(f"the reply is no JSON object: {excerpt(reply.text)}", {"reply": reply.text})
         return {"answers": answers, "reply": reply.text}
 
 

@@ -2,15 +2,18 @@
 
 import asyncio
 import contextlib
+import json
 import os
+import re
 import shutil
 import threading
+from collections.abc import Iterator
 from pathlib import Path
 
 from pydantic import Field
 
 from evalrun.base.errors import TrialError, UsageError
-from evalrun.base.jsonio import Json, decode, encode
+from evalrun.base.jsonio import Json, encode
 from evalrun.base.limits import MAX_REPLY_BYTES
 from evalrun.base.schema import Free, Text
 from evalrun.base.secrets import redact_diagnostic
@@ -28,6 +31,7 @@ from evalrun.targets.traced import TracedSpec, TracedTarget
 
 # Under this label a body may be text, JSON or a stream, and shows by itself which it is.
 _HEADERS = {"content-type": "text/plain; charset=utf-8"}
+_OBJECT_LINE = re.compile(r"(?<!```)(?<!```json)\n(\{.*)")
 _READ_BYTES = 1 << 16
 _ERROR_BYTES_KEPT = 1 << 16
 _TRACED_ERROR_LENGTH = 2000
@@ -119,14 +123,19 @@ class CommandTarget(TracedTarget):
         """Read as plain text, a log line and a JSON reply would together be scored as the answer."""
         field = self._reader.main_field
         text = printed.decode(errors="replace").rstrip("\r\n")
-        if output.get(field) != text:
-            return
-        for candidate in (text[text.find("\n{") + 1 :], text.rpartition("\n")[2]):
-            with contextlib.suppress(ValueError):
-                document = decode(candidate)
-                if isinstance(document, dict) and field in document:
-                    why = f"{self.spec.run[0]} printed other lines before its JSON. Print logs to standard error."
-                    raise TrialError(why, {"reply": text})
+        if output.get(field) == text and any(field in document for document in _objects_among_lines(text)):
+            why = f"{self.spec.run[0]} printed other lines around its JSON. Print logs to standard error."
+            raise TrialError(why, {"reply": text})
+
+
+def _objects_among_lines(text: str) -> Iterator[Json]:
+    """The JSON objects that begin a later line, but for those in a code fence. Only the first may span lines."""
+    candidates = [match[1] for match in _OBJECT_LINE.finditer(text)]
+    if first := _OBJECT_LINE.search(text):
+        candidates.append(text[first.start(1) :])
+    for candidate in candidates:
+        with contextlib.suppress(ValueError, RecursionError):
+            yield json.JSONDecoder().raw_decode(candidate)[0]
 
 
 class _Running:

@@ -2,15 +2,18 @@
 
 import asyncio
 import contextlib
+import inspect
 import os
 import re
 import sys
 from collections.abc import AsyncIterator, Callable
+from functools import partial
 from pathlib import Path
+from types import CodeType
 from typing import Any, ClassVar
 
 from evalrun.base.errors import TrialError
-from evalrun.base.jsonio import Json
+from evalrun.base.jsonio import Json, digest
 from evalrun.base.schema import Duration, Name
 from evalrun.base.secrets import protect_environment, redact_diagnostic
 from evalrun.contracts.requests import Request
@@ -27,6 +30,7 @@ from evalrun.targets.traced import TracedSpec, TracedTarget
 
 # A function may hand on a service's whole stream as text.
 _SERVER_SENT = re.compile(r"(?:event:.*\n)?data:.*\r?\n\r?\n(?:data|event):")
+# A call was slowed when it needed this much CPU time, and other calls had the core for this share of its duration.
 _LEAST_OWN_CPU_S = 0.002
 _LEAST_SHARE_OF_OTHERS = 0.4
 _LONGEST_WAIT_S = 60.0
@@ -57,7 +61,8 @@ class PythonTarget(TracedTarget):
         self._source_digests: list[str] = []
         self._caller = self._load()
         self.calls_in_process = isinstance(self._caller, _InProcess)
-        self._hooks = {name: path for name in ("setup", "teardown") if isinstance(path := getattr(spec, name), str)}
+        hooks = {"setup": spec.setup, "teardown": spec.teardown}
+        self._hooks = {name: path for name, path in hooks.items() if isinstance(path, str)}
         self.sets_up_in_process = bool(self._hooks)
         for name, path in self._hooks.items():
             self._import(self._caller, path, name)
@@ -86,7 +91,9 @@ class PythonTarget(TracedTarget):
         return caller
 
     def _import(self, caller: "Supervisor | _InProcess", path: str, key: str) -> None:
-        place, services, is_hook = f"{self.context.place}.{key}", self.context.services, key != "call"
+        """`key` is the spec's key that names the function."""
+        place, services = f"{self.context.place}.{key}", self.context.services
+        is_hook = key != "call"
         if isinstance(caller, Supervisor):
             imported = caller.load(Import(path, place, self.spec.ready_timeout / 1000, is_hook))
             services.resources.modules.update(map(Path, imported.modules))
@@ -164,12 +171,34 @@ def function_target(function: Callable[..., Any], loop: asyncio.AbstractEventLoo
         name = "function"
 
         def _load(self) -> _InProcess:
-            self._source_digests.append(source_digest(getattr(function, "__module__", None) or ""))
+            self._source_digests.append(_function_digest(function))
             caller = _InProcess(loop, self.context.services.resources.threads)
             caller.functions[self.spec.call] = function
             return caller
 
     return FunctionTarget
+
+
+def _function_digest(function: Any) -> str:
+    """Changes when the function is edited, also in a script or a notebook, whose module has no digest."""
+    function = inspect.unwrap(function)
+    if isinstance(function, partial):
+        return digest(_function_digest(function.func), _constants((function.args, *function.keywords.items())))
+    routine = function if inspect.isroutine(function) else type(function).__call__
+    keyword_defaults = getattr(routine, "__kwdefaults__", None) or {}
+    own = (getattr(routine, "__code__", None), getattr(routine, "__defaults__", None), *keyword_defaults.items())
+    return digest(source_digest(getattr(function, "__module__", None) or ""), _constants(own))
+
+
+def _constants(value: object) -> object:
+    """Code and constants, in a form that is the same in every process. What a call could change counts by its type."""
+    if isinstance(value, CodeType):
+        return [value.co_code.hex(), value.co_names, _constants(value.co_consts)]
+    if isinstance(value, tuple):
+        return [_constants(item) for item in value]
+    if isinstance(value, frozenset):
+        return sorted(map(_constants, value), key=str)
+    return repr(value) if isinstance(value, str | bytes | int | float) else type(value).__name__
 
 
 class _InProcess:
@@ -188,11 +217,12 @@ class _InProcess:
             await hook.run(self.call)
 
     async def call(self, name: str, argument: Request | CellConfig, log: TrialLog) -> Outcome:
-        packed, pending, engine = PackedArgument.of(argument), PendingCall(log), asyncio.get_running_loop()
+        packed, pending = PackedArgument.of(argument), PendingCall(log)
+        engine_loop = asyncio.get_running_loop()
 
         def started() -> None:
             with contextlib.suppress(RuntimeError):
-                engine.call_soon_threadsafe(pending.start)
+                engine_loop.call_soon_threadsafe(pending.start)
 
         call = Call(name, self.functions[name], packed, started)
         # No new process can be had here, so the wait for a loop that stays blocked needs a limit too.
@@ -214,7 +244,9 @@ class _Contention:
     """Notices when calls wait for each other's CPU time. It warns at a run's end, if half of them were slowed."""
 
     def __init__(self, name: str, services: Services) -> None:
-        self._name, self._warn, self._workers = name, services.warn_once, services.resources.workers
+        self._name = name
+        self._warn = services.warn_once
+        self._workers = services.resources.workers
         self._calls = self._slowed = 0
         self._least_share = _LEAST_SHARE_OF_OTHERS * _share_of_a_core()
 

@@ -99,6 +99,39 @@ def test_compare_takes_results_ids_and_files(project):
     assert evalrun.run(SUITE, target=marta, baseline=good).comparison.cells[0].broken == ["q2"]
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def target(request): return 'NAME'",
+        "def target(request): return ['NAME', 'b', 'c'][0]",
+        "def target(request): return next(word for word in ('Marta', 'Jonas') if word in {'NAME', 'b'})",
+        "def target(request): return (lambda: 'NAME')()",
+        "def target(request, name='NAME'): return name",
+        "def target(request, *, name='NAME', calls=[]): calls.append(1); return name",
+        "import functools; target = functools.partial(lambda request, name: name, name='NAME')",
+        "class Desk:\n def __call__(self, request): return 'NAME'\ntarget = Desk()",
+    ],
+)
+def test_resume_notices_an_edit_to_a_notebooks_function(project, source):
+    def defined(name):
+        exec(source.replace("NAME", name), cell := {"__name__": "__main__"})
+        return cell["target"]
+
+    target = defined("Marta")
+    first = evalrun.run(SUITE, target=target)
+    assert next(evalrun.run(SUITE, target=target, resume=first).trials()).reused
+    assert evalrun.run(SUITE, target=defined("Jonas"), resume=first).exit_code == 1
+
+
+def test_a_method_may_be_a_metric_and_a_limits_key(project):
+    class Scorer:
+        def one(self, case, output):
+            return 1
+
+    scorer = Scorer()
+    assert evalrun.run(SUITE, target=marta, metrics=[scorer.one], min={scorer.one: 1}).exit_code == 0
+
+
 def test_it_runs_inside_a_loop_and_off_the_main_thread(project):
     async def inside():
         loop = asyncio.get_running_loop()

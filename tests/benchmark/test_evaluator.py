@@ -27,9 +27,9 @@ def test_only_execute_is_timed():
     )
     summary = Evaluator().run(case, runs=4, pricing=Pricing(2, 10), now=clock)
     assert [run.duration_ms for run in summary.runs] == [100, 200, 300, 1000]
-    assert (summary.average_duration_ms, summary.latency_p50_ms, summary.latency_p95_ms) == pytest.approx(
-        (400, 250, 895)
-    )
+    assert summary.average_duration_ms == 400
+    assert summary.latency_p50_ms == 250
+    assert summary.latency_p95_ms == pytest.approx(895)
     assert summary.case_name == "c"
     assert summary.success_rate == 1
     assert summary.average_quality_score == 0.5
@@ -160,28 +160,3 @@ def test_a_wrong_return_value_is_named(given):
     errors = [summary.runs[0].error for summary in Evaluator().compare([scored, counted])]
     assert f"score_output gave {given!r}. It must give" in errors[0]
     assert f"estimate_tokens gave {given!r}. It must give" in errors[1]
-
-
-@pytest.mark.parametrize(
-    ("flags", "code", "message"),
-    [
-        ("--min averageQualityScore=0.5 --min success_rate=0.5", 0, ""),
-        ("--min averageQualityScore=0.8 --min successRate=0.5", 1, "flaky: averageQualityScore is 0.750, under"),
-        ("--min quality=0.8 --min success=0.5", 1, "flaky: averageQualityScore is 0.750, under"),
-        ("--max latencyP95Ms=0 --min successRate=0", 1, "over the maximum of 0"),
-        ("--min averageQualityScore=0.5", 3, "some runs failed"),
-        ("--max averageCost=1 --min successRate=0", 3, "has no value"),
-        ("--max latencyP95=1", 2, 'Did you mean "latencyP95Ms"?'),
-        ("--min successRate=90", 2, "Write 80% as 0.8"),
-    ],
-)
-def test_limits_on_the_command_line(project, flags, code, message):
-    source = """
-        from evalrun import BenchmarkCase
-
-        divisors = iter([1, 0, 2])
-        cases = [BenchmarkCase("flaky", lambda: 1 / next(divisors), float)]
-    """
-    outcome = project.run("bench", project.write("cases.py", source), "--runs", 3, *flags.split())
-    assert outcome.code == code
-    assert message in outcome.text

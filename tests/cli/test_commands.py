@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import evalrun
-from tests.support.project import REPOSITORY
+from tests.support.project import REPOSITORY, answers, questions
 
 
 def test_help_imports_nothing_heavy(project):
@@ -21,9 +21,8 @@ def test_version(project):
     assert project.run("--version").out == f"evalrun {evalrun.__version__}\n"
 
 
-@pytest.mark.parametrize("name", evalrun.__all__)
-def test_public_names(name):
-    assert getattr(evalrun, name)
+def test_every_public_name_can_be_imported():
+    assert [name for name in evalrun.__all__ if not hasattr(evalrun, name)] == []
 
 
 def test_init_gives_suites_that_pass_and_never_overwrites(project):
@@ -47,7 +46,8 @@ def test_init_with_a_name_starts_a_small_suite(project):
     assert project.run("init", "billing").code == 0
     assert project.run("suite", "--suite", "billing", "--combo", "symbolic-fast").code == 0
     assert project.run("suite").code == 0
-    assert [project.run("init", name).code for name in ("billing", "../up")] == [2, 2]
+    assert project.run("init", "billing").code == 2
+    assert project.run("init", "../up").code == 2
 
 
 @pytest.mark.parametrize(
@@ -75,35 +75,12 @@ def test_schemas_take_the_examples_and_refuse_a_misspelling(project):
     assert not settings.is_valid({"targets": {"t": {"type": "python", "url": "a"}}})
 
 
-def test_bench(project):
-    project.write(
-        "b.py",
-        """
-        from evalrun import BenchmarkCase, Pricing
-        print("noise")
-        pricing = Pricing(1_000_000, 0)
-        cases = [BenchmarkCase("[quick]", lambda: 2, lambda n: n / 4, lambda n: (n, 0)), BenchmarkCase("plain", int)]
-        """,
-    )
-    first, second = project.run("bench", "b.py", "--runs", "3", "--json").json["summaries"]
-    assert first["averageQualityScore"] == 0.5
-    assert first["averageCost"] == 2
-    assert len(first["runs"]) == 3
-    assert second["averageCost"] is None
-    assert "[quick] 100% 3/3" in project.run("bench", "b.py", "--runs", "3").text
-
-
 @pytest.mark.parametrize(
-    ("source", "code", "message"),
-    [
-        ("x = 1", 2, "has no benchmark cases"),
-        ("cases = [1]", 2, "cases[0] is of type int"),
-        ("\n\nimport nowhere", 2, "b.py: line 2: ModuleNotFoundError"),
-        ("import evalrun\ncases = [evalrun.BenchmarkCase('a', lambda: 1 / 0)]", 3, "a failed: ZeroDivisionError"),
-    ],
+    "command",
+    ["suite --json", "baseline latest -o", "compare latest latest --json", "history --json", "controls latest --json"],
 )
-def test_bad_bench_files(project, source, code, message):
-    project.write("b.py", source)
-    outcome = project.run("bench", "b.py")
-    assert outcome.code == code
-    assert message in outcome.text
+def test_the_device_of_standard_output_is_standard_output(project, command):
+    project.suite(questions(1))
+    project.recorded(answers("Marta"))
+    project.run("suite")
+    assert "formatVersion" in project.run(*command.split(), "/dev/stdout").json

@@ -40,6 +40,10 @@ def test_what_a_program_may_print_and_how_it_may_end(project):
         ("""echo '{"answer": "Marta"'""", "JSON"),
         ("""echo '{"error": "Marta is out"}'""", "Marta is out"),
         ("""echo Loading; echo '{"answer": "Marta"}'""", "Print logs to standard error"),
+        ("""echo Marta; echo '{"answer": "Jonas"}'; echo Done""", "Print logs to standard error"),
+        (r"""printf 'Marta\n{"a": 1}\n{"answer": "Jonas"}\nDone'""", "Print logs to standard error"),
+        (r"""printf 'Marta\n{\n "answer": "Jonas"\n}\nDone'""", "Print logs to standard error"),
+        (r"""printf 'Marta sends:\n```json\n{"answer": 1}\n```'""", None),
         ("yes Marta-Marta-Marta-Marta", "over the limit of 16 MB"),
     ]
     project.suite(questions(len(scripts)), story="Unread. " * 20_000)
