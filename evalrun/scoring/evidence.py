@@ -1,10 +1,10 @@
 """Finds quotes in passages, whatever their spacing, hyphenation and case. docs/documents.md states the rules."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import accumulate, islice, pairwise
+from itertools import accumulate, chain, islice, pairwise
 
 from evalrun.base.patterns import pattern, unicode_pattern
 from evalrun.scoring.folding import UNSPACED, fold, occurrences, remembering
@@ -14,6 +14,7 @@ _LEAST_SHARE = 0.8
 # A passage may spread a quote over this many times its length, as when the quote leaves a clause out.
 _WIDEST_SPREAD = 3
 _MOST_PLACES_OF_A_PAIR = 50
+_LETTERS_OF_AN_END = 20
 _ASCII_WORD = pattern(r"[a-z0-9]+")
 _WORD = unicode_pattern(rf"(?V1)[{UNSPACED}]|[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]+")
 _NUMBER = pattern(r"\d+")
@@ -43,16 +44,16 @@ class _Quote:
     def piece_in(self, passage: str) -> _Piece:
         if self._letters in passage:
             return _Piece(frozenset(range(len(self._words))))
-        chain = _longest_in_order(_densest(sorted(self._matches(passage)), _WIDEST_SPREAD * len(self._letters)))
-        if not chain:
+        in_order = _longest_in_order(_densest(sorted(self._matches(passage)), _WIDEST_SPREAD * len(self._letters)))
+        if not in_order:
             return _Piece()
-        (first_at, first_pair), (last_at, last_pair) = chain[0], chain[-1]
+        (first_at, first_pair), (last_at, last_pair) = in_order[0], in_order[-1]
         quote_rest = self._letters[self._starts[last_pair + 2] :]
         end = last_at + len(self._pairs[last_pair])
         stretch = passage[max(0, first_at - self._starts[first_pair]) : end + len(quote_rest)]
         if self._has_another_number(stretch):
             return _Piece()
-        words = frozenset(word for _, pair in chain for word in (pair, pair + 1))
+        words = frozenset(word for _, pair in in_order for word in (pair, pair + 1))
         return _Piece(words, is_cut=not quote_rest or quote_rest.startswith(passage[end:]))
 
     def _matches(self, passage: str) -> Iterator[tuple[int, int]]:
@@ -80,7 +81,24 @@ def rank_passages(passages: Sequence[str], quotes: Sequence[Sequence[str]]) -> R
     return Ranked([1.0] * len(quotes), found_at, sorted(relevant_ranks), len(passages))
 
 
-def _holders(quote: _Quote, passages: Sequence[str]) -> Iterator[list[int]]:
+class QuoteSearch:
+    """Whether whole documents hold a quote."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        self._texts = list(map(_letters, texts))
+
+    def hold(self, alternatives: Sequence[str]) -> bool:
+        return any(map(self._hold_wording, alternatives))
+
+    def _hold_wording(self, wording: str) -> bool:
+        # Matching is slow, so the documents that have one of the quote's ends are tried first.
+        letters = _letters(wording)
+        start, end = letters[:_LETTERS_OF_AN_END], letters[-_LETTERS_OF_AN_END:]
+        likely = (text for text in self._texts if start in text or end in text)
+        return any(_holders(_Quote(wording), chain(likely, self._texts)))
+
+
+def _holders(quote: _Quote, passages: Iterable[str]) -> Iterator[list[int]]:
     """The rank of each passage that holds the quote, and the ranks of the first that hold it between them."""
     gathered: frozenset[int] = frozenset()
     ranks: list[int] = []
@@ -112,11 +130,11 @@ def _longest_in_order(matches: list[tuple[int, int]]) -> list[tuple[int, int]]:
         length = bisect_left(last_pairs, pair)
         last_pairs[length : length + 1] = [pair]
         lengths.append(length)
-    chain: list[tuple[int, int]] = []
+    in_order: list[tuple[int, int]] = []
     for match, length in zip(reversed(matches), reversed(lengths), strict=True):
-        if length == len(last_pairs) - len(chain) - 1:
-            chain.append(match)
-    return chain[::-1]
+        if length == len(last_pairs) - len(in_order) - 1:
+            in_order.append(match)
+    return in_order[::-1]
 
 
 def _words(text: str) -> list[str]:

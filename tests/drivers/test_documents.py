@@ -87,6 +87,15 @@ def test_validate_names_what_the_documents_lack(project):
     assert 'the documents lack "Jonas"' in text
 
 
+def test_validate_names_the_evidence_that_no_document_holds(project):
+    held = ["MARTA keeps the north-light", ["Nowhere at all", "The ferry leaves the harbour at seven o'clock"]]
+    write(project, [question(evidence=[*held, "It was built in 1743"])], cells=FAST)
+    outcome = project.run("validate")
+    assert outcome.code == 0
+    assert outcome.text.count("lack the evidence") == 1
+    assert 'q1: the documents lack the evidence "It was built in 1743"' in outcome.text
+
+
 def test_passages_of_one_document_count_once_and_the_ranks_close_up(project):
     metrics = ["MRR", "recall@2", "precision@4", "nDCG@2", "contextRecall", "contextPrecision", "contextF1"]
     expected = {"documents": {"7": 2, "b": 1, "x": 0}}

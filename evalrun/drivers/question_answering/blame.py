@@ -1,13 +1,13 @@
 """Which stage is at fault in a failed trial, as far as the passages and the suite's own sources show."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
 
 from evalrun.base.patterns import unicode_pattern
 from evalrun.contracts.outputs import Answer
-from evalrun.drivers.question_answering.expected import references, relevant_documents, same_form
+from evalrun.drivers.question_answering.expected import evidence, references, relevant_documents, same_form
 from evalrun.drivers.question_answering.retrieval import has_bare_ids
 from evalrun.records.metrics import TOOL_CHECKS
 from evalrun.records.suite import Case, Suite
@@ -45,6 +45,18 @@ class Blame:
         """Those that the context must mention, and no source does."""
         terms = case.expected.get("contextMustMention", ())
         return [term for term in terms if self._texts and not self._index.hold(term)]
+
+    def impossible_quotes(self, cases: Sequence[Case]) -> Iterator[tuple[Case, str]]:
+        """The evidence that no source holds. Of alternatives, the first stands for all."""
+        if not any(map(evidence, cases)) or not self._texts:
+            return
+        from evalrun.scoring.evidence import QuoteSearch
+
+        sources = QuoteSearch(self._texts.values())
+        for case in cases:
+            for alternatives in evidence(case):
+                if not sources.hold(alternatives):
+                    yield case, alternatives[0]
 
     def stage(self, case: Case, output: Answer, checks: Sequence[Check]) -> str:
         binding = [check for check in checks if not check.advisory and check.category != TOOL_CHECKS]

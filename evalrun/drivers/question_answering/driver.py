@@ -1,6 +1,7 @@
 """Asks a target each question, and says which stage is to blame for a failure."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import islice
 from typing import Any, Literal, cast
 
 from pydantic import Field
@@ -8,7 +9,7 @@ from pydantic import Field
 from evalrun.base.errors import listing
 from evalrun.base.jsonio import Json
 from evalrun.base.schema import Name, Text
-from evalrun.base.text import plural
+from evalrun.base.text import excerpt, plural
 from evalrun.contracts.driver import Content, DefaultCell, Driver, SuiteSource, Unjudged
 from evalrun.contracts.outputs import Answer
 from evalrun.contracts.services import Services
@@ -30,6 +31,8 @@ from evalrun.runtime.log import LateReport, TrialLog
 from evalrun.scoring.terms import quoted
 
 _DEFAULT_STORY = "story.nl"
+# Each takes a slow search of all the documents.
+_MOST_QUOTES_NAMED = 20
 # Each check, in the order of the stages, and the key of `expected` that calls for it.
 _CHECKS = {
     "intent": "intents",
@@ -135,11 +138,16 @@ class QuestionAnsweringDriver(Driver):
         warnings = _corpus_warnings(suite, suite.corpus) if suite.corpus else []
         warnings += long_references.warnings(suite)
         lacks = "the documents lack" if suite.corpus else "the story lacks"
-        return warnings + [
-            f"{suite.path}: {case.id}: {lacks} {quoted(term)}, so contextMustMention cannot pass."
-            for case in _each_turn(suite)
-            for term in self._blame_for(suite).impossible_terms(case)
-        ]
+        blame, cases = self._blame_for(suite), _each_turn(suite)
+        for case in cases:
+            for term in blame.impossible_terms(case):
+                warnings.append(f"{suite.path}: {case.id}: {lacks} {quoted(term)}, so contextMustMention cannot pass.")
+        quotes = blame.impossible_quotes(cases)
+        for case, quote in islice(quotes, _MOST_QUOTES_NAMED):
+            warnings.append(f'{suite.path}: {case.id}: {lacks} the evidence "{excerpt(quote, 60)}". Copy it exactly.')
+        if next(quotes, None):
+            warnings.append(f"{suite.path}: {lacks} more evidence than these {_MOST_QUOTES_NAMED} quotes.")
+        return warnings
 
     def check(self, suite: Suite, cell: Cell, target: Target, services: Services) -> Readiness:
         if suite.corpus and suite.corpus.documents is None and any(map(needs_sources, _each_turn(suite))):
