@@ -16,16 +16,22 @@ _NOUN = r"(?:sources?|src|ref(?:erence)?s?|citations?|cite|doc(?:ument)?s?|passa
 _HEADING = r"(?:sources?|references?|citations?|bibliography|further reading|quellen?|fuentes?|来源|参考(?:资料|文献)?)"
 _URL = r"https?://[^\s<>]{0,2000}[^\s<>.,;:!?)\]]"
 _ADDRESS = r"(?:[^()\n]|\([^()\n]{0,200}\)){0,2000}+"
+_TAG = "(?:cite|citation|source|ref)"
 _FORMS = (
     # [Timetable](https://…), perhaps in round brackets of its own
     rf"(?P<aside>\()?!?\[(?P<label>\[?[^\[\]\n]{{0,200}}\]?)\]\((?P<address>{_ADDRESS})\)(?(aside)\))",
-    r"<a [^<>]{0,200}?href=[\"'](?P<href>[^\"'<>]{1,2000}+)[^<>]{0,200}+>(?P<anchor>[^<>\n]{0,200}+)</a>",
-    r"<(?:cite|citation|source|ref) (?:id|index)=[\"']?(?P<empty_tag>[^\"'<>]{1,300}?)[\"']? ?/>",
+    r"(?:<sup>)?<a [^<>]{0,200}?href=[\"'](?P<href>[^\"'<>]{1,2000}+)[^<>]{0,200}+>(?P<anchor>[^<>\n]{0,200}+)</a>"
+    r"(?:</sup>)?",
+    # <cite id="2"/>, or the first tag of <cite id="2">the words that it supports</cite>
+    rf"<{_TAG} (?:id|index)=[\"']?(?P<tag_id>[^\"'<>]{{1,300}}?)(?:[\"'][^<>]{{0,300}}+| ?/)?>",
+    rf"(?P<closing_tag></{_TAG}>)",
+    # LaTeX's \citep[p. 3]{holm2019}
+    r"\\cite[a-z]{0,6}\*?(?:\[[^\[\]\n]{0,100}\]){0,2}\{(?P<latex>[^{}\n]{1,300})\}",
     r"\\\[(?P<escaped>\d\d?)\\\]",
     r"\[\[?(?P<square>[^\[\]\n]{1,300})\]\]?",
     r"【(?P<wide>[^【】\n]{1,300})】",
     r"\((?P<round>[^()\[\n]{1,300})\)",
-    r"<(?P<tag>sup|cite|citation|source|ref)>\[?(?P<tagged>[^<>\]\n]{1,300})\]?</(?P=tag)>",
+    rf"<(?P<tag>sup|{_TAG})>\[?(?P<tagged>[^<>\]\n]{{1,300}})\]?</(?P=tag)>",
     # RAGFlow's ##0$$
     r"##(?P<from_zero>\d{1,3})\$\$",
     # seven², but not m²
@@ -37,9 +43,12 @@ _FORMS = (
     rf"(?<=[.!?\]] )[*_]{{0,2}}{_HEADING}[*_]{{0,2}}: ?(?P<trailing>(?:[^.\n]|\.(?=\S| \d)){{1,300}}+)",
 )
 _MARKER = pattern("|".join(_FORMS))
+# The groups that hold nothing but what is cited.
+_SURE_GROUPS = ("round", "wide", "tagged", "tag_id", "latex", "escaped", "prose", "trailing")
+_REST_OF_ELEMENT = pattern(rf"(?P<content>[^<>\n]{{0,300}}+)</{_TAG}>")
 # Every marker and list has one of these, and they are far quicker to look for.
 _CUES: tuple[str, ...] = (*"[(【<¹²³⁴⁵⁶⁷⁸⁹", "##", "http", "source", "passage", "document", "reference", "citation")
-_CUES += ("bibliography", "further reading", "quelle", "fuente", "来源", "参考")
+_CUES += ("\\cite", "bibliography", "further reading", "quelle", "fuente", "来源", "参考")
 # A marker starts at its cue, or at up to two of these before it.
 _BEFORE_A_CUE = "!\\*_"
 _LIST_HEADING = pattern(rf"[\W_]{{0,12}}{_HEADING}(?: used| cited| consulted)?[\s*_]*(?:[:：](?P<entries>.*)|$)")
@@ -52,7 +61,7 @@ _ATTRIBUTION = pattern(
 _LONGEST_ATTRIBUTION = 50
 _LAST_WORD = pattern(r"([^\W\d]+) $")
 _WORD_FOLLOWS = pattern(r" [^\W\d]")
-_PREFIX = pattern(rf"(?:see (?:also )?)?{_NOUN}(?:[ _]id)?(?: ?[:=#] ?|[ ._-]{{0,2}}(?=\d))|\^")
+_PREFIX = pattern(rf"(?:see (?:also )?)?{_NOUN}(?:[ _]id)?(?: ?[:=#] ?|[ ._-]{{0,2}}(?=\d))|\^|^@(?=\w)")
 _SEPARATOR = pattern(r"[,;|]| and | & ")
 _LOCATOR = pattern(r"(?:pp?|pages?|sec|section|§|lines?|para|paragraph)\.? ?[\d.–-]+|(?:19|20)\d\d")
 _AUTHOR_AND_YEAR = pattern(r"[^\d,]{2,40}(?: et al\.?,?| & \w+,) (?:19|20)\d\d[a-z]?")
@@ -82,6 +91,8 @@ class Citations:
         # "İ" is the one letter that would grow, and so shift every place after it.
         self._text = answer.replace("İ", "I").replace("［", "[").replace("］", "]").lower()
         self._entries: dict[str, str] = {}
+        """The list of sources: the text of each entry, by its number."""
+        self._labels_of_open_tag: tuple[str, ...] = ()
         self.markers: list[Marker] = []
         self._openings = _openings(self._text)
         if self._openings:
@@ -191,10 +202,12 @@ class Citations:
             marker = self._as_marker(found, self._text[max(start, opening - _LONGEST_ATTRIBUTION) : opening])
             if marker.labels:
                 yield marker
-            start = found.end()
+            start = max(found.end(), marker.end)
 
     def _as_marker(self, found: re.Match[str], before: str) -> Marker:
         """It takes in such words before it as "according to", and leaves those that the sentence needs."""
+        if found["tag_id"] or found["closing_tag"]:
+            return self._as_tag(found)
         start, end = found.span()
         attribution = _ATTRIBUTION.search(before)
         if attribution:
@@ -214,6 +227,20 @@ class Citations:
         if found["href"]:
             return Marker(start, found.start("anchor"), labels)
         return Marker(found.end("label"), end, labels)
+
+    def _as_tag(self, found: re.Match[str]) -> Marker:
+        """Both tags around a claim cite its source. Around the source's own name, the whole element is the marker."""
+        if found["closing_tag"]:
+            labels, self._labels_of_open_tag = self._labels_of_open_tag, ()
+            return Marker(*found.span(), labels)
+        labels = self._labels_of(found)
+        if found[0].endswith("/>"):
+            return Marker(*found.span(), labels)
+        rest = _REST_OF_ELEMENT.match(self._text, found.end())
+        if rest and (self._named(rest["content"]) or rest["content"].strip("[]") in labels):
+            return Marker(found.start(), rest.end(), labels)
+        self._labels_of_open_tag = labels
+        return Marker(*found.span(), labels)
 
     def _is_part_of_sentence(self, link: re.Match[str], before: str) -> bool:
         """Whether the link is a sentence's subject, or goes on from such words as "The fare is"."""
@@ -239,7 +266,7 @@ class Citations:
         if inner := found["square"]:
             is_data = _NUMBER.match(inner) and found.start() in self._lists_of_numbers
             return () if is_data else self._labels_in(inner, sure=bool(_PREFIX.match(inner)))
-        inner = next(filter(None, found.group("round", "wide", "tagged", "empty_tag", "escaped", "prose", "trailing")))
+        inner = next(filter(None, found.group(*_SURE_GROUPS)))
         return self._labels_in(inner, sure=True)
 
     def _is_an_aside_that_cites(self, found: re.Match[str]) -> bool:

@@ -21,10 +21,10 @@ def _after_any(abbreviations: str) -> str:
 
 
 _ABBREVIATED = rf"(?= )(?:{_after_any(_BEFORE_A_NAME)})|(?= \d)(?i:{_after_any(_BEFORE_A_NUMBER)})"
-# A marker that follows a full stop belongs to the sentence before it.
+# A marker that follows a full stop belongs to the sentence before it, unless it touches the next word.
 _SENTENCE_END = pattern(
     r"[.!?؟。！？\n](?:(?<=\n)|(?<=[。！？])\0*+"
-    rf"|(?<!\b[A-Z]\.)(?!{_ABBREVIATED})[\"”’)*]{{0,3}}+(?: ?\0++(?! [a-z]))*+(?=\s++[^a-z]))"
+    rf"|(?<!\b[A-Z]\.)(?!{_ABBREVIATED})[\"”’)*]{{0,3}}+(?: ?\0++(?! [a-z]|\w))*+(?=\s++[^a-z]))"
 )
 _ORDINAL = pattern(r"(?:(?P<line>(?<![^\n])[ \t]*)|(?<= ))(?P<number>\d\d?)\.$")
 _DEEPEST_INDENT = 12
@@ -41,6 +41,15 @@ _COURTESY = pattern(
     r"|thanks? (?:you )?for (?:asking|your question)|of course|certainly|if you have any (?:\w+ )?questions,)"
     r"(?:[^\d,:;]{0,60}\b(?:questions?|else|help|ask|information|details|assistance))?\w*[.!]?"
 )
+_QUESTION_MARKS = ("?", "？", "؟")
+_OPENS_A_QUESTION = pattern(
+    r"(?i)(?:wh(?:at|ich|o|om|ose|en|ere|y)|how|is|are|was|were|do|does|did|has|have|can|could|may|will|would|should)\b"
+)
+# "It is free; shall I book it?", "it is free. shall i book it?" and "It is free, right?" each claim something.
+_STATEMENT_BEFORE_A_QUESTION = pattern(
+    r"(?i)(.+)(?:(?<=\w{3})[.!] |(?<=\d)[.!] |; | [-–] |—|, (?=(?:right|ok(?:ay)?|correct|[a-z]+n['’]t [a-z]+)\?$))"
+)
+_RHETORICAL_OPENING = pattern(r"(?i)did you know (?:that )?")
 # Most numbers can be read apart from the words around them. "7 250", "version 1.10" and "May 5,2031" cannot.
 _NUMBER_IN_CONTEXT = pattern(r"[0-9](?:\s\d{3}|\.\d*0\b|,\d{4})")
 _DIGIT = pattern(r"\d")
@@ -88,9 +97,11 @@ def claims(answer: str, markers: Sequence[Marker] = (), *, may_decline: bool = T
         for marker in markers[bisect_left(starts, start) : bisect_left(starts, end)]:
             cited += marker.labels
         plain = _plain(masked[start:end])
-        if keys := _claimed_keys(_less_what_declines(plain) if may_decline else plain):
+        asserted = _without_declining_clause(plain) if may_decline else plain
+        if keys := _claimed_keys(asserted):
             found.append(Claim(answer[start:end].strip(), plain, keys, cited))
         elif found and not any(map(str.isalnum, plain)):
+            # Markers that stand alone belong to the claim before them.
             found[-1].cited += cited
     return found
 
@@ -101,6 +112,7 @@ def is_blank(answer: str, markers: Sequence[Marker] = ()) -> bool:
 
 
 def _masked(answer: str, markers: Sequence[Marker]) -> str:
+    """The answer with its markers blanked out, so that every place stays where it is."""
     pieces, at = [], 0
     for marker in markers:
         pieces += [answer[at : marker.start], _MASK * (marker.end - marker.start)]
@@ -115,6 +127,7 @@ def without_bullet(sentence: str) -> str:
 
 
 def _plain(sentence: str) -> str:
+    """Without its markers, its bullet and the words that only introduce it."""
     sentence = without_bullet(sentence)
     if _MASK in sentence or "*" in sentence:
         sentence = " ".join(_LEFTOVERS.sub("", sentence).split())
@@ -124,7 +137,7 @@ def _plain(sentence: str) -> str:
     return sentence[framing.end() :] if framing else sentence
 
 
-def _less_what_declines(sentence: str) -> str:
+def _without_declining_clause(sentence: str) -> str:
     folded = fold(sentence)
     if clauses := declining_clauses(folded):
         return f"{folded[: clauses[0].start]} {folded[clauses[0].end :]}"
@@ -132,9 +145,19 @@ def _less_what_declines(sentence: str) -> str:
 
 
 def _claimed_keys(sentence: str) -> list[str]:
-    if not sentence or sentence.endswith(("?", "？", "؟")) or _COURTESY.fullmatch(sentence):
+    if sentence.endswith(_QUESTION_MARKS):
+        sentence = _stated_in(sentence)
+    if not sentence or _COURTESY.fullmatch(sentence):
         return []
     return keys_of(without_list_numbers(sentence))
+
+
+def _stated_in(question: str) -> str:
+    """What it asserts, which is mostly nothing. A closing question mark must not hide an invention."""
+    if opening := _RHETORICAL_OPENING.match(question):
+        return question[opening.end() :]
+    statement = _STATEMENT_BEFORE_A_QUESTION.match(question)
+    return statement[1] if statement and not _OPENS_A_QUESTION.match(question) else ""
 
 
 def keys_of(text: str) -> list[str]:

@@ -49,7 +49,7 @@ def grounding(
     citations: Citations | None = None,
     refusals: Sequence[str] = (),
 ) -> Grounding | None:
-    """None where `claims_to_support` is."""
+    """Each claim of the answer with its support. None for an answer that needs no passage."""
     claimed = claims_to_support(answer, citations or Citations(answer), refusals)
     return None if claimed is None else Grounding(_ground(question, claimed, passages))
 

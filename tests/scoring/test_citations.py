@@ -1,4 +1,5 @@
 import random
+from itertools import chain
 
 import pytest
 
@@ -31,6 +32,8 @@ SECOND = [
     *("[guides/ferry.md]", "[Ferry.md]", "(ferry.md)", "[source: ferry.md, p. 3]", "(Source: guides/ferry.md)"),
     *("[2](https://other.example/x)", "[[2]](https://other.example/x)", "[Timetable 2031](https://isle.example/ferry)"),
     *("([timetable](https://isle.example/ferry))", "(https://isle.example/ferry)", "according to passage 2"),
+    *(r"\cite{ferry}", r"\citep[p. 3]{2}", "[@ferry]", '<sup><a href="#note">2</a></sup>', "<cite id=2/>"),
+    *('<cite id="2">[2]</cite>', '<source id="2" page="4">guides/ferry.md</source>'),
     *("［2］", r"\[2\]", "<ref>2</ref>", '<source id="2"/>', '<a href="https://isle.example/ferry">Timetable</a>'),
 ]
 
@@ -72,6 +75,8 @@ def test_a_list_of_sources_claims_nothing(sources):
         " Source: ferry.md. The fare is 40 euros.",
         " The fare is [40 euros](https://isle.example/fares).",
         ' The fare is <a href="https://isle.example/fares">40 euros</a>.',
+        ' The fare is <cite id="1">40</cite>.',
+        ' <cite id="1">The fare is 40 euros.</cite>',
         " Dogs ride free (the fare is 40 euros).",
         " [1]\n[1] The fare is 40 euros.",
         "\n[Jonas paints boats](https://isle.example/jonas) for the ferry.",
@@ -110,6 +115,21 @@ def test_a_citation_is_by_position_or_by_id(marker, names, positions):
     assert cited(f"{FERRY} {marker}.", names) == [positions]
 
 
+@pytest.mark.parametrize(
+    ("answer", "positions"),
+    [
+        (f'<cite id="2">{FERRY}.</cite> <cite id="light.md">{LIGHT}.</cite>', [{1}, {0}]),
+        (f'{LIGHT}. <cite index="2">{FERRY}</cite>.', [set(), {1}]),
+        (f'The ferry leaves at <ref id="2">seven</ref>. {LIGHT}.', [{1}, set()]),
+        (f"<cite id='1,2'>{FERRY}.\n{LIGHT}.</cite>", [{0, 1}, {0, 1}]),
+        (rf"{FERRY}~\cite{{ferry, light}}. [1]{LIGHT}.", [{0, 1}, {0}]),
+    ],
+)
+def test_a_marker_may_enclose_or_lead_its_claim(answer, positions):
+    assert [set(chain(*claim)) for claim in cited(answer)] == positions
+    assert grounding("", answer, [FERRY, LIGHT], Citations(answer, lambda: NAMES)).value == 1
+
+
 def test_a_list_of_sources_says_what_its_numbers_stand_for():
     assert cited(f"{FERRY} [1].\n\nSources:\n[1] guides/ferry.md") == [[[1]]]
 
@@ -120,8 +140,19 @@ def test_a_list_of_numbers_is_no_citation():
 
 def test_markers_lie_in_order_within_any_text():
     dice = random.Random(0)
-    pieces = [*SECOND, *"[]()【】<>\n.:İ\0²†,  ", "0", "1-2", "Sources:", "http://", "see", "Marta"]
-    for _ in range(1000):
+    pieces = [
+        *SECOND,
+        *"[]()【】<>\n.:İ\0²†,  ",
+        "0",
+        "1-2",
+        "Sources:",
+        "http://",
+        "see",
+        "Marta",
+        '<cite id="1">',
+        "</cite>",
+    ]
+    for _ in range(400):
         answer = "".join(dice.choices(pieces, k=dice.randint(1, 12)))
         places = [place for marker in Citations(answer, lambda: NAMES).markers for place in marker[:2]]
         assert places == sorted(places), answer

@@ -47,7 +47,18 @@ def test_chinese_is_grounded_by_its_characters():
     assert grounding("", "我们提供终身保修。", passages).value == 0
 
 
-@pytest.mark.parametrize("answer", ["I don't know. Please contact support.", "Yes.", "Which light do you mean?"])
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "I don't know. Please contact support.",
+        "Yes.",
+        "Which light do you mean?",
+        "Do you mean the north light - or the south one?",
+        "If you bought it online, do you have a receipt?",
+        "Meinen Sie z.B. das Nordlicht?",
+        "Great question! Let me know if you need anything else.",
+    ],
+)
 def test_an_answer_that_needs_no_passage_has_no_value(answer):
     assert grounding("", answer, PASSAGES) is None
 
@@ -59,6 +70,11 @@ def test_an_answer_that_needs_no_passage_has_no_value(answer):
         (" … [1]", PASSAGES),
         ("Marta", []),
         ("Marta", [" "]),
+        ("the fare is 40 euros. which ferry do you mean?", PASSAGES),
+        ("The fare is 40 euros — shall I book it?", PASSAGES),
+        ("The fare is 40 euros; anything else?", PASSAGES),
+        ("The fare is 40 euros, isn't it?", PASSAGES),
+        ("Did you know that the fare is 40 euros?", PASSAGES),
         ("I don't know the fee. However, Jonas paints boats.", PASSAGES),
     ],
 )
@@ -73,6 +89,7 @@ def test_no_answer_leaves_the_metric_by_being_bad(answer, passages):
         "It reached No. 1 on Sept. 28.",
         "Prof. Holm climbed Mt. Fuji.",
         "See Fig. 3, i.e. Roe v. Wade.",
+        "Dr. St. John came.",
         "The answer is no.",
     ],
 )

@@ -41,7 +41,7 @@ class Completeness:
 def completeness(
     question: str, references: Sequence[str], answer: str, *, refusals: Sequence[str] = ()
 ) -> Completeness:
-    """Of the reference that the answer gives most of. `refusals` are the user's own wordings of one."""
+    """The best over the references. `refusals` are the user's own wordings of a refusal."""
     for reference in references:
         if reference.strip() == answer.strip():
             return _whole(reference, given=1)
@@ -49,8 +49,9 @@ def completeness(
         graded = grade(question, short, answer)
         if graded.passed and not graded.close:
             return _whole(short[0], given=1)
+    asked = _keys(question)
     given = frozenset() if refusal_in(answer, refusals, question) else _keys(answer)
-    each = [_compared(reference, _asked_keys(question), given) for reference in references]
+    each = [_compared(reference, asked, given) for reference in references]
     return max(each, key=lambda one: one.value)
 
 
@@ -58,15 +59,12 @@ def _keys(text: str) -> frozenset[str]:
     return frozenset(keys_of(without_list_numbers(text)))
 
 
-_asked_keys = lru_cache(maxsize=1024)(_keys)
-
-
 def _whole(reference: str, given: float) -> Completeness:
     return Completeness(reference, (Part(reference, 1, given, ()),))
 
 
 def _compared(reference: str, asked: frozenset[str], given: frozenset[str]) -> Completeness:
-    """The question's own words do not count, or to repeat it would be a part of the answer."""
+    """`asked` and `given` are the keys of the question and the answer. To repeat the question earns nothing."""
     parts = []
     for sentence, words in _content_words(reference):
         if news := [word for word in words if content_key(word) not in asked]:

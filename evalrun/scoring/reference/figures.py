@@ -21,7 +21,7 @@ _WIDEST_RIVAL = 4
 
 
 def meets(given: Quantity, wanted: Amount, answer: Answer) -> bool:
-    """At the question's scale, as a share or a percentage, with more digits, or within the tolerance."""
+    """Whether they are one figure: at the question's scale, as a share, with more digits, or within the tolerance."""
     if not isinstance(given, Amount) or given.is_ordinal or given.may_be_version:
         return False
     for value, figure, step in _on_one_scale(given, wanted, answer):
@@ -77,7 +77,7 @@ def nearest(figures: list[Amount], wanted: Amount, answer: Answer) -> Amount:
 
 
 def new_figures(wanted: Amount, answer: Answer) -> list[Amount]:
-    """The wanted one, and its other amounts but for years, ordinals and those of the question."""
+    """The answer's amounts, less ordinals. A year or an amount of the question counts only if it is the wanted one."""
     figures = []
     for given in answer.quantities:
         if not isinstance(given, Amount) or given.is_ordinal:
@@ -107,7 +107,7 @@ def concludes_in_words(answer: Answer, after: Amount) -> bool:
 
 
 def _start_in_text(given: Amount, answer: Answer) -> int:
-    """-1 for a figure in words, which is then no result."""
+    """Where its digits start in the answer's text. -1 for a figure in words, which is then no result."""
     for place in range(given.first, given.last + 1):
         if place in answer.numbers:
             return answer.numbers[place].start

@@ -121,6 +121,7 @@ def _against(reference: str, answer: Answer) -> Grade:
 
 
 def _by_words(reference: str, answer: Answer) -> Grade:
+    """The best grade over the reference's readings: a pass, else a close call, else one that found something."""
     grades = []
     for wanted in readings(reference):
         graded = _weighed(reference, Match(wanted, answer))
@@ -152,7 +153,7 @@ def _weighed(reference: str, match: Match) -> Grade:
 
 def _yes_or_no(reference: str, opening: _Opening, answer: Answer) -> Grade:
     expected = f"expected {quoted(reference)}, but"
-    if _says_both(answer):
+    if _BOTH.search(answer.text):
         return Grade(False, f"{expected} it says both Yes and No", close=True)
     stated = _stated(answer)
     if stated is None and answer.refusal:
@@ -179,7 +180,7 @@ def _missing(reference: str, answer: Answer, *, close: bool = False) -> Grade:
 
 
 def _opening_of(reference: str, folded: str, question: Question) -> _Opening | None:
-    """For a reference that says or implies Yes or No, and perhaps says why."""
+    """The Yes or No that a reference says or implies, with the rest of it. None for any other reference."""
     if opening := _OPENING.match(folded):
         rest = re.split(r"[,;:!.。，،(]| [-–—]", reference, maxsplit=1)[1:]
         return _Opening(opening["yes"] is not None, "".join(rest).strip())
@@ -187,18 +188,14 @@ def _opening_of(reference: str, folded: str, question: Question) -> _Opening | N
     return None if is_yes is None else _Opening(is_yes, reference)
 
 
-def _says_both(answer: Answer) -> bool:
-    return _BOTH.search(answer.text) is not None
-
-
 def _stated(answer: Answer) -> bool | None:
-    """True for Yes."""
+    """True for a Yes in so many words, False for a No, and None for neither."""
     said = _STANDING_ALONE.search(answer.text)
     return None if said is None else said["yes"] is not None
 
 
 def _implied(answer: Answer) -> bool | None:
-    """From the first sentence, or else from a later one that concludes."""
+    """The Yes or No that the first sentence implies, or else a later one that concludes."""
     if answer.question.is_negative:
         return None
     for number, sentence in enumerate(_sentences(answer)):
@@ -210,7 +207,7 @@ def _implied(answer: Answer) -> bool | None:
 
 
 def _implied_by(sentence: list[str], question: Question) -> bool | None:
-    """It turns the question into a statement, or is as short as "You can't"."""
+    """The Yes or No of a sentence that turns the question into a statement, or is as short as "You can't"."""
     if sentence[:2] == question.tokens.words[:2] or sentence[:2] == ["to", "determine"] or "whether" in sentence:
         return None
     is_negative = negates(sentence)
@@ -225,7 +222,7 @@ def _implied_by(sentence: list[str], question: Question) -> bool | None:
 
 
 def _sentences(answer: Answer) -> Iterator[list[str]]:
-    """A "Sure!" or a "Sorry." is a part of the next one."""
+    """The words of each sentence. A "Sure!" or a "Sorry." is a part of the next one."""
     sentence: list[str] = []
     for word in answer.words:
         if word not in SENTENCE_ENDS:
@@ -238,7 +235,7 @@ def _sentences(answer: Answer) -> Iterator[list[str]]:
 
 
 class Features(NamedTuple):
-    """A new word is one that the question does not hold."""
+    """What the logistic model knows of a partial answer. A new word is one that the question does not hold."""
 
     constant: float
     share_found: float

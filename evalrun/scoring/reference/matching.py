@@ -43,13 +43,16 @@ class Span(NamedTuple):
 
 
 class Match:
+    """The parts of one reading of a reference that an answer asserts, denies and lacks."""
+
     def __init__(self, wanted: Reading, answer: Answer) -> None:
         self.wanted, self.answer = wanted, answer
         self.found: dict[Part, list[Span]] = {}
         self.denied: list[Part] = []
         """The parts that the answer mentions only to deny them."""
         # Where the reference or the question has a negation, one in the answer is to be expected.
-        may_deny = not wanted.is_negative and not answer.question.is_negative and _has_denial(answer)
+        expects_negation = wanted.is_negative or answer.question.is_negative
+        may_deny = not expects_negation and not _DENIALS.isdisjoint(answer.words)
         for part, spans in zip(wanted.parts, _mentions(wanted, answer), strict=True):
             asserted = spans[:MOST_MENTIONS]
             if may_deny and not part.is_negated:
@@ -64,6 +67,7 @@ class Match:
 
     @property
     def has_news(self) -> bool:
+        """Whether the answer has any part that the question does not give away."""
         return len(self.missing) < len(self.news)
 
     @property
@@ -72,13 +76,13 @@ class Match:
 
     @property
     def has_what_was_asked(self) -> bool:
-        """As "30 days" has, when the question is "How long?" and the reference a whole sentence."""
+        """Whether it gives the quantity asked for: "30 days" for "How long?", where the reference is a sentence."""
         has_quantity = any(part.quantity for part in self.news)
         return self.answer.question.asks_for_quantity and has_quantity and not self.lacks_quantity
 
     @property
     def has_enough(self) -> bool:
-        """The least that a partial answer must have, whatever else speaks for it."""
+        """Whether it has the least that a partial answer must have, whatever else speaks for it."""
         share = 1 - len(self.missing) / len(self.news)
         says_nothing_else = self.places.issuperset(self.answer.news)
         if self.wanted.is_unspaced:
@@ -96,7 +100,7 @@ class Match:
         return any(given.first < first or given.kind == "measure" for given in rivals)
 
     def other_quantities(self, wanted: Quantity) -> Iterator[Quantity]:
-        """Those of its kind that neither the reference nor the question has."""
+        """The answer's quantities of that kind that neither the reference nor the question has."""
         for given in self.answer.quantities:
             is_alike = given.kind == wanted.kind or {given.kind, wanted.kind} == {"measure", "number"}
             is_new = given.first not in self.places and not any(map(given.says, self.answer.question.quantities))
@@ -109,7 +113,7 @@ class Match:
 
     @cached_property
     def places(self) -> set[int]:
-        """Of the answer's tokens that say a new part."""
+        """The places of the answer's tokens that say a new part."""
         spans = (span for part in self.news for span in self.found.get(part, ()))
         return {place for span in spans for place in range(span.first, span.last + 1)}
 
@@ -150,7 +154,10 @@ class Match:
         return replaced
 
     def _word_beside(self, part: Part, step: int) -> str:
-        """At its first mention, unless the reference's own word stands beside any. A step of two is over a comma."""
+        """The other word that stands `step` places from the part's first mention. A step of two is over a comma.
+
+        Empty if the reference's own word stands beside any mention.
+        """
         places = [span.first if step < 0 else span.last for span in self.found.get(part, ())]
         if abs(step) > 1:
             places = [place for place in places if self.answer.word(place + step // 2) == ","]
@@ -172,7 +179,7 @@ class Match:
 
 
 def _mentions(wanted: Reading, answer: Answer) -> list[list[Span]]:
-    """For each part of the reference, in order."""
+    """For each part of the reference, in order, the places where the answer has it."""
     found = [_of_part(part, wanted, answer) for part in wanted.parts]
     if not all(found):
         _add_compounds(wanted, answer, found)
@@ -293,11 +300,6 @@ def _names_before(place: int, answer: Answer) -> Iterator[int]:
     return takewhile(lambda at: answer.word(at) in answer.capitalised, range(place - 1, place - 4, -1))
 
 
-def _has_denial(answer: Answer) -> bool:
-    """Most answers deny nothing, which is quick to see."""
-    return not _DENIALS.isdisjoint(answer.words)
-
-
 def _is_denied(span: Span, wanted: Reading, answer: Answer) -> bool:
     """As in "not in Paris", "rather than Paris" and "Paris is not the capital"."""
     # "Not located in Paris" denies it, but in "not damaged have 30 days" another clause has begun.
@@ -326,7 +328,7 @@ def _is_denied_afterwards(span: Span, answer: Answer) -> bool:
 
 
 def has_negation_near(span: Span, answer: Answer) -> bool:
-    """In the same sentence."""
+    """Whether a negation stands a few words away, in the same sentence."""
     for step in (-1, 1):
         for distance in range(1, 2 * _LONGEST_SCOPE):
             word = answer.word(span.first + step * distance)

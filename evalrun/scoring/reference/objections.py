@@ -38,7 +38,11 @@ _Item = list[int]
 
 
 def objection(match: Match) -> str | None:
-    return next(filter(None, (raised(match) for raised in _OBJECTIONS)), None)
+    """The first reason that applies, worded to follow "expected X, but"."""
+    for find_reason in _OBJECTIONS:
+        if reason := find_reason(match):
+            return reason
+    return None
 
 
 def _denies_it(match: Match) -> str | None:
@@ -72,7 +76,7 @@ def _lacks_an_address(match: Match) -> str | None:
 
 
 def other_quantity(match: Match) -> str | None:
-    """In the place of one that the reference has."""
+    """Objects to a quantity that stands in the place of one that the reference has."""
     answer = match.answer
     for part in match.missing:
         if part.quantity:
@@ -132,7 +136,7 @@ def _lacks_a_quantity(match: Match) -> str | None:
 
 
 def _gives_only_a_range(match: Match) -> str | None:
-    """Such as "5 to 7 days" for "5 days"."""
+    """Objects to "5 to 7 days" for "5 days"."""
     wanted = [part for part in match.wanted.parts if part.quantity]
     if len(wanted) == 1 and wanted[0] in match.found and not match.wanted.is_approximate:
         starts = {span.first for span in match.found[wanted[0]]}
@@ -192,7 +196,10 @@ def _lacks_an_item(match: Match) -> str | None:
 
 
 def _guesses(match: Match) -> str | None:
-    if _is_one_guess_of_several(match):
+    wanted, answer = match.wanted, match.answer
+    if wanted.offers_choice or wanted.is_list or not match.places or "=" in answer.text:
+        return None
+    if _hedges_twice(match) or (not _SEPARATORS.isdisjoint(answer.words) and _Sentence(match).guesses()):
         return "it is one guess of several"
     return None
 
@@ -265,15 +272,6 @@ _OBJECTIONS: list[Callable[[Match], str | None]] = [
 ]
 
 
-def _is_one_guess_of_several(match: Match) -> bool:
-    wanted, answer = match.wanted, match.answer
-    if wanted.offers_choice or wanted.is_list or not match.places or "=" in answer.text:
-        return False
-    if _hedges_twice(match):
-        return True
-    return not _SEPARATORS.isdisjoint(answer.words) and _Sentence(match).guesses()
-
-
 def _hedges_twice(match: Match) -> bool:
     """As in "Maybe Paris. Maybe Lyon."."""
     said = match.answer.words
@@ -284,10 +282,10 @@ def _hedges_twice(match: Match) -> bool:
 
 
 class _Sentence:
-    """The one in which the answer first has the reference."""
+    """The sentence in which the answer first has the reference, read as a list of items that may be guesses."""
 
     def __init__(self, match: Match) -> None:
-        self._evidence = match
+        self._match = match
         self._answer = answer = match.answer
         self._start = self._end = min(match.places)
         while answer.word(self._start - 1) not in ".:!(":
@@ -297,6 +295,7 @@ class _Sentence:
         self._words = answer.words[self._start : self._end]
 
     def guesses(self) -> bool:
+        """Whether it offers the reference as one of several, as "Paris, Lyon or Nice" does."""
         # Without an "or", it takes three items or two hedges.
         separators = sum(word in _SEPARATORS for word in self._words)
         is_sure = OR.isdisjoint(self._words) and _DOUBTS.isdisjoint(self._words)
@@ -305,10 +304,10 @@ class _Sentence:
         if is_sure and self._doubts() < 2 and not self._is_whole_answer():
             return False
         items = self._items()
-        rivals = [item for item in items if self._evidence.places.isdisjoint(item)]
+        rivals = [item for item in items if self._match.places.isdisjoint(item)]
         if not 0 < len(rivals) < len(items):
             return False
-        own = next(item for item in items if not self._evidence.places.isdisjoint(item))
+        own = next(item for item in items if not self._match.places.isdisjoint(item))
         if self._stands_beside_or(own, items):
             return self._are_alternatives(own, rivals, items)
         return self._is_bare_list(rivals, items)
@@ -343,7 +342,7 @@ class _Sentence:
         # In a full statement, "the edge or rim" is more often one thing named twice.
         if shape == "word" and len(rivals) == 1 and self._is_statement(items):
             return False
-        longest = len(self._evidence.wanted.parts) + (shape == "name")
+        longest = len(self._match.wanted.parts) + (shape == "name")
         return all(len(item) <= longest for item in items)
 
     def _is_bare_list(self, rivals: list[_Item], items: list[_Item]) -> bool:

@@ -71,7 +71,7 @@ class Part(msgspec.Struct, eq=False):
 
 
 class Reading:
-    """One reading of a reference."""
+    """One way to read a reference: whole, without a remark in brackets, or as one of its alternatives."""
 
     def __init__(self, written: str) -> None:
         self.written = written
@@ -181,7 +181,7 @@ class Question:
 
     @cached_property
     def asks_for_label(self) -> bool:
-        """Such as a year or a version, whose number is right or wrong, and never near."""
+        """Whether it asks for a year, a version or the like, whose number is right or wrong, and never near."""
         return not self.scale and _ASKS_FOR_LABEL.search(self.tokens.text) is not None
 
     @cached_property
@@ -271,7 +271,7 @@ class Answer(Tokens):
         return sorted(set(self.words))
 
     def starting_with(self, letter: str) -> list[str]:
-        """Each of its words once."""
+        """Its distinct words that start with this letter."""
         first = bisect_left(self._vocabulary, letter)
         return self._vocabulary[first : bisect_left(self._vocabulary, chr(ord(letter) + 1), first)]
 
@@ -288,5 +288,5 @@ def _pulled_apart(written: str, question: Question) -> str:
 
 
 def _with_negations_apart(text: str) -> str:
-    """So that "unavailable" reads as "not available" does."""
+    """Makes "non-available" of "unavailable", so that it reads as "not available" does."""
     return _NEGATING_PREFIX.sub("non-", text)
