@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 from pydantic.alias_generators import to_camel
@@ -100,14 +100,24 @@ class BadKey:
     message: str
 
 
+class _Keys(NamedTuple):
+    canonical: dict[str, str]
+    """By each accepted spelling."""
+    nullable: set[str]
+    numeric: set[str]
+
+
 @cache
-def _keys_of(model: type["Model"]) -> tuple[dict[str, str], set[str], set[str]]:
-    """Each accepted spelling with its canonical key, the keys for which null is a value, and those of numbers."""
-    canonical = {name: field.alias or name for name, field in model.model_fields.items()}
-    spellings = canonical | {key: key for key in canonical.values()}
-    types = {canonical[name]: field.annotation for name, field in model.model_fields.items()}
-    numeric = {key for key, kind in types.items() if kind in (int, float, int | None, float | None)}
-    return spellings, {key for key, kind in types.items() if kind is Any}, numeric
+def _keys_of(model: type["Model"]) -> _Keys:
+    keys = _Keys({}, set(), set())
+    for name, field in model.model_fields.items():
+        key = field.alias or name
+        keys.canonical.update({name: key, key: key})
+        if field.annotation is Any:
+            keys.nullable.add(key)
+        elif field.annotation in (int, float, int | None, float | None):
+            keys.numeric.add(key)
+    return keys
 
 
 def _allow_comments_and_snake_case(schema: dict[str, Any], model: type[BaseModel]) -> None:
@@ -138,20 +148,20 @@ class Model(BaseModel):
     def _settle_keys(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        spellings, nullable, numeric = _keys_of(cls)
+        keys = _keys_of(cls)
         settled: dict[str, Any] = {}
         for key, value in data.items():
-            canonical = spellings.get(key)
+            canonical = keys.canonical.get(key)
             if canonical is None:
                 if not key.startswith("_"):
-                    settled[key] = BadKey(cls._advice(key, list(spellings.values())))
+                    settled[key] = BadKey(cls._advice(key, list(keys.canonical.values())))
             elif canonical in settled:
                 settled[f"{key} "] = BadKey(f'key "{canonical}" is given twice, in two spellings. Keep one.')
-            elif value is not None or canonical in nullable:
+            elif isinstance(value, bool) and canonical in keys.numeric:
                 # pydantic would take true for the number 1, but refuses the word.
-                settled[canonical] = (
-                    Unquoted(str(value).lower()) if type(value) is bool and canonical in numeric else value
-                )
+                settled[canonical] = Unquoted(str(value).lower())
+            elif value is not None or canonical in keys.nullable:
+                settled[canonical] = value
         return settled
 
     @classmethod

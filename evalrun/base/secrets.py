@@ -1,5 +1,8 @@
 """Keeps credentials out of everything that is stored or printed.
 
+In order: which values are credentials; finding them in a text, however it escapes them; the secrets that are known;
+and `${NAME}` in the settings.
+
 The known secrets are process-wide on purpose: no writer can then be handed the wrong set.
 """
 
@@ -105,8 +108,8 @@ _BACKSLASHES = r"\\{1,4}"
 _AMPERSAND = rf"(?:&|{_BACKSLASHES}u0026)(?:amp;)?"
 
 _SEARCHED_ONE_BY_ONE = 8
-_WORD = 4
-_WINDOW = 2 * _WORD - 1
+_BLOCK = 4
+_WINDOW = 2 * _BLOCK - 1
 
 
 class Secret:
@@ -147,15 +150,15 @@ class SecretIndex:
     def __init__(self, secrets: Iterable[Secret]) -> None:
         everything = list(secrets)
         self._searched: list[Secret] = []
-        self._by_word: dict[int, list[Secret]] = {}
+        self._by_block: dict[int, list[Secret]] = {}
         for secret in everything:
             if len(everything) <= _SEARCHED_ONE_BY_ONE or len(secret.anchor) < _WINDOW:
                 self._searched.append(secret)
                 continue
-            # Wherever 7 bytes stand in a text, 4 of them make up one of its aligned words.
+            # Wherever 7 bytes stand in a text, 4 of them make up one of its aligned blocks.
             window = secret.anchor[-_WINDOW:]
-            for start in range(_WORD):
-                self._by_word.setdefault(_words(window[start:])[0], []).append(secret)
+            for start in range(_BLOCK):
+                self._by_block.setdefault(_blocks(window[start:])[0], []).append(secret)
 
     def occurs_in(self, data: bytes) -> bool:
         return any(secret.pattern.search(data.decode(errors="replace")) for secret in self._suspects(data))
@@ -175,13 +178,13 @@ class SecretIndex:
 
     def _suspects(self, data: bytes) -> list[Secret]:
         candidates: Iterable[Secret] = self._searched
-        if self._by_word and (words := self._by_word.keys() & _words(data)):
-            candidates = {*self._searched, *(secret for word in words for secret in self._by_word[word])}
+        if self._by_block and (blocks := self._by_block.keys() & _blocks(data)):
+            candidates = {*self._searched, *(secret for block in blocks for secret in self._by_block[block])}
         return [secret for secret in candidates if secret.anchor in data]
 
 
-def _words(data: bytes) -> memoryview:
-    return memoryview(data)[: len(data) - len(data) % _WORD].cast("I")
+def _blocks(data: bytes) -> memoryview:
+    return memoryview(data)[: len(data) - len(data) % _BLOCK].cast("I")
 
 
 VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
@@ -277,6 +280,9 @@ class Variables:
         self._environment = environment
         self.used: dict[str, str] = {}
         self._credentials: set[str] = set()
+
+    def is_set(self, name: str) -> bool:
+        return name in self._environment
 
     def get(self, name: str, place: str, *, secret: bool | None = None) -> str:
         """With `secret` unset, a long value is protected in case it is one. A telling name always is."""

@@ -26,8 +26,6 @@ def gathered(kind: type[Flags], parameters: Mapping[str, Any]) -> Flags:
     return kind(**{name: parameters[name] for name in fields if name in parameters})
 
 
-DEFAULT_SUITES = Path("suites")
-
 Run = Annotated[str, Argument(metavar="RUN", help="A run id, a unique prefix, latest, or a results file.")]
 SuitesDir = Annotated[
     Path | None, Option("--suites-dir", metavar="DIR", help="The folder of suites.  [default: suites]")

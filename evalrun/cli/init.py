@@ -1,5 +1,7 @@
 """evalrun init"""
 
+import os
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -19,36 +21,44 @@ def init(
 
     It never overwrites.
     """
-    import os
-    import shutil
-
     from evalrun.cli.workspace import open_workspace
-    from evalrun.loading.project import DEFAULT_FILES
-    from evalrun.loading.suites import examples_folder
 
-    folder = suites_dir or flags.DEFAULT_SUITES
-    if name is None:
-        copies = {folder / example.name: example for example in sorted(examples_folder().iterdir()) if example.is_dir()}
-        copies[next((Path(file) for file in DEFAULT_FILES if os.path.lexists(file)), Path(DEFAULT_FILES[0]))] = (
-            _STARTER / DEFAULT_FILES[0]
-        )
-    elif Path(name).name != name or name[:1] in ("", ".", "_"):
-        raise UsageError(f'"{name}" cannot name a suite\'s folder. Use a plain name, like billing.')
-    elif os.path.lexists(folder / name):
-        raise UsageError(f"{folder / name} exists already, and init never overwrites. Choose another name.")
-    else:
-        copies = {folder / name: _STARTER / "suite"}
-
+    folder = suites_dir or Path("suites")
+    copies = _examples(folder) if name is None else {_new_suite_folder(folder, name): _STARTER / "suite"}
     with open_workspace() as workspace:
         for destination, source in copies.items():
             if os.path.lexists(destination):
                 workspace.out.line(("kept    ", "dim"), f"{destination}, which exists")
-                continue
-            # File by file, so that the copies do not inherit a read-only installation's permissions.
-            for file in sorted(source.rglob("*")) if source.is_dir() else [source]:
-                if file.is_file():
-                    (copy := destination / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copyfile(file, copy)
-            workspace.out.line(("created ", "green"), str(destination))
-        where = f" --suites-dir {suites_dir}" if suites_dir else ""
-        workspace.out.line(f"Next: evalrun suite{where} --suite {name or 'suite01'}")
+            else:
+                _copy(source, destination)
+                workspace.out.line(("created ", "green"), str(destination))
+        where = ["--suites-dir", str(suites_dir)] if suites_dir else []
+        workspace.out.line("Next: ", shlex.join(["evalrun", "suite", *where, "--suite", name or "suite01"]))
+
+
+def _examples(folder: Path) -> dict[Path, Path]:
+    """The example suites and the settings, by where each is to go."""
+    from evalrun.loading.project import DEFAULT_FILES
+    from evalrun.loading.suites import examples_folder
+
+    copies = {folder / example.name: example for example in sorted(examples_folder().iterdir()) if example.is_dir()}
+    settings = next(filter(os.path.lexists, DEFAULT_FILES), DEFAULT_FILES[0])
+    return copies | {Path(settings): _STARTER / DEFAULT_FILES[0]}
+
+
+def _new_suite_folder(folder: Path, name: str) -> Path:
+    if Path(name).name != name or name[:1] in ("", ".", "_"):
+        raise UsageError(f'"{name}" cannot name a suite\'s folder. Use a plain name, like billing.')
+    if os.path.lexists(folder / name):
+        raise UsageError(f"{folder / name} exists already, and init never overwrites. Choose another name.")
+    return folder / name
+
+
+def _copy(source: Path, destination: Path) -> None:
+    """File by file, so that the copies do not inherit a read-only installation's permissions."""
+    import shutil
+
+    for file in filter(Path.is_file, [source, *source.rglob("*")]):
+        copy = destination / file.relative_to(source)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)

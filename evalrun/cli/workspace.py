@@ -11,7 +11,7 @@ import typer
 
 from evalrun.api.project import Project, project_scope
 from evalrun.api.reports import Reports, destination
-from evalrun.base.errors import StorageError
+from evalrun.base.errors import StorageError, describe
 from evalrun.base.jsonio import Json, to_text
 from evalrun.base.secrets import redact
 from evalrun.base.version import FORMAT_VERSION
@@ -72,8 +72,12 @@ class Output:
 
 @contextmanager
 def open_workspace(config: Path | None = None, store: Path | None = None) -> Iterator[Workspace]:
-    with project_scope() as stack:
-        yield Workspace(stack.enter_context(_reserved_stdout()), config, store, stack)
+    try:
+        with project_scope() as stack:
+            yield Workspace(stack.enter_context(_reserved_stdout()), config, store, stack)
+    except (EOFError, BrokenPipeError) as error:
+        # typer would turn these into exit 1, which reads as a measured failure.
+        raise RuntimeError(describe(error)) from error
 
 
 @contextmanager

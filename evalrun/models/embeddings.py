@@ -4,6 +4,7 @@ import importlib.util
 import os
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -45,7 +46,8 @@ def _local_model(name: str) -> Any:
 
     if name == DEFAULT_LOCAL_MODEL:
         source = ModelSource(hf=name)
-        TextEmbedding.add_custom_model(name, pooling=PoolingType.MEAN, normalization=True, sources=source, dim=384)
+        with suppress(ValueError):  # It is known already, from a try whose download failed.
+            TextEmbedding.add_custom_model(name, pooling=PoolingType.MEAN, normalization=True, sources=source, dim=384)
     # fastembed's own default is the temporary folder, where the download would not last.
     lasting = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fastembed"
     return TextEmbedding(name, cache_dir=os.environ.get("FASTEMBED_CACHE_PATH", str(lasting)))
@@ -69,19 +71,16 @@ class LocalEmbedder:
         return list(model.embed(list(texts), batch_size=_BATCH))
 
 
+def _embeddings_url(base_url: str) -> str:
+    return base_url.removesuffix("/embeddings") + "/embeddings"
+
+
 class RemoteEmbedder:
     def __init__(self, spec: EmbeddingsSpec, place: str, services: Services, caching: Caching) -> None:
         self.name = services.variables.expand(spec.model or "", f"{place}.model", secret=False)
         self._pricing = spec.pricing.to_pricing() if spec.pricing else None
         self._most_texts = _BATCH
-        self._service = Service(
-            spec,
-            OpenAIProvider(),
-            lambda base: base.removesuffix("/embeddings") + "/embeddings",
-            place,
-            services,
-            caching,
-        )
+        self._service = Service(spec, OpenAIProvider(), _embeddings_url, place, services, caching)
 
     async def embed(self, texts: Sequence[str], log: TrialLog) -> Vectors:
         batches = [list(texts[start : start + _BATCH]) for start in range(0, len(texts), _BATCH)]

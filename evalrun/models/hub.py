@@ -65,7 +65,8 @@ class ModelHub:
 
     def _identity_of(self, entry: str) -> list[object]:
         """Who answers, and not how much it may say or what that costs."""
-        spec, variables, place = self._specs[entry], self._services.variables, f"{self._file}: models.{entry}"
+        spec, variables = self._specs[entry], self._services.variables
+        place = f"{self._file}: models.{entry}"
         written = [spec.model, (spec.base_url or "").rstrip("/"), telling_headers(spec)]
         settings = [name for name in VARIABLE.findall(to_text(written)) if not SOUNDS_SECRET.search(name)]
         return [spec.provider, written, [variables.get(name, place, secret=False) for name in settings]]
@@ -95,24 +96,32 @@ class ModelHub:
             return prices.price(usage, model, vendor_of(entry) if entry else None, own)
 
     def account(self, model: str | None, usage: Usage | None, log: TrialLog, pricing: Pricing | None = None) -> None:
-        pin = log.cell.get("modelId")
-        entry = self._entry_for(model or pin)
-        vendor = vendor_of(entry) if entry else None
         if usage:
             log.add_spending(usage, self.price(model, usage, log, pricing))
         if model:
-            pinned = self._entry_for(pin)
-            asked, aliases = (pinned.model, pinned.aliases) if pinned else (pin, [])
-            strayed = pin is not None and not (same_model(pin, model) or same_model(str(asked), model, aliases))
-            _record(log, model, vendor, fell_back=False, broken_pin=asked if strayed else None)
+            entry = self._entry_for(model)
+            broken_pin = self._pin_broken_by(model, log.cell.get("modelId"))
+            _record(log, model, vendor_of(entry) if entry else None, fell_back=False, broken_pin=broken_pin)
+
+    def _pin_broken_by(self, model: str, pin: str | None) -> str | None:
+        """The pinned model's name, if `model` is another. A pin may name a model, or an entry of the settings."""
+        if pin is None or same_model(pin, model):
+            return None
+        entry = self._entry_for(pin)
+        if entry is None:
+            return pin
+        return None if same_model(entry.model, model, entry.aliases) else entry.model
 
     def _entry_for(self, model: str | None) -> ModelSpec | None:
-        if model is None or model in self._specs:
-            return self._specs.get(model or "")
+        if model is None:
+            return None
+        if model in self._specs:
+            return self._specs[model]
         return next((spec for spec in self._specs.values() if same_model(spec.model, model, spec.aliases)), None)
 
 
 def _record(log: TrialLog, model: str, vendor: str | None, *, fell_back: bool, broken_pin: str | None) -> None:
+    """Notes who answered. Raises TrialError for a broken pin, unless the cell allows failover."""
     log.ran.update(model=model, vendor=vendor, failedOver=log.ran["failedOver"] or fell_back or bool(broken_pin))
     if broken_pin and not may_fail_over(log.cell):
         raise TrialError(

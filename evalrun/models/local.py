@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -88,9 +89,10 @@ class LocalModel:
         assert self._network
         with self._lock:
             windows = {pair: list(self._windows(pair, self._network)) for pair in dict.fromkeys(pairs)}
-            asked = list(dict.fromkeys(one for parts in windows.values() for part in parts for one in part))
-            told = dict(zip(asked, self._network.infer(asked), strict=True))
-        return [_pooled([[told[one] for one in part] for part in windows[pair]]) for pair in pairs]
+            parts = chain.from_iterable(windows.values())
+            asked = list(dict.fromkeys(chain.from_iterable(parts)))
+            inferred = dict(zip(asked, self._network.infer(asked), strict=True))
+        return [_pooled(windows[pair], inferred) for pair in pairs]
 
     def _windows(self, pair: Pair, network: "Network") -> Iterator[list[Pair]]:
         """For each part of the hypothesis, its pair with each part of the premise. Most pairs fit whole."""
@@ -142,9 +144,9 @@ def _halved_until(fits: Callable[[str], bool], text: str, overlap: float) -> lis
     return [part for half in halves for part in _halved_until(fits, half, overlap)]
 
 
-def _pooled(parts: Sequence[Sequence[Inference]]) -> Inference:
+def _pooled(parts: Sequence[Sequence[Pair]], inferred: dict[Pair, Inference]) -> Inference:
     """Each part of a hypothesis goes by the window that says most about it, and the whole by its weakest part."""
-    decisive = [max(windows, key=max) for windows in parts]
+    decisive = [max(map(inferred.__getitem__, windows), key=max) for windows in parts]
     return Inference(min(one.entailment for one in decisive), max(one.contradiction for one in decisive))
 
 

@@ -85,6 +85,11 @@ class BuiltInProvider(Provider):
         return self.protocol.of(body).chat_reply(body)
 
 
+def _given(**settings: object) -> Json:
+    """Those that are not None."""
+    return {key: value for key, value in settings.items() if value is not None}
+
+
 class OpenAIProvider(BuiltInProvider):
     """OpenAI and compatible servers: Ollama, llama.cpp, vLLM."""
 
@@ -98,16 +103,11 @@ class OpenAIProvider(BuiltInProvider):
 
     def payload(self, model: str, request: ChatRequest, quirks: frozenset[str]) -> Json:
         limit_key = "max_completion_tokens" if "max_completion_tokens" in quirks else "max_tokens"
-        optional = {
-            limit_key: request.max_tokens,
-            "temperature": request.temperature,
-            "seed": request.seed,
-            "reasoning_effort": request.effort,
-        }
         payload: Json = {"model": model, "messages": request.messages}
         if "thought_signature" in quirks or _WANTS_SIGNATURES.search(model):
             payload["messages"] = [_signed(message) for message in request.messages]
-        payload |= {key: value for key, value in optional.items() if value is not None}
+        payload |= _given(**{limit_key: request.max_tokens}, temperature=request.temperature, seed=request.seed)
+        payload |= _given(reasoning_effort=request.effort)
         if request.tools:
             payload["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
             if request.tool_choice in ("auto", "none", "required"):
@@ -178,8 +178,7 @@ class OpenAIResponsesProvider(BuiltInProvider):
             payload["text"] = {"format": {"type": "json_object"}}
         if request.effort:
             payload["reasoning"] = {"effort": request.effort}
-        optional = {"max_output_tokens": request.max_tokens, "temperature": request.temperature}
-        return payload | {key: value for key, value in optional.items() if value is not None}
+        return payload | _given(max_output_tokens=request.max_tokens, temperature=request.temperature)
 
     def raise_unless_reply(self, body: Any) -> None:
         if not isinstance(body, dict) or not isinstance(body.get("output"), list):
@@ -223,24 +222,22 @@ class AnthropicProvider(BuiltInProvider):
             "max_tokens": request.max_tokens or _REQUIRED_MAX_TOKENS,
             "messages": _anthropic_turns([message for message in request.messages if message["role"] != "system"]),
         }
-        if system := [text_of(m["content"]) for m in request.messages if m["role"] == "system"]:
+        if system := [text_of(message["content"]) for message in request.messages if message["role"] == "system"]:
             payload["system"] = "\n\n".join(system)
-        if request.temperature is not None:
-            payload["temperature"] = request.temperature
+        payload |= _given(temperature=request.temperature)
         if request.tools:
             payload["tools"] = [
                 {"name": tool["name"], "description": tool["description"], "input_schema": tool["parameters"]}
                 for tool in request.tools
             ]
-            if choice := request.tool_choice:
-                named = {"type": "tool", "name": choice}
-                payload["tool_choice"] = (
-                    {"type": _ANTHROPIC_TOOL_CHOICES[choice]} if choice in _ANTHROPIC_TOOL_CHOICES else named
-                )
+            if request.tool_choice in _ANTHROPIC_TOOL_CHOICES:
+                payload["tool_choice"] = {"type": _ANTHROPIC_TOOL_CHOICES[request.tool_choice]}
+            elif request.tool_choice:
+                payload["tool_choice"] = {"type": "tool", "name": request.tool_choice}
         output: Json = {"effort": request.effort} if request.effort else {}
         if request.json_schema and NO_JSON_SCHEMA not in quirks:
             output["format"] = {"type": "json_schema", "schema": request.json_schema}
-        return payload | ({"output_config": output} if output else {})
+        return payload | _given(output_config=output or None)
 
     def unsupported_settings(self, headers: Mapping[str, str]) -> dict[str, str]:
         reasons = {"seed": "Anthropic's API takes none"}

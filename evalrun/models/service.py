@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from evalrun.base.errors import TrialError, UsageError
 from evalrun.base.jsonio import Json, digest, encode
-from evalrun.base.secrets import SOUNDS_SECRET, holds_secret, redact
+from evalrun.base.secrets import SOUNDS_SECRET, Variables, holds_secret, redact
 from evalrun.contracts.http import Response
 from evalrun.contracts.model_specs import ServiceSpec, looks_like_a_key
 from evalrun.contracts.services import Services
@@ -37,6 +37,15 @@ def telling_headers(spec: ServiceSpec) -> dict[str, str]:
     return {name: value for name, value in spec.headers.items() if not SOUNDS_SECRET.search(name)}
 
 
+def _key_in(name: str, variables: Variables, place: str) -> str:
+    if not variables.is_set(name) and looks_like_a_key(name):
+        raise UsageError(
+            f"{place}.apiKeyEnv: names no environment variable that is set, and looks like a key itself. "
+            "Put the key in a variable, such as MY_KEY, and write that name here."
+        )
+    return variables.get(name, place, secret=True)
+
+
 class Service:
     def __init__(
         self,
@@ -62,13 +71,10 @@ class Service:
         if not caching.only:
             is_vendor = urlsplit(base)[:2] == urlsplit(provider.base_url)[:2]
             has_own_credential = variant != spec.headers
-            key_variable = spec.api_key_env or (provider.key_variable if is_vendor and not has_own_credential else None)
-            if key_variable and looks_like_a_key(key_variable):
-                raise UsageError(
-                    f"{place}.apiKeyEnv: names no environment variable that is set, and looks like a key itself. "
-                    "Put the key in a variable, such as MY_KEY, and write that name here."
-                )
-            key = variables.get(key_variable, place, secret=True) if key_variable else None
+            key_variable = spec.api_key_env
+            if not key_variable and is_vendor and not has_own_credential:
+                key_variable = provider.key_variable
+            key = _key_in(key_variable, variables, place) if key_variable else None
             check_header("authorization", key or "", place)
             self._headers |= provider.headers(key) | expanded_headers(spec.headers, variables, f"{place}.headers")
         self._endpoint = services.endpoint(place, spec.requests_per_minute)
@@ -85,14 +91,14 @@ class Service:
         await log.cache_replies()
         with log.paused():
             found = await self._caching.cache.get(key)
-        if found and self._is_failure(found[0]):
-            found = None
-        if found is None and self._caching.only:
+        if found:
+            body, seconds = found
+            if not self._is_failure(body):
+                log.replay(seconds)
+                return body
+        if self._caching.only:
             raise TrialError("the reply is not in the cache, and --cache-only makes no call. Run once with --cache.")
-        if found is None:
-            return None
-        log.replay(found[1])
-        return found[0]
+        return None
 
     def _is_failure(self, body: Any) -> bool:
         """The first release cached some errors as answers."""
@@ -120,5 +126,6 @@ class Service:
         return response.json(), log.busy_seconds() - before
 
     def remember(self, key: str | None, body: Any, seconds: float, log: TrialLog) -> None:
+        """Offers the reply to the cache. The log stores it once the trial has got past it."""
         if key and self._caching.cache and not holds_secret(encode(body)):
             log.uncached.append(partial(self._caching.cache.put, key, body, seconds))

@@ -8,8 +8,6 @@ from typing import Literal
 from evalrun.base.jsonio import Record
 
 Unit = Literal["rate", "number", "ms", "usd", "count"]
-
-
 Range = tuple[float | None, float | None]
 
 TOOL_CHECKS = "TOOL"
@@ -169,14 +167,20 @@ def all_metrics(own: tuple[MetricSpec, ...]) -> dict[str, MetricSpec]:
 def show_value(value: float | None, unit: Unit) -> str:
     if value is None:
         return "–"
+    if value < 0 and unit in ("ms", "usd"):
+        return f"-{show_value(-value, unit)}"
     if unit == "rate":
         # Rounding must not turn one failure in thousands into 100%.
         percent = min(max(value * 100, 0.1), 99.9) if 0 < value < 1 else value * 100
         return f"{percent:.1f}".removesuffix(".0") + "%"
     if unit == "ms":
-        return f"{value / 1000:.1f}s" if value >= 1000 else f"{value:.{0 if value >= 10 else 1}f}ms"
+        if value >= 1000:
+            return f"{value / 1000:.1f}s"
+        return f"{value:.0f}ms" if value >= 10 else f"{value:.1f}ms"
     if unit == "usd":
-        return f"${value:,.2f}" if value >= 1 or not value else f"${value:.{4 if value >= 0.001 else 6}f}"
+        if value >= 1 or not value:
+            return f"${value:,.2f}"
+        return f"${value:.4f}" if value >= 0.001 else f"${value:.6f}"
     if abs(value) >= 1000 or (unit == "count" and (abs(value) >= 100 or value == int(value))):
         return f"{value:,.0f}"
     if 0 < abs(value) < 0.0005:
@@ -188,5 +192,6 @@ def show_gap(gap: float, unit: Unit) -> str:
     """The size of a difference between two values."""
     if unit != "rate":
         return show_value(abs(gap), unit)
-    points = f"{abs(gap) * 100:.{0 if abs(gap) >= 0.1 else 1}f}".removesuffix(".0")
+    decimals = 0 if abs(gap) >= 0.1 else 1
+    points = f"{abs(gap) * 100:.{decimals}f}".removesuffix(".0")
     return "1 point" if points == "1" else f"{points} points"

@@ -1,6 +1,7 @@
 """An MRP-VM server: a fresh session for each trial, with the story loaded into its workspace."""
 
 import asyncio
+from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
@@ -123,15 +124,9 @@ class MrpTarget(ServedTarget):
         answers = [to_text(group["answerMarkdown"]) for group in groups if group.get("answerMarkdown") is not None]
         if not answers:
             raise TrialError(f"the reply has no response_document.groups[].answerMarkdown: {excerpt(to_text(body))}")
-        # currentTurnContext echoes the question, so it is no context.
-        sources = [
-            source for group in groups for key in ("kbSources", "sessionSources") for source in _objects(group, key)
-        ]
-        units = [source["unit"] for source in sources if isinstance(source.get("unit"), dict)]
-        passages = [to_text(unit[field]) for unit in units for field in ("claim", "procedure") if unit.get(field)]
         output = {
             "answer": "\n\n".join(answers),
-            "context": list(dict.fromkeys(passages)),
+            "context": list(dict.fromkeys(_passages(groups))),
             "intents": [to_text(group["intent"]) for group in groups if group.get("intent")],
         }
         for key in _WIRE_NAMES:
@@ -147,6 +142,15 @@ def _path_of(session: str) -> str:
 def _objects(holder: Any, key: str) -> list[Json]:
     items = holder.get(key) if isinstance(holder, dict) else None
     return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
+
+
+def _passages(groups: list[Json]) -> Iterator[str]:
+    """currentTurnContext echoes the question, so it is no context."""
+    for group in groups:
+        for source in (*_objects(group, "kbSources"), *_objects(group, "sessionSources")):
+            unit = source.get("unit")
+            if isinstance(unit, dict):
+                yield from (to_text(unit[field]) for field in ("claim", "procedure") if unit.get(field))
 
 
 def _attempt(stage: Json) -> Json:

@@ -50,6 +50,11 @@ def test_init_with_a_name_starts_a_small_suite(project):
     assert project.run("init", "../up").code == 2
 
 
+def test_init_prints_a_command_that_a_shell_can_run(project):
+    command = project.run("init", "help desk", "--suites-dir", "my suites").out.partition("Next: evalrun")[2]
+    assert project.run(*shlex.split(command)).code == 0
+
+
 @pytest.mark.parametrize(
     "flags", ["--planner-plugin planner-depth", "--kb-plugin kb-thinkingdb", "--mode symbolic-only --profile fast"]
 )

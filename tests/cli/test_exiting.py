@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+from evalrun.cli.main import run
 from tests.support.project import answers, questions, wait_until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it uses signals and the C library")
@@ -63,3 +64,21 @@ def test_code_inside_evalruns_process_sets_no_exit_code_and_prints_no_key(projec
     assert outcome.code == code
     assert "${MY_TOKEN}" in outcome.err
     assert "tok-5521" not in outcome.text
+
+
+@pytest.mark.parametrize("error", ["EOFError", "BrokenPipeError(32, 'Broken pipe')", "SystemExit(0)", "KeyError"])
+def test_no_fault_in_a_plugin_reads_as_a_verdict(project, capfd, error):
+    project.suite(questions(1))
+    project.write(
+        "own.py",
+        f"""
+        import evalrun
+        class Own(evalrun.Target):
+            name = "own"
+            def check(self, cell): raise {error}
+            async def respond(self, request, log): return dict(answer="Marta")
+        """,
+    )
+    project.target({"plugins": ["own:Own"]}, type="own")
+    assert run(["suite"]) == 3
+    assert "this is a fault in evalrun or in a plugin" in capfd.readouterr().err

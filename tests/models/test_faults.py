@@ -145,3 +145,10 @@ def test_a_key_pasted_in_place_of_its_variable_is_not_echoed(project, serve, key
     assert outcome.code == 2
     assert key not in outcome.text
     assert "apiKeyEnv" in outcome.text
+
+
+def test_a_variable_in_dotenv_may_have_a_name_that_looks_like_a_key(project, serve):
+    prompt_suite(project, server := serve(lambda request: completion("Hello")), apiKeyEnv="OPENROUTERPRODUCTIONKEY")
+    project.write(".env", "OPENROUTERPRODUCTIONKEY=key-1234")
+    assert project.run("suite").code == 0
+    assert server.requests[0].headers["authorization"] == "Bearer key-1234"

@@ -199,20 +199,26 @@ class Supervisor:
 
     def __init__(self, launch: Launch, warn: Callable[[str], None], *, forgives_kills: bool) -> None:
         self._launch, self._warn, self._forgives_kills = launch, warn, forgives_kills
+
         self._imports: dict[str, Import] = {}
         self._imported: dict[str, Imported] = {}
         self._process: _Process | None = None
         self._importing: deque[Import] = deque()
         self._broken: str | None = None
-        self._loop: asyncio.AbstractEventLoop | None = None
+        """Why no process can be had any more."""
+
+        # A call is waiting, then sent, and abandoned if its trial gives up before the process has replied.
         self._numbers = itertools.count()
         self._waiting: deque[_Call] = deque()
         self._sent: dict[int, _Call] = {}
         self._abandoned: dict[int, _Call] = {}
         self._watchdog: asyncio.TimerHandle | None = None
         self._quiet_since = 0.0
+
+        self._loop: asyncio.AbstractEventLoop | None = None
         self._news: deque[tuple[_Process, Callable[[], None]]] = deque()
         self._wake_up_sent = False
+
         self._setup: Hook | None = None
         """That of the cells that are running, which a new process has to repeat."""
         self._set_up_process: _Process | None = None
@@ -304,7 +310,7 @@ class Supervisor:
         self._discard_process()
 
     def _start_process(self) -> _Process:
-        """It imports all that its forerunner had."""
+        """It imports all that the last one had."""
         process = _Process(self._launch, lambda *news: self._post(process, self._on_started, *news))
         process.exit_code.add_done_callback(lambda _: self._post(process, self._on_death, process.read_death()))
         self._process, self._quiet_since = process, time.monotonic()
@@ -393,6 +399,7 @@ class Supervisor:
         return None if self._importing else process
 
     def _has_room_for(self, call: _Call) -> bool:
+        """A call that is suspected of a crash runs alone."""
         other = next(iter(self._sent.values()), None)
         return other is None or not (call.crash or other.crash)
 
@@ -433,7 +440,7 @@ class Supervisor:
             crash = _Crash(f"the process of {suspects[-1].path} ended, with {how}", suspects[-1], not forgiven)
             for call in suspects:
                 call.crash = crash
-        self._tell(f"the Python target's process ended, with {how}.")
+        self._warn_of_restart(f"the Python target's process ended, with {how}.")
         self._discard_process()
 
     def _suspects(self, death: _Death) -> list[_Call]:
@@ -455,14 +462,14 @@ class Supervisor:
             self._discard_process()
         elif first and not any(call.running for call in self._sent.values()):
             if self._abandoned and quiet_s > max(_BLOCKED_S, first.limit_s / 10):
-                self._tell("a call that timed out was still blocking the Python target's process.")
+                self._warn_of_restart("a call that timed out was still blocking the Python target's process.")
                 self._discard_process()
             elif quiet_s > max(_SLOWEST_START_S, first.limit_s):
                 # The first in line pays, or a process that never serves would be started for ever.
                 self._sent.pop(first.number).time_out(f"{first.path} could not start: its process was blocked")
-                self._tell("the Python target's process was stopped, or blocked by work between calls.")
+                self._warn_of_restart("the Python target's process was stopped, or blocked by work between calls.")
                 self._discard_process()
         self._send_waiting()
 
-    def _tell(self, what_happened: str) -> None:
+    def _warn_of_restart(self, what_happened: str) -> None:
         self._warn(f"{what_happened} A new process takes the remaining calls, and imports the module again.")
