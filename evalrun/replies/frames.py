@@ -48,7 +48,7 @@ class Frame:
     name: str = ""
     """A server-sent event's own name."""
     as_sent: str | None = None
-    """The text of data such as `"Hi"` or `{}`, which is no JSON if the other events are plain text."""
+    """The text of a server-sent event that reads as JSON, which it may not be among events of plain text."""
 
 
 END = Frame("[DONE]")
@@ -152,8 +152,7 @@ class ServerSentEvents(Framing):
         if _ERROR_MARK.match(data):
             return Frame(data, "error")
         value = _json_or_text(data)
-        may_be_text = value is not data and (isinstance(value, str) or not value)
-        return Frame(value, "" if name == "message" else name, data if may_be_text else None)
+        return Frame(value, "" if name == "message" else name, None if value is data else data)
 
 
 def _json_or_text(data: str) -> Any:

@@ -5,7 +5,7 @@ A message becomes its parts in order: text, tool calls and their results. Readin
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,9 +20,7 @@ _ASSISTANTS = {"assistant", "ai", "model", "chatbot", "bot", "agent"}
 _OTHERS = {"user", "human", "system", "developer", "tool", "function", "function_call_output"}
 _ROLE_SYNONYMS = {"human": "user", "function": "tool", "function_call_output": "tool"}
 _BODY_KEYS = ("content", "parts", "blocks", "text", "_content")
-_CALL_LIST_KEYS = ("tool_calls", "toolCalls", "function_call", "functionCall")
-# Only a message or a completion has these beside its text.
-_MESSAGE_MARKS = {"additional_kwargs", "response_metadata", "usage_metadata", "meta", *_CALL_LIST_KEYS}
+CALL_LIST_KEYS = ("tool_calls", "toolCalls", "function_call", "functionCall")
 _TEXT_KEYS = ("text", "content", "page_content", "pageContent", "passage", "intent")
 
 _ASIDE = pattern(r"reason|think|thought|tool|function_call|(?<!final)(?<!answer)_result", re.IGNORECASE)
@@ -64,10 +62,14 @@ class Call:
     def as_tool_call(self) -> ToolCall:
         """Raises TrialError for a call in an unknown shape."""
         if not self.name:
-            raise _unreadable("a tool call is in no known shape; give it a name and arguments", self.written)
+            raise unreadable("a tool call is in no known shape; give it a name and arguments", self.written)
         if streamed := "".join(self.streamed_arguments):
             return ToolCall.read({"name": self.name, "arguments": well_formed(streamed)})
         return ToolCall(name=self.name, arguments=self.arguments)
+
+    def is_answered_by(self, result: "Result") -> bool:
+        """By their ids, or where one has none, by the tool's name."""
+        return self.id == result.id if self.id and result.id else result.name in (None, self.name)
 
 
 @dataclass(slots=True)
@@ -137,16 +139,16 @@ def read_messages(reported: Any) -> list[Message] | None:
 
 def read_message(item: Any, role: str | None = None) -> Message | None:
     """None for what is no message. `role` is that of an object which is known to be one, and names none."""
-    fields = _message_fields(item)
+    fields = message_fields(item)
     if fields is None:
         return None
     if not fields.get("role") and (lone := _lone_item(fields)):
         return lone
-    role = speaker(fields) or role or ("assistant" if fields.keys() & _CALL_LIST_KEYS else None)
-    body_keys = [key for key in _BODY_KEYS if key in fields]
-    if role is None or not (body_keys or any(key in fields for key in (*_CALL_LIST_KEYS, "refusal"))):
+    role = speaker(fields) or role or ("assistant" if fields.keys() & CALL_LIST_KEYS else None)
+    if role is None or fields.keys().isdisjoint((*_BODY_KEYS, *CALL_LIST_KEYS, "refusal")):
         return None
-    body = next((fields[key] for key in body_keys if fields[key]), fields[body_keys[0]] if body_keys else None)
+    bodies = [fields[key] for key in _BODY_KEYS if key in fields] or [None]
+    body = next(filter(None, bodies), bodies[0])
     role = _ROLE_SYNONYMS.get(role, role)
     parts = read_parts(body, is_commentary=fields.get("phase") == "commentary")
     if role == "tool" and not any(isinstance(part, Result) for part in parts):
@@ -174,14 +176,14 @@ def read_body(message: Json) -> list[Part]:
 
 
 def read_parts(body: Any, *, is_commentary: bool = False) -> list[Part]:
-    """Of a message's content, be it text or a list of blocks."""
+    """The parts of a message's content, be it text or a list of blocks."""
     if isinstance(body, str):
         return [Text(body, is_commentary)]
     parts: list[Part] = []
     for block in as_list(body):
         if isinstance(block, dict):
             parts += _tool_parts(block) or [_other_part(block, is_commentary)]
-        elif _is_scalar(block):
+        elif is_scalar(block):
             parts.append(Text(to_text(block), is_commentary))
         elif block is not None:
             parts.append(Other(block, is_aside=False))
@@ -199,8 +201,8 @@ def read_call(written: Any) -> Call:
         return Call(None, "", {}, written)
     # Arguments under a name that we do not know must not pass for none.
     fields = object_at(written, "function", "custom", *_CALL_HOLDERS) or written
-    unread = fields.keys() - _BESIDE_ARGUMENTS - set(_RESULT_KEYS) if fields.keys().isdisjoint(ARGUMENT_KEYS) else ()
-    hides_arguments = any(_may_be_arguments(fields[key]) for key in unread)
+    unknown = fields.keys() - _BESIDE_ARGUMENTS - set(_RESULT_KEYS)
+    hides_arguments = fields.keys().isdisjoint(ARGUMENT_KEYS) and any(_may_be_arguments(fields[key]) for key in unknown)
     return Call(text_at(written, *_ID_KEYS, "id"), "" if hides_arguments else call.name, call.arguments, written)
 
 
@@ -210,9 +212,9 @@ def read_result(fields: Json) -> Result:
     failed |= "part_kind" in fields and fields.get("outcome") not in (None, "success")
     failed |= any(fields.get(key) is True for key in ("is_error", "isError", "error"))
     failed |= fields.get("success") is False
-    failed |= _block_type(fields) in ("tool_error", "retry_prompt")
+    failed |= block_type(fields) in ("tool_error", "retry_prompt")
     if isinstance(content, dict):
-        failed |= _block_type(content).endswith(("_error", "error_text", "error_json")) or content.keys() == {"error"}
+        failed |= block_type(content).endswith(("_error", "error_text", "error_json")) or content.keys() == {"error"}
         content = content["value"] if content.keys() == {"type", "value"} else content
     for key in ("errorText", "error"):
         if fields.get(key) is not True and holds_something(fields.get(key)):
@@ -227,69 +229,6 @@ def read_result(fields: Json) -> Result:
         passages=_documents_in(fields.get("artifact")) or _documents_in(content),
         next_agent=text_at(object_at(fields, "response_metadata"), "__handoff_destination"),
     )
-
-
-def final_text(messages: Sequence[Message]) -> str:
-    """What the assistant said last, after any tool. Raises TrialError where the messages end otherwise."""
-    return "".join(final_pieces(messages))
-
-
-def final_pieces(messages: Sequence[Message]) -> list[str]:
-    """The final text in the pieces that it came in."""
-    spoken = [message for message in messages if message.parts]
-    if not spoken:
-        raise TrialError("the answer has no text")
-    last = spoken[-1]
-    if last.role != "assistant":
-        raise _unreadable(f"the last message is the {last.role}'s, not the assistant's", _quoted(last))
-    first = len(spoken) - 1
-    while first and spoken[first].continues:
-        first -= 1
-    said: list[Part] = []
-    last_tool: Part | None = None
-    for message in spoken[first:]:
-        for part in message.parts:
-            if isinstance(part, Call | Result):
-                said, last_tool = [], part
-            else:
-                said.append(part)
-    pieces = _pieces_in(said)
-    text = "".join(pieces)
-    wants_a_tool = bool(last.calls) and last.ending is not None and last.ending.is_tool_call
-    if wants_a_tool or (isinstance(last_tool, Call) and not text.strip()):
-        raise _unreadable("the reply ends with a tool call, so it has no final answer", _quoted(last))
-    if last_tool and not text.strip():
-        raise _unreadable("the reply ends with a tool's result, so it has no final answer", _quoted(last))
-    if not text and any(isinstance(part, Text) and part.text for part in said):
-        raise _unreadable("the reply ends with commentary, so it has no final answer", last.text)
-    return pieces
-
-
-def final_answer(reported: Any) -> str:
-    """The text of whatever stands for an answer. Raises TrialError for what is none, such as any other object."""
-    if _is_scalar(reported):
-        return to_text(reported)
-    if isinstance(reported, list | tuple):
-        return _answer_in_list([item for item in reported if item is not None])
-    if not isinstance(reported, dict):
-        raise TrialError(f'"answer" must hold text, not {excerpt(repr(reported), 120)}')
-    fields = unwrapped(reported)
-    if key := _key_of_held_answer(fields):
-        if fields[key] is None:
-            raise _unreadable("the answer has no text", fields)
-        return final_answer(fields[key])
-    is_bare_content = fields.keys() - {"type"} in ({"content"}, {"text"})
-    message = read_message(fields, "assistant" if is_bare_content or fields.keys() & _MESSAGE_MARKS else None)
-    if message is None or (is_aside(fields.get("type")) and message.role == "assistant" and not message.calls):
-        # Its other keys might echo the question or the passages, and pass for an answer.
-        raise _unreadable("the answer is an object, not text", fields)
-    return final_text([message])
-
-
-def holds_answer(fields: Json) -> bool:
-    """Whether this is a message, a completion or a framework's result, as against any other object."""
-    is_a_message = bool(speaker(fields) or fields.keys() & _MESSAGE_MARKS)
-    return _key_of_held_answer(fields) is not None or (is_a_message and read_message(fields, "assistant") is not None)
 
 
 def unwrapped(item: Json) -> Json:
@@ -357,7 +296,8 @@ def text_at(holder: Json, *keys: str) -> str | None:
     return None
 
 
-def _message_fields(item: Any) -> Json | None:
+def message_fields(item: Any) -> Json | None:
+    """The fields of what may be a message, out of any wrapping."""
     if isinstance(item, list | tuple) and len(item) == 2 and speaker({"type": item[0]}):
         # LangChain also writes a message as a pair of role and text.
         return {"role": item[0], "content": item[1]}
@@ -371,7 +311,7 @@ def _message_fields(item: Any) -> Json | None:
 
 def _lone_item(fields: Json) -> Message | None:
     """In the Responses API a call, a result or reasoning stands by itself, among the messages."""
-    kind = _block_type(fields)
+    kind = block_type(fields)
     if kind == "reasoning" and "text" not in fields:
         return Message("assistant")
     is_an_item = kind == "function_call_output" or (kind and not speaker(fields))
@@ -393,7 +333,7 @@ def _requester(parts: Any) -> str:
 
 
 def _with_listed_calls(parts: list[Part], fields: Json) -> list[Part]:
-    """LangChain lists a call up to three times: as a block, as its own, and as the vendor wrote it."""
+    """Adds the calls listed beside the content, each once. LangChain has a call as a block and in two lists."""
     calls = _listed_calls(fields) + [read_call(call) for call in objects_at(fields, "invalid_tool_calls")]
     calls = calls or _listed_calls(object_at(fields, "additional_kwargs"))
     later = []
@@ -411,19 +351,20 @@ def _with_listed_calls(parts: list[Part], fields: Json) -> list[Part]:
 
 
 def _listed_calls(fields: Json) -> list[Call]:
-    for key in (*_CALL_LIST_KEYS, "tool_call", "toolCall"):
+    for key in (*CALL_LIST_KEYS, "tool_call", "toolCall"):
         if listed := fields.get(key):
             return [read_call(call) for call in as_list(listed)]
     return []
 
 
-def _block_type(block: Json) -> str:
+def block_type(block: Json) -> str:
     kind = block.get("type") or block.get("block_type") or block.get("part_kind") or ""
     return str(kind).replace("-", "_")
 
 
 def _tool_parts(block: Json) -> list[Part]:
-    kind = _block_type(block)
+    """The call or the result that a block holds, or both. Empty for any other block."""
+    kind = block_type(block)
     if kind in ("text", "output_text"):
         return []
     if held := object_at(block, *_CALL_HOLDERS):
@@ -462,7 +403,7 @@ def _call_item(block: Json, kind: str) -> Iterator[Part]:
 
 
 def _other_part(block: Json, is_commentary: bool) -> Part:
-    kind = _block_type(block)
+    kind = block_type(block)
     if is_aside(kind) or kind in _MEDIA or any(block.get(key) for key in _ASIDE_KEYS):
         return Other(block, is_aside=True)
     for key in _TEXT_KEYS:
@@ -498,53 +439,11 @@ def _may_be_arguments(value: Any) -> bool:
     return bool(value) and (isinstance(value, dict) or (isinstance(value, str) and value.startswith("{")))
 
 
-def _is_scalar(value: Any) -> bool:
+def is_scalar(value: Any) -> bool:
     return isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value))
 
 
-def _key_of_held_answer(fields: Json) -> str | None:
-    """In the result of LlamaIndex or Haystack, or around one message."""
-    if "source_nodes" in fields and "response" in fields:
-        return "response"
-    if {"data", "query"} <= fields.keys():
-        return "data"
-    return "message" if speaker(fields.get("message")) else None
-
-
-def _pieces_in(parts: list[Part]) -> list[str]:
-    texts = []
-    for part in parts:
-        if isinstance(part, Other) and not part.is_aside:
-            texts.append(final_answer(part.written))
-        elif isinstance(part, Text) and not part.is_commentary:
-            texts.append(part.text)
-    return texts
-
-
-def _answer_in_list(items: list[Any]) -> str:
-    """Of messages, of one message's blocks, or of lines."""
-    if any(speaker(_message_fields(item)) for item in items):
-        last = read_message(items[-1])
-        if last is None:
-            raise _unreadable("the messages do not end with the assistant's", items[-1])
-        return final_text([last])
-    items = [unwrapped(item) if isinstance(item, dict) else item for item in items]
-    parts = read_parts(items)
-    is_typed = any(isinstance(item, dict) and _block_type(item) in ("text", "output_text") for item in items)
-    if is_typed or any(
-        isinstance(part, Call | Result) or (isinstance(part, Other) and part.is_aside) for part in parts
-    ):
-        return final_text([Message("assistant", parts)])
-    return "\n".join(_pieces_in(parts))
-
-
-def _quoted(message: Message) -> str:
-    """A message in brief, for an error."""
-    words = [message.text, *(f"[{call.name}]" for call in message.calls)]
-    words += [to_text(result.content) for result in message.results]
-    return " ".join(filter(None, words))
-
-
-def _unreadable(why: str, reported: Any) -> TrialError:
+def unreadable(why: str, reported: Any) -> TrialError:
+    """An error that quotes what was reported, and keeps all of it."""
     said = to_text(reported)
     return TrialError(f"{why}: {excerpt(said)}", {"reply": said})

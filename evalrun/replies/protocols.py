@@ -3,6 +3,7 @@
 Targets, prompt suites and model providers all read these. To add one, subclass `Protocol` and list it at the end.
 """
 
+from collections.abc import Collection
 from typing import Any, ClassVar, Self
 
 from evalrun.base.errors import TrialError
@@ -34,14 +35,16 @@ from evalrun.replies.usage import read_usage
 
 
 class Protocol:
-    """Writes one reply into a transcript. Both ways of reading may raise TrialError for a failure that it reports."""
+    """Writes one reply into a transcript. `read` and `follow` raise TrialError for a failure that it reports."""
 
-    signs: ClassVar[frozenset[str]] = frozenset()
-    """Its replies and events each have one of these keys, so that most others are never looked at. Empty for any."""
+    telltale_keys: ClassVar[frozenset[str]] = frozenset(("type", "event"))
+    """Each of its replies and events has one of these, so that most others are never looked at. Empty for any."""
+    events: ClassVar[Collection[str]] = ()
+    """The names of its events, where those tell them from all others."""
+    keys_read: ClassVar[tuple[str, ...]] = ()
+    """The keys of a whole reply that `read` uses up, and that so stay out of `extra`."""
     shows_tools: ClassVar[bool] = False
     """Whether it is an agent's own account, in which any use of a tool would be seen."""
-    keys: ClassVar[tuple[str, ...]] = ()
-    """Those of a whole reply that `read` uses up."""
 
     def __init__(self, transcript: Transcript) -> None:
         self.transcript = transcript
@@ -49,7 +52,7 @@ class Protocol:
 
     @classmethod
     def of(cls, reply: Json) -> Self:
-        """With the transcript of a whole reply."""
+        """An instance that has read this whole reply."""
         protocol = cls(Transcript())
         protocol.read(reply)
         return protocol
@@ -66,22 +69,23 @@ class Protocol:
         return False
 
     def read(self, reply: Json) -> None:
-        """A whole reply. Where that has the shape of an event, it is a stream of one."""
+        """Reads a whole reply. Where that has the shape of an event, it is a stream of one."""
         self.follow(reply)
 
-    @staticmethod
-    def is_event(event: Json) -> bool:
-        return False
+    @classmethod
+    def is_event(cls, event: Json) -> bool:
+        return _name(event) in cls.events
 
     def follow(self, event: Json) -> None:
+        """Reads one event of a stream."""
         raise NotImplementedError
 
 
 class ChatCompletions(Protocol):
     """OpenAI's, and that of the many servers that copy it."""
 
-    keys = ("choices", "usage", "model")
-    signs = frozenset(("choices",))
+    keys_read = ("choices", "usage", "model")
+    telltale_keys = frozenset(("choices",))
     _is_closed = False
     """A chunk of nothing but usage is the last of its model call."""
 
@@ -89,8 +93,8 @@ class ChatCompletions(Protocol):
     def is_reply(reply: Json) -> bool:
         return isinstance(_first(reply, "choices").get("message"), dict)
 
-    @staticmethod
-    def is_event(event: Json) -> bool:
+    @classmethod
+    def is_event(cls, event: Json) -> bool:
         choices = event.get("choices")
         return isinstance(choices, list) and (not choices or isinstance(choices[0], dict))
 
@@ -98,7 +102,9 @@ class ChatCompletions(Protocol):
         transcript, choice = self.transcript, _first(event, "choices")
         if choice.get("index"):
             return
-        usage, has_content = object_at(event, "usage") or object_at(choice, "usage"), _has_content(choice)
+        usage = object_at(event, "usage") or object_at(choice, "usage")
+        said = object_at(choice, "delta", "message")
+        has_content = bool(said.get("content") or said.get("tool_calls") or said.get("function_call"))
         if usage or has_content:
             if self._is_closed:
                 transcript.begin(continues=True)
@@ -131,10 +137,10 @@ class Responses(Protocol):
     """OpenAI's Responses API."""
 
     shows_tools = True
-    keys = ("output", "output_text", "usage", "model", "status")
+    keys_read = ("output", "output_text", "usage", "model", "status")
+    telltale_keys = frozenset(("output", "type", "event"))
     _ITEMS = ("message", "reasoning", "function_call")
     _is_commentary = False
-    signs = frozenset(("output", "type", "event"))
 
     @staticmethod
     def is_reply(reply: Json) -> bool:
@@ -160,8 +166,8 @@ class Responses(Protocol):
         if parts and isinstance(parts[-1], Call):
             transcript.finish("status", "function_call")
 
-    @staticmethod
-    def is_event(event: Json) -> bool:
+    @classmethod
+    def is_event(cls, event: Json) -> bool:
         return _name(event).startswith("response.")
 
     def follow(self, event: Json) -> None:
@@ -196,9 +202,9 @@ class Responses(Protocol):
 
 
 class AnthropicMessages(Protocol):
-    keys = ("content", "usage", "model", "id", "type", "role", "stop_reason", "stop_sequence")
-    _EVENTS = ("message_start", "content_block_start", "content_block_delta", "message_delta", "message_stop")
-    signs = frozenset(("stop_reason", "type", "event"))
+    keys_read = ("content", "usage", "model", "id", "type", "role", "stop_reason", "stop_sequence")
+    events = ("message_start", "content_block_start", "content_block_delta", "message_delta", "message_stop")
+    telltale_keys = frozenset(("stop_reason", "type", "event"))
 
     @staticmethod
     def is_reply(reply: Json) -> bool:
@@ -209,10 +215,6 @@ class AnthropicMessages(Protocol):
         self.transcript.add(read_parts(reply.get("content")))
         self.transcript.count(object_at(reply, "usage"))
         self.transcript.finish("stop_reason", reply.get("stop_reason"))
-
-    @staticmethod
-    def is_event(event: Json) -> bool:
-        return _name(event) in AnthropicMessages._EVENTS
 
     def follow(self, event: Json) -> None:
         transcript, name, delta = self.transcript, _name(event), object_at(event, "delta")
@@ -234,8 +236,8 @@ class AnthropicMessages(Protocol):
 class Gemini(Protocol):
     """Its SDK writes the same keys in snake_case."""
 
-    keys = ("candidates", "usageMetadata", "usage_metadata", "modelVersion", "model_version")
-    signs = frozenset(("candidates", "usageMetadata", "promptFeedback", "prompt_feedback"))
+    keys_read = ("candidates", "usageMetadata", "usage_metadata", "modelVersion", "model_version")
+    telltale_keys = frozenset(("candidates", "usageMetadata", "promptFeedback", "prompt_feedback"))
 
     @staticmethod
     def is_reply(reply: Json) -> bool:
@@ -249,9 +251,9 @@ class Gemini(Protocol):
         self.transcript.messages += read_messages(reply.get("automatic_function_calling_history")) or []
         self.follow(reply)
 
-    @staticmethod
-    def is_event(event: Json) -> bool:
-        return Gemini.is_reply(event)
+    @classmethod
+    def is_event(cls, event: Json) -> bool:
+        return cls.is_reply(event)
 
     def follow(self, event: Json) -> None:
         transcript, candidate = self.transcript, _first(event, "candidates")
@@ -271,17 +273,17 @@ class Gemini(Protocol):
 
 
 class Ollama(Protocol):
-    keys = ("message", "response", "model", "done", "done_reason", "prompt_eval_count", "eval_count", "context")
-    signs = frozenset(("done",))
+    keys_read = ("message", "response", "model", "done", "done_reason", "prompt_eval_count", "eval_count", "context")
+    telltale_keys = frozenset(("done",))
 
     @staticmethod
     def is_reply(reply: Json) -> bool:
         has_text = isinstance(reply.get("response"), str) or speaker(reply.get("message"))
         return isinstance(reply.get("done"), bool) and bool(has_text)
 
-    @staticmethod
-    def is_event(event: Json) -> bool:
-        return Ollama.is_reply(event)
+    @classmethod
+    def is_event(cls, event: Json) -> bool:
+        return cls.is_reply(event)
 
     def follow(self, event: Json) -> None:
         transcript = self.transcript
@@ -302,13 +304,13 @@ class Ollama(Protocol):
 
 
 class BedrockConverse(Protocol):
-    keys = ("output", "usage", "stopReason")
-    _EVENTS = frozenset(("messageStart", "contentBlockStart", "contentBlockDelta", "messageStop"))
+    keys_read = ("output", "usage", "stopReason")
+    events = frozenset(("messageStart", "contentBlockStart", "contentBlockDelta", "messageStop"))
     _FAILURES = tuple(
         f"{cause}Exception"
         for cause in ("internalServer", "modelStreamError", "validation", "throttling", "serviceUnavailable")
     )
-    signs = frozenset(("stopReason", "event", "metadata", *_EVENTS, *_FAILURES))
+    telltale_keys = frozenset(("stopReason", "event", "metadata", *events, *_FAILURES))
 
     @staticmethod
     def is_reply(reply: Json) -> bool:
@@ -319,18 +321,18 @@ class BedrockConverse(Protocol):
         self.transcript.count(object_at(reply, "usage"))
         self.transcript.finish("stopReason", reply["stopReason"])
 
-    @staticmethod
-    def is_event(event: Json) -> bool:
+    @classmethod
+    def is_event(cls, event: Json) -> bool:
         """An event is under its name as a key. Relayed as a server-sent event, it has that name instead."""
-        if not event.keys().isdisjoint(BedrockConverse._FAILURES):
+        if not event.keys().isdisjoint(cls._FAILURES):
             return True
         if event.keys() == {"metadata"} or event.get("event") == "metadata":
             return "inputTokens" in object_at(object_at(event, "metadata") or event, "usage")
-        return not BedrockConverse._EVENTS.isdisjoint((*event, to_text(event.get("event"))))
+        return not cls.events.isdisjoint((*event, to_text(event.get("event"))))
 
     def follow(self, event: Json) -> None:
         transcript = self.transcript
-        name = text_at(event, "event") or next(iter(self._EVENTS & event.keys()), next(iter(event)))
+        name = text_at(event, "event") or next(iter(self.events & event.keys()), next(iter(event)))
         body = object_at(event, name) or event
         index = body.get("contentBlockIndex")
         if name == "messageStart":
@@ -353,9 +355,9 @@ class BedrockConverse(Protocol):
 class Cohere(Protocol):
     """Its chat API, version 2."""
 
-    keys = ("message", "usage", "id", "finish_reason")
-    _EVENTS = ("message-start", "content-delta", "message-end")
-    signs = frozenset(("finish_reason", "type", "event"))
+    keys_read = ("message", "usage", "id", "finish_reason")
+    events = ("message-start", "content-delta", "message-end")
+    telltale_keys = frozenset(("finish_reason", "type", "event"))
 
     @staticmethod
     def is_reply(reply: Json) -> bool:
@@ -367,9 +369,9 @@ class Cohere(Protocol):
         self.transcript.count(object_at(reply.get("usage"), "billed_units") or object_at(reply, "usage"))
         self.transcript.finish("finish_reason", reply.get("finish_reason"))
 
-    @staticmethod
-    def is_event(event: Json) -> bool:
-        return _name(event) in Cohere._EVENTS or "tool_calls" in object_at(event.get("delta"), "message")
+    @classmethod
+    def is_event(cls, event: Json) -> bool:
+        return _name(event) in cls.events or "tool_calls" in object_at(event.get("delta"), "message")
 
     def follow(self, event: Json) -> None:
         transcript, name, delta = self.transcript, _name(event), object_at(event, "delta")
@@ -394,12 +396,7 @@ class AiSdk(Protocol):
     _CALLS = ("tool-input-start", "tool-input-available", "tool-input-error", "tool-call", "tool-call-start")
     _RESULTS = ("tool-output-available", "tool-output-error", "tool-output-denied", "tool-result", "tool-error")
     _OPENINGS = ("start-step", "text-start")
-    _EVENTS = frozenset((*_CALLS, *_RESULTS, *_OPENINGS, "text-delta", "reset-step", "finish-step"))
-    signs = frozenset(("type", "event"))
-
-    @staticmethod
-    def is_event(event: Json) -> bool:
-        return _name(event) in AiSdk._EVENTS
+    events = frozenset((*_CALLS, *_RESULTS, *_OPENINGS, "text-delta", "reset-step", "finish-step"))
 
     def follow(self, event: Json) -> None:
         transcript, name = self.transcript, _name(event)
@@ -426,12 +423,12 @@ class AiSdk(Protocol):
 class AgUi(Protocol):
     shows_tools = True
     _PREFIXES = ("run_started", "text_message_", "tool_call_")
-    signs = frozenset(("type",))
+    telltale_keys = frozenset(("type",))
 
-    @staticmethod
-    def is_event(event: Json) -> bool:
+    @classmethod
+    def is_event(cls, event: Json) -> bool:
         kind = event.get("type")
-        return isinstance(kind, str) and kind.isupper() and kind.lower().startswith(AgUi._PREFIXES)
+        return isinstance(kind, str) and kind.isupper() and kind.lower().startswith(cls._PREFIXES)
 
     def follow(self, event: Json) -> None:
         transcript, name, call_id = self.transcript, _name(event), text_at(event, "toolCallId")
@@ -451,19 +448,10 @@ class AgUi(Protocol):
 
 
 class Dify(Protocol):
-    keys = ("event", "task_id")
-    _EVENTS = frozenset(
-        (
-            "message",
-            "agent_message",
-            "agent_thought",
-            "text_chunk",
-            "message_end",
-            "workflow_started",
-            "workflow_finished",
-        )
-    )
-    signs = frozenset(("event",))
+    keys_read = ("event", "task_id")
+    _WORKFLOW_EVENTS = ("workflow_started", "text_chunk", "workflow_finished")
+    events = ("message", "agent_message", "agent_thought", "message_end", *_WORKFLOW_EVENTS)
+    telltale_keys = frozenset(("event",))
 
     def __init__(self, transcript: Transcript) -> None:
         super().__init__(transcript)
@@ -478,9 +466,9 @@ class Dify(Protocol):
         self.transcript.say(reply.get("answer"))
         self.transcript.count(object_at(reply.get("metadata"), "usage"))
 
-    @staticmethod
-    def is_event(event: Json) -> bool:
-        return _name(event) == "message_replace" or ("task_id" in event and _name(event) in Dify._EVENTS)
+    @classmethod
+    def is_event(cls, event: Json) -> bool:
+        return _name(event) == "message_replace" or ("task_id" in event and _name(event) in cls.events)
 
     def follow(self, event: Json) -> None:
         transcript, name, data = self.transcript, _name(event), object_at(event, "data")
@@ -516,9 +504,9 @@ class AgentsSdk(Protocol):
     """The OpenAI Agents SDK's result, and the events of its streamed run."""
 
     shows_tools = True
-    keys = ("final_output", "new_items", "raw_responses", "last_agent", "context_wrapper", "input")
-    _EVENTS = ("raw_response_event", "run_item_stream_event", "agent_updated_stream_event")
-    signs = frozenset(("new_items", "type"))
+    keys_read = ("final_output", "new_items", "raw_responses", "last_agent", "context_wrapper", "input")
+    events = ("raw_response_event", "run_item_stream_event", "agent_updated_stream_event")
+    telltale_keys = frozenset(("new_items", "type"))
 
     def __init__(self, transcript: Transcript) -> None:
         super().__init__(transcript)
@@ -543,10 +531,6 @@ class AgentsSdk(Protocol):
         if reply["final_output"] is not None:
             transcript.final_output = to_text(reply["final_output"])
 
-    @staticmethod
-    def is_event(event: Json) -> bool:
-        return _name(event) in AgentsSdk._EVENTS
-
     def follow(self, event: Json) -> None:
         if data := object_at(event, "data"):
             self._responses.follow(data)
@@ -560,8 +544,8 @@ class PydanticAi(Protocol):
     """Its run's result, to which `objects` adds the new messages, and the events of its streamed run."""
 
     shows_tools = True
-    keys = ("output", "new_messages")
-    signs = frozenset(("new_messages", "event_kind"))
+    keys_read = ("output", "new_messages")
+    telltale_keys = frozenset(("new_messages", "event_kind"))
 
     @staticmethod
     def is_reply(reply: Json) -> bool:
@@ -573,8 +557,8 @@ class PydanticAi(Protocol):
         if reply.get("output") is not None:
             self.transcript.final_output = to_text(reply["output"])
 
-    @staticmethod
-    def is_event(event: Json) -> bool:
+    @classmethod
+    def is_event(cls, event: Json) -> bool:
         return "event_kind" in event
 
     def follow(self, event: Json) -> None:
@@ -602,14 +586,14 @@ class LangChainEvents(Protocol):
     """The events of `astream_events`."""
 
     shows_tools = True
-    signs = frozenset(("run_id",))
+    telltale_keys = frozenset(("run_id",))
 
     def __init__(self, transcript: Transcript) -> None:
         super().__init__(transcript)
         self._root: str | None = None
 
-    @staticmethod
-    def is_event(event: Json) -> bool:
+    @classmethod
+    def is_event(cls, event: Json) -> bool:
         return "run_id" in event and _name(event).startswith("on_")
 
     def follow(self, event: Json) -> None:
@@ -634,7 +618,7 @@ class LangChainEvents(Protocol):
             transcript.add([result])
 
     def _follow_model(self, data: Json) -> None:
-        """Its calls are left out, since each has events of its own when it runs."""
+        """The model's tool calls are left out, since each has events of its own when it runs."""
         read = read_message(data.get("chunk") or data.get("output"))
         if read is None:
             return
@@ -652,6 +636,7 @@ class LangChainEvents(Protocol):
 class LangChain(Protocol):
     """Chunks of messages, and LangGraph's modes `messages`, `updates` and `values`, in process or from a server."""
 
+    telltale_keys = frozenset()
     _MODES = ("messages", "messages-tuple", "messages/partial", "messages/complete", "updates", "values")
 
     def __init__(self, transcript: Transcript) -> None:
@@ -659,19 +644,19 @@ class LangChain(Protocol):
         self._place: object = None
         self._has_ended = False
 
-    @staticmethod
-    def is_event(event: Json) -> bool:
+    @classmethod
+    def is_event(cls, event: Json) -> bool:
         # A graph's update is under the name of its node, which may be any.
         may_hold_one = "type" in event or any(isinstance(value, dict | list) for value in event.values())
-        return may_hold_one and bool(LangChain._messages_in(event))
+        return may_hold_one and bool(cls._messages_in(event))
 
     @staticmethod
     def _messages_in(event: Json) -> list[Json]:
-        """Each with `place`, the step of the graph that it comes from, where that is known."""
+        """The messages in an event, each with `place`: the step of the graph that it comes from, if known."""
         mode = _name(event).partition("|")[0]
-        payload = (
-            event.get("data", event.get(to_text(event.get("event")), event)) if mode in LangChain._MODES else event
-        )
+        payload: Any = event
+        if mode in LangChain._MODES:
+            payload = event.get("data", event.get(to_text(event.get("event")), event))
         if isinstance(payload, list):
             if len(payload) == 2 and isinstance(about := payload[1], dict) and not speaker(about):
                 place = [about.get(key) for key in ("langgraph_node", "langgraph_step", "langgraph_checkpoint_ns")]
@@ -731,10 +716,11 @@ class LangChain(Protocol):
 class Conversation(Protocol):
     """A list of anyone's messages, as an agent returns it, or one message. As events, they are pieces of one."""
 
-    keys = ("messages", "output", "value", "values")
+    keys_read = ("messages", "output", "value", "values")
     """The list is under the first. LangServe and LangGraph put the state that holds it under one of the others."""
     _MARKS = ("meta", "additional_kwargs", "response_metadata", "tool_calls", "toolCalls", "function_call")
-    signs = frozenset((*keys, *_MARKS, "role", "_role", "type", "kind", "lc", "__data__", "init_parameters"))
+    _WRAPPINGS = ("lc", "__data__", "init_parameters")
+    telltale_keys = frozenset((*keys_read, *_MARKS, *_WRAPPINGS, "role", "_role", "type", "kind"))
 
     @staticmethod
     def is_reply(reply: Json) -> bool:
@@ -742,7 +728,7 @@ class Conversation(Protocol):
 
     @staticmethod
     def _messages_in(reply: Json) -> list[Message] | None:
-        state = reply if "messages" in reply else object_at(reply, *Conversation.keys)
+        state = reply if "messages" in reply else object_at(reply, *Conversation.keys_read)
         return read_messages(state.get("messages"))
 
     def read(self, reply: Json) -> None:
@@ -755,8 +741,8 @@ class Conversation(Protocol):
             # The AI SDK's message holds a whole run.
             transcript.shows_tools = _first(reply, "parts").get("type") == "step-start"
 
-    @staticmethod
-    def is_event(event: Json) -> bool:
+    @classmethod
+    def is_event(cls, event: Json) -> bool:
         is_message = speaker(event) or {"content", "meta"} <= event.keys()
         return bool(is_message and read_message(event, "assistant")) or {"additional_kwargs", "delta"} <= event.keys()
 
@@ -774,24 +760,21 @@ class OwnToolEvents(Protocol):
 
     _CALLS = ("tool_call", "tool_use", "tool_start", "tool_call_start", "tool_called", "function_call")
     _RESULTS = ("tool_result", "tool_end", "tool_output", "tool_call_result", "tool_response", "function_call_output")
-    signs = frozenset(("type", "event"))
 
-    @staticmethod
-    def is_event(event: Json) -> bool:
+    @classmethod
+    def is_event(cls, event: Json) -> bool:
         name = _name(event).replace("-", "_")
         if name == "tool_error":
             return bool(text_at(event, "name", "tool", "id", "tool_call_id"))
-        return name in OwnToolEvents._CALLS or name in OwnToolEvents._RESULTS
+        return name in cls._CALLS or name in cls._RESULTS
 
     def follow(self, event: Json) -> None:
         name = _name(event).replace("-", "_")
         fields = event if "name" in event else object_at(event, "data", "tool", name) or event
-        if name in self._CALLS:
-            self._add_call(read_call(fields))
-        else:
+        if name not in self._CALLS:
             self.transcript.add([read_result(fields | {"type": name})])
-
-    def _add_call(self, call: Call) -> None:
+            return
+        call = read_call(fields)
         if call.id:
             self.transcript.stream_call(call.id, call)
         else:
@@ -803,16 +786,16 @@ PROTOCOLS: tuple[type[Protocol], ...] = (
     *(AiSdk, AgUi, Dify, AgentsSdk, PydanticAi, LangChainEvents, LangChain, Conversation, OwnToolEvents),
 )
 """In the order in which they are tried."""
-_ALL_SIGNS = frozenset(sign for protocol in PROTOCOLS for sign in protocol.signs)
+_TELLTALE_KEYS = frozenset(key for protocol in PROTOCOLS for key in protocol.telltale_keys)
 
 
 def read_whole(reply: Any) -> Protocol | None:
     """The protocol of a whole reply, with its transcript. None for a reply in none of them."""
     fields = {"messages": reply} if isinstance(reply, list) else reply
-    if not isinstance(fields, dict) or _ALL_SIGNS.isdisjoint(fields):
+    if not isinstance(fields, dict) or _TELLTALE_KEYS.isdisjoint(fields):
         return None
     for protocol in PROTOCOLS:
-        if not protocol.signs.isdisjoint(fields) and protocol.is_reply(fields):
+        if not protocol.telltale_keys.isdisjoint(fields) and protocol.is_reply(fields):
             return protocol.of(fields)
     return None
 
@@ -827,7 +810,8 @@ def says_only(reply: Any, text: str) -> bool:
 
 def protocol_of_event(event: Json) -> type[Protocol] | None:
     for protocol in PROTOCOLS:
-        if not (protocol.signs and protocol.signs.isdisjoint(event)) and protocol.is_event(event):
+        may_be_its = not protocol.telltale_keys or not protocol.telltale_keys.isdisjoint(event)
+        if may_be_its and protocol.is_event(event):
             return protocol
     return None
 
@@ -871,13 +855,8 @@ def _first(holder: Json, key: str) -> Json:
     return listed[0] if isinstance(listed, list) and listed and isinstance(listed[0], dict) else {}
 
 
-def _has_content(choice: Json) -> bool:
-    delta = object_at(choice, "delta", "message")
-    return bool(delta.get("content") or delta.get("tool_calls") or delta.get("function_call"))
-
-
 def _current_or_next(transcript: Transcript, reply_id: str | None, *, has_content: bool) -> Message:
-    """For protocols with no opening event: an agent relays the chunks of one model call after another's."""
+    """The message that an event belongs to. An agent relays one model call after another, with no event between."""
     message = transcript.current
     is_another = reply_id is not None and message.id not in (None, reply_id)
     if message.ending and has_content and (is_another or message.calls):

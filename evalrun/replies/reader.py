@@ -14,9 +14,10 @@ from evalrun.contracts.outputs import Step
 from evalrun.contracts.requests import RequestKind
 from evalrun.contracts.target import TargetContext, TargetSpec
 from evalrun.records.cost import Usage
+from evalrun.replies.answers import holds_answer
 from evalrun.replies.endings import Ending, find_ending, find_error, holds_something, reported_error
 from evalrun.replies.extra import UnreadFields, keep_extra
-from evalrun.replies.messages import as_list, holds_answer, speaker, text_at, unwrapped
+from evalrun.replies.messages import as_list, speaker, text_at, unwrapped
 from evalrun.replies.objects import UNREADABLE
 from evalrun.replies.passages import has_parallel_lists, read_passages
 from evalrun.replies.paths import ReplyPath
@@ -139,7 +140,7 @@ class ReplyReader:
             if protocol and at_path is not None:
                 self._keep_final_answer(found, transcript)
             elif protocol and self._take_answer(found, transcript, reply):
-                extra = {key: value for key, value in extra.items() if key not in protocol.keys}
+                extra = {key: value for key, value in extra.items() if key not in protocol.keys_read}
         except TrialError as error:
             raise with_steps(error, found) from None
         lists_steps = listed is not None and "steps" in found

@@ -101,6 +101,8 @@ def _bare_call(item: Any) -> Json | None:
 
 
 class _Run:
+    """Gathers steps in order, and gives each result to the call that waits for it."""
+
     def __init__(self, document_id: ReplyPath | None) -> None:
         self._document_id = document_id
         self._steps: list[Step] = []
@@ -155,8 +157,7 @@ class _Run:
 
     def _step_for(self, result: Result) -> Step:
         for index, (call, step) in enumerate(self._waiting):
-            is_its_call = call.id == result.id if call.id and result.id else result.name in (None, call.name)
-            if is_its_call:
+            if call.is_answered_by(result):
                 del self._waiting[index]
                 return step
         if not result.name:

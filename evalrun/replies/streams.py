@@ -10,9 +10,10 @@ from evalrun.base.errors import RetryableError, TrialError, listing
 from evalrun.base.jsonio import Json, map_text, plain, to_text, well_formed
 from evalrun.base.text import excerpt
 from evalrun.contracts.outputs import StepKind
+from evalrun.replies.answers import final_answer
 from evalrun.replies.endings import Ending, holds_something, reported_error
 from evalrun.replies.frames import END, Frame, Framing, recognise
-from evalrun.replies.messages import final_answer, is_aside, is_thought, objects_at, speaker, text_of
+from evalrun.replies.messages import is_aside, is_thought, objects_at, speaker, text_of
 from evalrun.replies.protocols import AiSdk, Protocol, chat_reply_of, protocol_of_event
 from evalrun.replies.reader import ReplyReader, with_steps
 from evalrun.replies.steps import stated_kind
@@ -40,7 +41,7 @@ class _Piece:
     text: str
     event: Any
     as_sent: str | None = None
-    """For a server's event that reads as JSON, but would be text in a stream of plain text."""
+    """For data such as `"Hi"` or `{}`, which reads as JSON, but would be text in a stream of plain text."""
 
 
 class _Pieces:
@@ -54,6 +55,8 @@ class _Pieces:
         self.quoted_frames = 0
         """How many of a server's events were text as it is, and how many a JSON string."""
         self._pieces: list[_Piece] = []
+        self._held_json: str | None = None
+        """An event that is text or not, as the next piece will show."""
         self._is_after_result = False
         self._spoken_at: int | None = None
         """Where among the pieces a protocol's own text began."""
@@ -62,11 +65,23 @@ class _Pieces:
         """The events that held the first and the last of that text."""
 
     def add(self, piece: _Piece) -> None:
+        self._held_json = None
         self.has_any |= bool(piece.text) or piece.as_sent in (None, '""')
         if piece.text and (self._is_after_result or self.keeps_last):
             self.drop()
         if piece.text or piece.as_sent:
             self._pieces.append(piece)
+
+    def hold_json(self, as_sent: str) -> None:
+        """Among events of plain text, JSON is text too where it stands as a word does: with a gap on either side."""
+        before = self._pieces[-1].text[-1:] if self._pieces else ""
+        self._held_json = as_sent if before.isspace() or (before and as_sent[0].isspace()) else None
+
+    def note_plain_frame(self, text: str) -> None:
+        self.plain_frames += 1
+        held = self._held_json
+        if held and self._pieces and text and (held[-1].isspace() or not text[0].isalnum()):
+            self._pieces.append(_Piece(held, held))
 
     def note_spoken(self, event: Any) -> None:
         """A protocol has read text from this event."""
@@ -88,7 +103,7 @@ class _Pieces:
         return "".join(piece.text for piece in self._pieces)
 
     def of_the_answer(self, transcript: Transcript) -> list[_Piece]:
-        """These, or else those of the transcript's final answer. Raises TrialError where it ends with none."""
+        """The answer's pieces: these, or else the transcript's. Raises TrialError where it ends with none."""
         pieces = self._as_meant()
         is_bare_text = all(isinstance(piece.event, str) for piece in pieces)
         if not pieces and (transcript.has_tools() or transcript.pieces or transcript.final_output):
@@ -99,6 +114,7 @@ class _Pieces:
         return pieces[-1:] if self.keeps_last else pieces
 
     def _as_meant(self) -> list[_Piece]:
+        """Where most events are plain text, so are those that happen to read as JSON."""
         is_plain_text = self.plain_frames >= max(self.quoted_frames, 1)
         pieces = []
         for piece in self._pieces:
@@ -136,6 +152,7 @@ class StreamedReply:
         self._is_accounted = False
         self._has_run_id = False
         self._unnamed_texts = self._unnamed_objects = 0
+        """How many of a server's events with no name were text, and how many an object."""
 
     def add(self, event: Any, at_s: float | None = None) -> None:
         """Text is a piece of the answer. `at_s` is the trial's clock when the event came, if that was earlier."""
@@ -156,12 +173,15 @@ class StreamedReply:
         self._transcript.owes_end |= name == "data" and self._has_run_id
         self._has_run_id |= name == "metadata" and isinstance(data, dict) and "run_id" in data
         may_be_text = not self._reader.has_main_path and name in _TEXT_NAMES
-        if may_be_text and frame.as_sent is not None:
+        if may_be_text and frame.as_sent is not None and (isinstance(data, str) or not data):
             self._pieces.quoted_frames += isinstance(data, str)
             self._unnamed_texts += isinstance(data, str) and not name
             self._add_piece(_Piece(data if isinstance(data, str) else "", "", frame.as_sent), at_s)
-        elif may_be_text and isinstance(data, str):
-            self._pieces.plain_frames += 1
+            return
+        if may_be_text and frame.as_sent is not None and self._pieces.plain_frames and self._is_unread(data):
+            self._pieces.hold_json(frame.as_sent)
+        if may_be_text and isinstance(data, str):
+            self._pieces.note_plain_frame(data)
             self._unnamed_texts += not name
             self.add(data, at_s)
         elif isinstance(data, dict):
@@ -208,6 +228,10 @@ class StreamedReply:
             output.setdefault("unreported", {})["answer"] = str(self._no_piece())
         return output
 
+    def _is_unread(self, event: Any) -> bool:
+        """Whether no protocol knows the event, and no path finds anything in it."""
+        return protocol_of_event(_as_object(event)) is None and not self._reader.find(event, self._log)
+
     def _add_object(self, event: Any, at_s: float | None) -> None:
         reader, transcript = self._reader, self._transcript
         if isinstance(event, dict) and event.get("type") in _SOURCE_TYPES:
@@ -216,6 +240,7 @@ class StreamedReply:
             event = {"sources": self._sources}
         found = reader.find(event, self._log)
         at_path = found.pop(reader.main_field, None)
+        # What these counts gain shows what the event's protocol has made of it.
         pieces, usage_reports = transcript.pieces, transcript.usage_reports
         restarts, results = transcript.restarts, transcript.results
         is_known = self._follow(_as_object(event))
@@ -290,6 +315,7 @@ class StreamedReply:
         return isinstance(event, dict) and (event.get("done") is True or not _CLOSING_NAMES.isdisjoint(_names(event)))
 
     def _remember(self, found: Json, event: Any) -> None:
+        """Usages and steps add up. Other fields take the last event that has something."""
         if isinstance(usage := found.pop("usage", None), dict) and usage:
             add_report(self._usages, usage)
         steps = found.pop("steps", None)
@@ -347,6 +373,7 @@ class StreamedReply:
             raise TrialError("the reply ends with a tool call, so it has no final answer")
 
     def _is_scored_in_prompt(self, ending: Ending) -> bool:
+        """In a prompt case, a model that was cut off or filtered has failed, and that is no error."""
         is_outcome = self._reader.kind == "prompt" and ending.finish in ("length", "filtered")
         return is_outcome and bool(self._transcript.messages) and self._transcript.current.ending is not None
 
@@ -355,7 +382,7 @@ class StreamedReply:
         return not self._reader.has_main_path or AiSdk in self._protocols
 
     def _answer(self) -> Any:
-        """Empty where the stream has none."""
+        """The joined answer, or a prompt case's message. Empty where the stream has none."""
         transcript = self._transcript
         if self._reader.kind == "prompt" and transcript.messages:
             reply = chat_reply_of(transcript.current)
@@ -410,7 +437,11 @@ def read_yielded(yielded: Yielded, failure: TrialError | None, reader: ReplyRead
     stream = StreamedReply(reader, log)
     if framing := _framing_of(yielded):
         try:
-            _add_frames(_frames(yielded, framing), stream)
+            for at_s, frame in _frames(yielded, framing):
+                if frame is END:
+                    stream.end()
+                    break
+                stream.add_frame(frame, at_s)
         except TrialError as error:
             failure = failure or error
     else:
@@ -447,14 +478,6 @@ def _frames(yielded: Yielded, framing: Framing) -> Iterator[tuple[float, Frame]]
             yield at_s, frame
     for frame in framing.close():
         yield at_s, frame
-
-
-def _add_frames(frames: Iterator[tuple[float, Frame]], stream: StreamedReply) -> None:
-    for at_s, frame in frames:
-        if frame is END:
-            stream.end()
-            return
-        stream.add_frame(frame, at_s)
 
 
 def _as_object(event: Any) -> Json:

@@ -3,8 +3,9 @@
 from evalrun.base.errors import TrialError
 from evalrun.base.jsonio import Json
 from evalrun.contracts.outputs import Step
+from evalrun.replies.answers import final_pieces, final_text
 from evalrun.replies.endings import Ending
-from evalrun.replies.messages import Call, Message, Other, Part, Result, Text, final_pieces, final_text, is_thought
+from evalrun.replies.messages import Call, Message, Other, Part, Result, Text, is_thought
 from evalrun.replies.paths import ReplyPath
 from evalrun.replies.steps import read_steps
 from evalrun.replies.usage import updated

@@ -106,6 +106,7 @@ def kind_of(span: Span) -> Kind | None:
 
 
 def find(span: Span, thing: str) -> Any:
+    """The value of the first attribute that holds `thing`, a key of `_ATTRIBUTES`."""
     for name in _ATTRIBUTES[thing]:
         value = _gathered(span.attributes, name) if name.endswith(".") else span.attributes.get(name)
         if value not in (None, _REDACTED):
@@ -114,7 +115,7 @@ def find(span: Span, thing: str) -> Any:
 
 
 def name_of(span: Span, kind: Kind) -> str:
-    """The model's, the tool's or the retriever's. For a handoff, that of the agent that takes over."""
+    """The name of the model, the tool or the retriever. For a handoff, that of the agent that takes over."""
     if name := find(span, kind):
         return to_text(name)
     if kind == "handoff" and (match := _HANDOFF_SPAN.fullmatch(span.name)):
@@ -140,7 +141,7 @@ def agent_of(span: Span, kind: Kind | None) -> str | None:
 
 
 def session_of(span: Span) -> str | None:
-    """As the application names it."""
+    """The session's id, as the application gives it."""
     return text_at(span.attributes, "session.id") or text_at(metadata(span), "session_id", "thread_id")
 
 
@@ -186,7 +187,7 @@ def output_of(span: Span) -> Any:
 
 
 def result_of(span: Span) -> Result:
-    """A tool's, which may have been recorded as the message that carries it."""
+    """A tool's result, which may have been recorded as the message that carries it."""
     written, output = find(span, "output"), output_of(span)
     message = read_message(output) if isinstance(output, dict) else None
     if message and message.role == "tool" and message.results:
@@ -290,6 +291,7 @@ def _unwrapped(value: Any) -> Any:
 
 
 def _gathered(attributes: Json, prefix: str) -> list[Any] | None:
+    """The list that is spread over the attributes `PREFIX0.role`, `PREFIX0.content`, `PREFIX1.role` and so on."""
     tree: Json = {}
     for name, value in attributes.items():
         if not name.startswith(prefix) or value == _REDACTED:

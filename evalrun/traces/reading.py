@@ -9,7 +9,8 @@ from typing import Any
 from evalrun.base.errors import TrialError
 from evalrun.base.jsonio import Json, to_text
 from evalrun.contracts.outputs import Step
-from evalrun.replies.messages import Call, Message, Result, final_text, read_message, read_messages
+from evalrun.replies.answers import final_text
+from evalrun.replies.messages import Call, Message, Result, read_message, read_messages
 from evalrun.replies.paths import ReplyPath
 from evalrun.replies.steps import read_steps
 from evalrun.traces import conventions
@@ -83,8 +84,9 @@ class _Node:
 class Trace:
     def __init__(self, spans: Iterable[Span], remote_parent: str | None = None) -> None:
         """`remote_parent` is the span that the caller named in `traceparent`, where that is known."""
+        in_order = sorted(spans, key=lambda span: (span.start_ns, span.end_ns))
         # An exporter that retries may send a span twice.
-        by_id = {span.id: _Node(span, conventions.kind_of(span)) for span in sorted(spans, key=_order)}
+        by_id = {span.id: _Node(span, conventions.kind_of(span)) for span in in_order}
         self._remote_parent = remote_parent
         self._size = len(by_id)
         self._roots: list[_Node] = []
@@ -139,8 +141,9 @@ class Trace:
         for node in self._nodes:
             if node.kind in ("tool", "handoff", "check") or node.is_delegated:
                 continue
-            asked = _last_question(node.prompt) if node.kind == "model" else None
-            if asked := asked or _question_in(conventions.input_of(node.span)) or _last_question(node.prompt):
+            if node.kind == "model" and (asked := _last_question(node.prompt)):
+                return asked
+            if asked := _question_in(conventions.input_of(node.span)) or _last_question(node.prompt):
                 return asked
         return None
 
@@ -191,6 +194,7 @@ class _StepList:
 
     def __init__(self, start_ns: int, nodes: list[_Node]) -> None:
         self.hides_calls = False
+        """Whether a model asked for tools, and neither its span nor a tool's says which."""
         self._start_ns = start_ns
         self._steps: list[Json] = []
         self._asked: list[tuple[Call, Json]] = []
@@ -204,7 +208,8 @@ class _StepList:
         for node in nodes:
             if node.kind == "model":
                 self._add_model(node)
-                self.hides_calls |= not (has_tool_spans or self._last_calls) and _wanted_tools(node.span)
+                if not has_tool_spans and not self._last_calls and _wanted_tools(node.span):
+                    self.hides_calls = True
             elif node.kind == "tool":
                 self._add_tool(node)
             elif node.kind == "retrieval":
@@ -274,11 +279,10 @@ class _StepList:
         """Where tools have no spans, their results show only in the next prompt."""
         for message in reversed(_since_the_question(messages)):
             for result in reversed(message.results):
-                for index, (call, step) in reversed(list(enumerate(self._asked))):
-                    if _is_result_of(call, result):
-                        _set_result(step, result)
-                        del self._asked[index]
-                        break
+                answered = [index for index, (call, _) in enumerate(self._asked) if call.is_answered_by(result)]
+                if answered:
+                    _, step = self._asked.pop(answered[-1])
+                    _set_result(step, result)
 
     def _add_tool(self, node: _Node) -> None:
         step = self._add(node)
@@ -334,10 +338,6 @@ class _StepList:
         self._steps.append({"kind": "handoff", "name": agent, "startMs": _milliseconds(span.start_ns - self._start_ns)})
 
 
-def _order(span: Span) -> tuple[int, int]:
-    return span.start_ns, span.end_ns
-
-
 def _milliseconds(nanoseconds: int) -> float:
     return round(nanoseconds / 1e6, 3)
 
@@ -355,12 +355,6 @@ def _since_the_question(messages: list[Message]) -> list[Message]:
     return messages[questions[-1] + 1 :] if questions else messages
 
 
-def _is_result_of(call: Call, result: Result) -> bool:
-    if call.id and result.id:
-        return call.id == result.id
-    return result.name in (None, call.name)
-
-
 def _set_result(step: Json, result: Result) -> None:
     if result.failed:
         step["error"] = to_text(result.content or "the call failed")
@@ -369,6 +363,7 @@ def _set_result(step: Json, result: Result) -> None:
 
 
 def _is_lone_value(value: Any, arguments: Any) -> bool:
+    """Whether the value is the only one of these arguments, without its name."""
     if not isinstance(arguments, dict) or len(arguments) != 1:
         return False
     (only,) = arguments.values()
@@ -399,17 +394,17 @@ def _answer_of(node: _Node) -> str | None:
 
 
 def _answer_in(output: Any) -> str | None:
-    """In what a chain, a graph or an application returned."""
+    """The answer in what a chain, a graph or an application returned."""
     if isinstance(output, str):
         return output
     if messages := read_messages(output) or read_messages([output]):
         return _last_words(messages)
-    if isinstance(output, dict) and output.get("structured_response"):
+    if not isinstance(output, dict):
+        return None
+    if output.get("structured_response"):
         return to_text(output["structured_response"])
-    if isinstance(output, dict):
-        answers = (_answer_in(output.get(key)) for key in (*_ANSWER_KEYS, "messages"))
-        return next(filter(None, answers), None)
-    return None
+    answers = (_answer_in(output.get(key)) for key in (*_ANSWER_KEYS, "messages"))
+    return next(filter(None, answers), None)
 
 
 def _last_words(messages: list[Message]) -> str | None:
@@ -420,7 +415,7 @@ def _last_words(messages: list[Message]) -> str | None:
 
 
 def _question_in(given: Any) -> str | None:
-    """In what a chain, a graph or an application was given."""
+    """The question in what a chain, a graph or an application was given."""
     if isinstance(given, str):
         return given
     if messages := read_messages(given):

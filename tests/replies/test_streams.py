@@ -206,6 +206,36 @@ def test_the_text_is_as_it_was_sent(sent, answer):
     assert streamed(sent)["answer"] == answer
 
 
+@pytest.mark.parametrize(
+    "sent",
+    [
+        ["Send ", '{"a": 1}', " to it."],
+        ["Send", ' {"a":1}', "."],
+        ["Send ", '{"type": "order"} ', "now"],
+        ["Pick ", '["a", "b"]', " or ", '[{"c": 1}]', "."],
+    ],
+)
+def test_json_that_stands_as_a_word_in_plain_text_is_text(sent):
+    assert streamed(sent)["answer"] == "".join(sent)
+
+
+@pytest.mark.parametrize(
+    ("sent", "answer"),
+    [
+        ([{"route": "faq"}, " It is", " Marta", {"route": "faq"}], " It is Marta"),
+        (["It is ", "Marta ", {"route": "faq"}], "It is Marta "),
+        (["It is ", {"route": "faq"}, "Marta"], "It is Marta"),
+        (["It is", {"route": "faq"}, " Marta"], "It is Marta"),
+        (["It is ", ("status", {"route": "faq"}), " Marta"], "It is  Marta"),
+        (["It is ", {"context": ["a"], "route": "faq"}, " Marta"], "It is  Marta"),
+    ],
+)
+def test_other_json_among_plain_text_is_an_event(sent, answer):
+    output = streamed(sent, context="context")
+    assert output["answer"] == answer
+    assert output["extra"] == {"route": "faq"}
+
+
 def test_a_generator_may_yield_a_character_in_halves():
     assert yielded(["\ud83d", "\ude00"])["answer"] == "😀"
 
@@ -288,7 +318,8 @@ def test_a_stream_that_repeats_itself_gets_the_remedy(project, serve):
 
 def test_a_retrievers_stream_needs_no_answer_unless_the_case_checks_one(project):
     project.suite([question("ranked", documents=["a"]), question("answered", answerMustNotContain=["Oslo"])])
-    project.python("def answer(request):\n    yield {'context': [{'id': 'a'}]}")
+    project.write("app.py", "def answer(request):\n    yield {'context': [{'id': 'a'}]}")
+    project.target(type="python", call="app:answer", ownProcess=False)
     outcome = project.results()
     assert outcome.statuses == ["passed", "error"]
     assert "no piece of answer" in outcome.results[1]["reason"]
