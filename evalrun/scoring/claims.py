@@ -1,15 +1,14 @@
-"""An answer as the sentences that claim something, and any text as the keys by which it is compared."""
+"""An answer as the sentences that claim something."""
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
 
 from evalrun.base.patterns import pattern
 from evalrun.scoring.citations import Marker
 from evalrun.scoring.folding import fold
 from evalrun.scoring.refusals import declining_clauses
-from evalrun.scoring.tokens import Memo, content_key, split, without_list_numbers, words_in
+from evalrun.scoring.tokens import keys_of, without_list_numbers
 
 _MASK = "\0"
 _BEFORE_A_NAME = r"Mr Mrs Ms Dr Prof St Mt Gen Sen Gov Rev Capt Lt Sgt Bros v vs e\.g i\.e cf approx"
@@ -50,9 +49,6 @@ _STATEMENT_BEFORE_A_QUESTION = pattern(
     r"(?i)(.+)(?:(?<=\w{3})[.!] |(?<=\d)[.!] |; | [-–] |—|, (?=(?:right|ok(?:ay)?|correct|[a-z]+n['’]t [a-z]+)\?$))"
 )
 _RHETORICAL_OPENING = pattern(r"(?i)did you know (?:that )?")
-# Most numbers can be read apart from the words around them. "7 250", "version 1.10" and "May 5,2031" cannot.
-_NUMBER_IN_CONTEXT = pattern(r"[0-9](?:\s\d{3}|\.\d*0\b|,\d{4})")
-_DIGIT = pattern(r"\d")
 
 
 @dataclass(slots=True)
@@ -158,28 +154,3 @@ def _stated_in(question: str) -> str:
         return question[opening.end() :]
     statement = _STATEMENT_BEFORE_A_QUESTION.match(question)
     return statement[1] if statement and not _OPENS_A_QUESTION.match(question) else ""
-
-
-def keys_of(text: str) -> list[str]:
-    """The stems of the words that carry meaning, and the numbers by value."""
-    if _NUMBER_IN_CONTEXT.search(text):
-        return _read_keys(text)
-    return list(chain.from_iterable(map(_keys_of_word, text.split())))
-
-
-def _read_word(word: str) -> tuple[str, ...]:
-    bare = word.rstrip(".,")
-    if bare.isalpha() and bare.isascii():
-        key = content_key(bare.lower())
-        return (key,) if key else ()
-    return tuple(_read_keys(word))
-
-
-# Texts share most of their words, so each is read once, with whatever punctuation clings to it.
-_keys_of_word = Memo(_read_word).__getitem__
-
-
-def _read_keys(text: str) -> list[str]:
-    folded = fold(text)
-    words = words_in(folded) if _DIGIT.search(folded) else split(folded, 0, len(folded))
-    return list(filter(None, map(content_key, words)))

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from evalrun.contracts.entailment import Infer, Inference, Pair
 from evalrun.scoring.citations import Citations
-from evalrun.scoring.claims import claims, keys_of, sentence_spans
+from evalrun.scoring.claims import claims, sentence_spans
 from evalrun.scoring.folding import count_words
 from evalrun.scoring.groundedness import Sentence
+from evalrun.scoring.tokens import keys_of
 
 # In characters: about 90 words. The model's time grows with the premise, and a whole source would be slow.
 _PREMISE_SIZE = 560

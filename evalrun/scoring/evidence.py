@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import accumulate, chain, islice, pairwise
 
 from evalrun.base.patterns import pattern, unicode_pattern
@@ -18,6 +18,24 @@ _LETTERS_OF_AN_END = 20
 _ASCII_WORD = pattern(r"[a-z0-9]+")
 _WORD = unicode_pattern(rf"(?V1)[{UNSPACED}]|[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]+")
 _NUMBER = pattern(r"\d+")
+_SEPARATOR_IN_A_NUMBER = pattern(r"(?<=\d)[.,](?=\d)")
+
+
+class _Passage:
+    """A text as its letters and digits alone."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self.letters = "".join(_words(text))
+
+    def cuts_a_number(self, start: int, end: int) -> bool:
+        """Whether that stretch of its letters starts or ends inside a number, as "5 euros" does in "15 euros"."""
+        between_digits = [at for at in (start, end) if at and _NUMBER.fullmatch(self.letters[at - 1 : at + 1])]
+        return any(at not in self._word_ends for at in between_digits)
+
+    @cached_property
+    def _word_ends(self) -> frozenset[int]:
+        return frozenset(accumulate(map(len, _words(_SEPARATOR_IN_A_NUMBER.sub("", self._text)))))
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,23 +59,25 @@ class _Quote:
     def is_most(self, words: frozenset[int]) -> bool:
         return bool(words) and sum(len(self._words[word]) for word in words) >= _LEAST_SHARE * len(self._letters)
 
-    def piece_in(self, passage: str) -> _Piece:
-        if self._letters in passage:
-            return _Piece(frozenset(range(len(self._words))))
-        in_order = _longest_in_order(_densest(sorted(self._matches(passage)), _WIDEST_SPREAD * len(self._letters)))
+    def piece_in(self, passage: _Passage) -> _Piece:
+        letters = passage.letters
+        for start in occurrences(self._letters, letters):
+            if not passage.cuts_a_number(start, start + len(self._letters)):
+                return _Piece(frozenset(range(len(self._words))))
+        in_order = _longest_in_order(_densest(sorted(self._matches(letters)), _WIDEST_SPREAD * len(self._letters)))
         if not in_order:
             return _Piece()
         (first_at, first_pair), (last_at, last_pair) = in_order[0], in_order[-1]
         quote_rest = self._letters[self._starts[last_pair + 2] :]
         end = last_at + len(self._pairs[last_pair])
-        stretch = passage[max(0, first_at - self._starts[first_pair]) : end + len(quote_rest)]
-        if self._has_another_number(stretch):
+        stretch = letters[max(0, first_at - self._starts[first_pair]) : end + len(quote_rest)]
+        if passage.cuts_a_number(first_at, end) or self._has_another_number(stretch):
             return _Piece()
         words = frozenset(word for _, pair in in_order for word in (pair, pair + 1))
-        return _Piece(words, is_cut=not quote_rest or quote_rest.startswith(passage[end:]))
+        return _Piece(words, is_cut=not quote_rest or quote_rest.startswith(letters[end:]))
 
     def _matches(self, passage: str) -> Iterator[tuple[int, int]]:
-        """Each as its place in the passage, and the number of the pair."""
+        """Where the passage has each pair of the quote's words: the place, and the pair's number."""
         for number, pair in enumerate(self._pairs):
             for place in islice(occurrences(pair, passage), _MOST_PLACES_OF_A_PAIR):
                 yield place, number
@@ -70,11 +90,11 @@ class _Quote:
 
 def rank_passages(passages: Sequence[str], quotes: Sequence[Sequence[str]]) -> Ranked:
     """Each quote is given as its alternatives. One that was cut is found at the rank that completes it."""
-    letters = list(map(_letters_of_passage, passages))
+    searched = list(map(_read_passage, passages))
     found_at: dict[int, int] = {}
     relevant_ranks: set[int] = set()
     for place, alternatives in enumerate(quotes):
-        holders = [ranks for wording in alternatives for ranks in _holders(_read_quote(wording), letters)]
+        holders = [ranks for wording in alternatives for ranks in _holders(_read_quote(wording), searched)]
         if holders:
             found_at[place] = min(map(max, holders))
             relevant_ranks.update(*holders)
@@ -85,20 +105,20 @@ class QuoteSearch:
     """Whether whole documents hold a quote."""
 
     def __init__(self, texts: Iterable[str]) -> None:
-        self._texts = list(map(_letters, texts))
+        self._texts = list(map(_Passage, texts))
 
     def hold(self, alternatives: Sequence[str]) -> bool:
         return any(map(self._hold_wording, alternatives))
 
     def _hold_wording(self, wording: str) -> bool:
         # Matching is slow, so the documents that have one of the quote's ends are tried first.
-        letters = _letters(wording)
+        letters = "".join(_words(wording))
         start, end = letters[:_LETTERS_OF_AN_END], letters[-_LETTERS_OF_AN_END:]
-        likely = (text for text in self._texts if start in text or end in text)
+        likely = (text for text in self._texts if start in text.letters or end in text.letters)
         return any(_holders(_Quote(wording), chain(likely, self._texts)))
 
 
-def _holders(quote: _Quote, passages: Iterable[str]) -> Iterator[list[int]]:
+def _holders(quote: _Quote, passages: Iterable[_Passage]) -> Iterator[list[int]]:
     """The rank of each passage that holds the quote, and the ranks of the first that hold it between them."""
     gathered: frozenset[int] = frozenset()
     ranks: list[int] = []
@@ -143,9 +163,5 @@ def _words(text: str) -> list[str]:
     return _WORD.findall(fold(text))
 
 
-def _letters(text: str) -> str:
-    return "".join(_words(text))
-
-
-_letters_of_passage = remembering(_letters, texts=8192, longest=6000)
+_read_passage = remembering(_Passage, texts=4096, longest=6000)
 _read_quote = lru_cache(maxsize=1024)(_Quote)

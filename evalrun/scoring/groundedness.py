@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from evalrun.scoring.citations import Citations
-from evalrun.scoring.claims import Claim, claims, is_blank, keys_of
+from evalrun.scoring.claims import Claim, claims, is_blank
 from evalrun.scoring.folding import fold, remembering
 from evalrun.scoring.refusals import declining_clauses, only_declines
 from evalrun.scoring.terms import find
+from evalrun.scoring.tokens import keys_of
 
 # Two words that are neighbours in the answer may stand up to this far apart in a passage, in either order.
 _REACH = 2

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from evalrun.base.patterns import pattern
 from evalrun.scoring.terms import Folded, find, fold
-from evalrun.scoring.tokens import content_key, words_in
+from evalrun.scoring.tokens import keys_of
 
 # The words in which a system declines.
 
@@ -375,6 +375,5 @@ def _statements(text: str) -> Sequence[str]:
     return _STATEMENT_END.split(text)
 
 
-@lru_cache(maxsize=32)
 def _keys(text: str) -> frozenset[str]:
-    return frozenset(filter(None, map(content_key, words_in(fold(text)))))
+    return frozenset(keys_of(text))

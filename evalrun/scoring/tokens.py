@@ -3,12 +3,13 @@
 import unicodedata
 from collections.abc import Callable
 from functools import cached_property
+from itertools import chain
 from typing import TypeVar
 
 import Stemmer
 
 from evalrun.base.patterns import pattern, unicode_pattern
-from evalrun.scoring.folding import UNSPACED, Folded
+from evalrun.scoring.folding import UNSPACED, Folded, fold
 from evalrun.scoring.numbers import CURRENCY_SIGNS, Number
 from evalrun.scoring.vocabulary import CARDINALS, DISCOURSE_WORDS, FUNCTION_WORDS, SAME_WORDS
 
@@ -23,6 +24,9 @@ _MAYBE_CAPITALISED = pattern(r"[A-Z\xc0-\uffff](?<=[^\W\d_])(?<![^\W\d_].)[^\W\d
 _ACCENT = pattern("[\u0300-\u036f\u0653-\u0655]")
 _WITHOUT_STROKES = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "ى": "ي", "ة": "ه"})
 _SAME_PUNCTUATION = {"。": ".", "、": ",", "،": ",", "؟": "?"}
+# Most numbers can be read apart from the words around them. "7 250", "version 1.10" and "May 5,2031" cannot.
+_NUMBER_IN_CONTEXT = pattern(r"[0-9](?:\s\d{3}|\.\d*0\b|,\d{4})")
+_DIGIT = pattern(r"\d")
 _LONGEST_WORD = 40
 # The vocabulary of a large corpus, in some 30 MB.
 _MOST_REMEMBERED = 250_000
@@ -49,7 +53,7 @@ class Memo(dict[str, _T]):
         return result
 
 
-def without_accents(token: str) -> str:
+def _without_accents(token: str) -> str:
     if token.endswith("n't") or token == "cannot":
         return "not"
     if token.isascii():
@@ -58,7 +62,7 @@ def without_accents(token: str) -> str:
     return _SAME_PUNCTUATION.get(bare) or bare.translate(_WITHOUT_STROKES)
 
 
-def stem(word: str) -> str:
+def _stem(word: str) -> str:
     word = SAME_WORDS.get(word, word)
     stemmer = _ENGLISH
     if "\u0370" <= word < "\u0500":
@@ -67,17 +71,42 @@ def stem(word: str) -> str:
 
 
 def _content_key(token: str) -> str:
-    word = without_accents(token)
+    word = _without_accents(token)
     if not is_content(word) or word in DISCOURSE_WORDS:
         return ""
-    return str(CARDINALS[word]) if word in CARDINALS else stem(word)
+    return str(CARDINALS[word]) if word in CARDINALS else _stem(word)
 
 
-plain = Memo(without_accents).__getitem__
-key = Memo(stem).__getitem__
+_unaccented = Memo(_without_accents).__getitem__
+key = Memo(_stem).__getitem__
 """The stem by which a word is compared."""
 content_key = Memo(_content_key).__getitem__
 """The key of a word or number that claims something. Empty for any other token."""
+
+
+def keys_of(text: str) -> list[str]:
+    """The stems of the words that carry meaning, and the numbers by value."""
+    if _NUMBER_IN_CONTEXT.search(text):
+        return _keys_in_context(text)
+    return list(chain.from_iterable(map(_remembered_keys, text.split())))
+
+
+def _keys_in_word(word: str) -> tuple[str, ...]:
+    bare = word.rstrip(".,")
+    if bare.isalpha() and bare.isascii():
+        key = content_key(bare.lower())
+        return (key,) if key else ()
+    return tuple(_keys_in_context(word))
+
+
+# Texts share most of their words, so each is read once, with whatever punctuation clings to it.
+_remembered_keys = Memo(_keys_in_word).__getitem__
+
+
+def _keys_in_context(text: str) -> list[str]:
+    folded = fold(text)
+    words = words_in(folded) if _DIGIT.search(folded) else _split(folded, 0, len(folded))
+    return list(filter(None, map(content_key, words)))
 
 
 def words_in(text: Folded) -> list[str]:
@@ -85,11 +114,11 @@ def words_in(text: Folded) -> list[str]:
     words: list[str] = []
     at = 0
     for number in text.numbers.all:
-        words += split(text, at, number.start)
+        words += _split(text, at, number.start)
         at = number.end
         if not number.is_citation:
             words.append(number.value)
-    return words + split(text, at, len(text))
+    return words + _split(text, at, len(text))
 
 
 def without_list_numbers(written: str) -> str:
@@ -104,7 +133,7 @@ def without_list_numbers(written: str) -> str:
     return "; ".join([*pieces, written[at:]]) if len(pieces) > 1 else written
 
 
-def split(text: str, start: int, end: int) -> list[str]:
+def _split(text: str, start: int, end: int) -> list[str]:
     """The words and punctuation between two places of a folded text. Digits are passed over."""
     token = _ASCII_TOKEN if text.isascii() else _TOKEN
     return token.findall(text, start, end)
@@ -131,14 +160,14 @@ class Tokens:
         """By place. Those of citation markers are left out."""
         at = 0
         for number in text.numbers.all:
-            self.folded += split(text, at, number.start)
+            self.folded += _split(text, at, number.start)
             at = number.end
             if not number.is_citation:
                 self.numbers[len(self.folded)] = number
                 self.folded.append(text[number.start : at])
-        self.folded += split(text, at, len(text))
+        self.folded += _split(text, at, len(text))
         is_plain = text.isascii() and "n't" not in text and "cannot" not in text
-        self.words = self.folded if is_plain else list(map(plain, self.folded))
+        self.words = self.folded if is_plain else list(map(_unaccented, self.folded))
         self.keys = list(map(key, self.words))
 
     def word(self, place: int) -> str:
@@ -165,7 +194,7 @@ class Tokens:
     @cached_property
     def capitalised(self) -> frozenset[str]:
         written = _MAYBE_CAPITALISED.findall(self.text.written)
-        return frozenset(plain(word.casefold()) for word in written if word[0].isupper())
+        return frozenset(_unaccented(word.casefold()) for word in written if word[0].isupper())
 
     @cached_property
     def acronyms(self) -> frozenset[str]:

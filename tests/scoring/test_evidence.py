@@ -48,6 +48,24 @@ def test_a_short_quote_with_another_last_word_is_not_held():
     assert found_at(["The ferry leaves at nine."], "The ferry leaves at seven") is None
 
 
+@pytest.mark.parametrize(
+    ("quote", "passage", "is_held"),
+    [
+        ("5 days after delivery", "It ends 15 days after delivery.", False),
+        ("A ticket costs $45", "A ticket costs $450.", False),
+        ("50 euros a day", "It is 4.50 euros a day.", False),
+        ("It holds 7", "It holds 7,250 crates.", False),
+        ("1999", "Some 19995 people came.", False),
+        ("5 days after delivery", "Not 15 days after delivery, but 5 days after delivery.", True),
+        ("It was built in 1742", "It was built in 1742. 30 men worked on it.", True),
+        ("7,250 crates", "See page 3. 7250 crates came.", True),
+        ("It holds 7250", "It holds 7 250", True),
+    ],
+)
+def test_a_number_at_either_end_of_a_quote_must_be_whole(quote, passage, is_held):
+    assert bool(found_at([passage], quote)) == is_held
+
+
 def test_a_quote_with_no_words_is_never_held():
     assert found_at(["Marta keeps the light."], "…") is None
 

@@ -2,10 +2,10 @@ import random
 
 import pytest
 
-from evalrun.scoring.claims import keys_of, sentence_spans
+from evalrun.scoring.claims import sentence_spans
 from evalrun.scoring.folding import fold
 from evalrun.scoring.groundedness import grounding
-from evalrun.scoring.tokens import content_key, words_in
+from evalrun.scoring.tokens import content_key, keys_of, words_in
 
 PASSAGES = ["Returns are accepted within 30 days of delivery. Express shipping costs $1,250.", "Marta keeps the light."]
 

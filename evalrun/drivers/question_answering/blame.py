@@ -143,8 +143,9 @@ def _is_prose(term: Term) -> bool:
 
 def _is_paraphrased(term: Term, question: str, texts: Sequence[str]) -> bool:
     """Whether the texts have its every number, and most of its words beyond the question's own."""
-    from evalrun.scoring.claims import keys_of, sentence_spans
+    from evalrun.scoring.claims import sentence_spans
     from evalrun.scoring.reference.grading import is_sentence
+    from evalrun.scoring.tokens import keys_of
 
     for wording in wordings(term):
         own = set(keys_of(wording)).difference(keys_of(question))

@@ -19,7 +19,7 @@ from evalrun.records.trial import Check
 from evalrun.scoring.folding import count_words
 
 if TYPE_CHECKING:
-    from evalrun.scoring.reference.completeness import Completeness, Part
+    from evalrun.scoring.reference.completeness import Completeness, ReferenceSentence
 
 _MOST_PARTS_SHOWN = 20
 # The model also calls a sentence contradicted that is merely about something else.
@@ -103,7 +103,7 @@ def completeness_check(measured: "Completeness", *, passed: bool) -> Check:
     return check
 
 
-def _shown(part: "Part") -> Json:
+def _shown(part: "ReferenceSentence") -> Json:
     shown: Json = {"text": part.text, "given": round(part.given, 2), "missing": list(part.missing)}
     if part.is_contradicted:
         shown["contradicted"] = True

@@ -26,8 +26,8 @@ from evalrun.drivers.question_answering.retrieval import has_bare_ids
 from evalrun.records.metrics import MetricSpec
 from evalrun.records.suite import Case
 from evalrun.records.trial import Check
-from evalrun.scoring.claims import keys_of
 from evalrun.scoring.groundedness import Sentence, grounding
+from evalrun.scoring.tokens import keys_of
 
 _PLACEHOLDER = "<the claim>"
 _LIST_THE_CLAIMS = (

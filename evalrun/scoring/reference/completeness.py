@@ -4,21 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from evalrun.scoring.claims import keys_of, sentence_spans, without_bullet
+from evalrun.scoring.claims import sentence_spans, without_bullet
 from evalrun.scoring.folding import fold
 from evalrun.scoring.reference.grading import grade
 from evalrun.scoring.reference.length import is_long
 from evalrun.scoring.refusals import refusal_in
-from evalrun.scoring.tokens import content_key, without_list_numbers, words_in
+from evalrun.scoring.tokens import content_key, keys_of, without_list_numbers, words_in
 
 # A long word tells more than a short one, up to this many letters. A number tells as much as any word.
 _FULL_WEIGHT = 7
 
 
 @dataclass(frozen=True, slots=True)
-class Part:
-    """A sentence of the reference."""
-
+class ReferenceSentence:
     text: str
     weight: int
     given: float
@@ -31,7 +29,7 @@ class Part:
 @dataclass(frozen=True, slots=True)
 class Completeness:
     reference: str
-    parts: tuple[Part, ...]
+    parts: tuple[ReferenceSentence, ...]
 
     @property
     def value(self) -> float:
@@ -60,7 +58,7 @@ def _keys(text: str) -> frozenset[str]:
 
 
 def _whole(reference: str, given: float) -> Completeness:
-    return Completeness(reference, (Part(reference, 1, given, ()),))
+    return Completeness(reference, (ReferenceSentence(reference, 1, given, ()),))
 
 
 def _compared(reference: str, asked: frozenset[str], given: frozenset[str]) -> Completeness:
@@ -72,7 +70,7 @@ def _compared(reference: str, asked: frozenset[str], given: frozenset[str]) -> C
             weight = _weight(news)
             # A paraphrase never has all the words, so the first that are missing cost the least.
             share_given = 1 - (_weight(missing) / weight) ** 2
-            parts.append(Part(sentence, weight, share_given, tuple(dict.fromkeys(missing))))
+            parts.append(ReferenceSentence(sentence, weight, share_given, tuple(dict.fromkeys(missing))))
     return Completeness(reference, tuple(parts)) if parts else _whole(reference, given=0)
 
 
