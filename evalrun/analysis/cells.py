@@ -18,7 +18,6 @@ from evalrun.stats.intervals import FEWEST_GROUPS
 
 _MOST_CAUSES = 50
 _MOST_SLICES = 200
-_NEVER_ASKED = ("unavailable", "notRun", "outraced")
 # Ids, times and ports: any word with a digit, but for an HTTP status.
 _VARYING = re.compile(r"(HTTP \d{3})\b|(?<![\w.:+-])(?=[\w.:+-]{0,200}?\d)[\w.:+-]+")
 
@@ -45,7 +44,7 @@ class SuiteMeasurer:
         self, own: dict[str, Metric], cell: Cell, trials: Sequence[TrialSummary], values: CellValues
     ) -> dict[str, Metric]:
         """A value, or an empty one, for each of the suite's metrics. The driver's `own` beat the plain means."""
-        tried = dict.fromkeys(trial.case for trial in trials if trial.skip_reason not in _NEVER_ASKED)
+        tried = dict.fromkeys(trial.case for trial in trials if trial.was_tried)
         erred = {trial.case for trial in trials if trial.errored}
         lost = self._lost_to_errors(cell, trials)
         metrics = {}
@@ -209,7 +208,7 @@ def _slices(
 ) -> dict[str, Slice]:
     by_tag: dict[str, list[TrialSummary]] = defaultdict(list)
     for trial in trials:
-        if cell.partial and trial.skip_reason in _NEVER_ASKED:
+        if cell.partial and not trial.was_tried:
             continue
         for tag in dict.fromkeys(measurer.cases[trial.case].tags):
             by_tag[tag].append(trial)

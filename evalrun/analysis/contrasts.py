@@ -134,7 +134,7 @@ class CellPairs:
 
 def _with_errors_as_worst(cells: Sequence[Performance], spec: MetricSpec) -> dict[Performance, ByCase]:
     """The values of each cell whose errors were tolerated, so that it gains nothing by erring on the hard cases."""
-    erring = [one for one in cells if one.erred and one.by_case(spec.name) and _was_measured(one.cell)]
+    erring = [one for one in cells if one.erred and one.by_case(spec.name) and one.cell.was_measured]
     if not erring:
         return {}
     at_stake = {case for one in cells for case in one.by_case(spec.name)}
@@ -149,10 +149,6 @@ def _with_errors_as_worst(cells: Sequence[Performance], spec: MetricSpec) -> dic
             if case in at_stake and not (share == 1 and case in values):
                 values[case] = share * worst + (1 - share) * values.get(case, worst)
     return counted
-
-
-def _was_measured(cell: CellSummary) -> bool:
-    return any(gate.kind == "measured" and gate.outcome == "passed" for gate in cell.gates)
 
 
 def head_to_head(cells: Sequence[Performance], suite: SuiteHeader, groups: Groups) -> Iterator[HeadToHead]:

@@ -28,12 +28,11 @@ class KeptRun(Results, Protocol):
 
 def cases_digest(cases: Sequence[Case]) -> str:
     ordered = sorted(cases, key=lambda case: case.id)
-    return digest(
-        [
-            (case.id, case.turns or case.input, case.expected, case.history, case.vars, case.group, *case.turns)
-            for case in ordered
-        ]
-    )
+    return digest([_identity(case) for case in ordered])
+
+
+def _identity(case: Case) -> tuple[object, ...]:
+    return case.id, case.turns or case.input, case.expected, case.history, case.vars, case.group, *case.turns
 
 
 @dataclass
@@ -193,7 +192,6 @@ def _outage(cell: CellSummary, spec: MetricSpec) -> str | None:
     """Why the run could not measure the cell. Its errors are what a history of `errorRate` is for."""
     if not cell.errored or spec.name == "errorRate":
         return None
-    within_tolerance = any(gate.kind == "measured" and gate.outcome == "passed" for gate in cell.gates)
-    if within_tolerance and cell.errored <= cell.scored:
+    if cell.was_measured and cell.errored <= cell.scored:
         return None
     return f"{cell.errored:,} of {plural(cell.scored + cell.errored, 'trial')} erred or timed out"

@@ -83,6 +83,16 @@ class CellSummary(Cell, kw_only=True):
         return f"outraced by {self.outraced.by} after {plural(self.outraced.after_cases, 'case')}"
 
     @property
+    def partial_cases(self) -> int | None:
+        """How many cases a partial cell ran."""
+        return self.outraced.after_cases if self.outraced else None
+
+    @property
+    def was_measured(self) -> bool:
+        """Whether all its trials ran, with no more errors than it tolerates."""
+        return any(gate.kind == "measured" and gate.outcome == "passed" for gate in self.gates)
+
+    @property
     def checked(self) -> int:
         return self.counts.get("passed", 0) + self.counts.get("failed", 0)
 

@@ -118,6 +118,11 @@ class TrialSummary(Record, kw_only=True):
     def errored(self) -> bool:
         return self.status in ("error", "timeout")
 
+    @property
+    def was_tried(self) -> bool:
+        """False for a skip that only holds the place of a trial that the run never came to."""
+        return self.skip_reason not in ("unavailable", "notRun", "outraced")
+
 
 class Trial(TrialSummary, kw_only=True):
     checks: tuple[Check, ...] = ()

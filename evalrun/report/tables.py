@@ -60,7 +60,7 @@ def cells_table(suite: SuiteSummary, cells: Sequence[CellSummary], *, wide: bool
         specs = [*specs, suite.metric("costUsd")]
     rows: list[Row] = []
     for cell in sorted(cells, key=lambda cell: not cell.auto):
-        label = Entry(wording.marked_label(cell), tone=cell.status)
+        label = Entry(wording.marked_label(cell), tone=_tone(cell))
         if cell.unavailable:
             rows.append([label, Entry("skipped", tone="skipped")])
             continue
@@ -78,12 +78,12 @@ def sweep_table(
     recommended = suite.recommendation.cell if suite.recommendation else None
     rows: list[Row] = []
     for cell in cells:
-        label = Entry(("*" if cell.label == recommended else " ") + names[cell.label], tone=cell.status)
+        label = Entry(("*" if cell.label == recommended else " ") + names[cell.label], tone=_tone(cell))
         if cell.unavailable:
             rows.append([label, Entry("skipped", tone="skipped")])
             continue
         metric = cell.metrics[objective.name]
-        aside = f"out at {cell.outraced.after_cases}" if cell.outraced else wording.interval(metric, objective)
+        aside = f"out at {cell.partial_cases}" if cell.partial else wording.interval(metric, objective)
         row = [label, _brief_figure(metric, objective)._replace(tone="figure"), Entry(aside, tone="skipped")]
         row += [_brief_figure(cell.metrics[spec.name], spec) for spec in others]
         row += _overheads(cell.metrics, cell.errored)
@@ -91,7 +91,7 @@ def sweep_table(
     columns = _columns("Cell", [objective, *others], wide=wide)
     columns.insert(2, "")
     notes = [f"Each cell is named by its {key}."] if key else []
-    if any(cell.outraced for cell in cells):
+    if any(cell.partial for cell in cells):
         notes.append('"out at N": the race stopped it after N cases, so its figures are partial.')
     return TextTable(columns, rows, notes=notes)
 
@@ -100,8 +100,7 @@ def ranked(suite: SuiteSummary, cells: Sequence[CellSummary]) -> list[CellSummar
     """Best first. A cell that a race stopped is placed by how long it lasted, since its figure is over other cases."""
 
     def rank(cell: CellSummary) -> tuple[float, float]:
-        lasted = cell.outraced.after_cases if cell.outraced else math.inf
-        return -lasted, -suite.strength(cell.metrics)
+        return -(cell.partial_cases or math.inf), -suite.strength(cell.metrics)
 
     return sorted(cells, key=rank)
 
@@ -216,4 +215,8 @@ def _overheads(metrics: Mapping[str, Metric], errors: int) -> list[Entry]:
 
 
 def _cost_and_gate(cell: CellSummary) -> list[Entry]:
-    return [Entry(show_value(cell.metrics["costUsd"].value, "usd")), Entry(cell.status, tone=cell.status)]
+    return [Entry(show_value(cell.metrics["costUsd"].value, "usd")), Entry(cell.status)]
+
+
+def _tone(cell: CellSummary) -> str:
+    return "skipped" if cell.partial and cell.was_measured else cell.status

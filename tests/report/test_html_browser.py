@@ -539,7 +539,7 @@ def test_a_raced_sweep_stays_readable(visit):
     expect(control(page, "The field thinning")).to_contain_text("4 left")
     assert page.locator(".cases .scroll").evaluate("grid => grid.scrollWidth <= grid.clientWidth")
     page.locator(".grid td[title*=outraced]").first.dispatch_event("click")
-    expect(page.locator("dialog")).to_contain_text("outraced this cell after")
+    expect(page.locator("dialog")).to_contain_text("Not run: this cell was outraced by depth=7")
 
 
 def test_a_long_history_opens_with_what_fell(tmp_path, visit):

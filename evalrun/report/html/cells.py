@@ -37,7 +37,7 @@ def cells_card(view: SuiteView) -> Markup:
     asides: list[Content] = [long_list([remark("warn", f"Warning: {line}") for line in warnings], _CAUSES_SHOWN)]
     remarks = [*wording.table_remarks(suite, view.cells), *wording.skipped_cells(view.cells)]
     if any(cell.partial for cell in view.columns):
-        remarks.append("An outraced cell's figures are partial: they cover only the cases that it ran.")
+        remarks.append("A partial cell's figures cover only the cases that it ran.")
     asides += [remark("quiet", line) for line in remarks]
     return tag(
         "div.card",
@@ -98,8 +98,8 @@ def _cell_row(view: SuiteView, cell: CellSummary, specs: Sequence[MetricSpec]) -
 
 
 def _place_in_choice(view: SuiteView, cell: CellSummary) -> str | None:
-    if cell.outraced:
-        return f"partial: {plural(cell.outraced.after_cases, 'case')}"
+    if cell.partial_cases:
+        return f"partial: {plural(cell.partial_cases, 'case')}"
     advised = view.suite.recommendation
     if advised is None or len(view.columns) == 1:
         return None

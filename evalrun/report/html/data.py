@@ -20,7 +20,8 @@ _LINES_A_BLOCK = 250
 _TRIAL_BYTES, _CASE_BYTES = 48_000_000, 12_000_000
 _LEAST_SHARE, _MOST_SHARE = 2_000, 60_000
 _INDEXED_LENGTH = 200
-_NOT_STORED, _OUTRACED = "-", "o"
+# The letters of a slot with no trial, in a whole cell and in a partial one. A trial has its status's first.
+_NOT_RUN, _STOPPED = "-", "o"
 
 
 class _Allowance:
@@ -47,8 +48,7 @@ class _Allowance:
 class DataWriter:
     def __init__(self, views: Sequence[SuiteView], stream: TextIO) -> None:
         self._stream = stream
-        slots = sum(_cases_run(view, cell) * view.suite.repeats for view in views for cell in view.columns)
-        self._trials = _Allowance(_TRIAL_BYTES, slots)
+        self._trials = _Allowance(_TRIAL_BYTES, sum(map(_trials_run, views)))
         self._cases = _Allowance(_CASE_BYTES, sum(len(view.cases) for view in views))
 
     def write(self, view: SuiteView) -> None:
@@ -95,11 +95,11 @@ class DataWriter:
         """A line for every slot of the cell, empty where there is nothing to show. Fills in `column` on the way."""
         layout = view.results.layout
         span = layout.span(cell)
-        absent = _OUTRACED if cell.outraced else _NOT_STORED
+        absent = _STOPPED if cell.partial else _NOT_RUN
         statuses: list[str] = []
         for trial in view.results.trials(cell):
             position = layout.position(cell.suite, cell.label, trial.case, trial.repeat)
-            if position is None or trial.skip_reason == "outraced":
+            if position is None or (cell.partial and not trial.was_tried):
                 continue
             slot = position - span.start
             yield from [b""] * (slot - len(statuses))
@@ -114,17 +114,18 @@ class DataWriter:
         return self._trials.line(_facts(trial, view.specs), _texts(trial, whole_words=whole_words))
 
 
-def _cases_run(view: SuiteView, cell: CellSummary) -> int:
-    return cell.outraced.after_cases if cell.outraced else len(view.cases)
+def _trials_run(view: SuiteView) -> int:
+    return sum(cell.partial_cases or len(view.cases) for cell in view.columns) * view.suite.repeats
 
 
 def _column(view: SuiteView, cell: CellSummary) -> Json:
     run = view.results.run
-    column: Json = {"label": cell.label, "flaky": view.rows(cell.flaky), "outraced": cell.outraced, "notes": []}
+    column: Json = {"label": cell.label, "flaky": view.rows(cell.flaky), "partial": cell.partial, "notes": []}
     if compared := run.comparison_of(cell):
         column["broken"], column["fixed"] = view.rows(compared.broken), view.rows(compared.fixed)
         column["changes"] = [[view.row_of(change.case), change] for change in compared.changes]
-    for audited in run.audit.cells if run.audit else ():
+    audited_cells = run.audit.cells if run.audit else []
+    for audited in audited_cells:
         if (audited.suite, audited.label) == (cell.suite, cell.label):
             column["labels"] = [[view.row_of(one.case), one.repeat, one.label] for one in audited.disagreements]
     return column
@@ -231,9 +232,9 @@ def _message(check: Check) -> str:
 
 
 def _check(check: Check) -> list[object]:
-    status = "passed" if check.passed else "failed"
     if failures.is_measure(check):
         return [check.oracle, check.category, "measured", False, check.turn]
+    status = "passed" if check.passed else "failed"
     return [check.oracle, check.category, status, check.advisory, check.turn]
 
 

@@ -1,12 +1,13 @@
 """The one road to the terminal. Text given to it is never read as markup or as escapes."""
 
 from collections.abc import Iterable, Sequence
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.padding import Padding
-from rich.table import Column, Table
+from rich.table import Table
 from rich.text import Text
 
 from evalrun.base.secrets import redact
@@ -22,7 +23,7 @@ TONES = {
     **dict.fromkeys(("passed", "better"), "green"),
     **dict.fromkeys(("failed", "worse"), "red"),
     **dict.fromkeys(("unmeasured", "inconclusive", "error", "timeout"), "yellow"),
-    **dict.fromkeys(("skipped", "outraced", "same"), "dim"),
+    **dict.fromkeys(("skipped", "same"), "dim"),
     "figure": "bold",
 }
 """The style of each status and verdict."""
@@ -32,6 +33,14 @@ class _Console(Console):
     def on_broken_pipe(self) -> None:
         # `evalrun suite | head` must not change the exit code.
         self.quiet = True
+
+
+class _Column(NamedTuple):
+    texts: list[Text]
+    """Its heading, and a text for each row."""
+    holds_words: bool
+    longest_word: int
+    width: int
 
 
 def styled(*pieces: Piece) -> Text:
@@ -80,62 +89,20 @@ class Screen:
         self, columns: Sequence[str], rows: Iterable[Row], *, left: int = 1, indent: int = 0, one_line: bool = False
     ) -> None:
         """The first `left` columns hold words, and the rest numbers. With `one_line`, no row is wrapped or cut."""
-        rows = list(rows)
-        table = _table(columns, rows, left)
+        measured = _columns(columns, list(rows), left)
         if one_line:
-            table.width = self._natural_width(table)
-            self.console.print(table, width=max(self.width, table.width), crop=False, soft_wrap=True)
+            whole = _table(measured, _width(measured))
+            whole.width = _width(measured)
+            self.console.print(whole, crop=False, soft_wrap=True)
             return
-        for number, shown in enumerate(self._parts(table, left, self.width - indent)):
+        room = self.width - indent
+        for number, part in enumerate(_parts(measured[:left], measured[left:], room)):
             if number:
                 self.line()
-            part = _table(
-                [columns[at] for at in shown], ([row[at] for at in shown if at < len(row)] for row in rows), left
-            )
-            self._wrap_at_words(part, self.width - indent)
-            self.console.print(Padding(part, (0, 0, 0, indent), expand=False))
-
-    def _parts(self, table: Table, left: int, width: int) -> list[list[int]]:
-        """The columns of each part, the `left` ones in all. A table goes on below before a figure is cut in two."""
-        needs = [self._measure(column)[0] + _GAP for column in table.columns]
-        room = width + _GAP - sum(needs[:left])
-        parts, used = [list(range(min(left, len(needs))))], 0
-        for at in range(left, len(needs)):
-            # Under words that take most of the line, each figure would get a part of its own.
-            if used and used + needs[at] > room >= width // 3:
-                parts.append(list(range(left)))
-                used = 0
-            parts[-1].append(at)
-            used += needs[at]
-        return parts
-
-    def _wrap_at_words(self, table: Table, width: int) -> None:
-        """Narrows the columns with most to spare, since rich alone would cut a word to keep them even."""
-        excess = self._natural_width(table) - width
-        if excess <= 0:
-            return
-        longest_words, widths = map(list, zip(*map(self._measure, table.columns), strict=True))
-        spare = [whole - word for whole, word in zip(widths, longest_words, strict=True)]
-        if widths[0] <= _LONGEST_UNWRAPPED_LABEL and sum(spare[1:]) >= excess:
-            spare[0] = 0  # The figures wrap before a short label does.
-        for _ in range(min(excess, sum(spare))):
-            loosest = spare.index(max(spare))
-            spare[loosest] -= 1
-            widths[loosest] -= 1
-        for column, narrowed in zip(table.columns, widths, strict=True):
-            column.max_width = narrowed
-
-    def _measure(self, column: Column) -> tuple[int, int]:
-        """Its longest word, and its longest line."""
-        options = self.console.options.update_width(10_000)
-        sizes = [self.console.measure(cell, options=options) for cell in (column.header, *column.cells)]
-        return max(size.minimum for size in sizes), max(size.maximum for size in sizes)
+            self.console.print(Padding(_table(_narrowed(part, room), room), (0, 0, 0, indent), expand=False))
 
     def fits(self, table: TextTable) -> bool:
-        return self._natural_width(_table(_headings(table), _rows(table), 1)) <= self.width
-
-    def _natural_width(self, table: Table) -> int:
-        return self.console.measure(table, options=self.console.options.update_width(10_000)).maximum
+        return _width(_columns(_headings(table), _rows(table), table.word_columns)) <= self.width
 
 
 def _headings(table: TextTable) -> list[str]:
@@ -156,10 +123,65 @@ def _entry(entry: Entry) -> Text:
     return styled((entry.text, TONES.get(entry.tone, "")), f" {entry.fraction}".rstrip(), *asides)
 
 
-def _table(columns: Sequence[str], rows: Iterable[Row], left: int) -> Table:
+def _columns(headings: Sequence[str], rows: Sequence[Row], left: int) -> list[_Column]:
+    columns = []
+    for number, heading in enumerate(headings):
+        entries = [heading, *(row[number] if number < len(row) else "" for row in rows)]
+        texts = [entry if isinstance(entry, Text) else styled(entry) for entry in entries]
+        content = "\n".join(text.plain for text in texts)
+        longest_word = max(map(cell_len, content.split()), default=0)
+        width = max([1, *map(cell_len, content.splitlines())])
+        columns.append(_Column(texts, number < left, longest_word, width))
+    return columns
+
+
+def _width(columns: Sequence[_Column]) -> int:
+    return sum(column.width + _GAP for column in columns) - _GAP
+
+
+def _parts(labels: list[_Column], figures: list[_Column], width: int) -> list[list[_Column]]:
+    """A table goes on below, with its labels again, before a figure is cut in two."""
+    room = width + _GAP - sum(column.longest_word + _GAP for column in labels)
+    if room < width // 3:
+        # Beside labels that take most of the line, each figure would get a part of its own.
+        return [labels + figures]
+    parts, used = [list(labels)], 0
+    for column in figures:
+        needed = column.longest_word + _GAP
+        if used and used + needed > room:
+            parts.append(list(labels))
+            used = 0
+        parts[-1].append(column)
+        used += needed
+    return parts
+
+
+def _narrowed(columns: Sequence[_Column], width: int) -> list[_Column]:
+    """Narrows the columns with most to spare, since rich alone would cut a word to keep them even."""
+    excess = _width(columns) - width
+    spare = [column.width - column.longest_word for column in columns]
+    widths = [column.width for column in columns]
+    if widths[0] <= _LONGEST_UNWRAPPED_LABEL and sum(spare[1:]) >= excess:
+        spare[0] = 0  # The figures wrap before a short label does.
+    for _ in range(min(excess, sum(spare))):
+        loosest = spare.index(max(spare))
+        spare[loosest] -= 1
+        widths[loosest] -= 1
+    return [column._replace(width=narrowed) for column, narrowed in zip(columns, widths, strict=True)]
+
+
+def _table(columns: Sequence[_Column], width: int) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1), header_style="bold")
-    for number, column in enumerate(columns):
-        table.add_column(styled(column), justify="left" if number < left else "right", overflow="fold")
-    for row in rows:
-        table.add_row(*(cell if isinstance(cell, Text) else styled(cell) for cell in row))
+    fits = _width(columns) <= width
+    for column in columns:
+        table.add_column(
+            column.texts[0],
+            justify="left" if column.holds_words else "right",
+            overflow="fold",
+            max_width=column.width,
+            # A fixed width spares rich measuring each text again, but it could not then narrow the column.
+            width=column.width if fits else None,
+        )
+    for row in zip(*(column.texts[1:] for column in columns), strict=True):
+        table.add_row(*row)
     return table

@@ -14,8 +14,8 @@ const STATUS_NAMES = {
 
 /** One cell's column of the grid. A row is a case's number, and a slot is row × repeats + repeat. */
 class Column {
-  constructor({ label, statuses, notes, flaky, broken, fixed, changes, labels = [], outraced }, number, repeats) {
-    Object.assign(this, { label, number, repeats, outraced, letters: statuses });
+  constructor({ label, statuses, notes, flaky, broken, fixed, changes, labels = [], partial }, number, repeats) {
+    Object.assign(this, { label, number, repeats, partial, letters: statuses });
     this.flaky = new Set(flaky);
     this.broken = new Set(broken);
     this.fixed = new Set(fixed);
@@ -40,6 +40,10 @@ class Column {
 
   notesOf(row) {
     return this.statuses(row).flatMap((_, repeat) => this.note(row, repeat) ?? []);
+  }
+
+  wasRun(row, repeat) {
+    return !"o-".includes(this.letters[row * this.repeats + repeat]);
   }
 
   hasFault(row) {

@@ -38,13 +38,11 @@ const LOOKS = {
   error: ["warn", "!"],
   timeout: ["warn", "!"],
   measured: ["info", "●"],
-  outraced: ["quiet", "–"],
-  skipped: ["quiet", "–"],
-  "not run": ["quiet", "–"],
 };
+const NO_VERDICT = ["quiet", "–"];
 
 function statusBadge(status, text = status) {
-  const [tone, sign] = LOOKS[status];
+  const [tone, sign] = LOOKS[status] ?? NO_VERDICT;
   return el(`span.badge.${tone}`, {}, el("span.sign", { "aria-hidden": true }, sign), el("span.word", {}, text));
 }
 

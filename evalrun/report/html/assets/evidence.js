@@ -26,11 +26,13 @@ function drawTrial(values, trial, expected, turns, change) {
     const evidence = new Evidence(values, output, checksOf(place + 1), turns[place]?.expected ?? {});
     return drawTurn(values, place, input, evidence.status, evidence.draw());
   });
-  const unsent = turns.map((turn, place) => place >= sent.length && drawTurn(values, place, turn.input, "not run"));
+  // Shortening leaves a note in place of the last turns, which did run.
+  const unsent = sent.every(isObject) ? turns.slice(sent.length) : [];
+  const notRun = unsent.map((turn, after) => drawTurn(values, sent.length + after, turn.input ?? turn, "not run"));
   return [
     reason && part("Reason", values.draw(reason)),
     conversation,
-    unsent,
+    notRun,
     new Evidence(values, trial.output, checksOf(null), expected, change).draw(figures),
     !isEmpty(ran) && part("What ran", values.draw(ran)),
     !isEmpty(trace) && part("Trace", values.drawRecords(trace)),

@@ -1,6 +1,7 @@
 // The controls above a grid, and the rows and columns that they let through.
 
-const ANY_ERROR = "error or timeout";
+const ERRORS = ["error", "timeout"];
+const ANY_ERROR = ERRORS.join(" or ");
 
 const distinct = (values) => [...new Set(values)].filter(Boolean).sort();
 
@@ -12,7 +13,7 @@ function cellsDisagree(columns, row) {
 function statusChoices(columns) {
   const seen = Object.entries(STATUS_NAMES).filter(([letter]) => columns.some((one) => one.letters.includes(letter)));
   const names = seen.map(([, name]) => name);
-  return names.some((name) => ANY_ERROR.includes(name)) ? [ANY_ERROR, ...names] : names;
+  return names.some((name) => ERRORS.includes(name)) ? [ANY_ERROR, ...names] : names;
 }
 
 class Filters {
@@ -89,7 +90,7 @@ class Filters {
   /** A test of a column and a row. What is asked of a cell must all hold in the same one. */
   cellTest() {
     const { status, blame, flaky, broken } = this.choices;
-    const statuses = status === ANY_ERROR ? ["error", "timeout"] : [status];
+    const statuses = status === ANY_ERROR ? ERRORS : [status];
     return (column, row) =>
       (!status || column.statuses(row).some((one) => statuses.includes(one))) &&
       (!blame || column.notesOf(row).some((note) => note.blame === blame)) &&

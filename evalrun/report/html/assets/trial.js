@@ -127,7 +127,7 @@ class TrialDialog {
       blame && el("p.blame", {}, el("b", {}, `Blame: ${blame}.`), " ", suite.blameMeanings.get(blame)),
       trial
         ? drawTrial(this.values, trial, expected, turns, column.changes.get(row))
-        : [this.#whyAbsent(column, statuses[repeat]), part("Expected", this.values.draw(wanted))],
+        : [this.#whyAbsent(column, repeat), part("Expected", this.values.draw(wanted))],
     );
     this.onChange();
   }
@@ -138,11 +138,9 @@ class TrialDialog {
     return change && `${change} since the baseline${lacksAnswer ? ", whose output is not in this report" : ""}`;
   }
 
-  #whyAbsent({ outraced }, status) {
-    if (outraced && status === "outraced") {
-      return el("p", {}, `Not run: ${outraced.by} outraced this cell after ${counted(outraced.afterCases)} cases.`);
-    }
-    return status !== "not run" && this.#leftOut();
+  #whyAbsent(column, repeat) {
+    if (column.wasRun(this.row, repeat)) return this.#leftOut();
+    return column.partial && el("p", {}, `Not run: this cell was ${column.partial}.`);
   }
 
   #switch(name, options, current, show) {
