@@ -41,8 +41,12 @@ def analyse(
 ) -> dict[CellKey, CellValues]:
     """Fills in `results.run`: metrics, gates, comparison, findings, verdict and exit code. Returns the values."""
     run = results.run
-    suites = [_measure(results, suite, registry.get("driver", suite.decision)(), baseline) for suite in run.suites]
-    values = {(one.cell.suite, one.cell.label): one.values for measured in suites for one in measured.cells}
+    suites = []
+    values: dict[CellKey, CellValues] = {}
+    for suite in run.suites:
+        measured = _measure(results, suite, registry.get("driver", suite.decision)(), baseline)
+        suites.append(measured)
+        values |= {(suite.id, one.cell.label): one.values for one in measured.cells}
     run.comparison = None
     if baseline and not run.shard:
         from evalrun.analysis.comparison import compare_baselines
@@ -65,6 +69,7 @@ def _measure(results: Results, suite: SuiteSummary, driver: Driver, baseline: Ba
         suite.metrics = tuple(all_metrics(driver.metrics).values())
     measurer = SuiteMeasurer(suite, driver, {case.id: case for case in results.layout.cases[suite.id]})
     measured = _MeasuredSuite(suite, measurer.groups)
+    has_planner = any(cell.auto for cell in cells)
     for cell in cells:
         trials = results.summaries(cell)
         if run.format_version == 1:
@@ -72,7 +77,7 @@ def _measure(results: Results, suite: SuiteSummary, driver: Driver, baseline: Ba
         values = summarise_cell(cell, measurer, trials, results.layout.planned(cell, run.shard))
         earlier = baseline.cells.get((cell.suite, cell.label)) if baseline else None
         _apply_gates(results, cell, measurer, trials, earlier or CellValues())
-        measured.cells.append(Performance.of(cell, values, trials, keep_spend=any(c.auto for c in cells)))
+        measured.cells.append(Performance.of(cell, values, trials, keep_spend=has_planner))
         if baseline:
             answered = {trial.case for trial in trials if not trial.errored and trial.skip_reason != "notRun"}
             measured.erred[cell.label] = measurer.cases.keys() - answered
@@ -113,7 +118,7 @@ def _judged_gate(
     ignored = {*suite.options.get("ignoreChecks", ()), *run.selection.get("ignoreCheck", ())}
     if unjudged := measurer.driver.unjudged(suite, cell, cases, trials, ignored):
         return gates.unjudged_gate(cell, suite, cases, unjudged, earlier.by_metric.get(unjudged.metric, ()))
-    compared = any(t.case in earlier.by_metric.get(name, ()) for t in trials for name in t.values)
+    compared = any(trial.case in earlier.by_metric.get(name, ()) for trial in trials for name in trial.values)
     return gates.judged_gate(cell, suite, compared=compared)
 
 

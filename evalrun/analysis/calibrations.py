@@ -42,8 +42,10 @@ def fit_calibrations(results: Results, cells: Sequence[Cell]) -> list[Fit]:
     labels: dict[tuple[str, str], set[str]] = defaultdict(set)
     for cell in cells:
         for trial in results.summaries(cell):
+            if not trial.scored:
+                continue
             facts = trial.facts or {}
-            for question, sample in facts.get("samples", {}).items() if trial.scored else ():
+            for question, sample in facts.get("samples", {}).items():
                 answers[facts["model"], question].append(((trial.suite, trial.case), {question: sample}))
                 labels[facts["model"], question].add(cell.label)
     fits = []

@@ -2,10 +2,10 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 
-from evalrun.analysis.values import cell_values, chances_over_tries, stage_rates, trial_values
+from evalrun.analysis.values import cell_values, chances_over_tries, stage_rates, trial_overhead, trial_values
 from evalrun.base.errors import listing
 from evalrun.contracts.driver import Driver
 from evalrun.records.metrics import PASS_RATE, Metric, MetricSpec, Scorecard
@@ -23,7 +23,7 @@ _VARYING = re.compile(r"(HTTP \d{3})\b|(?<![\w.:+-])(?=[\w.:+-]{0,200}?\d)[\w.:+
 
 
 class SuiteMeasurer:
-    """Its methods take some trials of a cell, and the `values` of the whole cell."""
+    """Computes a suite's metrics over some trials of a cell. `values` are always those of the whole cell."""
 
     def __init__(self, suite: SuiteHeader, driver: Driver, cases: Mapping[str, Case]) -> None:
         self.suite = suite
@@ -81,7 +81,7 @@ class SuiteMeasurer:
         return lost
 
     def _applies_to(self, valued: Collection[str], expected_of: Collection[str]) -> int | None:
-        """With the cases that lack a value though one of their kind has it, if there are any."""
+        """The count of `valued` cases plus those of their kinds that lack a value. None if none lacks one."""
         kinds = {self._kinds[case] for case in valued}
         lacking = sum(case not in valued and self._kinds[case] in kinds for case in expected_of)
         return len(valued) + lacking if lacking else None
@@ -109,10 +109,10 @@ class SuiteMeasurer:
             "latencyP95Ms": self._time(durations, 0.95),
             "firstTokenP50Ms": self._time(first_tokens, 0.5),
             "firstTokenP95Ms": self._time(first_tokens, 0.95),
-            "inputTokens": self._total(spenders, lambda trial: trial.usage.input_tokens if trial.usage else None),
-            "outputTokens": self._total(spenders, lambda trial: trial.usage.output_tokens if trial.usage else None),
-            "costUsd": self._total(spenders, lambda trial: trial.cost_usd),
-            "judgeCostUsd": self._total(judged, lambda trial: trial.judge.cost_usd if trial.judge else None),
+            "inputTokens": self._total(spenders, "inputTokens"),
+            "outputTokens": self._total(spenders, "outputTokens"),
+            "costUsd": self._total(spenders, "costUsd"),
+            "judgeCostUsd": self._total(judged, "judgeCostUsd"),
         }
 
     def _time(self, timed: Sequence[tuple[TrialSummary, float]], share: float) -> Metric:
@@ -122,11 +122,11 @@ class SuiteMeasurer:
             metric.with_replayed = intervals.percentile(sorted(ms for _, ms in timed), share)
         return metric
 
-    def _total(self, trials: Sequence[TrialSummary], amount: Callable[[TrialSummary], float | None]) -> Metric:
+    def _total(self, trials: Sequence[TrialSummary], name: str) -> Metric:
         """A total that lacks one answered trial's share is unknown, not smaller."""
         known = []
         for trial in trials:
-            if (value := amount(trial)) is not None:
+            if (value := trial_overhead(trial, name)) is not None:
                 known.append((trial.case, value))
             elif _was_answered(trial):
                 return Metric()

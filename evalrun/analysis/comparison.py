@@ -61,14 +61,15 @@ def compare_baselines(before: Baseline, after: Baseline, labels: tuple[str, str]
 
 def _named_pairs(before: Baseline, after: Baseline, first: str, second: str) -> dict[CellKey, CellKey]:
     for side, label in ((before, first), (after, second)):
-        if label not in (labels := [known for _, known in side.cells]):
+        labels = [known for _, known in side.cells]
+        if label not in labels:
             raise UsageError(f"--cell: {unknown('cell', label, labels)}")
     suites = [suite for suite, label in after.cells if label == second and (suite, first) in before.cells]
     return {(suite, second): (suite, first) for suite in suites}
 
 
 def _repeats(side: Baseline, key: CellKey) -> int | None:
-    """An early baseline file tells them by its tallies, which a cell with values alone lacks."""
+    """The cell's repeats, if known. An early baseline file has them only in its tallies of passes."""
     if key not in side.cells:
         return None
     tallies = (outcome.checked for outcome in side.cells[key].outcomes.values())

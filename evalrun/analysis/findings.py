@@ -16,14 +16,14 @@ _MOST_SETTINGS_NAMED = 2
 
 
 def findings(suite: SuiteSummary, cells: Sequence[Performance]) -> Iterator[str]:
-    """The one to act on comes first, since a short report shows no other."""
+    """The finding to act on comes first, since a short report shows no other."""
     summaries = [one.cell for one in cells]
     if suite.race:
         yield _race(suite.race, summaries)
     clear = [_clear_effect(effect, suite, cells) for effect in suite.effects if effect.significant]
     to_try = list(_what_to_try(suite, cells))
     # With one setting, the recommendation already says which level helps.
-    yield from [*clear, *to_try] if len(suite.effects) > 1 else [*to_try, *clear]
+    yield from (clear + to_try) if len(suite.effects) > 1 else (to_try + clear)
     yield from _interactions(suite.effects)
     yield from _blame(summaries)
     yield from _unclear_effects(suite)
@@ -124,7 +124,7 @@ def _blame(cells: Sequence[CellSummary]) -> Iterator[str]:
 
 
 def _what_to_try(suite: SuiteSummary, cells: Sequence[Performance]) -> Iterator[str]:
-    """For the recommended cell, or else one that failed a gate, or else any: another that lacks its commonest fault."""
+    """Names a cell that lacks the commonest fault of the recommended cell, or else of one that failed, or of any."""
     whole = [one for one in cells if one.values.outcomes and not one.cell.partial]
     chosen = suite.recommendation and suite.recommendation.cell
     faulty = [one for one in whole if one.blame]
@@ -163,7 +163,7 @@ def _remedy(one: Performance, others: Sequence[Performance]) -> str | None:
 
 
 def _gets_past(one: Performance, stage: str, case: str) -> bool:
-    """A case that fails in the answer had its passages."""
+    """Whether the cell gets this case past the stage. One that fails in the answer got past retrieval."""
     if case not in one.blame:
         return one.passes(case)
     return stage == "retrieval" and one.blame[case] == "answer"

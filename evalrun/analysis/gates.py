@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
+from msgspec.structs import replace
+
 from evalrun.base.errors import listing
 from evalrun.base.text import excerpt, plural
 from evalrun.contracts.driver import Unjudged
@@ -63,7 +65,7 @@ def limit_gates(cell: CellSummary, suite: SuiteHeader) -> Iterator[GateResult]:
             continue
         for name, limit in gate.items():
             result = _limit_gate(cell, cell.slices[tag].metrics[name], suite.metric(name), limit)
-            yield GateResult(f"{tag}: {result.name}", result.outcome, f"{tag}: {result.message}", "limit", name, tag)
+            yield replace(result, name=f"{tag}: {result.name}", message=f"{tag}: {result.message}", tag=tag)
 
 
 def _limit_gate(cell: CellSummary, metric: Metric, spec: MetricSpec, limit: Limit) -> GateResult:
@@ -154,13 +156,17 @@ def gated_tags(suite: SuiteHeader) -> set[str]:
     return {tag for tag, gate in suite.tag_gates.items() if _limits_quality(gate, suite)}
 
 
-def _limits_quality(gate: Gate, suite: SuiteHeader) -> bool:
+def measures_quality(spec: MetricSpec) -> bool:
     """A user's own measure of time or money says as little about the answers as ours."""
-    return any(spec.quality and spec.unit not in ("ms", "usd") for spec in map(suite.metric, gate))
+    return spec.quality and spec.unit not in ("ms", "usd")
+
+
+def _limits_quality(gate: Gate, suite: SuiteHeader) -> bool:
+    return any(measures_quality(suite.metric(name)) for name in gate)
 
 
 def judged_gate(cell: CellSummary, suite: SuiteHeader, *, compared: bool) -> GateResult | None:
-    """Values alone say nothing about good enough."""
+    """Unmeasured for a cell that has values which no check, limit or baseline judges."""
     gates = [cell.gate, *(gate for tag, gate in suite.tag_gates.items() if tag in cell.slices)]
     if cell.checked or compared or any(suite.metric(name).quality for gate in gates for name in gate):
         return None
@@ -213,7 +219,7 @@ def regression_gate(cell: CellComparison, regression: Regression) -> GateResult:
 
 
 def coverage_gate(cell: CellComparison, erred: Collection[str]) -> GateResult | None:
-    """The cases that `erred` are the measurement gate's to judge."""
+    """Unmeasured if cases that the baseline scored have no score now. Those that `erred` are another gate's."""
     lost = [case for case in cell.unscored if case not in erred]
     if not lost:
         return None

@@ -45,7 +45,7 @@ def require_raceable(suite: SuiteHeader, cells: int) -> None:
 
 
 def few_cases_warning(suite: SuiteHeader, cases: Sequence[Case], cells: int) -> str | None:
-    """For a race that will run nearly all its trials."""
+    """A warning if the race will have to run nearly all its trials."""
     units = len(group_cases([case.id for case in cases], measure.groups_of(cases)))
     needed = math.log((cells - 1) / ALPHA) / _EVIDENCE_A_CASE
     if units >= needed:
@@ -140,7 +140,7 @@ class Elimination:
                 sound = rivals
 
     def _may_stop_others(self, cell: CellSummary) -> bool:
-        """Not if it errs, or so far fails a gate that they might meet: it could then not be shipped in their place."""
+        """False if it errs, or so far fails a gate that they might meet, since it could not be shipped instead."""
         trials, suite, cases = self._trials[cell.label], self._measurer.suite, self._measurer.cases
         if cell.reference or any(trial.errored for trial in trials):
             return False
@@ -163,7 +163,7 @@ class Elimination:
         return all(gate.outcome == "passed" for gate in gates.limit_gates(so_far, suite))
 
     def _losers_would_fail_it_too(self, cell: CellSummary) -> bool:
-        """Of its gate on the objective: one that all share, and that only a poor value fails."""
+        """Whether all cells share its limit on the objective, and only a poor value fails that limit."""
         limit = cell.gate.get(self._spec.name)
         if limit is None or (limit.max if self._spec.higher_is_better else limit.min) is not None:
             return False

@@ -21,7 +21,7 @@ _DEFAULT_GATES = ("allPass", "judged")
 
 
 def objective_value(cell: CellSummary, suite: SuiteHeader, name: str | None = None) -> float | None:
-    """With errors as failures, and with stored times, so that a rescore chooses as the run did."""
+    """The cell's value with errors as failures and with stored times, so that a rescore chooses as the run did."""
     name = name or suite.objective
     if name == "costUsd":
         return cell.comparable_cost_usd
@@ -36,6 +36,7 @@ class Chooser:
     def recommend(self, *, heed_gates: bool) -> Recommendation:
         finished = [one for one in self._pairs.cells if not one.cell.partial]
         contenders = [one for one in finished if not one.cell.reference] or finished
+        references = [one for one in finished if one not in contenders]
         measured = [one for one in contenders if not _has_gate(one.cell, "unmeasured")]
         valued = [one for one in measured if self._value(one) is not None]
         if not valued:
@@ -61,8 +62,8 @@ class Chooser:
         for one in passing:
             if one.cell.no_skill and self._merit(one) >= self._merit(best):
                 sentences.append(f"Left out: {one.cell.label} {one.cell.no_skill}")
-        for one in finished:
-            if one not in contenders and self._value(one) is not None and self._merit(one) >= self._merit(best):
+        for one in references:
+            if self._value(one) is not None and self._merit(one) >= self._merit(best):
                 sentences.append(f"But the plain reference {one.cell.label} {self._figure(one)}")
         advice.reason = ". ".join(sentences)
         return advice
@@ -154,7 +155,7 @@ class Chooser:
 
 
 def _has_gate(cell: CellSummary, outcome: GateOutcome) -> bool:
-    """Of the gates that someone set."""
+    """Whether a gate that someone set has this outcome."""
     return any(gate.outcome == outcome and gate.kind not in _DEFAULT_GATES for gate in cell.gates)
 
 

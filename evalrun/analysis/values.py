@@ -22,7 +22,7 @@ def stage_rates(specs: Iterable[MetricSpec]) -> dict[str, str]:
 
 
 def trial_values(trial: TrialSummary, stages: dict[str, str]) -> dict[str, float]:
-    """Those that it stores, and the pass rates and score that follow from its checks.
+    """The values that a trial stores, and the pass rates and score that follow from its checks.
 
     A check that could not run leaves the trial and its own category with no verdict, and spoils nothing else.
     """
@@ -41,6 +41,24 @@ def trial_values(trial: TrialSummary, stages: dict[str, str]) -> dict[str, float
         values.pop(stages.get(error.category or "", ""), None)
     values.update(trial.values)
     return values
+
+
+def trial_overhead(trial: TrialSummary, metric: str) -> float | None:
+    """The trial's own time, tokens or cost, from which a cell's figure of this name is made."""
+    match metric:
+        case "latencyP50Ms" | "latencyP95Ms":
+            return trial.duration_ms
+        case "firstTokenP50Ms" | "firstTokenP95Ms":
+            return trial.first_token_ms
+        case "inputTokens" if trial.usage:
+            return trial.usage.input_tokens
+        case "outputTokens" if trial.usage:
+            return trial.usage.output_tokens
+        case "costUsd":
+            return trial.cost_usd
+        case "judgeCostUsd" if trial.judge:
+            return trial.judge.cost_usd
+    return None
 
 
 def cell_values(trials: Sequence[TrialSummary], specs: Sequence[MetricSpec]) -> CellValues:

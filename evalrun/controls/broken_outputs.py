@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 from evalrun.contracts.outputs import reported_steps
@@ -59,7 +60,7 @@ def _questions(cases: Mapping[str, Case], outputs: Mapping[str, Output]) -> dict
     if passages_of := _other_cases(cases, reported("context") | reported("passages")):
         breaks["other-passages"] = lambda case, output: _with_passages_of(passages_of(case), output)
     if any(_is_tool(step) for output in outputs.values() for step in _steps(output)):
-        breaks["no-tools"] = lambda case, output: _with_steps(output, [s for s in _steps(output) if not _is_tool(s)])
+        breaks["no-tools"] = lambda case, output: _with_steps(output, list(filterfalse(_is_tool, _steps(output))))
     if by_agent := reported("agent"):
         agent = _commonest(by_agent, lambda output: str(output["agent"]))[0]["agent"]
         breaks["constant"] = lambda case, output: output | {"agent": agent}

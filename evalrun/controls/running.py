@@ -2,15 +2,16 @@
 
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-
-from msgspec.structs import replace
+from typing import NamedTuple
 
 from evalrun.analysis.analyse import analyse
+from evalrun.analysis.gates import measures_quality
+from evalrun.analysis.verdict import HEADLINES
 from evalrun.api.earlier_runs import find_baseline
 from evalrun.api.flags import ScoringFlags
 from evalrun.api.project import Project
@@ -85,12 +86,15 @@ class _Observer(Progress):
             if error.oracle in self._judges and not error.unreported:
                 self.judge_faults[cell] = error.message
         on_answer = [check for check in trial.checks if check.category == "ANS" and not check.advisory]
-        if trial.checked and on_answer and all(c.passed and c.judge_fingerprint != ASSUMED for c in on_answer):
+        have_passed = [check.passed and check.judge_fingerprint != ASSUMED for check in on_answer]
+        if trial.checked and on_answer and all(have_passed):
             self.answers_passed[cell].add(trial.case)
 
 
 @dataclass
 class _Rescorer:
+    """Scores the earlier run again, with some cells' outputs broken."""
+
     project: Project
     earlier: StoredRun
     suites_dir: Path | None
@@ -127,9 +131,11 @@ def run_controls(
             _require_known(suite.options.get("skipControls", ()), f"{suite.path}: skipControls")
         cells = [cell for cell in unbroken.run.cells if _is_held_to_gates(cell, unbroken.run)]
         if not cells:
-            return _not_measured(f"{name} has no stored outputs that today's suites can score. Run evalrun suite again")
+            reason = f"{name} has no stored outputs that today's suites can score. Run evalrun suite again"
+            return _outcome(Exit.NOT_MEASURED, reason)
         if not any(map(_quality_gates, cells)):
-            return _not_measured(f"{name} has no gate, so nothing would stop a broken system. Add --min or --baseline")
+            reason = f"{name} has no gate, so nothing would stop a broken system. Add --min or --baseline"
+            return _outcome(Exit.NOT_MEASURED, reason)
         breaks = {(cell.suite, cell.label): _breaks_of(unbroken, cell) for cell in cells}
         results: list[ControlResult] = []
         for control in CONTROLS:
@@ -137,14 +143,14 @@ def run_controls(
             if applied:
                 broken, observer = rescorer.score(applied)
                 results += _results(control, applied, unbroken, broken.run, observer, skipped)
-    concluded = _concluded(results, name)
-    if concluded.exit_code == Exit.GOOD and all(map(_fails_a_gate, cells)):
+    code, reason = _conclusion(results, name)
+    if code == Exit.GOOD and all(map(_fails_a_gate, cells)):
+        code = Exit.NOT_MEASURED
         reason = (
             f"the real outputs of {name} fail these gates too, so stopping a broken system shows nothing. "
             "Pass the --min, --max or --baseline that CI uses"
         )
-        return replace(_not_measured(reason), controls=results)
-    return concluded
+    return _outcome(code, reason, results)
 
 
 def _require_known(names: Collection[str], place: str) -> None:
@@ -154,8 +160,11 @@ def _require_known(names: Collection[str], place: str) -> None:
 
 
 def _is_held_to_gates(cell: CellSummary, run: Run) -> bool:
-    is_yardstick = cell.reference and any(c.scored and not c.reference for c in run.cells if c.suite == cell.suite)
-    return bool(cell.scored) and not cell.partial and not is_yardstick
+    """A plain reference is held to them only in a suite that has scored nothing else."""
+    if not cell.scored or cell.partial:
+        return False
+    in_suite = [other for other in run.cells if other.suite == cell.suite]
+    return not cell.reference or all(other.reference for other in in_suite if other.scored)
 
 
 def _quality_gates(cell: CellSummary) -> list[GateResult]:
@@ -204,7 +213,7 @@ def _results(
 
 
 def _stopping_gates(before: CellSummary, after: CellSummary) -> list[GateResult]:
-    """Not those that say the same of the real outputs, since they have noticed nothing."""
+    """The gates that do not hold, but for those that said the same of the real outputs."""
     said_before = {gate.message for gate in before.gates}
     unmeasured = {gate.name for gate in before.gates if gate.outcome == "unmeasured"}
     return [
@@ -221,41 +230,55 @@ def _judges_that_count(unasked: dict[str, bool], suite: SuiteSummary, cell: Cell
     return [judge for judge, binding in unasked.items() if gates and (binding or has_baseline or judge in gated)]
 
 
+class _Fall(NamedTuple):
+    """How a metric worsens under a control. The greatest is the best to gate: a column of the table, then by size."""
+
+    is_column: bool
+    size: float
+    metric: str
+    real: float
+    broken: float
+
+
+def _falls(suite: SuiteSummary, before: CellSummary, after: CellSummary) -> Iterator[_Fall]:
+    for spec in filter(measures_quality, suite.metrics):
+        real, broken = before.metrics[spec.name].value, after.metrics[spec.name].value
+        if real is None or broken is None:
+            continue
+        scale = max(abs(real), abs(broken), 1) if spec.unbounded else 1
+        size = spec.direction * (real - broken) / scale
+        if size > suite.margin:
+            yield _Fall(spec.headline, size, spec.name, real, broken)
+
+
 def _remedy(control: str, suite: SuiteSummary, before: CellSummary, after: CellSummary) -> str:
     """A limit on the metric that notices it most, or else the check that would."""
-    falls = []
-    for spec in suite.metrics:
-        real, broken = before.metrics[spec.name].value, after.metrics[spec.name].value
-        if spec.quality and spec.unit not in ("ms", "usd") and real is not None and broken is not None:
-            scale = max(abs(real), abs(broken), 1) if spec.unbounded else 1
-            if (fall := spec.direction * (real - broken) / scale) > suite.margin:
-                falls.append((spec.headline, fall, spec.name, real, broken))
-    if not falls:
+    fall = max(_falls(suite, before, after), default=None)
+    if fall is None:
         if suite.decision == "question-answering":
             return f"No check notices it. {CONTROLS[control].check}"
         return "No metric notices it. Add cases that need another decision"
-    *_, name, real, broken = max(falls)
-    spec = suite.metric(name)
-    flag = f"--{'min' if spec.higher_is_better else 'max'} {name}={(real + broken) / 2:.3g}"
-    return f"{name} goes from {show_value(real, spec.unit)} to {show_value(broken, spec.unit)}. Gate it: {flag}"
+    spec = suite.metric(fall.metric)
+    change = f"from {show_value(fall.real, spec.unit)} to {show_value(fall.broken, spec.unit)}"
+    flag = "--min" if spec.higher_is_better else "--max"
+    return f"{spec.name} goes {change}. Gate it: {flag} {spec.name}={(fall.real + fall.broken) / 2:.3g}"
 
 
-def _concluded(results: list[ControlResult], name: str) -> Controls:
-    def named(wanted: Callable[[ControlResult], bool]) -> list[str]:
-        return list(dict.fromkeys(result.name for result in results if wanted(result)))
-
+def _conclusion(results: Sequence[ControlResult], name: str) -> tuple[Exit, str]:
     if not results:
-        return _not_measured(f"no control applies to what the target of {name} reported")
-    if missed := named(lambda result: result.caught is False and not result.accepted):
-        reason = f"a broken system would pass: {listing(missed)}. Tighten the gates as above, or accept one with --skip"
-        return Controls(exit_code=Exit.NOT_GOOD_ENOUGH, verdict=Verdict("FAIL", reason), controls=results)
-    if unsettled := named(lambda result: result.caught is None and not result.accepted):
-        return replace(_not_measured(f"only a judge's verdict can settle {listing(unsettled)}"), controls=results)
-    reason = f"the gates catch {plural(len(named(lambda result: bool(result.caught))), 'kind')} of broken system"
-    if accepted := named(lambda result: not result.caught):
+        return Exit.NOT_MEASURED, f"no control applies to what the target of {name} reported"
+    required = [result for result in results if not result.accepted]
+    if missed := [result.name for result in required if result.caught is False]:
+        remedy = "Tighten the gates as above, or accept one with --skip"
+        return Exit.NOT_GOOD_ENOUGH, f"a broken system would pass: {listing(missed)}. {remedy}"
+    if unsettled := [result.name for result in required if result.caught is None]:
+        return Exit.NOT_MEASURED, f"only a judge's verdict can settle {listing(unsettled)}"
+    caught = {result.name for result in results if result.caught}
+    reason = f"the gates catch {plural(len(caught), 'kind')} of broken system"
+    if accepted := [result.name for result in results if not result.caught]:
         reason += f"; accepted where not caught: {listing(accepted)}"
-    return Controls(exit_code=Exit.GOOD, verdict=Verdict("PASS", reason), controls=results)
+    return Exit.GOOD, reason
 
 
-def _not_measured(reason: str) -> Controls:
-    return Controls(exit_code=Exit.NOT_MEASURED, verdict=Verdict("COULD NOT MEASURE", reason), controls=[])
+def _outcome(code: Exit, reason: str, results: Sequence[ControlResult] = ()) -> Controls:
+    return Controls(exit_code=code, verdict=Verdict(HEADLINES[code], reason), controls=list(results))

@@ -5,21 +5,12 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from evalrun.analysis.gates import fails_a_tool_check, gated_tags
-from evalrun.analysis.values import stage_rates, trial_values
+from evalrun.analysis.values import stage_rates, trial_overhead, trial_values
 from evalrun.base.errors import listing
 from evalrun.records.limits import Limit, check_limit
 from evalrun.records.metrics import MetricSpec, show_value
 from evalrun.records.run import CellSummary, GateResult, Results, Run, SuiteSummary
 from evalrun.records.trial import TrialSummary
-
-# A cell's figure, and the attribute of a trial that it is made from.
-_OVERHEADS = {
-    "latencyP50Ms": "duration_ms",
-    "latencyP95Ms": "duration_ms",
-    "firstTokenP50Ms": "first_token_ms",
-    "firstTokenP95Ms": "first_token_ms",
-    "costUsd": "cost_usd",
-}
 
 
 class Culprit(NamedTuple):
@@ -95,17 +86,12 @@ def _value(trial: TrialSummary, metric: str, stages: dict[str, str]) -> float | 
     values = trial_values(trial, stages)
     if metric in values:
         return values[metric]
-    if metric in _OVERHEADS:
-        amount: float | None = getattr(trial, _OVERHEADS[metric])
-        return amount
-    if metric in ("inputTokens", "outputTokens") and trial.usage:
-        return trial.usage.input_tokens if metric == "inputTokens" else trial.usage.output_tokens
-    if metric == "judgeCostUsd" and trial.judge:
-        return trial.judge.cost_usd
-    return None
+    return trial_overhead(trial, metric)
 
 
-def unmet_gates(run: Run, cells: Sequence[CellSummary], outcomes: Collection[str], *, grouped: bool) -> Iterator[str]:
+def unmet_gate_lines(
+    run: Run, cells: Sequence[CellSummary], outcomes: Collection[str], *, grouped: bool
+) -> Iterator[str]:
     """A line for each thing that the gates say, with its cells; or, `grouped`, for each gate."""
     for outcome in outcomes:
         labels: dict[str, list[str]] = {}

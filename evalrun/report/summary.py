@@ -54,13 +54,13 @@ def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
         for change in cell.changes[:_FAILURES_A_CELL]:
             before = "–" if change.before is None else excerpt(change.before)
             broken.append([name, change.case, before, excerpt(change.after), excerpt(wording.why_broken(cell, change))])
-        metrics = tables.changes_table(cell, in_full=False)
-        moved += [[name, *row] for row in metrics.rows]
+        changes = tables.changes_table(cell, in_full=False)
+        moved += [[name, *row] for row in changes.rows]
     yield TextTable(["Cell", "Verdict", "Broken", "Fixed"], verdicts)
     if broken:
         yield TextTable(["Cell", "Broken case", "Before", "After", "Why"], broken)
     if moved:
-        yield TextTable(["Cell", *metrics.columns], moved)
+        yield TextTable(["Cell", *changes.columns], moved)
     yield Bullets([*comparison.lost, *comparison.notes])
 
 
@@ -83,7 +83,7 @@ def _suite(results: Results, suite: SuiteSummary) -> Iterator[Block]:
             yield Folded(f"All {len(cells):,} cells", [whole])
     else:
         yield tables.cells_table(suite, cells, wide=True)
-    remarks = list(gates.unmet_gates(results.run, cells, ("failed", "unmeasured"), grouped=is_sweep))
+    remarks = list(gates.unmet_gate_lines(results.run, cells, ("failed", "unmeasured"), grouped=is_sweep))
     remarks += [*wording.findings(suite, cells), *wording.table_remarks(suite, cells), *wording.skipped_cells(cells)]
     remarks += [f"Warning: {warning}" for warning in wording.warnings(cells, with_notes=False)]
     yield Bullets(remarks)

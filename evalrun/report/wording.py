@@ -59,14 +59,9 @@ def interval(metric: Metric, spec: MetricSpec) -> str:
         decimals = 0 if metric.high - metric.low >= 0.02 else 1
         return f"{metric.low * 100:.{decimals}f}–{metric.high * 100:.{decimals}f}%"
     if spec.unit == "number" and (largest := max(abs(metric.low), abs(metric.high))) < 1000:
-        style = _digits(largest, ".2f")
+        style = ".2g" if 0 < largest < 0.005 else ".2f"  # A tiny number must not read as zero.
         return f"{metric.low:{style}}{'–' if metric.low >= 0 else ' to '}{metric.high:{style}}"
     return f"{show_value(metric.low, spec.unit)}–{show_value(metric.high, spec.unit)}"
-
-
-def _digits(size: float, usual: str) -> str:
-    """The format for numbers of this size: a tiny one must not read as zero."""
-    return ".2g" if 0 < abs(size) < 0.005 else usual
 
 
 def majority(metric: Metric, spec: MetricSpec) -> str:
@@ -159,7 +154,7 @@ def _setup_times(cells: Sequence[CellSummary]) -> list[str]:
 
 
 def cell_notes(cell: CellSummary, *, in_full: bool = True) -> Iterator[str]:
-    """What a row of numbers does not say. Only `in_full` has what bears neither on its figures nor on the bill."""
+    """What a row of numbers does not say. `in_full` adds the notes that affect no figure and no cost."""
     if cell.unavailable:
         return
     if cell.partial:
@@ -207,7 +202,7 @@ def _spending(cell: CellSummary) -> str:
 
 
 def warnings(cells: Sequence[CellSummary], *, with_notes: bool) -> Iterator[str]:
-    """Each once, with the cells that it concerns."""
+    """Each warning once, with the cells that it concerns."""
     warned: dict[str, list[str]] = {}
     for cell in cells:
         for warning in cell.warnings:
@@ -229,7 +224,7 @@ def advice(suite: SuiteSummary, cells: Sequence[CellSummary]) -> tuple[str, str]
 
 
 def findings(suite: SuiteSummary, cells: Sequence[CellSummary], *, in_full: bool = True) -> list[str]:
-    """The findings, or only the one to act on, which follows a race's own; then the recommendation."""
+    """The findings, then the recommendation. Unless `in_full`, only a race's summary and the finding to act on."""
     fewest = 2 if suite.race else 1
     lines = list(suite.findings if in_full else suite.findings[:fewest])
     if found := advice(suite, cells):
@@ -333,7 +328,7 @@ def signed_interval(low: float | None, high: float | None, unit: Unit) -> str:
 
 
 def interval_remarks(changes: Iterable[MetricComparison]) -> list[str]:
-    """Where a verdict and its interval would seem to disagree."""
+    """A remark if some verdict and its interval would seem to disagree."""
     for change in changes:
         if change.verdict in ("worse", "better") and (change.low or 0) < 0 < (change.high or 0):
             return ["A verdict is about these cases. Its interval is about any like them, and so can cross zero."]

@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from evalrun.stats.classification import Estimate
+
 _TAIL = 0.025
 
 
@@ -81,12 +83,6 @@ def _round_number_between(below: float, above: float) -> float:
     return next((middle for middle in middles if below < middle < above), above)
 
 
-class CorrectedRate(NamedTuple):
-    value: float
-    low: float
-    high: float
-
-
 class _Stratum(NamedTuple):
     """The trials that got one verdict."""
 
@@ -114,7 +110,7 @@ class _Stratum(NamedTuple):
         return weights / float(weights.sum())
 
 
-def corrected_rate(passed: int, failed: int, labels: Confusion) -> CorrectedRate:
+def corrected_rate(passed: int, failed: int, labels: Confusion) -> Estimate:
     """The share of all the trials that would be labelled right, with a 95% interval, from a random sample of them.
 
     Prediction-powered inference, split by the check's verdict. Only the unlabelled trials are uncertain.
@@ -125,7 +121,7 @@ def corrected_rate(passed: int, failed: int, labels: Confusion) -> CorrectedRate
     value = (passes.expected_right + fails.expected_right) / size
     low = _right_trials(passes, fails, _FOR_LOW, _TAIL) / size
     high = _right_trials(passes, fails, _FOR_HIGH, 1 - _TAIL) / size
-    return CorrectedRate(value, min(low, value), max(high, value))
+    return Estimate(value, min(low, value), max(high, value))
 
 
 def _right_trials(passes: _Stratum, fails: _Stratum, prior: _Prior, quantile: float) -> int:

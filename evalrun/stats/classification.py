@@ -59,7 +59,8 @@ def balanced_accuracy(
         right = {case: says_true(stated) == label for case, (stated, truth) in samples.items() if truth == label}
         if not right:
             return None
-        recalls.append(recall := sum(right.values()) / len(right))
+        recall = sum(right.values()) / len(right)
+        recalls.append(recall)
         sizes.append(len(right))
         influences |= {case: (hit - recall) / len(right) for case, hit in right.items()}
     effect = _design_effect(influences, groups)

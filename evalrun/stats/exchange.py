@@ -96,13 +96,14 @@ def _steps(height: float, widest: float) -> int:
 
 
 def _work_to_count(draws: Counter[_Draw]) -> float:
-    reach = sums = each = 0
+    """About how many additions `_counted_tail` would make."""
+    widest_sum = distinct_sums = within_draws = 0
     for (pool, size), count in draws.items():
         span = sum(pool[-size:]) - sum(pool[:size])
-        reach += span * count
-        sums += min(span + 1, math.comb(len(pool), size)) * count
-        each += len(pool) * size * span
-    return each + reach * sums / 2
+        widest_sum += span * count
+        distinct_sums += min(span + 1, math.comb(len(pool), size)) * count
+        within_draws += len(pool) * size * span
+    return within_draws + widest_sum * distinct_sums / 2
 
 
 @lru_cache(maxsize=1024)
@@ -118,14 +119,16 @@ def _chances_of_sums(draw: _Draw) -> dict[int, float]:
 
 
 def _counted_tail(draws: Counter[_Draw], observed: int) -> float:
-    chances = {0: 1.0}
+    lowest, chances = 0, [1.0]  # The chance of each sum, from the lowest up.
     for draw in draws.elements():
-        joined: dict[int, float] = defaultdict(float)
-        for own, own_chance in _chances_of_sums(draw).items():
-            for total, chance in chances.items():
-                joined[total + own] += chance * own_chance
-        chances = joined
-    return min(1.0, math.fsum(chance for total, chance in chances.items() if total >= observed))
+        own_sums = _chances_of_sums(draw)
+        own_lowest = min(own_sums)
+        joined = [0.0] * (len(chances) + max(own_sums) - own_lowest)
+        for own, own_chance in own_sums.items():
+            place = slice(own - own_lowest, own - own_lowest + len(chances))
+            joined[place] = [held + chance * own_chance for held, chance in zip(joined[place], chances, strict=True)]
+        lowest, chances = lowest + own_lowest, joined
+    return min(1.0, math.fsum(chances[observed - lowest :]))
 
 
 def _fitted_tail(draws: Counter[_Draw], observed: int) -> float:

@@ -20,7 +20,7 @@ _LEAST_PERCENTILE_COVERAGE = 0.93
 
 
 class Units(NamedTuple):
-    """The independent parts of a sample, each a case or a group of related cases: their sums, and their cases."""
+    """The independent parts of a sample, each a case or a group of cases: the sum and the size of each."""
 
     totals: list[float]
     sizes: Sequence[float]

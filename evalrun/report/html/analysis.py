@@ -119,8 +119,8 @@ def analysis_panels(view: SuiteView) -> Iterator[Markup]:
     # A partial cell's total cost is that of a few cases.
     finished = [cell for cell in scored if not cell.partial and cell.metrics[view.objective.name].value is not None]
     if len(finished) > 1:
-        yield _trade_off(view, finished, "cost", "costUsd", "usd")
-        yield _trade_off(view, finished, "latency", "latencyP50Ms", "ms")
+        yield _trade_off(view, finished, "usd")
+        yield _trade_off(view, finished, "ms")
     if blamed := [cell for cell in scored if cell.blame]:
         yield _blame(view, blamed)
     if planners := [cell for cell in scored if cell.auto and (_choices(cell) or cell.regret)]:
@@ -132,20 +132,23 @@ def analysis_panels(view: SuiteView) -> Iterator[Markup]:
         yield panel("Head to head", drawn, wide=True)
 
 
-def _amount(cell: CellSummary, metric: str) -> tuple[float | None, str]:
+def _amount(cell: CellSummary, unit: Unit) -> tuple[float | None, str]:
     """Where the cell stands on the axis, if anywhere, and that in words."""
-    if metric == "costUsd":
-        return cell.comparable_cost_usd, "unknown (cached)" if cell.cached and not cell.free else shown_cost(cell)
-    value = cell.metrics[metric].value
+    if unit == "usd":
+        words = "unknown (cached)" if cell.cached and not cell.free else shown_cost(cell)
+        return cell.comparable_cost_usd, words
+    value = cell.metrics["latencyP50Ms"].value
     return value, "unknown" if value is None else show_value(value, "ms")
 
 
-def _trade_off(view: SuiteView, cells: list[CellSummary], noun: str, metric: str, unit: Unit) -> Markup:
+def _trade_off(view: SuiteView, cells: list[CellSummary], unit: Unit) -> Markup:
+    """Plots quality against cost or latency, as `unit` says."""
+    noun, axis = ("cost", "total cost") if unit == "usd" else ("latency", "latency p50")
     title = f"Quality against {noun}"
     points, entries = [], []
     for cell in cells:
         number, chosen = view.cell_number(cell.label), cell.label == view.recommended
-        amount, words = _amount(cell, metric)
+        amount, words = _amount(cell, unit)
         quality = cell.metrics[view.objective.name]
         figures = f"{show_value(quality.value, view.objective.unit)} of {quality.n:,} · {words}"
         if amount is not None:
@@ -160,7 +163,6 @@ def _trade_off(view: SuiteView, cells: list[CellSummary], noun: str, metric: str
         if unit == "usd" and all(cell.free for cell in cells):
             why = "No cell made a model call"
         return panel(title, tag("p.no-plot", f"{why}, so there is nothing to plot."), key)
-    axis = "total cost" if unit == "usd" else "latency p50"
     left_out = tag("p.muted", f"A cell of unknown {noun} is not plotted.") if len(points) < len(cells) else None
     return panel(title, scatter_plot(title, axis, unit, view.objective, points), key, left_out)
 

@@ -16,6 +16,7 @@ from evalrun.report.html.markup import (
     long_table,
     remark,
     row,
+    styled,
     table,
     tag,
 )
@@ -89,7 +90,7 @@ def _cell_row(view: SuiteView, cell: CellSummary, specs: Sequence[MetricSpec]) -
     ]
     is_chosen = len(view.columns) > 1 and cell.label == view.recommended
     return tag(
-        "tr" + ".chosen" * is_chosen + ".partial" * bool(cell.partial),
+        styled("tr", chosen=is_chosen, partial=bool(cell.partial)),
         tag("th", view.cell_link(cell, view.cell_name(cell)), tag("small.counts", counts), scope="row"),
         tag("td.gate", _outcome(view, cell, cell.status), tag("small", _place_in_choice(view, cell))),
         # A phone has no room for the heading row, so each figure carries its name.

@@ -45,19 +45,24 @@ def render(content: Content) -> Markup:
 def tag(selector: str, /, *children: Content, **attributes: Attribute) -> Markup:
     """`tag("p.note", text, aria_label=name)`. An attribute that is None or False is left out."""
     name, *classes = selector.split(".")
-    written = "".join(
-        _attribute(key, value)
-        for key, value in ({"class": " ".join(classes) or None} | attributes).items()
-        if value is not None and value is not False
-    )
+    attributes = {"class": " ".join(classes) or None} | attributes
+    written = "".join(_attribute(key, value) for key, value in attributes.items())
     return Markup(f"<{name}{written}>{render(children)}</{name}>")
 
 
+def styled(selector: str, **classes: bool) -> str:
+    """The selector, with those of the classes that are true."""
+    return ".".join([selector, *(name for name, applies in classes.items() if applies)])
+
+
 def _attribute(key: str, value: Attribute) -> str:
+    if value is None or value is False:
+        return ""
     name = key.replace("_", "-")
     if value is True:
         return f" {name}"
-    return f' {name}="{render(f"{value:.1f}" if isinstance(value, float) else str(value))}"'
+    text = f"{value:.1f}" if isinstance(value, float) else str(value)
+    return f' {name}="{render(text)}"'
 
 
 def sign(tone: str) -> Markup:
@@ -105,7 +110,7 @@ def long_list(items: Sequence[Content], shown: int) -> Content:
 
 
 def panel(title: str, *content: Content, wide: bool = False) -> Markup:
-    return tag("div.card.panel" + ".wide" * wide, tag("h4", title), content)
+    return tag(styled("div.card.panel", wide=wide), tag("h4", title), content)
 
 
 def disclosure(title: Content, *content: Content, is_open: bool = False) -> Markup:

@@ -67,7 +67,8 @@ def _summary(run: Run, views: Sequence[SuiteView]) -> Markup:
 def _masthead(run: Run) -> Markup:
     facts = [f"run {run.run_id}", run.started_at]
     if run.git_revision:
-        facts.append(f"revision {run.git_revision[:10]}" + " with uncommitted changes" * bool(run.git_changes))
+        changes = " with uncommitted changes" if run.git_changes else ""
+        facts.append(f"revision {run.git_revision[:10]}{changes}")
     if run.resumed_from:
         facts.append(f"resumed from {run.resumed_from}")
     name = run.name and tag("span.run-name", run.name, dir="auto")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from evalrun.records.metrics import Curve, Metric, MetricSpec, Unit, show_value
 from evalrun.report import wording
-from evalrun.report.html.markup import Content, Markup, tag
+from evalrun.report.html.markup import Content, Markup, styled, tag
 
 Scale = tuple[float, float]
 CHANGE_TONES = {"better": "good", "worse": "bad", "inconclusive": "warn", "same": "quiet"}
@@ -213,7 +213,7 @@ def _dots(plot: Plot, clusters: dict[_Box, list[Point]]) -> Iterator[Markup]:
             place = {"x": plot.left(first.amount), "y": plot.top(first.value)}
             label = tag("text.middle.strong", numbers, dx=room.x - dot.x, dy=room.y - dot.y + 4, **place)
         title = tag("title", "\n".join(point.description for point in cluster))
-        yield tag("g.point" + ".chosen" * first.chosen, title, plot.dot(first.amount, first.value, 4.5), label)
+        yield tag(styled("g.point", chosen=first.chosen), title, plot.dot(first.amount, first.value, 4.5), label)
 
 
 def _numbers(cluster: Sequence[Point]) -> str:

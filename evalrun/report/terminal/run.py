@@ -113,7 +113,7 @@ def print_slices(run: Run, suite: SuiteSummary, screen: Screen) -> None:
 def _notes(
     run: Run, suite: SuiteSummary, skipped: Sequence[CellSummary], *, verbose: bool
 ) -> Iterator[tuple[str, str]]:
-    """Each with its style."""
+    """The lines under a suite's table, each with its style."""
     cells = run.cells_of(suite)
     grouped = len(cells) > tables.MOST_CELLS_IN_FULL and not verbose
     if not grouped:
@@ -124,7 +124,7 @@ def _notes(
     for line in (*remarks, *wording.skipped_cells(skipped)):
         yield line, "dim"
     if not run.no_gate:
-        for line in gates.unmet_gates(run, cells, ["failed"], grouped=grouped):
+        for line in gates.unmet_gate_lines(run, cells, ["failed"], grouped=grouped):
             yield line, "red"
     for line in _errors(cells, grouped=grouped):
         yield line, "yellow"
@@ -182,7 +182,7 @@ def _all_failures(results: Results, suite: SuiteSummary) -> Iterator[tuple[Trial
 
 
 def _few_failures(results: Results, suite: SuiteSummary) -> Iterator[tuple[Trial, str]]:
-    """Of what failed a gate, each with the figure that did so."""
+    """A few trials from behind the failed gates, each with its value of the gated metric where that says why."""
     cells = results.run.cells_of(suite)
     if len(cells) > tables.MOST_CELLS_IN_FULL:
         cells = tables.ranked(suite, cells)

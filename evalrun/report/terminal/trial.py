@@ -63,7 +63,8 @@ def _print_outcome(trial: Trial, turn: int | None, output: Json, screen: Screen,
 
 
 def _print_check(check: Check, screen: Screen, indent: int) -> None:
-    mark, advisory = ("✓ ", "green") if check.passed else ("✗ ", "red"), " (advisory)" if check.advisory else ""
+    mark = ("✓ ", "green") if check.passed else ("✗ ", "red")
+    advisory = " (advisory)" if check.advisory else ""
     if failures.is_measure(check):
         mark, advisory = ("● ", "cyan"), ""
     screen.paragraph(mark, f"{check.category or ''} {check.oracle}{advisory} {check.message}".strip(), indent=indent)
