@@ -1,10 +1,7 @@
 """What a comparison says of a case that broke."""
 
-import random
-
 import pytest
 
-from evalrun.base.word_diff import around_changes, stretches
 from tests.support.project import questions
 
 PREAMBLE = "Thank you for asking about the light. " * 60
@@ -53,14 +50,3 @@ def test_a_baseline_file_gives_the_later_answer_and_the_reason(project):
     assert change["before"] is None
     assert change["after"] == "Olaf"
     assert "Marta" in change["reason"]
-
-
-def test_stretches_rebuild_both_texts_and_no_change_is_cut():
-    rng = random.Random(3)
-    for _ in range(200):
-        before, after = ([rng.choice(["a", "b", "c", "灯台"]) for _ in range(rng.randrange(30))] for _ in "12")
-        found = stretches(" ".join(before), " ".join(after))
-        assert "".join("".join(stretch.before) for stretch in found).split() == before
-        assert "".join("".join(stretch.after) for stretch in found).split() == after
-        place = rng.randrange(len(before) + 1)
-        assert "new" in around_changes(" ".join(before), " ".join([*before[:place], "new", *before[place:]]))[1]

@@ -2,15 +2,29 @@ import itertools
 import random
 
 import pytest
+from msgspec.structs import replace
 
 import evalrun
+from evalrun.analysis.contrasts import CellPairs
+from evalrun.analysis.recommendation import Chooser
+from evalrun.records.metrics import PASS_RATE
 from tests.support.project import answers, questions
-from tests.support.sweeps import SWEEP, constant, effects_of, given, number, performance, recommendation_of, right
+from tests.support.sweeps import (
+    SUITE,
+    SWEEP,
+    constant,
+    effects_of,
+    given,
+    number,
+    performance,
+    recommendation_of,
+    right,
+)
 
 MODELS = {
     "models": {
         name: {"model": name, "pricing": {"inputPricePerMillion": price, "outputPricePerMillion": 0}}
-        for name, price in (("cheap", 1), ("nearly", 8.5), ("dear", 9))
+        for name, price in (("cheap", 1), ("dear", 9))
     }
 }
 
@@ -49,19 +63,28 @@ def test_ties_go_by_cost_then_latency_also_on_a_rescore(project):
 
 
 @pytest.mark.parametrize(
-    ("rival", "margin", "chosen"),
+    ("passing", "cost", "latency", "margin", "chosen"),
     [
-        ((299, "cheap", 50), 0.02, "rival"),
-        ((299, "dear", 40), 0.02, "rival"),
-        ((299, "nearly", 49), 0.02, "best"),
-        ((290, "cheap", 50), 0.02, "best"),
-        ((290, "cheap", 50), 0.1, "rival"),
+        (299, 1, 50, 0.02, "rival"),
+        (299, 9, 40, 0.02, "rival"),
+        (299, 8.5, 49, 0.02, "best"),
+        (290, 1, 50, 0.02, "best"),
+        (290, 1, 50, 0.1, "rival"),
     ],
 )
-def test_a_rival_must_save_a_tenth_and_be_shown_within_the_margin(project, rival, margin, chosen):
-    found = advice(sweep(project, size=300, suite={"margin": margin}, best=(300, "dear", 50), rival=rival))
-    assert found["cell"] == chosen
-    assert found["best"] == "best"
+def test_a_rival_must_save_a_tenth_and_be_shown_within_the_margin(passing, cost, latency, margin, chosen):
+    best = performance("best", [True] * 300, cost=9)
+    rival = performance("rival", [case < passing for case in range(300)], cost)
+    best.cell.metrics["latencyP50Ms"].value = 50
+    rival.cell.metrics["latencyP50Ms"].value = latency
+    found = Chooser(replace(SUITE, margin=margin), CellPairs([best, rival], PASS_RATE, {})).recommend(heed_gates=True)
+    assert found.cell == chosen
+    assert found.best == "best"
+
+
+def test_a_suite_sets_its_margin(project):
+    cells = {"best": (12, "dear", 50), "rival": (11, "cheap", 50)}
+    assert advice(sweep(project, suite={"margin": 0.5}, **cells))["cell"] == "rival"
 
 
 def test_gates_rule_cells_out(project):
@@ -142,28 +165,6 @@ def test_cells_that_send_the_same_requests_are_named(project, serve):
     assert "same requests" not in project.run("suite").text
 
 
-def test_a_large_sweep_gives_each_cell_one_line_best_first(project):
-    project.suite(
-        questions(32), matrix={"params.chunkWords": list(range(8)), "params.overlap": [0, 1], "params.topK": [3, 10]}
-    )
-    project.python(
-        """
-        def answer(request):
-            params = request.cell.params
-            rank = 4 * params["chunkWords"] + 2 * params["overlap"] + (params["topK"] > 3)
-            return "Marta" if int(request.case_id[1:]) <= rank else "no"
-        """
-    )
-    lines = project.run("suite", "--min", "passRate=0.5").out.splitlines()
-    rows = [number for number, line in enumerate(lines) if line.lstrip(" *").startswith("chunkWords=") and "%" in line]
-    assert rows == list(range(rows[0], rows[0] + 10))
-    assert lines[rows[0]].startswith("*chunkWords=7 + overlap=1 + topK=10")
-    assert max(len(lines[row]) for row in rows) <= 80
-    assert [line[:40] for line in lines if line.startswith("Gate failed")] == [
-        "Gate failed in 15 of 32 cells: passRate "
-    ]
-
-
 def test_an_effects_interval_allows_for_a_rare_case_that_the_setting_decides():
     """With only the largest lift that was seen to go by, it would cover about seven times in ten."""
     draw, covered = random.Random(3), 0
@@ -176,11 +177,6 @@ def test_an_effects_interval_allows_for_a_rare_case_that_the_setting_decides():
         effect = next(effect for effect in effects_of(cells) if effect.setting == "params.k")
         covered += any(level.value == "1" and level.low <= 0.025 <= level.high for level in effect.levels)
     assert covered / 60 >= 0.9
-
-
-def test_figures_wrap_before_a_short_label_does(project, monkeypatch):
-    monkeypatch.setenv("COLUMNS", "80")
-    assert "\ndecision-model " in project.run("suite", "--examples", "--suite", "routing").out
 
 
 @pytest.mark.parametrize("declared", [{"range": (0, 1)}, {}, {"higher_is_better": False}])

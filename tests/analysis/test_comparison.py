@@ -82,9 +82,8 @@ def test_compare_two_cells_of_one_run(project):
     project.suite(questions(8), cells=[{"label": "old"}, {"label": "new"}])
     project.recorded([*answers(*["no"] * 8, cell="old"), *answers(*["Marta"] * 8, cell="new")])
     project.results()
-    (cell,) = project.run("compare", "latest", "--cell", "old", "--cell", "new", "--json", "-").json["comparison"][
-        "cells"
-    ]
+    outcome = project.run("compare", "latest", "--cell", "old", "--cell", "new", "--json", "-")
+    (cell,) = outcome.json["comparison"]["cells"]
     assert cell["label"] == "new"
     assert cell["against"] == "old"
     assert cell["verdict"] == "better"

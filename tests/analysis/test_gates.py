@@ -100,7 +100,8 @@ def test_latency_percentiles(project):
         [line | {"latencyMs": ms} for line, ms in zip(answers(*["Marta"] * 4), (100, 200, 300, 1000), strict=True)]
     )
     outcome = project.results()
-    assert (outcome.metric("latencyP50Ms"), outcome.metric("latencyP95Ms")) == pytest.approx((250, 895))
+    assert outcome.metric("latencyP50Ms") == 250
+    assert outcome.metric("latencyP95Ms") == pytest.approx(895)
 
 
 def test_a_must_pass_case_with_no_score_is_not_green(project):
@@ -167,23 +168,23 @@ def test_gates_say_their_kind_metric_and_tag_also_in_a_run_stored_without_them(p
     assert [(gate["kind"], gate["metric"], gate["tag"]) for gate in reopened] == expected
 
 
-@pytest.mark.parametrize(("valued", "conditional", "code"), [(19, False, 3), (20, False, 0), (1, True, 0)])
+@pytest.mark.parametrize(("valued", "conditional", "code"), [(4, False, 3), (5, False, 0), (1, True, 0)])
 @pytest.mark.parametrize("expected", [{}, {"answerMustMention": ["Marta"]}])
 def test_a_gate_must_rest_on_half_of_its_cases(project, valued, conditional, code, expected):
     @evalrun.metric(conditional=conditional)
     def seldom(case, output):
         return 1 if number(case.input) < valued else None
 
-    suite = {"questions": [case | {"expected": expected} for case in questions(40)]}
+    suite = {"questions": [case | {"expected": expected} for case in questions(10)]}
     result = evalrun.run(suite, target=right, min={seldom: 1})
     assert result.exit_code == code
-    assert ("has a value for only 19 of the 40 cases" in result.verdict.reason) == (code == 3)
+    assert ("has a value for only 4 of the 10 cases" in result.verdict.reason) == (code == 3)
 
 
 def test_refusals_do_not_leave_a_gate_on_groundedness_to_one_answer(project):
     project.suite([{"id": f"q{number}", "input": "Who keeps it?"} for number in range(6)])
     project.recorded(answers("Marta keeps it.", *["I don't know."] * 5, context=["Marta keeps it."]))
-    assert project.run("suite", "--min", "groundedness=0.9").code != 0
+    assert project.run("suite", "--min", "groundedness=0.9").code == 3
 
 
 def test_a_gate_does_not_apply_to_the_cases_that_lack_what_its_metric_needs(project):

@@ -15,17 +15,14 @@ def test_history_marks_steps_and_keeps_other_cases_apart(project):
         run(name, passing)
     run("grown", 30, size=30)
     same, grown = project.run("history", "--json", "-", "--html", "h.html").json["series"]
-    assert [(point["value"], point["step"]) for point in same["points"]] == [
-        (1, None),
-        (0.95, None),
-        (0.4, "worse"),
-        (1, "better"),
-    ]
+    assert [point["value"] for point in same["points"]] == [1, 0.95, 0.4, 1]
+    assert [point["step"] for point in same["points"]] == [None, None, "worse", "better"]
     assert [point["name"] for point in grown["points"]] == ["grown"]
     assert "new [prompt] 40% 22–61% worse" in project.run("history", "--suite", "s", "--combo", "default").text
     assert "new [prompt] s passRate 40% 20 1" in project.run("runs").text
     assert project.run("history", "--metric", "SCORE", "--json", "-").json["series"][0]["metric"]["name"] == "score"
-    assert [project.run("history", flag, "nope").code for flag in ("--suite", "--combo", "--metric")] == [2, 2, 2]
+    for flag in ("--suite", "--combo", "--metric"):
+        assert project.run("history", flag, "nope").code == 2, flag
 
 
 def test_an_outage_is_marked_and_no_step_is_tested_against_it(project):

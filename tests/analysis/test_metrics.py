@@ -165,7 +165,8 @@ def test_a_fall_in_an_oracles_score_fails_the_baseline(project, rule):
     assert outcome.code == 1
     assert next(iter(moved)) == "mrr"
     assert moved["passRate"]["verdict"] == "same"
-    assert (moved["mrr"]["before"], moved["mrr"]["after"]) == pytest.approx((1, 3.2 / 12))
+    assert moved["mrr"]["before"] == 1
+    assert moved["mrr"]["after"] == pytest.approx(3.2 / 12)
     assert moved["mrr"]["low"] < moved["mrr"]["delta"] < moved["mrr"]["high"] < 0
     assert "mrr fell from 1.000 to 0.267" in outcome.json["verdict"]["reason"]
 
@@ -191,7 +192,8 @@ def test_worse_follows_the_direction(project):
     assert "better: words fell" in project.run("compare", long, short).text
     project.run("baseline", short, "-o", "a.json")
     project.run("baseline", long, "-o", "b.json")
-    assert [project.run("compare", *files).code for files in (("a.json", "b.json"), ("b.json", "a.json"))] == [1, 0]
+    assert project.run("compare", "a.json", "b.json").code == 1
+    assert project.run("compare", "b.json", "a.json").code == 0
 
 
 def test_the_baseline_has_a_line_a_case_and_rounding_is_no_change(project):
@@ -284,9 +286,8 @@ def test_an_unsound_declaration_is_refused_before_it_reaches_the_store(project, 
 
 def test_a_decimal_is_a_value_and_the_largest_float_an_error(project):
     assert evalrun.run(SWEEP, target=right, metrics=constant(Decimal("0.5"))).cells[0].metrics["m"].value == 0.5
-    assert (
-        "m gave 1.79769e+308" in evalrun.run(SWEEP, target=right, metrics=constant(sys.float_info.max)).verdict.reason
-    )
+    result = evalrun.run(SWEEP, target=right, metrics=constant(sys.float_info.max))
+    assert "m gave 1.79769e+308" in result.verdict.reason
 
 
 def test_errors_are_counted_by_cause_whatever_their_ids(project):

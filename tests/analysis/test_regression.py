@@ -121,7 +121,7 @@ def test_an_unchanged_system_seldom_fails_on_any_of_many_metrics(group_size):
         return sum(any(cell.verdict == "worse" for cell in one.cells) for one in comparisons) / runs
 
     assert failure_rate(0, 40) <= 0.05
-    assert failure_rate(5, 10) > 0.8
+    assert failure_rate(5, 3) == 1
 
 
 @pytest.mark.parametrize("repeats", [(1, 10), (10, 1), (3, 15)])

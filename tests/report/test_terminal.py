@@ -212,3 +212,28 @@ def test_a_race_does_not_crowd_out_the_setting_that_helps(project):
     cells = ("k=1 + colour=red", "k=1 + colour=blue")
     project.recorded(answers(*["Marta"] * 30) + [line for cell in cells for line in answers(*["Olaf"] * 30, cell=cell)])
     assert "params.k=2 helps" in project.run("suite", "--race").text
+
+
+def test_figures_wrap_before_a_short_label_does(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "60")
+    stream = io.StringIO()
+    Screen(stream).draw(TextTable(["Cell", *"abcd"], [["my decision model", *["50% 12/24"] * 3, "100% 24/24"]]))
+    assert "\nmy decision model " in stream.getvalue()
+    assert max(map(len, stream.getvalue().splitlines())) <= 60
+
+
+def test_a_large_sweep_gives_each_cell_one_line_best_first(project):
+    def system(request):
+        params = request.cell.params
+        rank = 4 * params["chunkWords"] + 2 * params["overlap"] + (params["topK"] > 3)
+        return "Marta" if int(request.case_id[1:]) <= rank else "no"
+
+    matrix = {"params.chunkWords": list(range(4)), "params.overlap": [0, 1], "params.topK": [3, 10]}
+    result = evalrun.run({"questions": questions(16), "matrix": matrix}, target=system, min={"passRate": 0.5})
+    lines = str(result).splitlines()
+    rows = [number for number, line in enumerate(lines) if line.lstrip(" *").startswith("chunkWords=") and "%" in line]
+    assert rows == list(range(rows[0], rows[0] + 10))
+    assert lines[rows[0]].startswith("*chunkWords=3 + overlap=1 + topK=10")
+    assert max(len(lines[row]) for row in rows) <= 80
+    (gate,) = [line for line in lines if line.startswith("Gate failed")]
+    assert gate.startswith("Gate failed in 7 of 16 cells: passRate ")

@@ -2,6 +2,7 @@
 
 import math
 import random
+from itertools import takewhile
 
 import pytest
 from scipy import stats as reference
@@ -106,10 +107,12 @@ def test_one_large_group_among_small_ones(sizes, good, bad):
 
 @pytest.mark.parametrize("size", [8, 50, 150, 400])
 def test_the_bound_on_a_loss_holds(size):
-    draw = random.Random(3)
+    def bound(lost):
+        return paired.loss_bound(intervals.Units([1.0] * lost + [0.0] * (size - lost), [1] * size), 1.0)
+
     for loss in (0.02, 0.1):
-        samples = ({str(case): float(draw.random() < loss) for case in range(size)} for _ in range(RUNS))
-        assert sum(paired.loss_bound(intervals.units_of(one), 1.0) < loss for one in samples) / RUNS <= 0.05
+        too_low = takewhile(lambda lost, loss=loss: bound(lost) < loss, range(size))
+        assert sum(distributions.binomial_chance(lost, size, loss) for lost in too_low) <= 0.05
 
 
 @pytest.mark.parametrize("freedom", [1, 2, 3, 7, 30, 1000])

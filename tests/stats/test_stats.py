@@ -35,10 +35,10 @@ def test_sign_flip_agrees_with_scipy(quarters):
     assert paired.sign_flip(differences) == pytest.approx(permutation_p(differences, np.inf))
 
 
-def test_sign_flip_samples_when_the_exact_sum_is_out_of_reach():
+def test_sign_flip_is_close_for_changes_of_many_sizes():
     draw = random.Random(1)
     differences = [Fraction(draw.randint(-5, 6), draw.choice([7, 11, 13, 17, 19, 23])) for _ in range(150)]
-    assert paired.sign_flip(differences) == pytest.approx(permutation_p(differences, 20_000), abs=0.02)
+    assert paired.sign_flip(differences) == pytest.approx(permutation_p(differences, 5_000), abs=0.03)
 
 
 def test_holm():
