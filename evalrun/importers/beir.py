@@ -12,7 +12,8 @@ from evalrun.base.schema import FreeObject, Name, OpenModel, Text
 from evalrun.importers.new_suite import NewSuite
 from evalrun.importers.source import Source
 from evalrun.loading.decoding import Warn, read_text, shown
-from evalrun.loading.documents import read_records, validated
+from evalrun.loading.documents import read_records
+from evalrun.loading.validation import validated
 
 _GRADE = re.compile(r"-?\d{1,9}(\.\d+)?")
 

@@ -15,9 +15,9 @@ from evalrun.base.schema import as_json
 from evalrun.base.text import excerpt, plural
 from evalrun.drivers.question_answering.questions import QuestionSpec
 from evalrun.loading.decoding import shown
-from evalrun.loading.documents import validated
 from evalrun.loading.made_ids import id_from_input
 from evalrun.loading.settings import IMPORTED
+from evalrun.loading.validation import validated
 
 SETTINGS_FILE = "evalrun.yaml"
 _SETTINGS = f"""\

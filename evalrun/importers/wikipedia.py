@@ -9,7 +9,7 @@ from evalrun.base.jsonio import Json, digest
 from evalrun.base.schema import OpenModel, Text
 from evalrun.importers.new_suite import NewSuite
 from evalrun.importers.source import Source
-from evalrun.loading.documents import validated
+from evalrun.loading.validation import validated
 
 Records = Sequence[tuple[str, Json]]
 

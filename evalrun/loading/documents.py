@@ -1,17 +1,12 @@
-"""Picks the parser for a file, and words pydantic's errors for the person who wrote it."""
+"""Picks the parser for a file by its ending, and finds the records in what it holds."""
 
 import re
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-from pydantic_core import ErrorDetails
-
-from evalrun.base.errors import UsageError, listing, nearest
+from evalrun.base.errors import UsageError, listing
 from evalrun.base.jsonio import Json
-from evalrun.base.schema import BadKey, as_json
-from evalrun.base.text import excerpt
-from evalrun.contracts.driver import Columns, ModelT
+from evalrun.contracts.driver import Columns
 from evalrun.loading.columns import ColumnMapper, Rows, mapper_for
 from evalrun.loading.decoding import Warn, read_text, shown
 from evalrun.loading.json_text import parse_json, parse_json_lines
@@ -21,19 +16,6 @@ _WORKBOOKS = (".xlsx", ".xlsm")
 _RECORD_FILES = (".jsonl", ".ndjson", ".json", ".yaml", ".yml", ".parquet")
 # Hugging Face's datasets and pandas save JSON Lines as .json.
 _TWO_OBJECTS = re.compile(r"\s*\{[^\n]*\}[ \t]*\n\s*\{")
-_WANTED = {
-    "string_type": "text",
-    "list_type": "a list, such as [...]",
-    "dict_type": "an object with keys",
-    "model_type": "an object with keys",
-    "int_type": "a whole number",
-    "int_parsing": "a whole number",
-    "int_from_float": "a whole number",
-    "float_type": "a number",
-    "float_parsing": "a number",
-    "bool_type": "true or false",
-    "bool_parsing": "true or false",
-}
 
 
 def read_document(path: Path, warn: Warn) -> Any:
@@ -109,8 +91,10 @@ def parse_record_lines(text: str, name: str, problems: list[str]) -> Rows:
 
 
 def _listed(document: Any, name: str, mapper: ColumnMapper | None) -> Rows:
+    if isinstance(document, dict) and mapper:
+        return _records_in(document, name, mapper)
     if isinstance(document, dict):
-        return _records_in(document, name, mapper) if mapper else _only_list_in(document, name)
+        return _items_under(_data_keys(document), document, name) if _is_one_list(document) else [(name, document)]
     if not isinstance(document, list):
         raise UsageError(f"{name}: must hold a list of objects. Write it as [{{...}}, {{...}}].")
     return ((f"{name}: [{index}]", record) for index, record in enumerate(document))
@@ -124,12 +108,9 @@ def _items_under(keys: list[str], document: Json, name: str) -> Rows:
     return [(f"{name}: {key}[{index}]", item) for key in keys for index, item in enumerate(document[key])]
 
 
-def _only_list_in(document: Json, name: str) -> Rows:
-    """An object with one list and nothing else holds its records there. Any other is one record."""
+def _is_one_list(document: Json) -> bool:
     keys = _data_keys(document)
-    if len(keys) == 1 and isinstance(document[keys[0]], list):
-        return _items_under(keys, document, name)
-    return [(name, document)]
+    return len(keys) == 1 and isinstance(document[keys[0]], list)
 
 
 def _records_in(document: Json, name: str, mapper: ColumnMapper) -> Rows:
@@ -137,7 +118,7 @@ def _records_in(document: Json, name: str, mapper: ColumnMapper) -> Rows:
     keys = _data_keys(document)
     if len(keys) > 1 and (lists := _record_lists(document, mapper)):
         return _items_under(lists, document, name)
-    if len(keys) == 1 and isinstance(document[keys[0]], list):
+    if _is_one_list(document):
         return _items_under(keys, document, name)
     if mapper.is_record(document):
         rows = _by_column(document, mapper)
@@ -186,57 +167,3 @@ def _indexed(column: Any) -> Json:
     if isinstance(column, list):
         return {str(index): cell for index, cell in enumerate(column)}
     return column if isinstance(column, dict) else {}
-
-
-def validated(model: type[ModelT], value: Any, place: str) -> ModelT:
-    try:
-        return model.model_validate(value)
-    except ValidationError as error:
-        details = error.errors(include_url=False)
-    advice = " ".join(detail["input"].message for detail in details if isinstance(detail["input"], BadKey))
-    # A misspelt key is one mistake, not also a missing one.
-    kept = [d for d in details if not (d["type"] == "missing" and f'mean "{d["loc"][-1]}"' in advice)]
-    raise UsageError(*dict.fromkeys(_worded(detail, place) for detail in kept))
-
-
-def _worded(detail: ErrorDetails, place: str) -> str:
-    location, kind, given = detail["loc"], detail["type"], detail["input"]
-    if isinstance(given, BadKey):
-        location, message = location[:-1], given.message
-    elif kind == "missing":
-        location, message = location[:-1], f'"{location[-1]}" is missing. Add it.'
-    elif kind == "value_error":
-        message = detail["msg"].removeprefix("Value error, ")
-    elif kind == "too_short":
-        message = "is an empty list. Fill it in, or remove it."
-    elif kind == "literal_error":
-        allowed = str(detail.get("ctx", {}).get("expected")).replace("'", '"')
-        match = nearest(str(given), allowed.split('"')[1::2])
-        message = f"must be {allowed}, not {_quoted(given)}." + (f' Did you mean "{match}"?' if match else "")
-    else:
-        wanted = _WANTED.get(kind) or detail["msg"].removeprefix("Input should be ")
-        message = f"must be {wanted}, not {_quoted(given)}." + _likely_meant(detail)
-    path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in location)
-    # A place that already ends in a path is continued; a file or a line is followed by one.
-    continues = ": " in place and not place.rpartition(": ")[2].startswith("line ")
-    return f"{place}{path if continues or not path else ': ' + path.lstrip('.')}: {message}"
-
-
-def _likely_meant(detail: ErrorDetails) -> str:
-    """The remedy for two slips that most first suites have."""
-    location, given = detail["loc"], detail["input"]
-    if location == ("questions",) and isinstance(given, str):
-        return ' Name a file under "questionsFile".'
-    if location[-2:-1] == ("gate",) and isinstance(as_json(given), int | float):
-        return f' Write {{"min": {_quoted(given)}}}, or {{"max": {_quoted(given)}}}.'
-    return ""
-
-
-def _quoted(value: Any) -> str:
-    """Never the inside of a list or object, which in the settings could hold a secret."""
-    if isinstance(value, dict | list):
-        return "an object" if isinstance(value, dict) else "a list"
-    value = as_json(value)
-    if isinstance(value, str):
-        return f'"{excerpt(value, 40)}"' if len(value) <= 24 else "text"
-    return "null" if value is None else str(value).lower()

@@ -13,9 +13,10 @@ from evalrun.contracts.model_specs import LOCAL, EmbeddingsSpec, ModelSpec
 from evalrun.contracts.registry import Registry
 from evalrun.contracts.target import TargetSpec
 from evalrun.loading.decoding import Warn, shown
-from evalrun.loading.documents import read_document, validated
+from evalrun.loading.documents import read_document
 from evalrun.loading.env_file import read_env_file
 from evalrun.loading.project import DEFAULT_FILES, Project
+from evalrun.loading.validation import validated
 
 BUILTIN = "builtin"
 IMPORTED = "imported"

@@ -10,7 +10,8 @@ from evalrun.base.errors import UsageError
 from evalrun.contracts.driver import Columns, ModelT
 from evalrun.loading.columns import ColumnMapper, Rows
 from evalrun.loading.decoding import read_text, shown
-from evalrun.loading.documents import read_document, read_records, validated
+from evalrun.loading.documents import read_document, read_records
+from evalrun.loading.validation import validated
 from evalrun.records.corpus import Corpus
 
 

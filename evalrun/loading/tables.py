@@ -81,6 +81,8 @@ def _cells_by_column(rows: Iterable[Row], header: Row, where: str, warn: Warn) -
 
 
 def parse_csv(text: str, name: str, mapper: ColumnMapper, problems: list[str], warn: Warn) -> Rows:
+    if text.startswith("```"):  # Copied from a chat. The opening fence is passed over as a title.
+        text = text.rstrip().removesuffix("\n```")
     headers = {delimiter: find_header(_split(text, delimiter, strict=False), mapper) for delimiter in _DELIMITERS}
     delimiter = max(headers, key=lambda each: (headers[each].matches, -headers[each].row.number))
     matches, header = headers[delimiter]

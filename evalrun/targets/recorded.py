@@ -15,9 +15,10 @@ from evalrun.base.text import excerpt
 from evalrun.contracts.requests import QuestionRequest, Request
 from evalrun.contracts.target import Readiness, Target, TargetContext
 from evalrun.loading.columns import Rows
-from evalrun.loading.documents import parse_record_lines, parse_records, validated
+from evalrun.loading.documents import parse_record_lines, parse_records
 from evalrun.loading.made_ids import id_from_input, plain_input
 from evalrun.loading.retrieval_runs import read_retrieval_run
+from evalrun.loading.validation import validated
 from evalrun.records.cell_config import CellConfig
 from evalrun.replies.endings import find_error
 from evalrun.replies.reader import ReplyReader, ReplySpec

@@ -70,6 +70,7 @@ def test_legacy_encodings_are_read_and_named(tmp_path, text, encoding):
         'id,input,answerMustMention,owner\nq1,"Who, then?",Marta|Mrs Holm && light,ops\n',
         "sep=;\nOur questions;;;\n;;;\n ID ;Input;Answer Must Mention;owner;\n\n"
         'q1;Who, then?;"Marta | Mrs Holm\nlight";ops;\n;;;\n',
+        '```csv\ninput,id,answerMustMention,owner\n"Who, then?",q1,Marta|Mrs Holm && light,ops\n```\n',
         "owner\tanswer_must_mention\tINPUT\tid\nops\tMarta|Mrs Holm&&light\tWho, then?\tq1",
     ],
 )

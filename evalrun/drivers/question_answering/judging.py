@@ -18,7 +18,7 @@ from evalrun.contracts.entailment import EntailmentModel, Infer, Inference, Pair
 from evalrun.contracts.oracle import ModelOracle
 from evalrun.contracts.outputs import Answer, reported_steps
 from evalrun.drivers.question_answering.retrieval import passages_in
-from evalrun.loading.documents import validated
+from evalrun.loading.validation import validated
 from evalrun.records.cell_config import CellConfig
 from evalrun.records.suite import Case
 from evalrun.records.trial import Check

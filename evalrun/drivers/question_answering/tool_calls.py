@@ -13,7 +13,7 @@ from evalrun.base.text import excerpt, plural
 from evalrun.contracts.oracle import Judgement, Oracle, OracleContext
 from evalrun.contracts.outputs import Answer, Step, reported_steps
 from evalrun.drivers.question_answering.expected import expects_of_steps
-from evalrun.loading.documents import validated
+from evalrun.loading.validation import validated
 from evalrun.records.metrics import TOOL_CHECKS, MetricSpec
 from evalrun.records.suite import Case
 from evalrun.records.trial import Check

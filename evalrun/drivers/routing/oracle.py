@@ -6,7 +6,7 @@ from evalrun.base.errors import TrialError
 from evalrun.base.schema import Model, Name, Probability
 from evalrun.contracts.oracle import Oracle, OracleContext
 from evalrun.drivers.decisions.catalog import folded, same_id
-from evalrun.loading.documents import validated
+from evalrun.loading.validation import validated
 from evalrun.records.limits import TOLERANCE
 from evalrun.records.metrics import MetricSpec
 from evalrun.records.suite import Case, Cell, SuiteHeader
