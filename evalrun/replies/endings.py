@@ -76,6 +76,11 @@ def find_error(reply: Any) -> Any:
     for error in (reply.get("error"), _first(reply.get("choices")).get("error"), errors):
         if holds_something(error):
             return error
+    return failed_status(reply)
+
+
+def failed_status(reply: Json) -> str | Json | None:
+    """The flag or the status by which a reply, or a tool's result, says that it failed."""
     for keys, failed in ((_FLAGS_OF_SUCCESS, "false"), (_FLAGS_OF_FAILURE, "true")):
         for key in keys:
             if key in reply and to_text(reply[key]).lower() == failed:

@@ -14,7 +14,7 @@ from evalrun.base.jsonio import Json, to_text, well_formed
 from evalrun.base.patterns import pattern
 from evalrun.base.text import excerpt
 from evalrun.contracts.chat import ARGUMENT_KEYS, ToolCall
-from evalrun.replies.endings import Ending, find_ending, holds_something
+from evalrun.replies.endings import Ending, failed_status, find_ending, holds_something
 
 _ASSISTANTS = {"assistant", "ai", "model", "chatbot", "bot", "agent"}
 _OTHERS = {"user", "human", "system", "developer", "tool", "function", "function_call_output"}
@@ -40,7 +40,7 @@ _RESULT_HOLDERS = ("functionResponse", "function_response", "toolResult", "tool_
 _ID_KEYS = ("tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "call_id", "callId")
 _RESULT_KEYS = ("content", "output", "result", "response", "observation")
 _BESIDE_ARGUMENTS = {"function", "extra_content", "provider_data", "providerMetadata", "metadata", "usage", "error"}
-_FAILED = ("error", "failed", "denied", "output-error", "output-denied")
+_FAILED_STATES = ("error", "failed", "denied", "output-error", "output-denied")
 
 
 @dataclass(slots=True)
@@ -66,6 +66,12 @@ class Call:
         if streamed := "".join(self.streamed_arguments):
             return ToolCall.read({"name": self.name, "arguments": well_formed(streamed)})
         return ToolCall(name=self.name, arguments=self.arguments)
+
+    def differs_from(self, other: "Call") -> bool:
+        """Some servers stream every call under one index, and with no id."""
+        if self.id and other.id:
+            return self.id != other.id
+        return bool(self.name and other.name) and self.name != other.name
 
     def is_answered_by(self, result: "Result") -> bool:
         """By their ids, or where one has none, by the tool's name."""
@@ -208,13 +214,11 @@ def read_call(written: Any) -> Call:
 
 def read_result(fields: Json) -> Result:
     content = next((fields[key] for key in _RESULT_KEYS if fields.get(key) is not None), None)
-    failed = any(fields.get(key) in _FAILED for key in ("status", "state"))
-    failed |= "part_kind" in fields and fields.get("outcome") not in (None, "success")
-    failed |= any(fields.get(key) is True for key in ("is_error", "isError", "error"))
-    failed |= fields.get("success") is False
-    failed |= block_type(fields) in ("tool_error", "retry_prompt")
+    failed = _is_marked_as_failed(fields)
     if isinstance(content, dict):
-        failed |= block_type(content).endswith(("_error", "error_text", "error_json")) or content.keys() == {"error"}
+        # Its other keys are the tool's own: an order's status may well be "failed".
+        failed |= content.get("isError") is True or (content.keys() == {"error"} and holds_something(content))
+        failed |= block_type(content).endswith(("_error", "error_text", "error_json"))
         content = content["value"] if content.keys() == {"type", "value"} else content
     for key in ("errorText", "error"):
         if fields.get(key) is not True and holds_something(fields.get(key)):
@@ -307,6 +311,16 @@ def message_fields(item: Any) -> Json | None:
         # The Agents SDK's item of a run.
         return {"next_agent": object_at(item, "target_agent").get("name"), **item["raw_item"]}
     return unwrapped(item)
+
+
+def _is_marked_as_failed(result: Json) -> bool:
+    return (
+        failed_status(result) is not None
+        or result.get("error") is True
+        or any(result.get(key) in _FAILED_STATES for key in ("status", "state"))
+        or block_type(result) in ("tool_error", "retry_prompt")
+        or ("part_kind" in result and result.get("outcome") not in (None, "success"))
+    )
 
 
 def _lone_item(fields: Json) -> Message | None:

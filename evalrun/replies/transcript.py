@@ -163,7 +163,7 @@ class Transcript:
     def stream_call(self, key: object, call: Call) -> None:
         """Adds a call that events tell of under `key`. A fuller report of it replaces the earlier one."""
         known = self._streamed_calls.get(str(key))
-        if known is None or (known.id and call.id and known.id != call.id):
+        if known is None or call.differs_from(known):
             self._streamed_calls[str(key)] = call
             self.add([call])
             return

@@ -96,6 +96,29 @@ def test_a_calls_outcome_in_any_shape(messages, outcome):
     assert sent({"answer": "x", "steps": messages})["steps"] == [LOOK | outcome]
 
 
+@pytest.mark.parametrize(
+    ("fields", "has_failed"),
+    [
+        *(({"status": status}, True) for status in ("ERROR", "failure", "timeout", "denied", 500)),
+        ({"ok": False}, True),
+        ({"result": {"isError": True, "content": [{"type": "text", "text": "boom"}]}}, True),
+        ({"result": {"error": "boom"}}, True),
+        *(({"status": status}, False) for status in ("OK", "completed", 200)),
+        ({"result": {"error": None}}, False),
+        ({"result": {"order": "A-1", "status": "failed"}}, False),
+    ],
+)
+def test_a_step_says_that_it_failed_as_a_reply_does(fields, has_failed):
+    (step,) = sent({"answer": "x", "steps": [LOOK | fields]})["steps"]
+    assert ("error" in step) == has_failed
+
+
+def test_streamed_calls_with_one_index_and_no_id_stay_apart():
+    deltas = [{"tool_calls": [{"index": 0, "function": {"name": name, "arguments": "{}"}}]} for name in ("a", "b")]
+    events = [{"choices": [{"delta": delta}]} for delta in [*deltas, {"content": "Done."}]]
+    assert names(streamed([*events, "[DONE]"])) == ["a", "b"]
+
+
 def test_a_result_is_the_next_one_with_its_calls_id():
     both = {"role": "assistant", "tool_calls": [*calls("a")["tool_calls"], *calls("b", "c2")["tool_calls"]]}
     messages = [both, result("for b", "c2"), result("for a"), calls("c"), calls("d"), result("for d"), ANSWER]
