@@ -7,6 +7,11 @@ from tests.support.project import answers, questions
 from tests.support.sweeps import given
 
 
+def git(project, *arguments):
+    identity = ["-c", "user.name=t", "-c", "user.email=t@example.com"]
+    subprocess.run(["git", *identity, *arguments], cwd=project.root, check=True)
+
+
 def test_latest_is_no_unjudged_run_once_a_judged_one_exists(project):
     def run(value, **flags):
         suite = {"questions": [{"input": f"Question {index}?"} for index in range(10)]}
@@ -21,18 +26,14 @@ def test_latest_is_no_unjudged_run_once_a_judged_one_exists(project):
 
 
 def test_resume_sees_the_revision_of_settings_named_from_outside(project, monkeypatch, tmp_path_factory):
-    def commit():
-        identity = ["-c", "user.name=t", "-c", "user.email=t@example.com"]
-        subprocess.run(["git", *identity, "commit", "-q", "--allow-empty", "-m", "c"], cwd=project.root, check=True)
-
     project.suite(questions(2))
     project.recorded(answers("Marta"))
-    subprocess.run(["git", "init", "-q"], cwd=project.root, check=True)
-    commit()
+    git(project, "init", "-q")
+    git(project, "commit", "-q", "--allow-empty", "-m", "c")
     monkeypatch.chdir(tmp_path_factory.mktemp("elsewhere"))
     flags = ("suite", "--config", project.root / "evalrun.yaml", "--suites-dir", project.root / "suites")
     assert project.run(*flags).code == 3
-    commit()
+    git(project, "commit", "-q", "--allow-empty", "-m", "c")
     assert "the git revision has changed" in project.run(*flags, "--resume", "latest").text
 
 
@@ -67,19 +68,16 @@ def test_latest_serves_a_narrower_run_and_a_grown_suite(project):
 
 @pytest.mark.parametrize("change", ["commit", "edit", "new file", "nothing"])
 def test_resume_latest_starts_afresh_when_the_code_changed(project, change):
-    def git(*arguments):
-        subprocess.run(["git", "-c", "user.name=t", "-c", "user.email=t@example.com", *arguments], check=True)
-
     project.suite(questions(2))
     project.recorded(answers("Marta", None))
     project.write("system.py", "old")
-    git("init", "-q")
-    git("add", ".")
-    git("commit", "-qm", "first")
+    git(project, "init", "-q")
+    git(project, "add", ".")
+    git(project, "commit", "-qm", "first")
     first = project.results("--csv", "trials.csv").json["runId"]
     project.write({"new file": "other.py", "nothing": "calls.log"}.get(change, "system.py"), "new")
     if change == "commit":
-        git("commit", "-qam", "second")
+        git(project, "commit", "-qam", "second")
     outcome = project.results("--resume", "latest")
     assert outcome.results[0]["reused"] == (change == "nothing")
     assert ("starts afresh" in outcome.text) == (change != "nothing")

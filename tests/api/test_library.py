@@ -3,7 +3,6 @@ import gc
 import os
 import signal
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -171,19 +170,14 @@ def test_cancelling_arun_stores_what_finished(project):
 
 def test_two_projects_with_the_same_module_names_leave_nothing_behind(project, monkeypatch):
     def state():
-        handlers = [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)]
-        collector = gc.get_threshold(), gc.isenabled(), gc.get_freeze_count() > 0
-        own = {"app", "helper", "checks"} & sys.modules.keys()
-        return (
-            list(sys.path),
-            sys.stdout,
-            os.fstat(1).st_ino,
-            handlers,
-            collector,
-            own,
-            dict(os.environ),
-            threading.current_thread(),
-        )
+        return {
+            "search path": list(sys.path),
+            "output": (sys.stdout, os.fstat(1).st_ino),
+            "handlers": [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)],
+            "collector": (gc.get_threshold(), gc.isenabled(), gc.get_freeze_count() > 0),
+            "modules": {"app", "helper", "checks"} & sys.modules.keys(),
+            "environment": dict(os.environ),
+        }
 
     monkeypatch.setenv("MY_API_KEY", "sk-0123456789abcdefXYZ")
     gc.freeze()

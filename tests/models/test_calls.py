@@ -48,7 +48,8 @@ def test_a_key_goes_only_to_the_host_it_was_configured_for(project, serve, monke
     monkeypatch.setenv("MY_KEY", "key-1234")
     assert project.results().metric("costUsd") is None
     project.run("suite", "--base-url", other.url)
-    assert [server.requests[0].headers.get("authorization") for server in (own, other)] == ["Bearer key-1234", None]
+    assert own.requests[0].headers["authorization"] == "Bearer key-1234"
+    assert "authorization" not in other.requests[0].headers
 
 
 @pytest.mark.parametrize(
@@ -131,6 +132,23 @@ def test_a_server_that_answers_with_another_model(project, serve, aliases, statu
     assert result["ran"]["failedOver"] == (status == "error")
 
 
+@pytest.mark.parametrize(
+    ("pin", "statuses"),
+    [
+        ("big", ["passed", "passed", "error"]),
+        ("m", ["passed", "passed", "error"]),
+        ("other", ["error", "error", "passed"]),
+    ],
+)
+def test_a_target_that_names_its_model_is_held_to_the_pin(project, serve, pin, statuses):
+    names = ["m-2025-01-31", "their-name", "other"]
+    server = serve(lambda request: completion("Marta", model=names[request.number]))
+    project.suite(questions(3), cells=[{"modelId": pin}])
+    models = {"big": entry(server, aliases=["their-name"])}
+    project.target({"models": models}, type="http", url=server.url, body={"q": "{{input}}"}, model="model")
+    assert project.results("--concurrency", "1").statuses == statuses
+
+
 def test_a_planner_does_not_hide_a_dead_model(project, serve):
     configure(project, default=entry(serve(lambda request: Reply("down", 500))))
     project.suite([question()])
@@ -157,7 +175,8 @@ def test_the_cache_keeps_repeats_apart_and_its_trials_measure_no_latency(project
 
 def test_errors_are_not_cached(project, serve):
     configure(project, default=entry(serve(lambda request: completion("Marta" if request.number else None))))
-    assert [project.run("suite", "--cache").code for _ in range(2)] == [3, 0]
+    assert project.run("suite", "--cache").code == 3
+    assert project.run("suite", "--cache").code == 0
 
 
 def test_an_unreadable_reply_is_cached_only_if_its_trial_got_past_it(project, serve):
@@ -221,7 +240,8 @@ def test_a_failed_call_does_not_make_a_cell_look_free(project, serve):
 
 def test_passing_the_limit_with_the_last_trial_is_not_green(project, serve):
     configure(project, default=entry(serve(lambda request: completion("Marta")), pricing=A_CENT_A_CALL))
-    assert [project.run("suite", "--max-cost", limit).code for limit in ("0.005", "0.01")] == [3, 0]
+    assert project.run("suite", "--max-cost", "0.005").code == 3
+    assert project.run("suite", "--max-cost", "0.01").code == 0
 
 
 def test_headers_are_part_of_the_cache_key(project, serve):

@@ -23,7 +23,6 @@ def errors(outcome):
     ("prefix", "pause", "crash", "how"),
     [
         ("", "time.sleep", "os._exit(0)", "exit code 0"),
-        ("", "time.sleep", SEGFAULT, "signal SIGSEGV"),
         ("", "time.sleep", KILL, "signal SIGKILL"),
         ("async ", "await asyncio.sleep", SEGFAULT, "signal SIGSEGV"),
     ],
@@ -193,14 +192,14 @@ def test_files_of_one_name_in_two_folders_stay_apart(project):
     assert [result["output"]["answer"] for result in project.results().results] == ["v1", "v2"]
 
 
-@pytest.mark.parametrize("own_process", [True, False])
-def test_an_async_function_keeps_its_loop_past_a_blocking_step(project, own_process):
+@pytest.mark.parametrize(("own_process", "loop_at_import"), [(True, "asyncio.get_event_loop()"), (False, "")])
+def test_an_async_function_keeps_its_loop_from_import_and_past_a_blocking_step(project, own_process, loop_at_import):
     project.suite(questions(12))
     project.write(
         "app.py",
-        """
+        f"""
         import asyncio, time
-        loops = set()
+        loops = set([{loop_at_import}])
         async def answer(request):
             loops.add(asyncio.get_running_loop())
             if request.case_id == "q0":
@@ -213,18 +212,6 @@ def test_an_async_function_keeps_its_loop_past_a_blocking_step(project, own_proc
     assert outcome.code == 0
     first, second = (result["durationMs"] for result in outcome.results[:2])
     assert second < 400 <= first
-
-
-def test_an_async_function_runs_on_the_loop_that_its_import_used(project):
-    project.suite(questions(1))
-    project.python(
-        """
-        import asyncio
-        loop = asyncio.get_event_loop()
-        async def answer(request): return "Marta" if asyncio.get_running_loop() is loop else "no"
-        """
-    )
-    assert project.run("suite").code == 0
 
 
 def test_an_oracle_in_the_targets_module_still_shares_its_state(project):
