@@ -51,14 +51,14 @@ class Budget:
         key, paid = (trial.suite, trial.cell), sum(cost or 0.0 for cost in costs)
         if None in costs:
             self._unpriced = " / ".join(key)
-        is_opaque = trial.scored and trial.model_calls is None and not trial.usage and not trial.reused
-        if is_opaque and key not in self._dearest:
+        hides_usage = trial.scored and trial.model_calls is None and not trial.usage and not trial.reused
+        if hides_usage and key not in self._dearest:
             self._warn(f"{' / '.join(key)}: its target reports no usage, so --max-cost does not count what it spends.")
         async with self._settled:
             self._in_flight -= 1
             self._spent += paid
             # A trial that failed, was replayed or needed no model says nothing about the next one's price.
-            if paid or is_opaque or (costs and not trial.cached):
+            if paid or hides_usage or (costs and not trial.cached):
                 self._dearest[key] = max(self._dearest.get(key, 0.0), paid)
             self._settled.notify_all()
 

@@ -17,7 +17,8 @@ from evalrun.records.suite import Case, Cell
 from evalrun.records.trial import Trial
 from evalrun.store.records import output_holds_secret
 
-# Helpers are started when this process is the bottleneck, what is left repays their start, and a trial its journey.
+# Helpers start when this process is busy, enough work is left to repay their start, and a trial costs more to run
+# than to send.
 _SAMPLE_S = 0.2
 _LEAST_BUSY_SHARE = 0.85
 _CPU_S_A_HELPER = 2.5
@@ -79,8 +80,7 @@ class LocalExecutor:
             yield
 
     async def call(self, session: SuiteSession, cell: Cell, case: Case, repeat: int) -> Trial | LateTrial:
-        has_room = self._calls_away < self._helpers_share(self._options.concurrency)
-        if self._pool and has_room and session.has_portable_calls and session.callers[cell.label].may_repeat(case):
+        if self._pool and self._helper_may_call(session, cell, case):
             self._calls_away += 1
             try:
                 return await self._pool.call(session, cell, case, repeat)
@@ -90,7 +90,7 @@ class LocalExecutor:
         if not (isinstance(trial, Trial) and trial.awaits_scoring and session.scorers[cell.label].is_brief(case)):
             return trial
         if not session.has_portable_calls and self._has_room_to_score(session, is_brief=True):
-            return trial
+            return trial  # It goes through the backlog, to a helper.
         return await self._score_here(session, cell, case, trial)
 
     async def score(self, session: SuiteSession, cell: Cell, case: Case, trial: Trial) -> Trial:
@@ -111,6 +111,11 @@ class LocalExecutor:
 
     def _helpers_share(self, at_once: int) -> int:
         return at_once * self._helpers // (self._helpers + 1)
+
+    def _helper_may_call(self, session: SuiteSession, cell: Cell, case: Case) -> bool:
+        """Not for a case that must be asked only once, since a helper may be lost."""
+        has_room = self._calls_away < self._helpers_share(self._options.concurrency)
+        return has_room and session.has_portable_calls and session.callers[cell.label].may_repeat(case)
 
     def _has_room_to_score(self, session: SuiteSession, *, is_brief: bool) -> bool:
         if not self._helpers or not session.has_portable_scoring:
@@ -135,15 +140,18 @@ class LocalExecutor:
             self._helpers = helpers
 
     def _helpers_that_pay(self, session: SuiteSession) -> int:
-        """By the trials since the last reading. The first trial is before any, since it pays for imports."""
+        """How many, going by the trials since the last reading. The first trial pays for imports, so is left out."""
         before, wall_s = self._last_reading, time.monotonic()
         if before and wall_s - before.wall_s < _SAMPLE_S:
             return 0
         now = _Reading(wall_s, time.process_time(), self._services.oracles.watchdog.cpu_s, self._trials_left)
         self._last_reading = now
-        if before is None or now.cpu_s - before.cpu_s < _LEAST_BUSY_SHARE * (now.wall_s - before.wall_s):
+        if before is None:
             return 0
-        portable_s = now.cpu_s - before.cpu_s if session.has_portable_calls else now.checks_cpu_s - before.checks_cpu_s
+        cpu_s = now.cpu_s - before.cpu_s
+        if cpu_s < _LEAST_BUSY_SHARE * (now.wall_s - before.wall_s):
+            return 0
+        portable_s = cpu_s if session.has_portable_calls else now.checks_cpu_s - before.checks_cpu_s
         trial_s = portable_s / (before.trials_left - now.trials_left)
         if trial_s < _LEAST_CPU_S_A_TRIAL or not session.has_portable_scoring:
             return 0

@@ -55,6 +55,7 @@ def _require_repeats(suite: SuiteHeader) -> None:
 
 
 def _find(name: str, metrics: dict[str, SuiteMetrics], flag: str) -> dict[str, MetricSpec]:
+    """The metric in each suite that can compute it, by the suite's id."""
     found = {suite: spec for suite, own in metrics.items() if (spec := own.find(name))}
     if not found:
         known = [known for own in metrics.values() for known in own.known_names()]
@@ -63,8 +64,10 @@ def _find(name: str, metrics: dict[str, SuiteMetrics], flag: str) -> dict[str, M
 
 
 def _with_columns(specs: Sequence[MetricSpec], columns: Sequence[str], objective: str) -> tuple[MetricSpec, ...]:
+    """The columns become the headline metrics, in their order. With none, the objective joins the usual ones."""
     if not columns:
-        return tuple(replace(s, headline=True) if s.on_demand and s.name == objective else s for s in specs)
+        shown = {spec.name for spec in specs if spec.on_demand and spec.name == objective}
+        return tuple(replace(spec, headline=True) if spec.name in shown else spec for spec in specs)
     by_name = {spec.name: spec for spec in specs}
     chosen = [replace(by_name[name], headline=True) for name in columns]
     return (*chosen, *(replace(spec, headline=False) for spec in specs if spec.name not in columns))

@@ -52,7 +52,8 @@ def open_sessions(suites: Sequence[Suite], services: RunServices, *, check: bool
     problems: list[str] = []
     for suite in suites:
         try:
-            sessions.append(session := SuiteSession(suite, services))
+            session = SuiteSession(suite, services)
+            sessions.append(session)
             if check:
                 session.build_targets()
         except UsageError as error:
@@ -108,13 +109,16 @@ def enter_race(plan: Plan, registry: Registry, warn: Callable[[str], None]) -> N
     """Every suite with cells to choose from is raced. Raises UsageError."""
     run, layout = plan.run, plan.layout
     for suite, session in zip(run.suites, plan.sessions, strict=True):
-        if (cells := sum(not cell.unavailable for cell in run.cells_of(suite))) > 1:
-            if suite.objective == PASS_RATE.name and _checks_nothing(session.suite, registry):
-                suite.objective = next((s.name for s in suite.headline_metrics if s.on_demand), suite.objective)
-            require_raceable(suite, cells)
-            if warning := few_cases_warning(suite, layout.cases[suite.id], cells):
-                warn(warning)
-            suite.race = Race(objective=suite.objective, cases=len(layout.cases[suite.id]))
+        cells = sum(not cell.unavailable for cell in run.cells_of(suite))
+        if cells < 2:
+            continue
+        asked_for = [spec.name for spec in suite.headline_metrics if spec.on_demand]
+        if asked_for and suite.objective == PASS_RATE.name and _checks_nothing(session.suite, registry):
+            suite.objective = asked_for[0]
+        require_raceable(suite, cells)
+        if warning := few_cases_warning(suite, layout.cases[suite.id], cells):
+            warn(warning)
+        suite.race = Race(objective=suite.objective, cases=len(layout.cases[suite.id]))
     if not any(suite.race for suite in run.suites):
         raise UsageError("--race: no suite has two cells that can run, so there is nothing to race. Add a matrix.")
 
@@ -136,12 +140,12 @@ def _header(suite: Suite) -> Mapping[str, Any]:
 def _alike_in_all_shards(suites: Sequence[Suite], services: RunServices) -> list[object]:
     """Not paths or addresses, which may differ from one CI machine to the next."""
     models = {name: spec.model for name, spec in services.settings.spec.models.items()}
-    cells = [(c.label, c.target, c.config, c.gate, c.oracles, c.unavailable is None) for s in suites for c in s.cells]
+    cells = [cell for suite in suites for cell in suite.cells]
     return [
         models,
-        cells,
-        [(s.metrics, s.tag_gates, s.objective) for s in suites],
+        [(cell.label, cell.target, cell.config, cell.gate, cell.oracles, cell.unavailable is None) for cell in cells],
+        [(suite.metrics, suite.tag_gates, suite.objective) for suite in suites],
         sorted(map(digest, services.files.values())),
-        *((s.id, s.repeats, s.options, s.data, s.cases) for s in suites),
-        *(s.corpus.documents for s in suites if s.corpus),
+        *((suite.id, suite.repeats, suite.options, suite.data, suite.cases) for suite in suites),
+        *(suite.corpus.documents for suite in suites if suite.corpus),
     ]

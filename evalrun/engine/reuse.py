@@ -47,11 +47,14 @@ class Reuse:
         self.run_id = earlier.run.run_id
         self._runs = [earlier]
         # A resumed run that was itself cut short may not have copied all that came before it.
-        while (last := self._runs[-1].run).resumed_from and (last.exit_code is None or last.stopped):
-            if (parent := store.with_id(last.resumed_from)) is None:
+        last = earlier.run
+        while last.resumed_from and (last.exit_code is None or last.stopped):
+            parent = store.with_id(last.resumed_from)
+            if parent is None:
                 break
             self._runs.append(parent)
-        self._targets = [{(c.suite, c.label): c.target_digest for c in stored.run.cells} for stored in self._runs]
+            last = parent.run
+        self._targets = [_target_digests(stored.run) for stored in self._runs]
 
     def find(self, cell: Cell, case: Case, repeat: int, fingerprint: str) -> Trial | None:
         for stored, targets in zip(self._runs, self._targets, strict=True):
@@ -69,6 +72,10 @@ class Reuse:
             return trial
         stale = "it is new or changed, or its stored output had a secret taken out; run it with --resume"
         return skipped_trial(cell, case, repeat, "notRun", stale)
+
+
+def _target_digests(run: Run) -> dict[tuple[str, str], str | None]:
+    return {(cell.suite, cell.label): cell.target_digest for cell in run.cells}
 
 
 def needs_new_call(stored: Trial) -> bool:

@@ -143,10 +143,11 @@ class Scorer:
             spoil(trial, "score", _in_turn(turn, "; ".join(messages)))
         elif failed:
             turn = failed[0].turn
-            messages = dict.fromkeys(f"{c.oracle}: {c.message or 'failed'}" for c in failed if c.turn == turn)
+            checks = [check for check in trial.checks if check.turn == turn]
+            messages = dict.fromkeys(_failure(check) for check in failed if check.turn == turn)
             trial.status, trial.score = "failed", self._weighted_score(binding)
             trial.reason = bounded(_in_turn(turn, "; ".join(messages)))
-            trial.blame = self._driver.blame(self._suite, *turns[turn], [c for c in trial.checks if c.turn == turn])
+            trial.blame = self._driver.blame(self._suite, *turns[turn], checks)
         elif binding:
             trial.status, trial.score = "passed", self._weighted_score(binding)
         elif has_measurement or not self._asked_for.isdisjoint(trial.values):
@@ -160,6 +161,10 @@ class Scorer:
             weights = [1.0] * len(checks)
         total = math.fsum((check.score or 0.0) * weight for check, weight in zip(checks, weights, strict=True))
         return total / math.fsum(weights)
+
+
+def _failure(check: Check) -> str:
+    return f"{check.oracle}: {check.message or 'failed'}"
 
 
 def _in_turn(turn: int | None, message: str) -> str:

@@ -1,7 +1,8 @@
 """Reads a results file into a temporary store, trial by trial, so that files and runs are read one way."""
 
 import codecs
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
 from pathlib import Path
 from typing import IO, Any
 
@@ -51,30 +52,41 @@ class _AsUtf8:
 
 
 def _members(path: Path, *, results: bool) -> Iterator[tuple[str, Any]]:
-    """The file's top-level keys and values but `results`; or else each of the results."""
+    """The file's top-level keys and values, with `results` empty; or else each of the results."""
     import ijson
 
     try:
         with path.open("rb") as file:
-            builder, key, depth, level = ijson.ObjectBuilder(), "", 0, 2 if results else 1
-            for event, value in ijson.basic_parse(_AsUtf8(file)):
-                opens, closes = event in ("start_map", "start_array"), event in ("end_map", "end_array")
-                depth -= closes
-                if depth == 1 and event == "map_key":
-                    key = value
-                elif depth >= level and key and (key == "results") == results:
-                    builder.event(event, float(value) if event == "number" and type(value) is not int else value)
-                    if depth == level and not opens:
-                        yield key, builder.value
-                        builder = ijson.ObjectBuilder()
-                elif depth == 1 and key == "results" and event == "end_array" and not results:
-                    yield key, []
-                if (depth := depth + opens) > _DEEPEST:
-                    raise UsageError(f"{path}: is nested too deeply to be an evalrun file. Name a results file.")
+            yield from _built(ijson.basic_parse(_AsUtf8(file)), path, results=results)
     except OSError as error:
         raise UsageError(f"{path}: cannot be read ({error.strerror}). Check its permissions.") from None
     except (ijson.JSONError, ValueError):
         raise UsageError(f"{path}: is damaged or cut short: it is not valid JSON. {REMEDY}") from None
+
+
+def _built(events: Iterable[tuple[str, Any]], path: Path, *, results: bool) -> Iterator[tuple[str, Any]]:
+    """Builds only the values that are wanted, so that the others take no memory."""
+    from ijson import ObjectBuilder
+
+    wanted_depth = 2 if results else 1
+    builder, key, depth = ObjectBuilder(), "", 0
+    for event, value in events:
+        opens = event in ("start_map", "start_array")
+        if event in ("end_map", "end_array"):
+            depth -= 1
+        if depth == 1 and event == "map_key":
+            key = value
+        elif depth >= wanted_depth and key and (key == "results") == results:
+            builder.event(event, float(value) if isinstance(value, Decimal) else value)
+            if depth == wanted_depth and not opens:
+                yield key, builder.value
+                builder = ObjectBuilder()
+        elif depth == 1 and key == "results" and event == "end_array" and not results:
+            yield key, []
+        if opens:
+            depth += 1
+            if depth > _DEEPEST:
+                raise UsageError(f"{path}: is nested too deeply to be an evalrun file. Name a results file.")
 
 
 def read_header(path: Path) -> Json:
@@ -91,12 +103,15 @@ def read_header(path: Path) -> Json:
 
 def _fit_together(run: Run, cases: list[Case]) -> bool:
     metrics = {suite.id: {spec.name for spec in suite.metrics} for suite in run.suites}
-    if not run.cells or not {case.suite for case in cases} == {cell.suite for cell in run.cells} == metrics.keys():
+    with_cases, with_cells = {case.suite for case in cases}, {cell.suite for cell in run.cells}
+    if not run.cells or with_cases != metrics.keys() or with_cells != metrics.keys():
         return False
     common = {spec.name for spec in COMMON_METRICS}
     for cell in run.cells:
-        has_its_metrics = cell.metrics.keys() >= metrics[cell.suite] >= common | cell.gate.keys()
-        if not has_its_metrics or not cell.counts.keys() >= set(STATUSES):
+        declared = metrics[cell.suite]
+        declares_what_it_needs = declared.issuperset([*common, *cell.gate])
+        has_its_figures = declared.issubset(cell.metrics) and set(STATUSES).issubset(cell.counts)
+        if not (declares_what_it_needs and has_its_figures):
             return False
     return all(suite.repeats > 0 for suite in run.suites)
 
@@ -118,8 +133,10 @@ def import_results(path: Path, header: Json) -> StoredRun:
         if position is None or position in seen:
             raise UsageError(f"{path}: is damaged: results[{index}] is repeated, or is no trial of this run. {REMEDY}")
         seen.add(position)
-        rows.append((position, encode(trial)))
-        if (size := size + len(rows[-1][1])) > _BATCH_BYTES:
+        encoded = encode(trial)
+        rows.append((position, encoded))
+        size += len(encoded)
+        if size > _BATCH_BYTES:
             stored.add(rows)
             rows, size = [], 0
     stored.add(rows)

@@ -46,9 +46,8 @@ def expanded_url(url: str, variables: Variables, place: str) -> str:
     start, mark, query = url.partition("?")
     for name in VARIABLE.findall(start):
         if not name.upper().endswith("_ID"):
-            for token in _tokens_in(
-                variables.get(name, place, secret=False), is_start=start.startswith(f"${{{name}}}")
-            ):
+            value = variables.get(name, place, secret=False)
+            for token in _tokens_in(value, is_start=start.startswith(f"${{{name}}}")):
                 protect(token)
     start = variables.expand(start, place, secret=False)
     variables.protect_within(dict(parse_qsl(f"{start.partition('?')[2]}&{query}")), place)

@@ -76,9 +76,8 @@ def test_the_engine_keeps_the_budget_and_the_cache(project, serve):
     flags = (*LOCAL, "--concurrency", "2")
     assert project.run("suite", *flags, "--cache", "--max-cost", "0.08").code == 3
     assert len(server.requests) == 8
-    assert (
-        sum(result["cached"] for result in project.results(*LOCAL, "--concurrency", "1", "--cache-only").results) == 8
-    )
+    replayed = project.results(*LOCAL, "--concurrency", "1", "--cache-only")
+    assert sum(result["cached"] for result in replayed.results) == 8
 
 
 def test_a_worker_that_falls_silent_is_replaced(project, monkeypatch):
