@@ -61,12 +61,15 @@ def test_a_value_equals_itself_with_its_integers_as_floats(value):
 
 
 @given(VALUES, VALUES)
-def test_equality_is_symmetric_and_keeps_to_one_json_type(first, second):
+def test_equality_is_symmetric_keeps_to_one_json_type_and_holds_for_a_plain_value(first, second):
     types = ("string", "number", "boolean", "array", "object", "null")
     first_types, second_types = ([name for name in types if matches(v, "typeOf", type=name)] for v in (first, second))
     assert len(first_types) == 1
     assert matches(first, "exact", value_=second) == matches(second, "exact", value_=first)
-    assert first_types == second_types or not matches(first, "exact", value_=second)
+    assert differences(first, first, "x") == []
+    if matches(second, "exact", value_=first):
+        assert first_types == second_types
+        assert differences(first, second, "x") == []
 
 
 @given(st.integers(-999, 999), st.integers(-999, 999), st.integers(0, 999))
@@ -124,13 +127,6 @@ def test_pairing_is_as_good_as_trying_every_one(rows, columns, ordered, data):
 )
 def test_a_plain_value_is_exact_but_for_the_keys_that_it_does_not_list(expected, value, found):
     assert differences(read_expected(expected), value, "x") == found
-
-
-@given(VALUES, VALUES)
-def test_a_plain_value_takes_at_least_what_an_exact_matcher_takes(expected, value):
-    assert differences(expected, expected, "x") == []
-    if differences(expected, value, "x"):
-        assert not matches(value, "exact", value_=expected)
 
 
 def test_a_nested_matcher_is_checked_when_it_is_read():

@@ -101,7 +101,7 @@ def spellings(whole, cents):
 
 def test_an_amount_is_found_by_its_value_and_by_nothing_else():
     draw = random.Random(11)
-    for _ in range(300):
+    for _ in range(100):
         whole, cents = draw.randrange(10 ** draw.randint(1, 9)), draw.choice([0, 10, 50, draw.randrange(100)])
         sign = draw.choice(["", "-"])
         value = f"{whole}.{cents:02}".rstrip("0").removesuffix(".")

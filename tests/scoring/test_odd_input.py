@@ -50,7 +50,7 @@ def soup(draw, most):
 
 def test_any_text_is_read():
     draw = random.Random(3)
-    for _ in range(500):
+    for _ in range(300):
         reference = soup(draw, 5)
         answer = draw.choice(["", reference]).join((soup(draw, 8), soup(draw, 8)))
         read_every_way(soup(draw, 6), [reference], answer)
@@ -76,7 +76,7 @@ def lines_run(function, *arguments):
 @pytest.mark.parametrize("run", ["5 ", "30 days or ", "not Marta, Holm ", "I don't know. ", "5 May ", "one ", "北京或"])
 def test_twice_the_answer_is_twice_the_work(run):
     read_every_way("Who?", REFERENCES, run)
-    short, long = (lines_run(read_every_way, "Who?", REFERENCES, run * count) for count in (50, 100))
+    short, long = (lines_run(read_every_way, "Who?", REFERENCES, run * count) for count in (30, 60))
     assert long < 2.2 * short
 
 

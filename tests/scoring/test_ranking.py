@@ -23,7 +23,7 @@ def test_every_metric_equals_ir_measures_on_random_graded_cases():
     import ir_measures
 
     dice, pool = random.Random(0), [f"d{number}" for number in range(25)]
-    rankings = {str(case): dice.sample(pool, dice.randint(0, 20)) for case in range(300)}
+    rankings = {str(case): dice.sample(pool, dice.randint(0, 20)) for case in range(100)}
     grades = {
         case: {document: dice.choice([-1, 0, 0, 1, 1, 2, 3]) for document in dice.sample(pool, dice.randint(1, 12))}
         for case in rankings

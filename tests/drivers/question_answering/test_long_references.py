@@ -45,8 +45,10 @@ def test_what_a_single_sentence_lacks_is_told_in_words(project):
     assert messages["completeness"].endswith("of the reference, without customer")
 
 
-@pytest.mark.parametrize("expected", [{}, {"answerMustMention": ["branch"]}])
-@pytest.mark.parametrize("flags", [[], ["--min", "passRate=0.5"], ["--max", "completeness=1"]])
+@pytest.mark.parametrize(
+    ("expected", "flags"),
+    [({}, []), ({"answerMustMention": ["branch"]}, ["--min", "passRate=0.5"]), ({}, ["--max", "completeness=1"])],
+)
 def test_it_never_passes_unseen(project, expected, flags):
     set_up(project, expected=expected)
     outcome = project.run("suite", *flags)

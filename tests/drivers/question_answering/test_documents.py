@@ -4,7 +4,7 @@ import pytest
 
 from evalrun.drivers.question_answering.blame import TermIndex
 from evalrun.scoring.terms import find, fold
-from tests.support.project import question
+from tests.support.project import question, questions
 
 DOCUMENTS = {
     "light.md": "# The north light\n\nMarta keeps the north light. It was built in 1742.",
@@ -14,10 +14,10 @@ DOCUMENTS = {
 FAST = [{"seedDetectorPlugin": "sd-symbolic", "kbPlugin": "kb-fast", "goalSolverPlugin": "gs-symbolic"}]
 
 
-def write(project, questions, **keys):
+def write(project, cases, **keys):
     for name, text in DOCUMENTS.items():
         project.write(f"suites/s/docs/{name}", text)
-    project.suite(questions, story=None, documents="docs", **keys)
+    project.suite(cases, story=None, documents="docs", **keys)
 
 
 def scored(project, expected, *flags, keys=None, **output):
@@ -35,10 +35,12 @@ def test_a_sweep_of_top_k_needs_no_model_and_reports_ids_and_scores(project):
     write(project, [asked], matrix={"params.topK": [1, 2]}, metrics=["precision@2", "mrr"])
     outcome = project.results()
     one, two = (result["output"] for result in outcome.results)
-    assert (outcome.code, outcome.statuses) == (0, ["passed", "passed"])
+    assert outcome.code == 0
+    assert outcome.statuses == ["passed", "passed"]
     assert [passage["id"] for passage in two["passages"]] == ["ferry/times.txt", "school.html"]
     assert two["passages"][0]["score"] > two["passages"][1]["score"] > 0
-    assert (len(one["context"]), one["answer"]) == (1, "The ferry leaves the harbour at seven.")
+    assert len(one["context"]) == 1
+    assert one["answer"] == "The ferry leaves the harbour at seven."
 
 
 def test_cells_that_retrieve_very_different_amounts_show_it(project):
@@ -55,7 +57,8 @@ def test_each_search_of_an_agent_is_ranked_by_itself(project):
     steps = [{"kind": "retrieval", "name": "search", "result": passages(*ids)} for ids in ("xy", "za")]
     keys = {"metrics": ["mrr", "recall@2"]}
     outcome = scored(project, {"documents": ["a"]}, keys=keys, steps=steps)
-    assert [outcome.metric("mrr"), outcome.metric("recall@2")] == [1 / 2, 1]
+    assert outcome.metric("mrr") == 1 / 2
+    assert outcome.metric("recall@2") == 1
     reranked = scored(project, {"documents": ["a"]}, keys=keys, steps=steps, context=passages(*"yxza"))
     assert reranked.metric("mrr") == 1 / 4
 
@@ -100,36 +103,52 @@ def test_passages_of_one_document_count_once_and_the_ranks_close_up(project):
     metrics = ["MRR", "recall@2", "precision@4", "nDCG@2", "contextRecall", "contextPrecision", "contextF1"]
     expected = {"documents": {"7": 2, "b": 1, "x": 0}}
     outcome = scored(project, expected, keys={"metrics": metrics}, context=passages("x", "x", 7, "x", "y", 7))
-    values = [outcome.metric(name) for name in ("mrr", "recall@2", "precision@4", "ndcg@2", *metrics[4:])]
-    assert values == pytest.approx([1 / 2, 1 / 2, 1 / 4, 0.479625, 1 / 2, 1 / 3, 0.4], abs=1e-6)
-    assert (outcome.statuses, outcome.results[0]["blame"]) == (["failed"], "retrieval")
+    wanted = {"mrr": 1 / 2, "recall@2": 1 / 2, "precision@4": 1 / 4, "ndcg@2": 0.479625}
+    wanted |= {"contextRecall": 1 / 2, "contextPrecision": 1 / 3, "contextF1": 0.4}
+    assert {name: outcome.metric(name) for name in wanted} == pytest.approx(wanted, abs=1e-6)
+    assert outcome.statuses == ["failed"]
+    assert outcome.results[0]["blame"] == "retrieval"
     assert 'missing "b"' in outcome.results[0]["reason"]
 
 
 def test_any_one_document_may_be_enough_and_ids_need_no_text_or_answer(project):
     keys = {"oracles": [{"type": "document-recall", "config": {"need": "any"}}]}
     outcome = scored(project, {"documents": ["a", "b"]}, keys=keys, context=[{"id": "b"}])
-    assert (outcome.statuses, outcome.metric("contextRecall")) == (["passed"], 0.5)
+    assert outcome.statuses == ["passed"]
+    assert outcome.metric("contextRecall") == 0.5
     assert scored(project, {"documents": ["a", "b"]}, keys=keys, context=[{"id": "c"}]).statuses == ["failed"]
 
 
-@pytest.mark.parametrize("output", [{"answer": "x"}, {"context": ["a"]}, {"context": [{"id": "a"}, {"text": "b"}]}])
 @pytest.mark.parametrize("flags", [(), ("--ignore-check", "document-recall")])
-def test_unreported_ids_are_an_error_and_never_zero(project, output, flags):
-    outcome = scored(project, {"documents": ["a"]}, *flags, keys={"metrics": ["mrr"]}, **output)
-    assert (outcome.code, outcome.statuses, outcome.metric("mrr")) == (3, ["error"], None)
+def test_unreported_ids_are_an_error_and_never_zero(project, flags):
+    write(project, questions(3, documents=["a"]), metrics=["mrr"])
+    project.recorded(
+        [
+            {"id": "q0", "answer": "x"},
+            {"id": "q1", "context": ["a"]},
+            {"id": "q2", "context": [{"id": "a"}, {"text": "b"}]},
+        ]
+    )
+    outcome = project.results(*flags)
+    assert outcome.code == 3
+    assert outcome.statuses == ["error"] * 3
+    assert outcome.metric("mrr") is None
 
 
 def test_retrieving_nothing_is_zero(project):
     outcome = scored(project, {"documents": ["a"]}, keys={"metrics": ["mrr"]}, context=[])
-    assert (outcome.statuses, outcome.metric("mrr"), outcome.metric("contextF1")) == (["failed"], 0, 0)
+    assert outcome.statuses == ["failed"]
+    assert outcome.metric("mrr") == 0
+    assert outcome.metric("contextF1") == 0
 
 
 def test_one_document_of_each_group_will_do(project):
     expected = {"documents": [["a1", "a2"], "b"]}
     outcome = scored(project, expected, keys={"metrics": ["recall@2"]}, context=passages("a2", "a1", "b", "x"))
     assert outcome.statuses == ["passed"]
-    assert [outcome.metric(name) for name in ("recall@2", "contextRecall", "contextPrecision")] == [0.5, 1, 0.75]
+    assert outcome.metric("recall@2") == 0.5
+    assert outcome.metric("contextRecall") == 1
+    assert outcome.metric("contextPrecision") == 0.75
     assert 'missing "a1" or "a2"' in scored(project, expected, context=passages("b")).results[0]["reason"]
 
 
@@ -141,15 +160,16 @@ def test_evidence_is_a_context_check_and_ranks_by_passage(project):
     expected = {"evidence": ["the ferry leaves the harbour", ["Marta keeps the light", "the keeper is Marta"], "1742"]}
     context = ["The school closed.", "In May, the keeper is Marta.", "The ferry leaves the har-\nbour at seven.", "No."]
     outcome = scored(project, expected, keys={"metrics": ["mrr", "recall@2"]}, context=context)
-    names = ("mrr", "recall@2", "contextRecall", "contextPrecision", "contextPassRate")
-    assert [outcome.metric(name) for name in names] == pytest.approx([1 / 2, 1 / 3, 2 / 3, 1 / 2, 0])
+    wanted = {"mrr": 1 / 2, "recall@2": 1 / 3, "contextRecall": 2 / 3, "contextPrecision": 1 / 2, "contextPassRate": 0}
+    assert {name: outcome.metric(name) for name in wanted} == pytest.approx(wanted)
     assert outcome.results[0]["reason"] == 'evidence-recall: missing "1742"'
 
 
 def test_documents_rank_where_a_case_has_evidence_too(project):
     context = [{"id": "a", "text": "No."}, {"id": "a", "text": "No."}, {"id": "b", "text": "Marta keeps the light."}]
     outcome = scored(project, {"documents": ["b"], "evidence": "Marta keeps"}, "--metric", "mrr", context=context)
-    assert (outcome.metric("mrr"), outcome.metric("contextPrecision")) == (1 / 2, 1 / 3)
+    assert outcome.metric("mrr") == 1 / 2
+    assert outcome.metric("contextPrecision") == 1 / 3
 
 
 def test_evidence_cannot_be_looked_for_in_bare_ids(project):
@@ -164,7 +184,8 @@ def test_a_bad_k_is_refused(project):
 
 def test_ids_that_never_match_get_a_warning_with_one_of_each(project):
     (warning,) = scored(project, {"documents": ["light.md"]}, context=passages("chunk-17")).cell()["warnings"]
-    assert all(part in warning for part in ('"chunk-17"', '"light.md"', "documentId"))
+    assert 'returns "chunk-17", and the suite expects "light.md"' in warning
+    assert "documentId" in warning
     assert not scored(project, {"documents": ["light.md"]}, context=passages("school.html")).cell()["warnings"]
 
 

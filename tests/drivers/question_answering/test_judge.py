@@ -1,3 +1,5 @@
+"""The chat judges, through the command line and against a loopback model."""
+
 import json
 from functools import partial
 
@@ -8,30 +10,45 @@ from tests.support.project import answers, question, questions
 from tests.support.server import completion
 
 PRICES = {"inputPricePerMillion": 1000, "outputPricePerMillion": 0}
+PLAIN = {"id": "q0", "input": "Who?"}
+
+
+def said(**verdict):
+    return completion(json.dumps(verdict))
+
+
+def material(request):
+    return json.loads(request.json["messages"][-1]["content"])
+
+
+def set_up(project, server, cases, lines, model=None, **suite):
+    project.suite(cases, **suite)
+    project.recorded(lines, {"models": {"judge": {"baseUrl": server.url, "model": "m"} | (model or {})}})
+
+
+def judge(name=None, **config):
+    return {"type": "llm-judge", "config": config} | ({"name": name} if name else {})
 
 
 def judged(project, server, rubric="Names the keeper"):
-    project.suite([question("q0", rubric=rubric)])
-    project.recorded(answers("Marta"), {"models": {"judge": {"baseUrl": server.url, "model": "m", "pricing": PRICES}}})
+    set_up(project, server, [question("q0", rubric=rubric)], answers("Marta"))
 
 
-@pytest.mark.parametrize(
-    ("reply", "status"),
-    [
-        (completion('{"reason": "ok", "pass": true}'), "passed"),
-        (completion('<think>{"pass": true}</think>{"reason": "no", "pass": false}'), "failed"),
-        (completion("Looks good!"), "error"),
-        (completion('{"pass": "maybe"}'), "error"),
-        (completion('{"pass": true}', finish="length"), "error"),
-    ],
-)
-def test_verdicts(project, serve, reply, status):
-    judged(project, server := serve(lambda request: reply))
+def test_only_a_whole_and_readable_reply_is_a_verdict_and_each_is_paid_for(project, serve):
+    replies = {
+        "pass": completion('{"reason": "ok", "pass": true}'),
+        "fail": completion('<think>{"pass": true}</think>{"reason": "no", "pass": false}'),
+        "prose": completion("Looks good!"),
+        "unsure": completion('{"pass": "maybe"}'),
+        "cut off": completion('{"pass": true}', finish="length"),
+    }
+    server = serve(lambda request: replies[material(request)["answer"]])
+    set_up(project, server, questions(5, rubric="Names the keeper"), answers(*replies), {"pricing": PRICES})
     outcome = project.results()
-    assert outcome.statuses == [status]
-    assert outcome.metric("judgeCostUsd") == pytest.approx(0.01)
+    assert outcome.statuses == ["passed", "failed", "error", "error", "error"]
+    assert outcome.metric("judgeCostUsd") == pytest.approx(5 * 0.01)
     assert outcome.metric("costUsd") is None
-    assert "Names the keeper" in server.requests[0].body.decode()
+    assert material(server.requests[0])["rubric"] == "Names the keeper"
 
 
 def test_a_verdict_is_kept_while_its_rubric_is_unchanged(project, serve):
@@ -64,26 +81,6 @@ def test_tolerated_errors_count_against_a_check_that_the_suite_adds(project, ser
         cases, oracles=[{"type": "llm-judge", "config": {"rubric": "Is right"}}], ignoreChecks=["context-precision"]
     )
     assert project.run("suite", "--max", "errorRate=0.5", "--min", "answerPassRate=0.9").code == 1
-
-
-def said(**verdict):
-    return completion(json.dumps(verdict))
-
-
-def material(request):
-    return json.loads(request.json["messages"][-1]["content"])
-
-
-def set_up(project, server, cases, lines, model=None, **suite):
-    project.suite(cases, **suite)
-    project.recorded(lines, {"models": {"judge": {"baseUrl": server.url, "model": "m"} | (model or {})}})
-
-
-def judge(name=None, **config):
-    return {"type": "llm-judge", "config": config} | ({"name": name} if name else {})
-
-
-PLAIN = {"id": "q0", "input": "Who?"}
 
 
 def test_the_judge_sees_the_history_and_the_passages_as_data(project, serve):
@@ -230,21 +227,21 @@ def test_faithfulness_is_the_share_of_supported_claims(project, serve):
     assert len(server.requests) == 3
 
 
-@pytest.mark.parametrize(
-    ("listed", "value"),
-    [
-        ([], 1 / 3),
-        (claims(The_ferry_leaves_at_seven=True), 1 / 3),
-        (claims(The_ferry_leaves=True, It_leaves_at_seven=True, The_ferry_leaves_at_7=True), 3 / 5),
-        (claims(The_ferry_leaves_at_seven_and_serves_hot_soup=True, A_ticket_costs_40_euros=True), 1),
-    ],
-)
-def test_a_sentence_that_the_judge_leaves_out_is_checked_by_its_words(project, serve, listed, value):
+def test_a_sentence_that_the_judge_leaves_out_is_checked_by_its_words(project, serve):
+    listed = {
+        "None": [],
+        "One": claims(The_ferry_leaves_at_seven=True),
+        "One thrice": claims(The_ferry_leaves=True, It_leaves_at_seven=True, The_ferry_leaves_at_7=True),
+        "All": claims(The_ferry_leaves_at_seven_and_serves_hot_soup=True, A_ticket_costs_40_euros=True),
+    }
     answer = "The ferry leaves at seven. A ticket costs 40 euros. The ferry serves hot soup."
-    lines = answers(answer, context=["The ferry leaves at seven."])
-    set_up(project, serve(lambda request: said(claims=listed)), [PLAIN], lines, metrics=["faithfulness"])
-    assert faithfulness(project.results()) == [pytest.approx(value)]
-    assert faithfulness(project.run("rescore", "latest", "--json", "-")) == [pytest.approx(value)]
+    cases = [{"id": f"q{number}", "input": text} for number, text in enumerate(listed)]
+    lines = answers(*[answer] * len(cases), context=["The ferry leaves at seven."])
+    server = serve(lambda request: said(claims=listed[material(request)["question"]]))
+    set_up(project, server, cases, lines, metrics=["faithfulness"])
+    wanted = pytest.approx([1 / 3, 1 / 3, 3 / 5, 1])
+    assert faithfulness(project.results()) == wanted
+    assert faithfulness(project.run("rescore", "latest", "--json", "-")) == wanted
 
 
 def test_no_answer_leaves_faithfulness_by_being_bad(project, serve):

@@ -1,3 +1,5 @@
+"""The term checks, their metrics and their blame, through the command line."""
+
 import pytest
 
 from tests.support.project import answers, question, questions
@@ -7,6 +9,13 @@ def scored(project, expected, *flags, keys=None, **output):
     project.suite([question(**expected)], **(keys or {}))
     project.recorded([{"id": "q1", **output}])
     return project.results(*flags)
+
+
+def scored_together(project, rows):
+    """Each row is what a case expects, and its output."""
+    project.suite([question(f"q{number}", **expected) for number, (expected, _) in enumerate(rows)])
+    project.recorded([{"id": f"q{number}", **output} for number, (_, output) in enumerate(rows)])
+    return project.results()
 
 
 def test_a_term_is_a_whole_word_and_the_failure_says_so(project):
@@ -19,7 +28,8 @@ def test_a_term_is_a_whole_word_and_the_failure_says_so(project):
 
 def test_context_is_never_the_question_or_the_answer(project):
     outcome = scored(project, {"contextMustMention": ["north light"]}, answer="the north light", context=[])
-    assert (outcome.statuses, outcome.results[0]["blame"]) == (["failed"], "retrieval")
+    assert outcome.statuses == ["failed"]
+    assert outcome.results[0]["blame"] == "retrieval"
 
 
 def test_a_term_does_not_span_passages(project):
@@ -51,45 +61,61 @@ def test_precision_is_null_when_no_case_lists_an_unwanted_term(project):
 def test_an_unreported_field_is_an_error_until_it_is_ignored(project):
     expected = {"answerMustMention": ["Marta"], "contextMustNotMention": ["ferry"]}
     outcome = scored(project, expected, answer="Marta")
-    assert (outcome.code, outcome.statuses) == (3, ["error"])
+    assert outcome.code == 3
+    assert outcome.statuses == ["error"]
     assert '"context"' in outcome.results[0]["reason"]
     assert "--ignore-check context-precision" in outcome.results[0]["reason"]
     ignored = scored(project, expected, "--ignore-check", "context-precision", answer="Marta")
-    assert (ignored.code, ignored.metric("contextF1")) == (0, None)
+    assert ignored.code == 0
+    assert ignored.metric("contextF1") is None
 
 
 def test_ignoring_every_check_is_not_green(project):
     outcome = scored(project, {"answerMustMention": ["Marta"]}, "--ignore-check", "answer-content", answer="x")
-    assert (outcome.code, outcome.results[0]["skipReason"]) == (3, "advisory")
+    assert outcome.code == 3
+    assert outcome.results[0]["skipReason"] == "advisory"
 
 
-@pytest.mark.parametrize("answer", ["", " \n", "<think>Marta</think>"])
-def test_a_blank_answer_passes_no_forbidden_term_check(project, answer):
-    assert scored(project, {"answerMustNotContain": ["maybe"]}, answer=answer).statuses == ["failed"]
+def test_a_blank_answer_passes_no_forbidden_term_check(project):
+    project.suite(questions(3, answerMustNotContain=["maybe"]))
+    project.recorded(answers("", " \n", "<think>Marta</think>"))
+    assert project.results().statuses == ["failed"] * 3
 
 
 def test_reasoning_is_no_part_of_the_answer(project):
-    assert scored(project, {"answerMustMention": ["Marta"]}, answer="<think>Marta</think>I cannot tell.").statuses == [
-        "failed"
-    ]
+    outcome = scored(project, {"answerMustMention": ["Marta"]}, answer="<think>Marta</think>I cannot tell.")
+    assert outcome.statuses == ["failed"]
 
 
-@pytest.mark.parametrize(
-    ("ordered", "reported", "status"),
-    [
-        (False, ["ferry time", "north light"], "passed"),
-        (True, ["ferry time", "north light"], "failed"),
-        (True, ["north light", "x", "ferry time"], "passed"),
-        (False, ["north", "light", "ferry"], "failed"),
-        (False, [], "failed"),
-    ],
-)
-def test_intents(project, ordered, reported, status):
-    wanted = [
-        {"intentMustMention": terms, "orderIndependent": not ordered} for terms in (["north", "light"], ["ferry"])
+def test_each_intent_is_met_by_one_reported_intent_and_in_order_if_asked(project):
+    def wanted(**keys):
+        return {"intents": [{"intentMustMention": terms, **keys} for terms in (["north", "light"], ["ferry"])]}
+
+    in_order = wanted(orderIndependent=False)
+    outcome = scored_together(
+        project,
+        [
+            (wanted(), {"intents": ["ferry time", "north light"]}),
+            (in_order, {"intents": ["north light", "x", "ferry time"]}),
+            (in_order, {"intents": ["ferry time", "north light"]}),
+            (wanted(), {"intents": ["north", "light", "ferry"]}),
+            (wanted(), {"intents": []}),
+        ],
+    )
+    assert outcome.statuses == ["passed"] * 2 + ["failed"] * 3
+    assert [result["blame"] for result in outcome.results] == [None] * 2 + ["intent"] * 3
+
+
+def test_a_passage_with_no_text_cannot_show_that_a_term_is_absent(project):
+    output = {"answer": "", "context": [{"id": "a", "text": "Marta"}, {"id": "b"}]}
+    expected = [
+        {"contextMustNotMention": ["Jonas"]},
+        {"contextMustMention": ["Jonas"]},
+        {"contextMustNotMention": ["Marta"]},
+        {"contextMustMention": ["Marta"]},
     ]
-    (result,) = scored(project, {"intents": wanted}, intents=reported).results
-    assert (result["status"], result["blame"]) == (status, "intent" if status == "failed" else None)
+    outcome = scored_together(project, [(one, output) for one in expected])
+    assert outcome.statuses == ["error", "error", "failed", "passed"]
 
 
 def test_weights(project):

@@ -311,8 +311,8 @@ def test_an_empty_list_of_tools_that_could_never_fail_is_warned_of(project):
     assert "holds whatever is called" in project.run("validate").text
 
 
-@pytest.mark.parametrize("own", [["think", "say"], [{"name": "plan", "ms": 3}], 7])
-def test_a_plugin_targets_own_steps_stay_as_they_are_and_are_not_read(project, own):
+def test_a_plugin_targets_own_steps_stay_as_they_are_and_are_not_read(project):
+    own = [["think", "say"], [{"name": "plan", "ms": 3}], 7]
     project.write(
         "own.py",
         f"""
@@ -320,12 +320,13 @@ def test_a_plugin_targets_own_steps_stay_as_they_are_and_are_not_read(project, o
         class Own(evalrun.Target):
             name = "own"
             async def respond(self, request, log):
-                return {{"answer": request.case_id, "context": [], "steps": {own}}}
+                return {{"answer": request.case_id, "context": [], "steps": {own}[request.repeat]}}
         """,
     )
     project.suite([question("Marta"), question("Jonas", contextMustMention=["Marta"])], gate={"passRate": {"min": 0.5}})
     project.target({"plugins": ["own:Own"]}, type="own")
-    outcome = project.results()
-    assert outcome.statuses == ["passed", "failed"]
-    assert outcome.results[0]["output"] == {"answer": "Marta", "context": [], "steps": own}
+    outcome = project.results("--repeats", len(own))
+    assert outcome.statuses == ["passed"] * 3 + ["failed"] * 3
+    for steps, result in zip(own, outcome.results, strict=False):
+        assert result["output"] == {"answer": "Marta", "context": [], "steps": steps}
     assert project.run("controls", "latest").code == 0

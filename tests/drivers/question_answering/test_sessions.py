@@ -3,6 +3,7 @@
 import csv
 import itertools
 import time
+from collections import Counter
 
 import pytest
 
@@ -128,28 +129,30 @@ def test_values_are_means_over_the_turns_that_have_them(project):
     assert project.results().metric("contextRecall") == 0.5
 
 
-@pytest.mark.parametrize(
-    ("line", "reason"),
-    [
-        (
+def test_a_recorded_session_is_found_by_its_id_or_its_first_input(project):
+    project.suite([SESSION, {"id": "other", "turns": [THANKS, REFUND]}])
+    project.recorded(
+        [
             {"id": "refund", "turns": [{"answer": "shipped", "latencyMs": 2}, {"answer": "refunded", "latencyMs": 3}]},
-            None,
-        ),
-        ({"latencyMs": 5, "turns": [{"input": WHERE["input"], "answer": "shipped"}, "refunded"]}, None),
-        ({"id": "refund", "answer": "shipped and refunded"}, "has 0 of the case's 2 turns"),
-        ({"id": "refund", "turns": ["shipped", {"input": "Keep it", "answer": "refunded"}]}, "another input"),
-        ({"id": "refund", "turns": ["shipped", "refunded"], "error": "out of memory"}, "out of memory"),
-    ],
-)
-def test_recorded_turns(project, line, reason):
-    project.suite([SESSION])
-    project.recorded([line])
-    (trial,) = project.results().results
-    if reason:
+            {"latencyMs": 5, "turns": [{"input": THANKS["input"], "answer": "Any time."}, "refunded"]},
+        ]
+    )
+    outcome = project.results()
+    assert outcome.statuses == ["passed", "passed"]
+    assert [trial["durationMs"] for trial in outcome.results] == [5, 5]
+
+
+def test_a_recorded_session_that_is_not_whole_is_an_error(project):
+    lines = {
+        "has 0 of the case's 2 turns": {"answer": "shipped and refunded"},
+        "another input": {"turns": ["shipped", {"input": "Keep it", "answer": "refunded"}]},
+        "out of memory": {"turns": ["shipped", "refunded"], "error": "out of memory"},
+    }
+    project.suite([SESSION | {"id": f"s{number}"} for number in range(len(lines))])
+    project.recorded([line | {"id": f"s{number}"} for number, line in enumerate(lines.values())])
+    for reason, trial in zip(lines, project.results().results, strict=True):
+        assert trial["status"] == "error"
         assert reason in trial["reason"]
-    else:
-        assert trial["status"] == "passed"
-        assert trial["durationMs"] == 5
 
 
 def test_a_judge_and_a_labeller_see_the_conversation(project, serve):
@@ -168,59 +171,54 @@ def test_a_judge_and_a_labeller_see_the_conversation(project, serve):
     assert "turn 2: rubric: Confirms." in row["expected"]
 
 
-@pytest.mark.parametrize(
-    ("case", "problem"),
-    [
-        (SESSION | {"input": "Hello"}, '"input" beside "turns"'),
-        (SESSION | {"expected": {"maxSteps": 1}}, '"expected" beside "turns"'),
-        ({"id": "s", "turns": []}, "turns"),
-        ({"id": "s", "turns": [THANKS]}, "has no check"),
-        ({"id": "s", "turns": [{"input": "Hi", "expect": {}}]}, 'Did you mean "expected"'),
-    ],
-)
-def test_a_session_that_is_written_wrongly_is_refused(project, case, problem):
-    project.suite([case, question()])
+def test_a_session_that_is_written_wrongly_is_refused(project):
+    wrong = {
+        '"input" beside "turns"': SESSION | {"input": "Hello"},
+        '"expected" beside "turns"': SESSION | {"id": "expects", "expected": {"maxSteps": 1}},
+        "questions[2].turns": {"id": "empty", "turns": []},
+        "has no check": {"id": "unchecked", "turns": [THANKS]},
+        'Did you mean "expected"': {"id": "mistyped", "turns": [{"input": "Hi", "expect": {}}]},
+    }
+    project.suite([*wrong.values(), question()])
     outcome = project.run("validate")
     assert outcome.code == 2
-    assert problem in outcome.text
+    for problem in wrong:
+        assert problem in outcome.text
 
 
 @pytest.mark.parametrize(
-    ("case", "sent", "warning"),
+    ("sent", "unsent"),
     [
-        (question() | {"history": [{"role": "user", "content": "Hi"}]}, "{{sessionId}}", "the history of 1 case"),
-        (question() | {"history": [{"role": "user", "content": "Hi"}]}, "{{messages}}", None),
-        (SESSION, "{{caseId}}", "what ties the turns of 1 session"),
-        (SESSION, "{{sessionId}}", None),
+        ("{{caseId}}", ["the history of 1 case", "what ties the turns of 1 session"]),
+        ("{{sessionId}}", ["the history of 1 case"]),
+        ("{{messages}}", []),
     ],
 )
-def test_earlier_turns_that_the_request_never_sends_get_a_warning(project, serve, case, sent, warning):
-    aim(project, serve(shop), case, body={"input": "{{input}}", "more": sent})
+def test_earlier_turns_that_the_request_never_sends_get_a_warning(project, serve, sent, unsent):
+    follow_up = question() | {"history": [{"role": "user", "content": "Hi"}]}
+    aim(project, serve(shop), follow_up, SESSION, body={"input": "{{input}}", "more": sent})
     outcome = project.run("validate")
-    text = outcome.text
     assert outcome.code == 0
-    if warning:
-        assert f"is never sent {warning}" in text
-    else:
-        assert "never sent" not in text
+    assert outcome.text.count("never sent") == len(unsent)
+    for what in unsent:
+        assert f"is never sent {what}" in outcome.text
 
 
 @pytest.mark.parametrize(
-    ("case", "status", "spec", "sent"),
+    ("spec", "sent"),
     [
-        (SESSION, 500, {}, 1),
-        (SESSION, 503, {}, 1),
-        (SESSION, 429, {}, 3),
-        (SESSION, 500, {"retries": 1}, 2),
-        (question(tools=["issue_refund"]), 500, {}, 1),
-        (question(), 500, {}, 3),
-        (question(), 500, {"retries": 0}, 1),
+        ({}, {"session-500": 1, "session-503": 1, "session-429": 3, "tools-500": 1, "question-500": 3}),
+        ({"retries": 1}, {"session-500": 2}),
+        ({"retries": 0}, {"question-500": 1}),
     ],
 )
-def test_a_request_that_may_have_acted_is_not_sent_again(project, serve, case, status, spec, sent):
-    aim(project, server := serve(lambda request: Reply("", status, AT_ONCE)), case, **spec)
-    assert project.results().statuses == ["error"]
-    assert len(server.requests) == sent
+def test_a_request_that_may_have_acted_is_not_sent_again(project, serve, spec, sent):
+    kinds = {"session": SESSION, "tools": question(tools=["issue_refund"]), "question": question()}
+    cases = [kinds[name.split("-")[0]] | {"id": name} for name in sent]
+    server = serve(lambda request: Reply("", int(request.json["case"].split("-")[1]), AT_ONCE))
+    aim(project, server, *cases, body={"case": "{{caseId}}", "messages": "{{messages}}"}, **spec)
+    assert project.results().statuses == ["error"] * len(cases)
+    assert Counter(request.json["case"] for request in server.requests) == sent
 
 
 def test_the_summary_counts_retried_trials(project, serve):

@@ -1,4 +1,4 @@
-"""SQuAD's scores, and the answer checks through the command line."""
+"""The oracles of SQuAD's scores and of refusals."""
 
 import pytest
 
@@ -63,18 +63,3 @@ def test_a_product_has_its_own_phrases(project):
     outcome = project.run("suite")
     assert outcome.code == 2
     assert '"phrases", a list' in outcome.text
-
-
-@pytest.mark.parametrize(
-    ("expected", "status"),
-    [
-        ({"contextMustNotMention": ["Jonas"]}, "error"),
-        ({"contextMustMention": ["Jonas"]}, "error"),
-        ({"contextMustNotMention": ["Marta"]}, "failed"),
-        ({"contextMustMention": ["Marta"]}, "passed"),
-    ],
-)
-def test_a_passage_with_no_text_cannot_show_that_a_term_is_absent(project, expected, status):
-    project.suite([question(**expected)], story=None)
-    project.recorded([{"id": "q1", "answer": "", "context": [{"id": "a", "text": "Marta"}, {"id": "b"}]}])
-    assert project.results().statuses == [status]
