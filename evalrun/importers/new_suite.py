@@ -16,16 +16,15 @@ from evalrun.base.text import excerpt, plural
 from evalrun.drivers.question_answering.questions import QuestionSpec
 from evalrun.loading.decoding import shown
 from evalrun.loading.made_ids import id_from_input
-from evalrun.loading.settings import IMPORTED
 from evalrun.loading.validation import validated
 
 SETTINGS_FILE = "evalrun.yaml"
-_SETTINGS = f"""\
+_SETTINGS = """\
 # Scores the responses that came with the data set. Name this file with --config,
 # or copy the target into your own settings, with the path from there.
 targets:
-  {IMPORTED}: {{type: recorded, file: outputs.jsonl}}
-defaultTarget: {IMPORTED}
+  imported: {type: recorded, file: outputs.jsonl}
+defaultTarget: imported
 """
 
 

@@ -19,8 +19,6 @@ from evalrun.loading.project import DEFAULT_FILES, Project
 from evalrun.loading.validation import validated
 
 BUILTIN = "builtin"
-IMPORTED = "imported"
-"""The target in the settings that `import` writes."""
 
 
 class SettingsSpec(Model):

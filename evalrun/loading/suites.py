@@ -4,18 +4,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from evalrun.base.errors import UsageError, listing, unknown
+from evalrun.base.errors import UsageError, unknown
 from evalrun.base.jsonio import Json
 from evalrun.base.schema import as_text
 from evalrun.contracts.driver import Driver
 from evalrun.contracts.registry import Registry
-from evalrun.contracts.specs import SuiteSpec
 from evalrun.loading.cells import expand_cells, refuse_vast_matrix
 from evalrun.loading.decoding import shown
 from evalrun.loading.documents import read_document
 from evalrun.loading.metrics import MetricReader, names_added_metrics, names_own_scoring
 from evalrun.loading.project import settings_near
-from evalrun.loading.settings import BUILTIN, IMPORTED, Settings
+from evalrun.loading.settings import BUILTIN, Settings
 from evalrun.loading.source import FolderSource
 from evalrun.records.metrics import PASS_RATE
 from evalrun.records.suite import DEFAULT_MARGIN, Suite
@@ -102,18 +101,12 @@ def _find_one(suites_dir: Path, name: str) -> Path:
 
 
 def _declared_id(file: Path) -> str | None:
-    keys = _keys_if_readable(file)
-    declared = keys.get("suiteId", keys.get("suite_id"))
-    return None if declared is None else str(as_text(declared))
-
-
-def _keys_if_readable(file: Path) -> Json:
-    """Of a file that this run does not use, whose faults must not stand in its way."""
     try:
         document = read_document(file, lambda warning: None)
     except UsageError:
-        return {}
-    return document if isinstance(document, dict) else {}
+        return None  # A broken suite must not stand in the way of another.
+    declared = document.get("suiteId", document.get("suite_id")) if isinstance(document, dict) else None
+    return None if declared is None else str(as_text(declared))
 
 
 def load_suites(
@@ -195,7 +188,7 @@ def _build_suite(
     if source.problems:
         raise UsageError(*dict.fromkeys(source.problems))
     if not (target or spec.target) and any(cell.target == BUILTIN for cell in cells):
-        _check_for_unused_settings(file, spec, settings, source)
+        _note_unused_settings(file, settings, source)
     for case in content.cases:
         case.suite = suite_id
     scoring = {
@@ -227,23 +220,13 @@ def _build_suite(
     )
 
 
-def _check_for_unused_settings(file: Path, spec: SuiteSpec, settings: Settings, source: FolderSource) -> None:
+def _note_unused_settings(file: Path, settings: Settings, source: FolderSource) -> None:
     """For a suite that is about to measure the built-in pipeline, whose pass could be taken for the user's system's."""
-    unused = settings_near(file, settings.folder)
-    if unused is None or file.resolve().is_relative_to(examples_folder()):
-        return
-    remedy = f"Pass --config {shown(unused)}, or --target {BUILTIN} if that is what you want."
-    is_meant = settings.spec.default_target or any(cell.target == BUILTIN for cell in spec.listed_cells())
-    targets = _keys_if_readable(unused).get("targets")
-    # `import` itself prints the command that runs its suite on the built-in pipeline.
-    if not is_meant and isinstance(targets, dict) and targets.keys() - {IMPORTED}:
-        raise UsageError(
-            f"{shown(unused)} is not used, so {shown(file)} would measure the built-in pipeline, "
-            f"and not {listing(targets, 3)}. {remedy}"
+    if unused := settings_near(file, settings.folder):
+        source.warn(
+            f"{shown(unused)} is not used, so this measures the built-in pipeline, and no target of that file. "
+            f"Pass --config {shown(unused)}, or --target {BUILTIN} if that is what you want."
         )
-    source.warn(
-        f"{shown(unused)} is not used, so this measures the built-in pipeline, and no target of that file. {remedy}"
-    )
 
 
 def _problems_in_the_rest(document: dict[str, Any], driver: Driver, source: FolderSource) -> list[str]:

@@ -109,18 +109,6 @@ def test_settings_nearer_to_a_suite_are_named_when_the_built_in_pipeline_runs_in
     assert "is not used" not in project.run(*run, "--config", f"{folder}/evalrun.yaml").text
 
 
-@pytest.mark.parametrize("folder", ["suites/s", "suites"])
-def test_the_built_in_pipeline_does_not_stand_in_unasked_for_a_target_in_nearer_settings(project, folder):
-    project.suite(questions(1))
-    project.write(f"{folder}/evalrun.yaml", {"targets": {"mine": {"type": "recorded", "file": "out.jsonl"}}})
-    outcome = project.run("suite")
-    assert outcome.code == 2
-    assert f"would measure the built-in pipeline, and not mine. Pass --config {folder}/evalrun.yaml" in outcome.text
-    assert project.run("suite", "--dry-run", "--target", "builtin").code == 0
-    project.suite(questions(1), cells=[{"target": "builtin"}])
-    assert project.run("suite", "--dry-run").code == 0
-
-
 def test_suites_and_store_stand_beside_settings_found_above(project, monkeypatch):
     project.suite(questions(1))
     project.recorded(answers("no"))
