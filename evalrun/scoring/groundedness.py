@@ -51,18 +51,22 @@ def grounding(
     refusals: Sequence[str] = (),
 ) -> Grounding | None:
     """Each claim of the answer with its support. None for an answer that needs no passage."""
-    claimed = claims_to_support(answer, citations or Citations(answer), refusals)
+    claimed = claims_to_support(question, answer, citations or Citations(answer), refusals)
     return None if claimed is None else Grounding(_ground(question, claimed, passages))
 
 
-def claims_to_support(answer: str, citations: Citations, refusals: Sequence[str] = ()) -> list[Claim] | None:
+def claims_to_support(
+    question: str, answer: str, citations: Citations, refusals: Sequence[str] = ()
+) -> list[Claim] | None:
     """None for an answer that rightly needs no passage: a refusal, a question, a bare "Yes". A blank one has [].
 
     `refusals` are the user's own wordings of one.
     """
     folded = fold(answer)
+    if refusals and find(refusals, [folded]):
+        return None
     declines_somewhere = bool(declining_clauses(folded))
-    if (declines_somewhere and only_declines(answer)) or (refusals and find(refusals, [folded])):
+    if declines_somewhere and only_declines(answer, question):
         return None
     found = claims(answer, citations.markers, may_decline=declines_somewhere)
     return found if found or is_blank(answer, citations.markers) else None

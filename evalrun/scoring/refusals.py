@@ -212,11 +212,13 @@ def refusal_in(answer: str, phrases: Sequence[str] = (), question: str = "") -> 
     return clause.words if clause else None
 
 
-def only_declines(answer: str) -> bool:
-    """Whether it declines, and does not go on to claim anything with a "but" or a "however"."""
+def only_declines(answer: str, question: str = "") -> bool:
+    """Whether it declines, and goes on neither to claim something with a "but" nor to answer the question."""
     text = _folded(answer)
     clause = _refusal(text, "")
-    return clause is not None and not _GOES_ON.search(text, clause.end)
+    if clause is None or _GOES_ON.search(text, clause.end):
+        return False
+    return not (question and _answers_anyway(text[clause.end :], _keys(question), is_disclaimer=False))
 
 
 # Several checks in a row ask this of one answer.

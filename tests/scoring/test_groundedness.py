@@ -82,6 +82,13 @@ def test_no_answer_leaves_the_metric_by_being_bad(answer, passages):
     assert grounding("", answer, passages).value == 0
 
 
+@pytest.mark.parametrize("disclaimer", ["I don't know.", "The documents don't state the salary."])
+def test_a_disclaimer_does_not_hide_an_invented_answer(disclaimer):
+    question = "What does the manager earn?"
+    assert grounding(question, f"{disclaimer} The manager earns 85,000 euros.", PASSAGES).value == 0
+    assert grounding(question, f"{disclaimer} Please ask the manager.", PASSAGES) is None
+
+
 @pytest.mark.parametrize(
     "sentence",
     [

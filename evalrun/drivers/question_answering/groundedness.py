@@ -96,7 +96,7 @@ class CitationSupport(_ClaimOracle):
         if has_bare_ids(output):
             return None
         citations = citations_in(answer, output)
-        claims = claims_to_support(answer, citations, self._refusals)
+        claims = claims_to_support(case.input, answer, citations, self._refusals)
         if claims is None:
             return None
         if not claims:
