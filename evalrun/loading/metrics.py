@@ -51,7 +51,7 @@ class SuiteMetrics:
         """Adds a metric that the cases call for. A user's own of that name is never computed unasked."""
         offered = self._offered_as(name)
         if offered and offered.oracle and self._registry.is_default("oracle", offered.oracle):
-            self._by_key.setdefault(metric_key(name), replace(offered, headline=headline))
+            self._by_key.setdefault(metric_key(name), replace(offered, headline=headline, automatic=True))
 
     def find(self, name: str) -> MetricSpec | None:
         """The metric of this name, which is computed from now on. Raises UsageError."""

@@ -40,6 +40,8 @@ class MetricSpec(Record):
     """A session's value is the sum over its turns, and not their mean."""
     tries: int | None = None
     """The K of pass^K or pass@K. A case has one value of such a metric, made from all its repeats."""
+    automatic: bool = False
+    """A built-in metric that is computed because of what the cases hold, and not because the user named it."""
 
     def __post_init__(self) -> None:
         self.label = self.label or self.name

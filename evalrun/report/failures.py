@@ -48,8 +48,8 @@ def obtained(trial: Trial, check: Check, length: int) -> str | None:
 
 
 def is_measure(check: Check) -> bool:
-    """`completeness` is a share, and falling short of the whole is no failure."""
-    return check.advisory and check.oracle == "completeness"
+    """Whether it is the built-in `completeness`: a share, for which falling short of the whole is no failure."""
+    return check.advisory and check.oracle == "completeness" and "answerWords" in (check.values or {})
 
 
 class Statement(NamedTuple):

@@ -47,7 +47,9 @@ def _row(first: Json, values: Json, last: Json) -> Json:
 
 
 def _no_values(run: Run) -> Json:
+    """The metrics' columns. Those that evalrun adds by itself go last, so that they move none of the user's."""
     specs = [spec for suite in run.suites for spec in suite.metrics]
+    specs.sort(key=lambda spec: spec.automatic)
     return {spec.name: None for spec in specs if spec.per_case and spec.name != "score"}
 
 

@@ -86,6 +86,7 @@ def table_row(row: Sequence[str | int | float | None]) -> list[str]:
 
 
 def objective_of(suite: SuiteSummary) -> MetricSpec:
+    """The metric by which the analysis chose. It may stand in for a pass rate that has no value."""
     return suite.metric(suite.recommendation.objective if suite.recommendation else suite.objective)
 
 
@@ -242,7 +243,7 @@ def hints(suite: SuiteSummary, cells: Sequence[CellSummary]) -> Iterator[str]:
 
 def _without_a_verdict(suite: SuiteSummary) -> list[str]:
     """The column that stands in for pass and fail where references are long."""
-    return [spec.name for spec in suite.headline_metrics if spec.name == spec.oracle == _COMPLETENESS]
+    return [spec.name for spec in suite.headline_metrics if spec.automatic and spec.name == _COMPLETENESS]
 
 
 def _gate_hint(suite: SuiteSummary, cells: Sequence[CellSummary]) -> Iterator[str]:

@@ -150,7 +150,7 @@ def mean_interval(units: Units, lowest: float, highest: float) -> Interval | Non
 
 
 def percentile_interval(ordered: Sequence[float], share: float, units: int) -> Interval | None:
-    """Between two order statistics. None when even the extremes would not do, as for p95 under about 55 cases."""
+    """Between two order statistics. None when even the extremes would not do, as for p95 under 52 cases."""
     below, missed_below = binomial_lower_rank(units, share, 0.025)
     above, missed_above = binomial_lower_rank(units, 1 - share, 0.025)
     if not below:

@@ -83,6 +83,14 @@ def test_csv_and_pandas_have_the_same_columns_and_keep_the_released_ones_first(p
     assert frame["values.group"][0] == 0.5
 
 
+def test_a_metric_that_evalrun_adds_moves_no_column_that_the_user_asked_for(project):
+    project.suite(questions(1), "a", matrix={"params.k": [1, 2]}, metrics=["tokenF1"])
+    project.suite(questions(1), "b", metrics=["exactMatch"])
+    project.recorded(answers("Marta", context=["Marta"]))
+    columns = project.run("suite", "--csv", "-").out.splitlines()[0].split(",")
+    assert columns.index("contextWords") > max(map(columns.index, ["tokenF1", "passRate", "exactMatch"]))
+
+
 def test_markdown_is_appended_to_the_step_summary(mixed, monkeypatch):
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(summary := mixed.write("summary.md", "earlier step\n")))
     written = mixed.run("suite", "--markdown", "-").out

@@ -237,3 +237,16 @@ def test_a_large_sweep_gives_each_cell_one_line_best_first(project):
     assert max(len(lines[row]) for row in rows) <= 80
     (gate,) = [line for line in lines if line.startswith("Gate failed")]
     assert gate.startswith("Gate failed in 7 of 16 cells: passRate ")
+
+
+def test_a_users_own_completeness_is_told_as_any_check_is(project):
+    class Completeness(evalrun.Oracle):
+        name = "completeness"
+
+        def check(self, case, output):
+            return evalrun.Check(passed=False, advisory=True)
+
+    suite = {"questions": questions(1), "matrix": {"params.k": [1, 2]}, "oracles": [{"type": "completeness"}]}
+    result = evalrun.run(suite, target=lambda request: "Marta", plugins=Completeness)
+    assert "does not count" not in str(result)
+    assert "✗ ANS completeness (advisory)" in project.run("show", "latest", "--case", "q0").text

@@ -9,7 +9,7 @@ from evalrun.records.run import CellSummary, Results, SuiteSummary
 from evalrun.report import wording
 from evalrun.report.html.markup import Content, Markup, tag
 from evalrun.report.html.plots import scale_of
-from evalrun.report.tables import MOST_CELLS_IN_FULL
+from evalrun.report.tables import MOST_CELLS_IN_FULL, ranked
 
 _IDS_NAMED, _ROOM_FOR_IDS = 3, 40
 _QUESTION_LENGTH = 160
@@ -31,7 +31,7 @@ class SuiteView:
         # Many cells are sorted by the objective, take a line each, and go by their numbers.
         self.is_sweep = len(self.columns) > MOST_CELLS_IN_FULL
         if self.is_sweep:
-            self.columns.sort(key=self._rank, reverse=True)
+            self.columns = ranked(suite, self.columns)
         self.scales = {
             spec.name: scale_of(spec, (cell.metrics.get(spec.name) for cell in self.columns))
             for spec in (self.objective, *suite.metrics)
@@ -41,11 +41,8 @@ class SuiteView:
         self._columns = {cell.label: column for column, cell in enumerate(self.columns)}
 
     def has(self, spec: MetricSpec) -> bool:
+        """Whether some cell has a value of the metric."""
         return any(cell.metrics.get(spec.name, Metric()).value is not None for cell in self.columns)
-
-    def _rank(self, cell: CellSummary) -> tuple[bool, bool, float]:
-        value = cell.metrics.get(self.objective.name, Metric()).value
-        return value is not None, not cell.partial, self.objective.direction * (value or 0)
 
     def cell_number(self, label: str) -> int:
         return self._columns[label] + 1
