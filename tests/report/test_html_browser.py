@@ -507,13 +507,19 @@ def test_a_sections_link_keeps_the_filters_in_the_address(visit):
 
 def test_a_crowded_shard_keeps_its_failures_each_in_its_place(project, visit, monkeypatch):
     monkeypatch.setattr(data, "_TRIAL_BYTES", 3_000)
-    project.suite(questions(4))
-    project.recorded(answers("Marta 0", "Marta 1", "Olaf 2", "Olaf 3"))
-    page = visit(write_report(project, "--shard", "2/2"), "suite=s&case=q1")
-    assert page.locator(".grid .badge").all_text_contents() == ["–not run", "✓passed", "–not run", "✗failed"]
+    turn = {"input": "Who?", "expected": {"answerMustMention": ["Marta"]}}
+    project.suite([*questions(5), {"id": "chat", "turns": [turn] * 12}])
+    chat = {"id": "chat", "turns": [{"answer": "Olaf " * 50}] * 12}
+    project.recorded([*answers("Marta 0", "Marta 1", "Olaf 2", "Olaf 3", "Olaf 4"), chat])
+    report = write_report(project, "--shard", "2/2")
+    page = visit(report, "suite=s&case=q1")
+    assert page.locator(".grid .word").all_text_contents()[:4] == ["not run", "passed", "not run", "failed"]
     expect(page.locator("dialog")).to_contain_text("too large for the page to hold this")
-    visit(project.root / "report.html", "suite=s&case=q3")
+    visit(report, "suite=s&case=q3")
     expect(page.locator("[data-field=answer]")).to_have_text("Olaf 3")
+    visit(report, "suite=s&case=chat")
+    expect(page.locator(".outcome > .text > .gap")).to_contain_text("items left out")
+    expect(page.locator("dialog")).not_to_contain_text("not run")
 
 
 def test_thousands_of_trials_keep_the_document_small(project, visit, monkeypatch):
