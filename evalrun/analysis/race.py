@@ -83,9 +83,9 @@ class Elimination:
         self._scores: dict[str, dict[str, list[float]]] = defaultdict(dict)
         """By cell and case, each repeat's objective from 0 to 1."""
 
-    def rounds(self, cells: Sequence[CellSummary] | None = None) -> Iterator[list[Case]]:
-        """Races these cells, or all. `running` must run each round's cases, and `add` its trials, before the next."""
-        self.running, self.cases_run = list(self._cells if cells is None else cells), 0
+    def rounds(self, cells: Sequence[CellSummary]) -> Iterator[list[Case]]:
+        """Races these cells. `running` must run each round's cases, and `add` its trials, before the next."""
+        self.running, self.cases_run = list(cells), 0
         done = 0
         while self.running and done < len(self._units):
             has_rivals = len(self.running) + len(self._finished_and_sound) > 1
@@ -97,9 +97,8 @@ class Elimination:
             if done < len(self._units):
                 self._settle(units)
                 self._stop_the_beaten()
-        if cells is not None:
-            self._finished += self.running
-            self._finished_and_sound.update(cell.label for cell in self.running if self._may_stop_others(cell))
+        self._finished += self.running
+        self._finished_and_sound.update(cell.label for cell in self.running if self._may_stop_others(cell))
         self._trials.clear()
 
     def add(self, trial: TrialSummary) -> None:

@@ -146,7 +146,7 @@ def steps_table(trials: Iterable[Trial]) -> TextTable | None:
     for number, trial in enumerate(trial for trial in trials if trial.output):
         if number == _OUTPUTS_TRIED and not reports_steps:
             break
-        for output, checks in _outputs_with_checks(trial):
+        for output, checks in outputs_with_checks(trial):
             reports_steps |= "steps" in output
             steps = steps_of(output)
             failed = faults_in(steps, checks).failed
@@ -162,7 +162,8 @@ def steps_table(trials: Iterable[Trial]) -> TextTable | None:
     return TextTable(columns, rows, word_columns=2) if rows else None
 
 
-def _outputs_with_checks(trial: Trial) -> Iterator[tuple[Json, Sequence[Check]]]:
+def outputs_with_checks(trial: Trial) -> Iterator[tuple[Json, Sequence[Check]]]:
+    """The trial's output, or that of each turn of a session, with the checks that judged it."""
     turns = turns_of(trial.output)
     for number, turn in enumerate(turns, start=1):
         yield turn, [check for check in trial.checks if check.turn == number]

@@ -78,23 +78,10 @@ def _race(view: SuiteView, race: Race) -> Markup:
     listed = table(f"Outraced cells of {view.suite.id}", ["Cell", "After cases", "Beaten by"], rows)
     return panel(
         "The race",
-        tag("p.muted", f"{finished:,} of {plural(len(view.columns), 'cell')} stayed in. {_savings(race)}"),
+        tag("p.muted", f"{finished:,} of {plural(len(view.columns), 'cell')} stayed in."),
         _field_plot(len(view.columns), Counter(stop.after_cases for _, stop in stops), race.cases),
         disclosure(f"{plural(len(stops), 'cell')} outraced", listed) if stops else None,
     )
-
-
-def _savings(race: Race) -> str:
-    if not race.trials_saved:
-        return "No trial was saved."
-    share = show_value(race.trials_saved / (race.trials_run + race.trials_saved), "rate")
-    estimates = []
-    if race.seconds_saved:
-        estimates.append(show_value(race.seconds_saved * 1000, "ms"))
-    if race.cost_saved_usd:
-        estimates.append(show_value(race.cost_saved_usd, "usd"))
-    about = f", about {' and '.join(estimates)}" if estimates else ""
-    return f"It ran {plural(race.trials_run, 'trial')} and saved {race.trials_saved:,} ({share}){about}."
 
 
 def _field_plot(cells: int, stopped_after: Counter[int], cases: int) -> Markup:

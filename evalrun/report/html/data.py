@@ -96,6 +96,7 @@ class DataWriter:
         layout = view.results.layout
         span = layout.span(cell)
         absent = _STOPPED if cell.partial else _NOT_RUN
+        whole_words = view.suite.options.get("match") != "substring"
         statuses: list[str] = []
         for trial in view.results.trials(cell):
             position = layout.position(cell.suite, cell.label, trial.case, trial.repeat)
@@ -106,12 +107,11 @@ class DataWriter:
             statuses += [absent] * (slot - len(statuses)) + [trial.status[0]]
             if trial.status != "passed":
                 column["notes"].append([slot, trial.blame, _note(trial, view.headline)[:_INDEXED_LENGTH]])
-            yield b"" if self._trials.crowded and trial.status == "passed" else self._trial_line(view, trial)
+            if self._trials.crowded and trial.status == "passed":
+                yield b""
+            else:
+                yield self._trials.line(_facts(trial, view.specs), _texts(trial, whole_words=whole_words))
         column["statuses"] = "".join(statuses).ljust(len(span), absent)
-
-    def _trial_line(self, view: SuiteView, trial: Trial) -> bytes:
-        whole_words = view.suite.options.get("match") != "substring"
-        return self._trials.line(_facts(trial, view.specs), _texts(trial, whole_words=whole_words))
 
 
 def _trials_run(view: SuiteView) -> int:
@@ -157,13 +157,11 @@ def _facts(trial: Trial, specs: Mapping[str, MetricSpec]) -> Json:
 
 def _texts(trial: Trial, *, whole_words: bool) -> Json:
     """The part that may be large. `messages` and `details` have an item for each check."""
-    turns = []
-    for number, turn in enumerate(steps.turns_of(trial.output), start=1):
-        checks = [check for check in trial.checks if check.turn == number]
-        turns.append(_marked_output(turn, checks, whole_words=whole_words))
+    outputs = [_marked_output(*judged, whole_words=whole_words) for judged in steps.outputs_with_checks(trial)]
+    is_session = bool(steps.turns_of(trial.output))
     return {
-        "output": {} if turns else _marked_output(trial.output or {}, trial.checks, whole_words=whole_words),
-        "turns": turns,
+        "output": {} if is_session else outputs[0],
+        "turns": outputs if is_session else [],
         "messages": [*map(_message, trial.checks), *(error.message for error in trial.check_errors)],
         "details": [_details(check) for check in trial.checks],
         "reason": None if trial.scored else trial.reason or trial.skip_reason,

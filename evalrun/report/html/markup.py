@@ -89,18 +89,13 @@ def table(label: str, columns: Iterable[Content], rows: Content, style: str = "p
 
 
 def long_table(
-    label: str,
-    columns: Sequence[Content],
-    rows: Sequence[Content],
-    shown: int,
-    rest: str = "more",
-    style: str = "plain",
+    label: str, columns: Sequence[Content], rows: Sequence[Content], shown: int, style: str = "plain"
 ) -> Content:
     """The first rows, and the others in a second table that is folded away."""
     if len(rows) <= shown + 1:
         return table(label, columns, rows, style)
     others = table(f"{label}, continued", columns, rows[shown:], style)
-    return table(label, columns, rows[:shown], style), disclosure(f"{len(rows) - shown:,} {rest}", others)
+    return table(label, columns, rows[:shown], style), disclosure(f"{len(rows) - shown:,} more", others)
 
 
 def long_list(items: Sequence[Content], shown: int) -> Content:
