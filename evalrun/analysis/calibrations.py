@@ -32,7 +32,7 @@ class Fit:
             yield f"{subject} is not calibrated: {self.refusal}."
             return
         if len(self.cells) > 1:
-            yield f"{subject} pools the cells {listing(self.cells, 5)}. If they ask differently, pick one with --combo."
+            yield f"{subject} pools the cells {listing(self.cells, 5)}. If they ask differently, pick one with --cell."
         if self.platt.a <= 0:
             yield f"{subject} does no better than chance here (A is not above 0), so do not rely on its fit."
 

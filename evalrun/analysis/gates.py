@@ -212,7 +212,7 @@ def regression_gate(cell: CellComparison, regression: Regression) -> GateResult:
     else:
         # Many cases can slip without one being broken; the stricter setting must not pass what the laxer fails.
         name, holds = "no case broken since the baseline", not cell.broken and cell.verdict != "worse"
-    broke = f"{plural(len(cell.broken), 'case')} broke ({listing(cell.broken, 5)}); " if cell.broken else ""
+    broke = f"{plural(len(cell.broken), 'case')} broke ({listing(cell.broken, 5)}); overall, " if cell.broken else ""
     metric = next(iter(cell.metrics)) if cell.verdict == "worse" else None
     unseen = f"; {cell.blind_spot.summary}" if regression == "significant" and cell.blind_spot else ""
     return GateResult(name, _outcome(holds=holds), f"{broke}{cell.summary}{unseen}", "regression", metric)

@@ -20,7 +20,7 @@ def audit(
     json: flags.Json = None,
     verbose: Annotated[bool, Option("--verbose", "-v", help="List every disagreement.")] = False,
 ) -> None:
-    """Compare a run's verdicts with your labels, and correct its pass rate.
+    """Hold a run's verdicts and pass rate against your labels.
 
     --min agreement=0.9 makes it a gate. So do kappa, correctedPassRate, labelled, falsePasses and falseFails.
     """

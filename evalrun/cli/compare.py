@@ -20,7 +20,7 @@ def compare(
     json: flags.Json = None,
     verbose: Annotated[bool, Option("--verbose", "-v", help="List every changed case.")] = False,
 ) -> None:
-    """Compare two runs, or two cells, metric by metric and case by case.
+    """Compare two runs, or two cells, by metric and by case.
 
     Exits 1 when B has regressed, and 3 when B has no score where A had one.
     """

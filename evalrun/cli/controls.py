@@ -31,9 +31,10 @@ def controls(
     judge_concurrency: flags.JudgeConcurrency = None,
     json: flags.Json = None,
 ) -> None:
-    """Break a run's outputs in standard ways, and say which the gates would let through.
+    """Say whether the gates would catch a broken system.
 
-    It calls no target and stores no run. Exits 1 when a control is not caught.
+    It breaks a run's outputs in standard ways, called controls, and exits 1 when one is not caught. It calls no
+    target and stores no run.
     """
     parameters = dict(locals())
     from evalrun.api.flags import ScoringFlags

@@ -36,7 +36,7 @@ Config = Annotated[
 ]
 Store = Annotated[Path | None, Option("--store", metavar="DIR", help="Where runs are kept.  [default: .evalrun]")]
 Suites = Annotated[Words, Option("--suite", metavar="NAME", help="Only this suite (folder, suiteId or path).")]
-Combos = Annotated[Words, Option("--combo", metavar="LABEL", help="Only the cell with this label.")]
+Combos = Annotated[Words, Option("--cell", "--combo", metavar="LABEL", help="Only the cell with this label.")]
 Target = Annotated[str | None, Option("--target", metavar="NAME", help="The target, for cells that name none.")]
 Model = Annotated[str | None, Option("--model", metavar="NAME", envvar="EVALRUN_MODEL", help="The default model.")]
 BaseUrl = Annotated[
@@ -78,6 +78,6 @@ Markdown = Annotated[str | None, Option("--markdown", metavar="FILE", help="Writ
 Csv = Annotated[str | None, Option("--csv", metavar="FILE", help="Write a row for each trial.")]
 Html = Annotated[str | None, Option("--html", metavar="FILE", help="Write a self-contained report.")]
 Formats = Annotated[Words, Option("--format", metavar="NAME=FILE", help="Write a plugin's report format.")]
-By = Annotated[SliceBy | None, Option("--by", help="Print the table for each tag too, weakest first.")]
+By = Annotated[SliceBy | None, Option("--by", metavar="tag", help="Print the table for each tag too, weakest first.")]
 Verbose = Annotated[bool, Option("--verbose", "-v", help="Print every failure and the full scorecards.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only the verdict.")]

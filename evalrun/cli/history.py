@@ -16,7 +16,7 @@ def history(
     html: Annotated[str | None, Option("--html", metavar="FILE", help="Write it as a page of plots.")] = None,
     verbose: Annotated[bool, Option("--verbose", "-v", help="List every run.")] = False,
 ) -> None:
-    """Show a metric over the stored runs, and mark its significant steps."""
+    """Show a metric over the stored runs, and where it changed."""
     from evalrun.analysis.history import History
     from evalrun.cli.workspace import Output, open_workspace
     from evalrun.report.destinations import check_apart, writing

@@ -19,9 +19,9 @@ def import_(
         list[str] | None, Option(metavar="KEY=NAME", help="A column, or a path, such as answer=gold.text.")
     ] = None,
 ) -> None:
-    """Make a suite from SQuAD, HotpotQA, BEIR, ragas, DeepEval, promptfoo, a chat log or OTLP traces.
+    """Make a suite from a data set, another tool's tests or traces.
 
-    It never overwrites.
+    It reads SQuAD, HotpotQA, BEIR, ragas, DeepEval, promptfoo, a chat log and OTLP traces, and never overwrites.
     """
     from evalrun.cli.workspace import open_workspace
     from evalrun.importers.importing import flags_for_outputs, import_suite

@@ -31,9 +31,10 @@ def label(
     config: flags.Config = None,
     store: flags.Store = None,
 ) -> None:
-    """Draw a random sample of answers for you to label, first those with no verdict.
+    """Draw a random sample of answers for you to label.
 
-    With no -o, label them here, a key a trial. Each label is saved at once, and the same command resumes.
+    Those with no verdict come first. With no -o, label them here, with one key press each. Each label is saved at
+    once, and the same command resumes.
     """
     from evalrun.audit.labelling import Labelling
     from evalrun.audit.sheet import write_sheet

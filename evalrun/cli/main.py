@@ -98,6 +98,8 @@ def _complain(*problems: str) -> None:
 def run(arguments: Sequence[str]) -> int:
     """Runs one command, and returns its exit code."""
     try:
+        if arguments and arguments[0] == "run":  # The parser would suggest "runs".
+            raise UsageError('there is no command "run". To run suites: evalrun suite')
         _parser(arguments[0] if arguments else "")(list(arguments), prog_name="evalrun")
     except SystemExit as done:
         return done.code if isinstance(done.code, int) else Exit.NOT_MEASURED

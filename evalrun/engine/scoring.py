@@ -139,8 +139,8 @@ class Scorer:
         failed = [check for check in binding if not check.passed]
         if trial.check_errors:
             turn = trial.check_errors[0].turn
-            messages = dict.fromkeys(error.message for error in trial.check_errors if error.turn == turn)
-            spoil(trial, "score", _in_turn(turn, "; ".join(messages)))
+            errors = [error for error in trial.check_errors if error.turn == turn]
+            spoil(trial, "score", _in_turn(turn, _each_cause_once(errors)))
         elif failed:
             turn = failed[0].turn
             checks = [check for check in trial.checks if check.turn == turn]
@@ -161,6 +161,16 @@ class Scorer:
             weights = [1.0] * len(checks)
         total = math.fsum((check.score or 0.0) * weight for check, weight in zip(checks, weights, strict=True))
         return total / math.fsum(weights)
+
+
+def _each_cause_once(errors: Sequence[CheckError]) -> str:
+    """Every check that needs a missing field opens with the same sentence, so the first speaks for them all."""
+    by_cause: dict[str, str] = {}
+    for error in errors:
+        cause = error.message.partition(". ")[0] if error.unreported else error.message
+        by_cause.setdefault(cause, error.message)
+    *earlier, last = by_cause.values()
+    return "; ".join([*(message.removesuffix(".") for message in earlier), last])
 
 
 def _failure(check: Check) -> str:

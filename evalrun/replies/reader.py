@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from evalrun.base.errors import RetryableError, TrialError
+from evalrun.base.errors import RetryableError, TrialError, listing
 from evalrun.base.jsonio import Json, to_text
 from evalrun.base.schema import Model, Name
 from evalrun.base.text import excerpt
@@ -331,6 +331,8 @@ class ReplyReader:
         for field in self._expected:
             if field not in output:
                 why = f'nothing at the path "{self.paths[field].written}"'
+                if extra:
+                    why += f"; the reply's unread keys are {excerpt(listing(map(str, extra), 5))}"
                 output.setdefault("unreported", {}).setdefault(field, why)
         if extra:
             keep_extra(output, extra)

@@ -250,6 +250,8 @@ def _gate_hint(suite: SuiteSummary, cells: Sequence[CellSummary]) -> Iterator[st
     advised = suite.recommendation
     if advised is None or suite.tag_gates or any(cell.gate for cell in cells):
         return
+    if any(gate.kind == "regression" for cell in cells for gate in cell.gates):
+        return
     chosen = next((cell for cell in cells if cell.label == advised.cell), None)
     if chosen is None:
         return

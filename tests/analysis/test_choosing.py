@@ -56,6 +56,14 @@ def test_quality_is_not_given_up_for_speed_on_a_few_cases(project):
     assert "No gate is set. To set one, pass --min passRate=0.67" in outcome.text
 
 
+def test_no_gate_is_suggested_where_a_baseline_is_the_gate(project):
+    sweep(project, size=8, fast=(4, "cheap", 1), good=(8, "dear", 900))
+    project.run("baseline", "latest")
+    outcome = project.run("suite", "--baseline", "baseline.json")
+    assert "Recommended: good" in outcome.text
+    assert "No gate is set" not in outcome.text
+
+
 def test_ties_go_by_cost_then_latency_also_on_a_rescore(project):
     cells = {"unpriced": (9, "other", 1), "dear": (9, "dear", 1), "slow": (9, "cheap", 50), "quick": (9, "cheap", 20)}
     assert advice(sweep(project, **cells))["cell"] == "quick"

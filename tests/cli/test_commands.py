@@ -21,6 +21,16 @@ def test_version(project):
     assert project.run("--version").out == f"evalrun {evalrun.__version__}\n"
 
 
+def test_help_cuts_no_summary_short(project):
+    assert [line for line in project.run("--help").out.splitlines()[1:] if line.endswith("...")] == []
+
+
+def test_run_points_to_the_command_that_runs(project):
+    outcome = project.run("run", "billing")
+    assert outcome.code == 2
+    assert "evalrun suite" in outcome.text
+
+
 def test_every_public_name_can_be_imported():
     assert [name for name in evalrun.__all__ if not hasattr(evalrun, name)] == []
 
@@ -44,7 +54,7 @@ def test_the_commented_settings_are_valid_once_uncommented(project):
 
 def test_init_with_a_name_starts_a_small_suite(project):
     assert project.run("init", "billing").code == 0
-    assert project.run("suite", "--suite", "billing", "--combo", "symbolic-fast").code == 0
+    assert project.run("suite", "--suite", "billing", "--cell", "symbolic-fast").code == 0
     assert project.run("suite").code == 0
     assert project.run("init", "billing").code == 2
     assert project.run("init", "../up").code == 2

@@ -371,6 +371,12 @@ def test_a_table_that_ran_before_keeps_its_meaning(read, check, options, expecte
     assert '"reference" is only kept as metadata' in notes
 
 
+def test_the_note_says_that_a_metric_of_ones_own_keeps_a_column_from_being_checked(read):
+    (case,), notes = read("input,reference,expected.evidence\nWho?,Marta,Marta keeps it", has_own_scoring=True)
+    assert case.expected == {"answer": "Marta"}
+    assert "for the suite's own metric or oracle, and is not checked" in notes
+
+
 def test_labels_above_our_header_stay_a_title(read):
     (case,), _ = read("ID,Question,Expected answer\nid,input,answerMustMention\na,Who?,Marta")
     assert case.expected == {"answerMustMention": ["Marta"]}

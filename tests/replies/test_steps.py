@@ -225,6 +225,11 @@ def test_paths_find_the_steps_and_the_agent():
     assert sent({"answer": "x"}, steps="used")["unreported"] == {"steps": 'nothing at the path "used"'}
 
 
+def test_a_path_that_finds_nothing_names_the_keys_that_were_not_read():
+    why = sent({"answer": "x", "actions": [LOOK]}, steps="action")["unreported"]["steps"]
+    assert why.endswith("unread keys are actions")
+
+
 def test_a_conversation_under_steps_need_not_end_with_an_answer():
     messages = [user("Hi"), calls("look"), result("found")]
     assert "answer" not in returned({"messages": messages}, steps="messages")

@@ -44,8 +44,9 @@ class ColumnNotes:
         for key, names in (wanted | {"group": Names(("group",))}).items():
             if not header.has(key) and (column := _candidate(header, key, names, unread)):
                 unread.remove(column)
+                why = ", for the suite's own metric or oracle, and is not checked" if has_own_scoring else ""
                 self._warn(
-                    f'{header.place}: "{column}" is only kept as metadata. '
+                    f'{header.place}: "{column}" is only kept as metadata{why}. '
                     f"To read it as {_full_name(key)}, {self.how_to_name(key, column)}."
                 )
         rest = [f'"{column}"' for column in unread if _promises_a_check(column, wanted)]

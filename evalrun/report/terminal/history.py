@@ -56,7 +56,7 @@ def print_history(series: Sequence[HistorySeries], screen: Screen, *, verbose: b
         if is_short or (history.has_fallen(line) and number < _MOST_SERIES_IN_FULL):
             _print_points(line, screen, verbose=verbose)
     if not is_short:
-        screen.line(("Narrow it with --suite and --combo, or pass --verbose, to list the runs.", "dim"))
+        screen.line(("Narrow it with --suite and --cell, or pass --verbose, to list the runs.", "dim"))
 
 
 def _print_points(line: HistorySeries, screen: Screen, *, verbose: bool) -> None:

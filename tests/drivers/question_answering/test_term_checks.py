@@ -70,6 +70,14 @@ def test_an_unreported_field_is_an_error_until_it_is_ignored(project):
     assert ignored.metric("contextF1") is None
 
 
+def test_a_field_that_several_checks_lack_is_named_once(project):
+    expected = {"contextMustMention": ["Marta"], "contextMustNotMention": ["ferry"], "tools": ["search"]}
+    (result,) = scored(project, expected, answer="Marta").results
+    assert result["reason"].count('does not report "context"') == 1
+    assert 'does not report "steps"' in result["reason"]
+    assert len(result["checkErrors"]) == 3
+
+
 def test_ignoring_every_check_is_not_green(project):
     outcome = scored(project, {"answerMustMention": ["Marta"]}, "--ignore-check", "answer-content", answer="x")
     assert outcome.code == 3
