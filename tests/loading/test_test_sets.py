@@ -196,18 +196,13 @@ def test_a_later_name_is_left_to_the_users_own_metric(project):
 
 
 @pytest.mark.parametrize("key", ["tools", "forbiddenTools", "agent", "maxSteps", "evidence"])
-def test_a_later_key_of_expected_stays_metadata_and_is_left_to_the_users_own_scoring(read, key):
+@pytest.mark.parametrize("has_own_scoring", [False, True])
+def test_a_later_key_of_expected_is_checked_and_stays_in_the_metadata(read, key, has_own_scoring):
     column, cell = f"expected.{key}", QUOTE if key == "evidence" else "3"
     content = f"id,input,answerMustMention,group,{column}\na,Who?,Marta,g,{cell}"
-    (case,), _ = read(content)
+    (case,), _ = read(content, has_own_scoring=has_own_scoring)
     assert case.expected.keys() == {"answerMustMention", key}
     assert case.metadata == {"group": "g", column: cell}
-    (case,), notes = read(content, has_own_scoring=True)
-    assert case.expected.keys() == {"answerMustMention"}
-    assert case.metadata == {"group": "g", column: cell}
-    assert f'"columns": {{"{key}": "{column}"}}' in notes
-    (case,), _ = read(content, columns={key: column}, has_own_scoring=True)
-    assert key in case.expected
 
 
 def test_a_column_that_is_filled_only_in_the_last_rows_is_read(read):
@@ -372,7 +367,7 @@ def test_a_table_that_ran_before_keeps_its_meaning(read, check, options, expecte
 
 
 def test_the_note_says_that_a_metric_of_ones_own_keeps_a_column_from_being_checked(read):
-    (case,), notes = read("input,reference,expected.evidence\nWho?,Marta,Marta keeps it", has_own_scoring=True)
+    (case,), notes = read("input,reference,reference_contexts\nWho?,Marta,Marta keeps it", has_own_scoring=True)
     assert case.expected == {"answer": "Marta"}
     assert "for the suite's own metric or oracle, and is not checked" in notes
 

@@ -35,6 +35,10 @@ class _Timed(dict[str, Any]):
         _check_time()
         return super().get(key, default)
 
+    def items(self) -> Any:
+        _check_time()
+        return super().items()
+
 
 def _timed(schema: Any, keys_seen: set[str]) -> Any:
     """A copy made of `_Timed` parts. It lacks `$schema`, at which a validator would go back to its own keywords."""

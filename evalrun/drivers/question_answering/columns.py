@@ -35,7 +35,7 @@ _OWN_COLUMNS = (*_FIRST_COLUMNS, "group", "history", "unanswerable", "vars")
 _JSON_ONLY = ("metadata", "maxExecutionTimeMs")
 _EXPECTATIONS = {*EXPECTED_KEYS, "answerable", "expected"}
 _LATER_EXPECTATIONS = {"evidence", *STEP_KEYS}
-"""Before 0.3.0, a column such as `expected.tools` was metadata."""
+"""Before 0.3.0, a column such as `expected.tools` was metadata. It stays there too, for users' own scoring to read."""
 
 _NAMES = {
     "id": names.ID,
@@ -178,9 +178,8 @@ class QuestionColumns(ColumnMapper):
 
     def _take_dotted(self, header: Header) -> None:
         for column, key in _dotted(header.free).items():
-            is_later = key in _LATER_EXPECTATIONS
-            if not header.has(key) and not (is_later and self._has_own_scoring):
-                header.take(column, key, keep=is_later)
+            if not header.has(key):
+                header.take(column, key, keep=key in _LATER_EXPECTATIONS)
 
     def _take_guessed(self, header: Header) -> None:
         has_our_checks = self.has_our_checks(header)
