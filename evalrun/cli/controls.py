@@ -84,7 +84,7 @@ def _print_suite(suite: str, results: "list[ControlResult]", screen: "Screen") -
 def _outcome(of_cells: "list[ControlResult]") -> str:
     missed = [result for result in of_cells if not result.caught]
     if not missed:
-        return f"by {of_cells[0].by[0]}"
+        return f'by "{of_cells[0].by[0]}"'
     if missed[0].accepted:
         return "no, accepted"
     if all(result.caught is None for result in missed):

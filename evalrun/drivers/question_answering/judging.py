@@ -148,7 +148,9 @@ class Judge(ModelOracle[Answer]):
             try:
                 self.context.services.models.require("judge", self._pins)
             except Unavailable as missing:
-                raise Unavailable(f"uses {name}, so its judge {missing}; or pass --ignore-check {name}") from None
+                local = "--judge local, or " if self.takes_local_model else ""
+                remedy = f"or pass {local}--ignore-check {name}"
+                raise Unavailable(f"uses {name}, so its judge {missing}; {remedy}") from None
         elif self.takes_local_model:
             self.local_model.require()
             self._is_required = True
