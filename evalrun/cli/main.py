@@ -38,7 +38,7 @@ from evalrun.cli.grouped_help import GroupedHelp
 
 _MOST_PROBLEMS = 200
 # At Python's default of 700, importing and loading cases spend a tenth of their time collecting nothing.
-_ALLOCATIONS_A_COLLECTION = 150_000
+_ALLOCATIONS_A_COLLECTION = 500_000
 
 _COMMANDS: tuple[Callable[..., None], ...] = (
     *(suite.suite, init.init, import_.import_, draft.draft, validate.validate),

@@ -82,26 +82,23 @@ def _scored_items(reported: Any) -> Iterator[tuple[Any, float | None]]:
 
 def _passage(item: Any, score: float | None, document_id: ReplyPath | None, field: str) -> Passage:
     lists_ids = document_id is not None and document_id.written == "@"
-    if isinstance(item, str | int) or _score(item) is not None:
+    if not isinstance(item, dict):
+        if not isinstance(item, str | int) and _score(item) is None:
+            raise _unreadable(item, field)
         if lists_ids:
             return Passage(id=_id(item), text=None, score=score, metadata=None)
         return Passage(id=None, text=to_text(item), score=score, metadata=None)
-    if not isinstance(item, dict):
-        raise _unreadable(item, field)
 
     fields = _fields(item)
-    passage = Passage(
-        id=next((_id(fields[key]) for key in _ID_KEYS if fields.get(key) is not None), None),
-        text=_text(fields),
-        score=_score(fields.get("score")) if score is None else score,
-        metadata=_metadata(fields),
-    )
+    if score is None and "score" in fields:
+        score = _score(fields["score"])
+    passage = Passage(id=_own_id(fields), text=_text(fields), score=score, metadata=_metadata(fields))
     if document_id and not lists_ids:
         # As it came, then without its wrapping, then as it is stored: `metadata.source` fits every framework.
         found = (_id(document_id.find(shape)) for shape in (item, fields, passage))
         passage["id"] = next(filter(None, found), None)
-    is_gap = all(value is None for value in item.values())
-    if passage["id"] is None and passage["text"] is None and not is_gap:
+    # An object of nothing but nulls is a gap in the ranking.
+    if passage["id"] is None and passage["text"] is None and any(value is not None for value in item.values()):
         path = document_id.written if document_id else "id"
         raise TrialError(f'{_unreadable(item, field)}. The target\'s documentId, the path to the id, is "{path}".')
     return passage
@@ -114,6 +111,13 @@ def _fields(item: Json) -> Json:
             beside = {name: value for name, value in fields.items() if name != key and value is not None}
             return unwrapped(fields[key]) | beside
     return fields
+
+
+def _own_id(fields: Json) -> str | None:
+    for key in _ID_KEYS:
+        if fields.get(key) is not None:
+            return _id(fields[key])
+    return None
 
 
 def _text(fields: Json) -> str | None:
@@ -133,12 +137,12 @@ def _metadata(fields: Json) -> Json | None:
 
 
 def _id(value: Any) -> str | None:
+    if isinstance(value, str):
+        return str(value) or None
     if isinstance(value, float) and value.is_integer():
         # A column of whole numbers with a gap in it comes out of pandas as 7.0.
         return str(int(value))
-    if isinstance(value, str) or _score(value) is not None or type(value) is int:
-        return str(value) or None
-    return None
+    return str(value) if type(value) is int or _score(value) is not None else None
 
 
 def _is_number(value: Any) -> bool:

@@ -105,10 +105,12 @@ class Blame:
 
     def _lacking(self, terms: Sequence[Term], case: Case, texts: Sequence[str]) -> list[Term]:
         """The terms that the texts hold neither as they stand nor in other words."""
-        if not terms:
-            return []
-        folded = [fold(text) for text in texts]
-        absent = [term for term in terms if not find(term, folded, whole_words=self._whole_words)]
+        absent = list(terms)
+        for text in texts:
+            if not absent:
+                break
+            folded = [fold(text)]
+            absent = [term for term in absent if not find(term, folded, whole_words=self._whole_words)]
         return [term for term in absent if not (_is_prose(term) and _is_paraphrased(term, case.input, texts))]
 
     @cached_property

@@ -137,9 +137,11 @@ class WorkerExecutor(ABC):
 
     async def score(self, session: SuiteSession, cell: Cell, case: Case, trial: Trial) -> Trial:
         try:
-            return await self._order(session.suite, encode([cell.label, case, trial.repeat, trial]))
+            scored = await self._order(session.suite, encode([cell.label, case, trial.repeat, trial]))
         except TrialError as error:
             return spoil(replace(trial, checks=(), values={}, score=None, blame=None), "score", str(error))
+        scored.output = trial.output
+        return scored
 
     async def _order(self, suite: Suite, order: bytes) -> Trial:
         done = await self._send(suite, order)
@@ -228,14 +230,14 @@ class _OpenSuite:
         self._reported_usd = 0.0
 
     async def run(self, label: str, case: Case, repeat: int, trial: Trial | None) -> bytes:
-        """Scores `trial`. With none, it makes the call."""
+        """Scores `trial`, and returns it without the output that the engine has. With none, it makes the call."""
         self._running.add(task := asyncio.current_task())
         try:
             self._oracles_ready = self._oracles_ready or asyncio.create_task(self._session.set_up_oracles())
             await self._oracles_ready
             scorer = self._session.scorers[label]
             if trial:
-                return encode_trial(await scorer.score(case, trial))
+                return encode_trial(replace(await scorer.score(case, trial), output=None))
             trial = await self._call(self._cells[label], case, repeat)
             # A secret is masked on the way back, and the output could then not be scored as it was given.
             if trial.awaits_scoring and (scorer.is_brief(case) or output_holds_secret(trial)):
